@@ -1,0 +1,206 @@
+//! Packs records into chunks, in memory that does not grow with the length of the run.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::calls::CallEncoder;
+use super::columns::Payload;
+use super::{
+    BLOCK_COMMANDS, ChunkHeader, ChunkKind, END_MAGIC, FORMAT_VERSION, completions, file_header,
+};
+use crate::limits::{MAX_CHUNK_BYTES, MAX_EXPANSION};
+use crate::{Call, Completion, Fact, ThreadId, codec};
+
+/// Timestamps are noise: a higher level costs time and saves nothing.
+const ZSTD_LEVEL: i32 = 1;
+/// A plane shorter than this does not repay an entropy table of its own.
+const MIN_ZSTD_BLOCK_BYTES: usize = 512;
+const FULL_FACT_BYTES: usize = 1 << 20;
+const MAX_BUFFERED_ROWS: usize = 1 << 17;
+/// Keeps each directory chunk under [`MAX_CHUNK_BYTES`].
+const MAX_DIRECTORY_BYTES: usize = MAX_CHUNK_BYTES / 2;
+
+/// Writes a trace. `process` is any number that tells the file's processes apart.
+///
+/// After [`Writer::flush`] the output opens, as an incomplete trace, with all records so far.
+pub struct Writer<W: Write> {
+    out: W,
+    offset: u64,
+    directory: Vec<u8>,
+    compressor: zstd::zstd_safe::CCtx<'static>,
+    facts: BTreeMap<u32, (u32, Vec<u8>)>,
+    calls: BTreeMap<(u32, ThreadId), CallEncoder>,
+    completions: BTreeMap<(u32, ThreadId, u64), Vec<Completion>>,
+    commands_by_thread: FxHashMap<(u32, ThreadId), u64>,
+    buffered_rows: usize,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(mut out: W) -> io::Result<Self> {
+        let header = file_header(FORMAT_VERSION);
+        out.write_all(&header)?;
+        Ok(Self {
+            out,
+            offset: header.len() as u64,
+            directory: Vec::new(),
+            compressor: zstd::zstd_safe::CCtx::create(),
+            facts: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            completions: BTreeMap::new(),
+            commands_by_thread: FxHashMap::default(),
+            buffered_rows: 0,
+        })
+    }
+
+    pub fn fact(&mut self, process: u32, fact: &Fact) -> io::Result<()> {
+        let (rows, bytes) = self.facts.entry(process).or_default();
+        *rows += 1;
+        codec::encode_into(fact, bytes);
+        if bytes.len() > FULL_FACT_BYTES { self.write_facts() } else { Ok(()) }
+    }
+
+    /// Says that the thread's next command has this ordinal, for a writer that takes over from
+    /// another or that missed records.
+    pub fn skip_to(&mut self, process: u32, thread: ThreadId, ordinal: u64) -> io::Result<()> {
+        self.write_calls((process, thread))?;
+        self.commands_by_thread.insert((process, thread), ordinal);
+        Ok(())
+    }
+
+    /// Adds the thread's next call. Commands get their ordinals from this order.
+    pub fn call(&mut self, process: u32, thread: ThreadId, call: &Call) -> io::Result<()> {
+        let key = (process, thread);
+        let commands = self.commands_by_thread.entry(key).or_default();
+        let encoder =
+            self.calls.entry(key).or_insert_with(|| CallEncoder::starting_at(*commands, call));
+        encoder.push(call);
+        *commands += u64::from(call.enqueues());
+        self.buffered_rows += 1;
+        if encoder.is_full() {
+            self.write_calls(key)?;
+        }
+        self.bound_memory()
+    }
+
+    /// Adds a completion. It may come before or after its call.
+    pub fn completion(&mut self, process: u32, completion: &Completion) -> io::Result<()> {
+        let Some((thread, ordinal)) = completion.event.as_command() else { return Ok(()) };
+        let key = (process, thread, ordinal - ordinal % BLOCK_COMMANDS);
+        let block = self.completions.entry(key).or_default();
+        block.push(*completion);
+        self.buffered_rows += 1;
+        if block.len() as u64 == BLOCK_COMMANDS {
+            self.write_completions(key)?;
+        }
+        self.bound_memory()
+    }
+
+    /// Stores derived data, such as a [`ChunkKind::SURVEY`].
+    pub fn attachment(&mut self, kind: ChunkKind, bytes: Vec<u8>) -> io::Result<()> {
+        self.write_chunk(ChunkHeader { kind, ..ChunkHeader::default() }, bytes.into())
+    }
+
+    /// Writes out everything buffered. Each flush costs a few hundred bytes a busy thread.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.write_facts()?;
+        while let Some((&key, _)) = self.calls.first_key_value() {
+            self.write_calls(key)?;
+        }
+        while let Some((&key, _)) = self.completions.first_key_value() {
+            self.write_completions(key)?;
+        }
+        self.out.flush()
+    }
+
+    /// Writes the directory, which marks the file as whole.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.flush()?;
+        let directory_offset = self.offset;
+        let directory = std::mem::take(&mut self.directory);
+        let mut parts = directory.chunks(MAX_DIRECTORY_BYTES);
+        self.attachment(ChunkKind::DIRECTORY, parts.next().unwrap_or_default().to_vec())?;
+        for part in parts {
+            self.attachment(ChunkKind::DIRECTORY, part.to_vec())?;
+        }
+        self.out.write_all(&directory_offset.to_le_bytes())?;
+        self.out.write_all(END_MAGIC)?;
+        self.out.flush()?;
+        Ok(self.out)
+    }
+
+    fn bound_memory(&mut self) -> io::Result<()> {
+        if self.buffered_rows > MAX_BUFFERED_ROWS { self.flush() } else { Ok(()) }
+    }
+
+    fn write_facts(&mut self) -> io::Result<()> {
+        while let Some((process, (rows, bytes))) = self.facts.pop_first() {
+            let header =
+                ChunkHeader { kind: ChunkKind::FACTS, process, rows, ..ChunkHeader::default() };
+            self.write_chunk(header, bytes.into())?;
+        }
+        Ok(())
+    }
+
+    fn write_calls(&mut self, (process, thread): (u32, ThreadId)) -> io::Result<()> {
+        let Some(encoder) = self.calls.remove(&(process, thread)) else { return Ok(()) };
+        // A file that is cut here should still know the objects that these calls name.
+        self.write_facts()?;
+        let (header, payload) = encoder.finish();
+        self.buffered_rows -= header.rows as usize;
+        self.write_chunk(ChunkHeader { process, thread, ..header }, payload)
+    }
+
+    fn write_completions(&mut self, key: (u32, ThreadId, u64)) -> io::Result<()> {
+        let Some(mut block) = self.completions.remove(&key) else { return Ok(()) };
+        let (process, thread, first_command) = key;
+        self.buffered_rows -= block.len();
+        let (header, payload) = completions::encode(thread, first_command, &mut block);
+        self.write_chunk(ChunkHeader { process, thread, ..header }, payload)
+    }
+
+    fn write_chunk(&mut self, mut header: ChunkHeader, payload: Payload) -> io::Result<()> {
+        if payload.bytes.len() > MAX_CHUNK_BYTES {
+            return Err(io::Error::other("one record is larger than a trace can hold"));
+        }
+        let mut stored = self.compress(&payload)?;
+        header.raw_bytes = payload.bytes.len() as u32;
+        pad_to(&mut stored, header.expanded_bytes().div_ceil(MAX_EXPANSION) as usize);
+        header.stored_bytes = stored.len() as u32;
+        header.payload_checksum = crc32fast::hash(&stored);
+        header.offset = self.offset;
+        let header_start = self.directory.len();
+        header.write(&mut self.directory);
+        self.out.write_all(&self.directory[header_start..])?;
+        self.out.write_all(&stored)?;
+        self.offset = header.end_offset();
+        Ok(())
+    }
+
+    fn compress(&mut self, payload: &Payload) -> io::Result<Vec<u8>> {
+        let mut frame = zstd::Encoder::with_context(Vec::new(), &mut self.compressor);
+        frame.set_parameter(zstd::zstd_safe::CParameter::CompressionLevel(ZSTD_LEVEL))?;
+        frame.set_pledged_src_size(Some(payload.bytes.len() as u64))?;
+        let mut written = 0;
+        for &end in &payload.breaks {
+            if end - written >= MIN_ZSTD_BLOCK_BYTES {
+                frame.write_all(&payload.bytes[written..end])?;
+                frame.flush()?;
+                written = end;
+            }
+        }
+        frame.write_all(&payload.bytes[written..])?;
+        frame.finish()
+    }
+}
+
+/// Lengthens a frame with a skippable one, so that no honest file looks like a compression bomb.
+fn pad_to(stored: &mut Vec<u8>, bytes: usize) {
+    const SKIPPABLE_FRAME: u32 = 0x184d_2a50;
+    if let Some(missing @ 1..) = bytes.checked_sub(stored.len()) {
+        stored.extend(SKIPPABLE_FRAME.to_le_bytes());
+        stored.extend((missing as u32).to_le_bytes());
+        stored.resize(stored.len() + missing, 0);
+    }
+}
