@@ -1,0 +1,79 @@
+//! Which of a driver's timestamps can be believed.
+
+use clscope_format::limits::MAX_TIME_NS;
+use clscope_format::{Completion, Stamps};
+
+/// Why a command that ended has no device time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum NoTime {
+    Failed,
+    Refused,
+    Untouched,
+    Zero,
+    Reversed,
+    Constant,
+    Impossible,
+    NotSampled,
+}
+
+impl NoTime {
+    /// The name in JSON.
+    pub fn key(self) -> &'static str {
+        self.words().0
+    }
+
+    pub fn reason(self) -> &'static str {
+        self.words().1
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Failed => ("failed", "the command failed"),
+            Self::Refused => ("refused", "the driver gave no timestamps"),
+            Self::Untouched => ("untouched", "the driver left the timestamps unwritten"),
+            Self::Zero => ("zero", "the driver's timestamps are zero"),
+            Self::Reversed => ("reversed", "the driver's end lies before its start"),
+            Self::Constant => ("constant", "the driver gives every command the same timestamps"),
+            Self::Impossible => ("impossible", "the timestamps contradict what the host saw"),
+            Self::NotSampled => ("not_sampled", "sampling left it out"),
+        }
+    }
+}
+
+/// Timestamps that make sense among themselves, on the device's clock.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RawTimes {
+    pub queued: Option<i64>,
+    pub submit: Option<i64>,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl RawTimes {
+    /// No running clock reads this low; rusticl answers 0, 1, 2, 3.
+    const PLACEHOLDER_LIMIT: u64 = 16;
+
+    pub fn of(completion: &Completion) -> Result<Self, NoTime> {
+        let [queued, submit, start, end] = match completion.stamps {
+            _ if completion.status != 0 => return Err(NoTime::Failed),
+            Stamps::Refused => return Err(NoTime::Refused),
+            Stamps::Untouched => return Err(NoTime::Untouched),
+            Stamps::Read(stamps) => stamps,
+        };
+        match () {
+            _ if start == 0 || end == 0 => return Err(NoTime::Zero),
+            _ if end < start => return Err(NoTime::Reversed),
+            _ if end < Self::PLACEHOLDER_LIMIT => return Err(NoTime::Constant),
+            _ if end >= MAX_TIME_NS => return Err(NoTime::Impossible),
+            _ => {}
+        }
+        let queued = (1..=start).contains(&queued).then_some(queued);
+        let submit = (queued.unwrap_or(1)..=start).contains(&submit).then_some(submit);
+        Ok(Self {
+            queued: queued.map(|stamp| stamp as i64),
+            submit: submit.map(|stamp| stamp as i64),
+            start: start as i64,
+            end: end as i64,
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! Groups a file's chunks so that each command's call and completion are read together.
+
+use std::collections::BTreeMap;
+
+use clscope_format::{BLOCK_COMMANDS, ChunkHeader, ChunkKind, Completion, Malformed, ThreadId};
+
+use super::{File, OpenError, Trace};
+use crate::Span;
+use crate::table::ProcessIndex;
+
+/// The chunks that hold one stretch of one thread's commands.
+pub(super) struct Block {
+    pub file: usize,
+    pub process: ProcessIndex,
+    pub thread: ThreadId,
+    first_command: u64,
+    /// In the thread's order, and never empty.
+    pub calls: Vec<ChunkHeader>,
+    completions: Vec<ChunkHeader>,
+}
+
+/// The blocks of each of a file's processes, by thread and then in order.
+pub(super) fn group(
+    file: usize,
+    chunks: &[ChunkHeader],
+) -> Result<BTreeMap<u32, Vec<Block>>, Malformed> {
+    let mut blocks = BTreeMap::new();
+    for &chunk in chunks {
+        let first_command = chunk.first_command - chunk.first_command % BLOCK_COMMANDS;
+        let block = blocks.entry((chunk.process, chunk.thread, first_command)).or_insert(Block {
+            file,
+            process: ProcessIndex(0),
+            thread: chunk.thread,
+            first_command,
+            calls: Vec::new(),
+            completions: Vec::new(),
+        });
+        match chunk.kind {
+            ChunkKind::CALLS if chunk.first_command < block.end_command() => {
+                return Err(Malformed("two chunks hold the same commands"));
+            }
+            ChunkKind::CALLS => block.calls.push(chunk),
+            ChunkKind::COMPLETIONS => block.completions.push(chunk),
+            _ => {}
+        }
+    }
+    let mut by_process = BTreeMap::<u32, Vec<Block>>::new();
+    for ((process, ..), block) in blocks.into_iter().filter(|(_, block)| !block.calls.is_empty()) {
+        by_process.entry(process).or_default().push(block);
+    }
+    Ok(by_process)
+}
+
+/// A block's completions, by ordinal.
+pub(super) struct Completions {
+    first_command: u64,
+    slots: Vec<Option<Completion>>,
+    pub damaged: bool,
+}
+
+impl Completions {
+    pub fn of(&self, ordinal: u64) -> Option<&Completion> {
+        self.slots.get((ordinal - self.first_command) as usize)?.as_ref()
+    }
+}
+
+impl Block {
+    /// The ordinal after the block's last command.
+    pub fn end_command(&self) -> u64 {
+        let last = self.calls.last();
+        last.map_or(self.first_command, |chunk| chunk.first_command + u64::from(chunk.commands))
+    }
+
+    /// The host times between which a chunk's calls and commands lie.
+    pub fn reach(&self, chunk: &ChunkHeader) -> Span {
+        let seen_ns = self.completions.iter().map(|chunk| chunk.last_ns);
+        let seen_ns = seen_ns.max().filter(|_| chunk.commands > 0);
+        Span::new(chunk.first_ns as i64, chunk.last_ns.max(seen_ns.unwrap_or(0)) as i64)
+    }
+
+    pub fn read_completions(&self, file: &File) -> Result<Completions, OpenError> {
+        let mut slots = vec![None; (self.end_command() - self.first_command) as usize];
+        let mut damaged = false;
+        for chunk in &self.completions {
+            let completions = file.salvage(file.reader.completions(chunk))?;
+            damaged |= completions.is_none();
+            for completion in completions.into_iter().flatten() {
+                if let Some(slot) = slots.get_mut((completion.event.0 % BLOCK_COMMANDS) as usize) {
+                    slot.get_or_insert(completion);
+                }
+            }
+        }
+        Ok(Completions { first_command: self.first_command, slots, damaged })
+    }
+}
+
+impl Trace {
+    /// Each chunk of calls, and when they were made.
+    fn call_chunks(&self) -> impl Iterator<Item = (Span, u64)> {
+        self.blocks.iter().flat_map(|block| {
+            let shift_ns = self.catalog.processes[block.process].shift_ns;
+            block.calls.iter().map(move |chunk| {
+                let [first_ns, last_ns] =
+                    [chunk.first_ns, chunk.last_ns].map(|ns| ns as i64 + shift_ns);
+                (Span::new(first_ns, last_ns), u64::from(chunk.rows))
+            })
+        })
+    }
+
+    /// About how many calls [`Trace::load`] would hold for `span`.
+    pub fn calls_in(&self, span: Span) -> u64 {
+        let chunks = self.call_chunks().filter(|(during, _)| during.touches(span));
+        let share = |during: Span| {
+            (during.clip(span).duration_ns() + 1) as f64 / (during.duration_ns() + 1) as f64
+        };
+        chunks.map(|(during, calls)| (calls as f64 * share(during)).ceil() as u64).sum()
+    }
+
+    /// Cuts `span` into consecutive spans of about `max_calls` calls each, for streaming.
+    /// [`crate::Run::owns`] gives each call and command to exactly one of them.
+    pub fn windows(&self, span: Span, max_calls: u64) -> Vec<Span> {
+        let mut chunks: Vec<_> = self.call_chunks().map(|(at, calls)| (at.end_ns, calls)).collect();
+        chunks.sort_unstable();
+        let (mut windows, mut start_ns, mut held) = (Vec::new(), span.start_ns, 0);
+        for (end_ns, calls) in chunks.into_iter().filter(|&(end_ns, _)| span.contains(end_ns)) {
+            held += calls;
+            if held >= max_calls && end_ns > start_ns {
+                windows.push(Span::new(start_ns, end_ns));
+                (start_ns, held) = (end_ns, 0);
+            }
+        }
+        windows.push(Span::new(start_ns, span.end_ns));
+        windows
+    }
+}

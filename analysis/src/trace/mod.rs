@@ -1,0 +1,198 @@
+//! One or more trace files, opened as one timeline.
+
+mod alignment;
+mod blocks;
+mod load;
+mod sampling;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clscope_format::{ChunkKind, Fact, Malformed, ReadError, Reader};
+
+use self::blocks::Block;
+use crate::catalog::{Catalog, ProcessFacts};
+use crate::table::{ProcessIndex, TableIndex};
+use crate::{Span, units};
+
+/// The most calls that are analysed at once: about 3 GiB of memory.
+pub const MAX_LOADED_CALLS: u64 = 25_000_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot open {}: {cause}", units::printable(&path.to_string_lossy()))]
+pub struct OpenError {
+    pub path: PathBuf,
+    pub cause: ReadError,
+}
+
+struct File {
+    path: PathBuf,
+    reader: Reader,
+}
+
+impl File {
+    fn error(&self, cause: impl Into<ReadError>) -> OpenError {
+        OpenError { path: self.path.clone(), cause: cause.into() }
+    }
+
+    /// Turns a chunk that fails its checksum into `None`.
+    fn salvage<T>(&self, read: Result<T, ReadError>) -> Result<Option<T>, OpenError> {
+        match read {
+            Ok(content) => Ok(Some(content)),
+            Err(ReadError::Damaged(_)) => Ok(None),
+            Err(cause) => Err(self.error(cause)),
+        }
+    }
+}
+
+/// An open trace. It holds the catalog; [`Trace::load`] reads calls and commands.
+pub struct Trace {
+    pub catalog: Arc<Catalog>,
+    /// From the first OpenCL call to the last call or command.
+    pub duration_ns: i64,
+    /// What is known to be missing, as printable sentences. Loading can find more.
+    pub losses: Vec<String>,
+    /// The processes ran on several hosts, and only their wall clocks align them.
+    pub aligned_by_wall_clock: bool,
+    files: Vec<File>,
+    blocks: Vec<Block>,
+}
+
+pub(crate) const DAMAGED: &str = "Part of the file fails its checksum, and was left out.";
+const CUT: &str =
+    "The file has no end mark: it was cut short, is damaged, or is still being written.";
+
+impl Trace {
+    pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, OpenError> {
+        let mut seen = Vec::new();
+        let mut readers = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            // A file named twice would double every total.
+            let identity = path.canonicalize().unwrap_or_else(|_| path.into());
+            if !seen.contains(&identity) {
+                let reader = Reader::open(path);
+                readers.push((
+                    path.into(),
+                    reader.map_err(|cause| OpenError { path: path.into(), cause })?,
+                ));
+                seen.push(identity);
+            }
+        }
+        Self::from_readers(readers)
+    }
+
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, OpenError> {
+        let path = PathBuf::from("the trace");
+        let reader = Reader::new(std::io::Cursor::new(bytes));
+        Self::from_readers(vec![(path.clone(), reader.map_err(|cause| OpenError { path, cause })?)])
+    }
+
+    /// The paths only name the files in errors.
+    pub fn from_readers(readers: Vec<(PathBuf, Reader)>) -> Result<Self, OpenError> {
+        let files: Vec<_> =
+            readers.into_iter().map(|(path, reader)| File { path, reader }).collect();
+        let (mut processes, mut blocks) = (Vec::new(), Vec::new());
+        let (mut losses, mut exits) = (Vec::new(), Vec::new());
+        for (file_index, file) in files.iter().enumerate() {
+            let mut facts = read_facts(file, &mut losses, &mut exits)?;
+            let by_process = blocks::group(file_index, file.reader.chunks());
+            for (number, mut own) in by_process.map_err(|cause| file.error(cause))? {
+                let mut process = facts.remove(&number).unwrap_or_default();
+                for block in &mut own {
+                    block.process = ProcessIndex::new(processes.len());
+                    let (calls, commands) = process.thread_counts.entry(block.thread).or_default();
+                    *calls += block.calls.iter().map(|chunk| u64::from(chunk.rows)).sum::<u64>();
+                    *commands = block.end_command();
+                }
+                processes.push(process);
+                blocks.extend(own);
+            }
+        }
+        let malformed = |cause: Malformed| OpenError {
+            path: files.first().map(|file| file.path.clone()).unwrap_or_default(),
+            cause: cause.into(),
+        };
+        let aligned_by_wall_clock = alignment::align(&mut processes, &blocks).map_err(malformed)?;
+        let mut catalog = Catalog::build(processes, losses.is_empty()).map_err(malformed)?;
+        catalog.exits = exits;
+        for (file_index, file) in files.iter().enumerate() {
+            let own = blocks.partition_point(|block| block.file < file_index)
+                ..blocks.partition_point(|block| block.file <= file_index);
+            if !survey::fit_clocks(file, &blocks[own], &mut catalog)? {
+                losses.push(DAMAGED.into());
+            }
+        }
+        losses.sort();
+        losses.dedup();
+        let duration_ns = alignment::last_time_ns(&catalog, &blocks).map_err(malformed)?;
+        let catalog = Arc::new(catalog);
+        Ok(Self { catalog, duration_ns, losses, aligned_by_wall_clock, files, blocks })
+    }
+
+    pub fn span(&self) -> Span {
+        Span::new(0, self.duration_ns)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| file.path.as_path())
+    }
+
+    /// Whether every file is finished. One that is still being recorded is not.
+    pub fn is_whole(&self) -> bool {
+        self.files.iter().all(|file| file.reader.is_whole())
+    }
+
+    pub fn command_count(&self) -> u64 {
+        self.catalog.threads.iter().map(|thread| thread.commands).sum()
+    }
+
+    /// Derived data that `record` stored. It describes one file, so several have none.
+    pub fn attachment(&self, kind: ChunkKind) -> Option<Vec<u8>> {
+        match &self.files[..] {
+            [file] => file.attachment(kind),
+            _ => None,
+        }
+    }
+}
+
+impl File {
+    fn attachment(&self, kind: ChunkKind) -> Option<Vec<u8>> {
+        let chunk = self.reader.chunks().iter().rfind(|chunk| chunk.kind == kind)?;
+        self.reader.payload(chunk).ok().filter(|_| self.reader.is_whole())
+    }
+}
+
+fn read_facts(
+    file: &File,
+    losses: &mut Vec<String>,
+    exits: &mut Vec<clscope_format::Exit>,
+) -> Result<BTreeMap<u32, ProcessFacts>, OpenError> {
+    if !file.reader.is_whole() {
+        losses.push(CUT.into());
+    }
+    let mut processes = BTreeMap::<u32, ProcessFacts>::new();
+    for chunk in file.reader.chunks().iter().filter(|chunk| chunk.kind == ChunkKind::FACTS) {
+        let Some(facts) = file.salvage(file.reader.facts(chunk))? else {
+            losses.push(DAMAGED.into());
+            continue;
+        };
+        let process = processes.entry(chunk.process).or_default();
+        for fact in facts {
+            match fact {
+                Fact::Process(info) => process.info = info,
+                Fact::Loss(reason) => losses.push(units::shortened(&reason, 400)),
+                Fact::Exit(exit) => exits.push(exit),
+                fact => process.facts.push(fact),
+            }
+        }
+    }
+    Ok(processes)
+}
+
+/// The derived data that lets the trace at `path` open quickly, for its writer to store.
+pub fn attachments(path: &Path) -> Result<Vec<(ChunkKind, Vec<u8>)>, OpenError> {
+    let trace = Trace::open(&[path])?;
+    Ok(vec![(ChunkKind::SURVEY, survey::encode(&trace.catalog))])
+}

@@ -1,0 +1,149 @@
+//! The pass over a whole file that fits its device clocks. `record` stores the result, so that
+//! opening can skip the pass.
+
+use std::collections::BTreeMap;
+
+use clscope_format::{ChunkKind, CommandKind, Detail, codec};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::blocks::Block;
+use super::{File, OpenError};
+use crate::catalog::{Catalog, Resolver};
+use crate::clock::{ClockFit, Evidence, RawTimes};
+use crate::{DeviceIndex, Span};
+
+/// Raise this when the fit changes, and stored surveys are computed again.
+const SURVEY_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Survey {
+    version: u32,
+    /// For each of the file's devices: its fit, and whether its stamps are constant.
+    devices: Vec<(Option<ClockFit>, bool)>,
+}
+
+pub(super) fn encode(catalog: &Catalog) -> Vec<u8> {
+    let devices = catalog.devices.iter().map(|device| (device.clock, device.constant_stamps));
+    codec::encode(&Survey { version: SURVEY_VERSION, devices: devices.collect() })
+}
+
+/// Sets the clock of each of the file's devices. Returns false if it met damage.
+pub(super) fn fit_clocks(
+    file: &File,
+    blocks: &[Block],
+    catalog: &mut Catalog,
+) -> Result<bool, OpenError> {
+    let (Some(first), Some(last)) = (blocks.first(), blocks.last()) else { return Ok(true) };
+    let in_file = |&device: &DeviceIndex| {
+        (first.process..=last.process).contains(&catalog.devices[device].process)
+    };
+    let devices: Vec<_> = catalog.devices.indexes().filter(in_file).collect();
+    let stored = file.attachment(ChunkKind::SURVEY).and_then(|bytes| codec::decode(&bytes).ok());
+    let stored = stored.filter(|survey: &Survey| {
+        survey.version == SURVEY_VERSION
+            && survey.devices.len() == devices.len()
+            && survey.devices.iter().flat_map(|(fit, _)| fit).all(ClockFit::is_sane)
+    });
+    let (fits, intact) = match stored {
+        Some(survey) => (survey.devices, true),
+        None => {
+            let seen = blocks.par_iter().map(|block| Seen::in_block(file, block, catalog));
+            let seen = seen.try_reduce(Seen::default, |all, more| Ok(all.merged(more)))?;
+            (seen.fits(&devices, catalog), !seen.damaged)
+        }
+    };
+    for (device, fit) in devices.into_iter().zip(fits) {
+        let device = &mut catalog.devices[device];
+        (device.clock, device.constant_stamps) = fit;
+    }
+    Ok(intact)
+}
+
+#[derive(Default)]
+struct Seen {
+    devices: BTreeMap<DeviceIndex, SeenOnDevice>,
+    damaged: bool,
+}
+
+struct SeenOnDevice {
+    evidence: Evidence,
+    commands: usize,
+    /// The earliest and the latest START.
+    starts: Span,
+}
+
+impl Seen {
+    fn in_block(file: &File, block: &Block, catalog: &Catalog) -> Result<Self, OpenError> {
+        let ids = Resolver { process: &catalog.processes[block.process], strict: false };
+        let completions = block.read_completions(file)?;
+        let mut damaged = completions.damaged;
+        let mut timed = BTreeMap::<DeviceIndex, Vec<_>>::new();
+        for chunk in block.calls.iter().filter(|chunk| chunk.commands > 0) {
+            let Some(table) = file.salvage(file.reader.calls(chunk))? else {
+                damaged = true;
+                continue;
+            };
+            let witnesses = table.sites.iter().map(|site| match &site.detail {
+                // Drivers stamp markers and barriers carelessly.
+                Detail::Enqueue(command) => Some(
+                    (ids.queue(command.queue).ok().flatten())
+                        .filter(|_| {
+                            !matches!(command.kind, CommandKind::Marker | CommandKind::Barrier)
+                        })
+                        .and_then(|queue| catalog.queues[queue].device),
+                ),
+                _ => None,
+            });
+            let witnesses: Vec<_> = witnesses.collect();
+            let commands =
+                table.rows.iter().filter_map(|row| Some((row, witnesses[row.site as usize]?)));
+            for ((row, device), ordinal) in commands.zip(chunk.first_command..) {
+                if let (Some(device), Some(completion)) = (device, completions.of(ordinal))
+                    && let Ok(raw) = RawTimes::of(completion)
+                {
+                    let seen_ns = completion.observed_ns.max(row.begin_ns);
+                    let alive = Span::new(row.begin_ns as i64, seen_ns as i64);
+                    timed.entry(device).or_default().push((raw, alive, row.end_ns as i64));
+                }
+            }
+        }
+        let devices = timed.into_iter().filter_map(|(device, commands)| {
+            let starts = commands.iter().map(|(raw, ..)| Span::new(raw.start, raw.start));
+            let (starts, count) = (starts.reduce(Span::hull)?, commands.len());
+            Some((
+                device,
+                SeenOnDevice { evidence: Evidence::of(commands), commands: count, starts },
+            ))
+        });
+        Ok(Self { devices: devices.collect(), damaged })
+    }
+
+    fn merged(mut self, other: Self) -> Self {
+        self.damaged |= other.damaged;
+        for (device, more) in other.devices {
+            if let Some(seen) = self.devices.get_mut(&device) {
+                seen.evidence.merge(&more.evidence);
+                seen.commands += more.commands;
+                seen.starts = seen.starts.hull(more.starts);
+            } else {
+                self.devices.insert(device, more);
+            }
+        }
+        self
+    }
+
+    fn fits(&self, devices: &[DeviceIndex], catalog: &Catalog) -> Vec<(Option<ClockFit>, bool)> {
+        let family = |device| (catalog.devices[device].process, catalog.devices[device].platform);
+        let mut families = BTreeMap::<_, Evidence>::new();
+        for (&device, seen) in &self.devices {
+            families.entry(family(device)).or_default().merge(&seen.evidence);
+        }
+        let fits = devices.iter().map(|device| match self.devices.get(device) {
+            Some(seen) if seen.commands > 1 && seen.starts.is_empty() => (None, true),
+            Some(seen) => (seen.evidence.fit(&families[&family(*device)]), false),
+            None => (None, false),
+        });
+        fits.collect()
+    }
+}
