@@ -70,7 +70,8 @@ fn preset(name: &str) -> Option<DeviceSettings> {
         kind: CL_DEVICE_TYPE_GPU,
         unified_memory: false,
         compute_units: 16,
-        clock_mhz: 1000,
+        // So slow that the samples, which size their work by it, cost the host little.
+        clock_mhz: 1,
         lanes: 32,
         pinned_bytes_per_ns: 4.0,
         pageable_bytes_per_ns: 1.0,
@@ -87,6 +88,7 @@ fn preset(name: &str) -> Option<DeviceSettings> {
     let cpu = DeviceSettings {
         name: "Simulated CPU".into(),
         kind: CL_DEVICE_TYPE_CPU,
+        clock_mhz: 16,
         lanes: 4,
         ..integrated.clone()
     };

@@ -1,0 +1,15 @@
+//! As much of OpenCL as the samples need. The loader is opened at run time, so that `clscope` starts
+//! on machines without one. Memory is counted in 32-bit words.
+
+mod context;
+mod device;
+mod loader;
+mod memory;
+mod program;
+mod queue;
+
+pub use context::Context;
+pub use device::Device;
+pub use memory::{Buffer, HostArray};
+pub use program::{Argument, Kernel, Program};
+pub use queue::{Event, Grid, Queue};
