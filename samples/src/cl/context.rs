@@ -15,7 +15,7 @@ pub struct Context {
 impl Context {
     pub fn new(devices: &[Device]) -> Result<Self> {
         let mut ids = Vec::new();
-        for id in devices.iter().map(|device| device.handle.raw()) {
+        for id in devices.iter().map(|device| device.id) {
             ids.extend((!ids.contains(&id)).then_some(id));
         }
         // SAFETY: the devices are alive, and the context comes with one reference.

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use opencl_sys::*;
 
-use super::loader::{Owned, call, functions, text};
+use super::loader::{call, functions, text};
 use crate::error::{Error, Result};
 
 /// The most platforms, and devices of each, that are looked at.
@@ -13,7 +13,7 @@ const MOST: usize = 64;
 
 #[derive(Clone)]
 pub struct Device {
-    pub(super) handle: Owned,
+    pub(super) id: cl_device_id,
     pub platform: cl_platform_id,
     pub name: String,
     pub is_cpu: bool,
@@ -39,8 +39,7 @@ impl Device {
                 call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, room, out, count))
             });
             for id in ids {
-                // SAFETY: a root device needs no release.
-                devices.push(Self::describe(unsafe { Owned::new(id, |_| None) }, false)?);
+                devices.push(Self::describe(id, false)?);
             }
         }
         devices.sort_by_key(|device| Reverse(device.strength()));
@@ -48,12 +47,14 @@ impl Device {
     }
 
     pub fn can_split(&self) -> bool {
-        let ways = number::<[isize; 8]>(&self.handle, CL_DEVICE_PARTITION_PROPERTIES);
+        let ways = number::<[isize; 8]>(self.id, CL_DEVICE_PARTITION_PROPERTIES);
         self.compute_units > 1
             && ways.is_ok_and(|ways| ways.contains(&CL_DEVICE_PARTITION_BY_COUNTS))
     }
 
     /// Sub-devices with these numbers of compute units, where the device can be split like that.
+    ///
+    /// They are never released: PoCL 7 can crash when one goes soon after its last command.
     pub fn split(&self, units: &[usize]) -> Option<Vec<Self>> {
         // Asked first, because a refused call would show in the trace as an error.
         if units.contains(&0) || !self.can_split() {
@@ -65,11 +66,10 @@ impl Device {
         // SAFETY: the list is terminated, and `handles` has room for more than is asked.
         let ids = handles(|room, out, count| unsafe {
             let room = room.min(units.len() as u32);
-            call!(clCreateSubDevices(self.handle.raw(), list.as_ptr(), room, out, count))
+            call!(clCreateSubDevices(self.id, list.as_ptr(), room, out, count))
         });
-        // SAFETY: each sub-device comes with one reference.
-        let parts = ids.into_iter().map(|id| unsafe { Owned::new(id, |cl| cl.clReleaseDevice) });
-        let parts: Vec<_> = parts.filter_map(|part| Self::describe(part, true).ok()).collect();
+        let parts: Vec<_> =
+            ids.into_iter().filter_map(|id| Self::describe(id, true).ok()).collect();
         (parts.len() == units.len()).then_some(parts)
     }
 
@@ -80,39 +80,39 @@ impl Device {
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
-        self.handle.raw() == other.handle.raw()
+        self.id == other.id
     }
 
     pub fn is_whole_cpu(&self) -> bool {
         self.is_cpu && !self.is_part
     }
 
-    fn describe(handle: Owned, is_part: bool) -> Result<Self> {
-        let is_cpu = number::<u64>(&handle, CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0;
-        let compute_units = number::<u32>(&handle, CL_DEVICE_MAX_COMPUTE_UNITS)? as usize;
+    fn describe(id: cl_device_id, is_part: bool) -> Result<Self> {
+        let is_cpu = number::<u64>(id, CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0;
+        let compute_units = number::<u32>(id, CL_DEVICE_MAX_COMPUTE_UNITS)? as usize;
         // SAFETY: `text` passes a buffer and its size.
         let name = text(|room, out, size| unsafe {
-            call!(clGetDeviceInfo(handle.raw(), CL_DEVICE_NAME, room, out, size))
+            call!(clGetDeviceInfo(id, CL_DEVICE_NAME, room, out, size))
         })?;
-        let abilities = number::<u64>(&handle, CL_DEVICE_EXECUTION_CAPABILITIES)?;
+        let abilities = number::<u64>(id, CL_DEVICE_EXECUTION_CAPABILITIES)?;
         Ok(Self {
-            platform: number(&handle, CL_DEVICE_PLATFORM)?,
+            platform: number(id, CL_DEVICE_PLATFORM)?,
             name: if is_part {
                 format!("{name}, sub-device of size {compute_units}")
             } else {
                 name
             },
             is_cpu,
-            unified_memory: is_cpu || number::<u32>(&handle, CL_DEVICE_HOST_UNIFIED_MEMORY)? != 0,
+            unified_memory: is_cpu || number::<u32>(id, CL_DEVICE_HOST_UNIFIED_MEMORY)? != 0,
             runs_native_kernels: abilities & CL_EXEC_NATIVE_KERNEL != 0,
             compute_units,
-            max_group_size: number(&handle, CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
-            clock_mhz: match number::<u32>(&handle, CL_DEVICE_MAX_CLOCK_FREQUENCY)? {
+            max_group_size: number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
+            clock_mhz: match number::<u32>(id, CL_DEVICE_MAX_CLOCK_FREQUENCY)? {
                 0 => 2000,
                 known => known as usize,
             },
             is_part,
-            handle,
+            id,
         })
     }
 }
@@ -125,17 +125,11 @@ fn handles(list: impl FnOnce(u32, *mut cl_device_id, *mut u32) -> Result) -> Vec
     handles
 }
 
-fn number<T: Default>(device: &Owned, key: cl_device_info) -> Result<T> {
+fn number<T: Default>(device: cl_device_id, key: cl_device_info) -> Result<T> {
     let mut value = T::default();
     // SAFETY: the driver writes at most the size of `value`, which is only ever plain numbers.
     unsafe {
-        call!(clGetDeviceInfo(
-            device.raw(),
-            key,
-            size_of::<T>(),
-            (&raw mut value).cast(),
-            null_mut()
-        ))?
+        call!(clGetDeviceInfo(device, key, size_of::<T>(), (&raw mut value).cast(), null_mut()))?
     };
     Ok(value)
 }

@@ -54,7 +54,6 @@ functions! {
     clGetProgramBuildInfo: clGetProgramBuildInfo_t,
     clReleaseCommandQueue: clReleaseCommandQueue_t,
     clReleaseContext: clReleaseContext_t,
-    clReleaseDevice: clReleaseDevice_t,
     clReleaseEvent: clReleaseEvent_t,
     clReleaseKernel: clReleaseKernel_t,
     clReleaseMemObject: clReleaseMemObject_t,

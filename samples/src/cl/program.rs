@@ -38,7 +38,7 @@ impl Program {
             call!(clBuildProgram(program.raw(), 0, null(), options.as_ptr(), None, null_mut()))
         } {
             Err(Error::Call { code: CL_BUILD_PROGRAM_FAILURE, .. }) => {
-                let device = context.devices[0].handle.raw();
+                let device = context.devices[0].id;
                 // SAFETY: `text` passes a buffer and its size.
                 let log = text(|room, out, size| unsafe {
                     call!(clGetProgramBuildInfo(

@@ -53,7 +53,7 @@ impl Queue {
     pub fn new(context: &Context, device: &Device) -> Result<Self> {
         // SAFETY: both are alive, and the queue comes with one reference.
         let handle = unsafe {
-            let raw = create!(clCreateCommandQueue(context.handle.raw(), device.handle.raw(), 0))?;
+            let raw = create!(clCreateCommandQueue(context.handle.raw(), device.id, 0))?;
             Owned::new(raw, |cl| cl.clReleaseCommandQueue)
         };
         Ok(Self { handle, in_use: RefCell::default(), next_wait_list: RefCell::default() })
