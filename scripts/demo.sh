@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Takes a Debian or Ubuntu machine with Rust to the running demo. Arguments go to `clscope demo`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source scripts/apt.sh
+
+install_compiler
+install_opencl
+install_window_libraries
+
+echo "Building clscope. The first time, this takes a few minutes."
+exec cargo run --release --locked --package clscope -- demo "$@"
