@@ -1,22 +1,45 @@
 //! What a trace means. Every number that a user sees is computed here.
 //!
 //! [`Trace::open`] reads the [`Catalog`] and fits the clocks; [`Trace::load`] brings a span into
-//! memory as a [`Run`].
+//! memory as a [`Run`]; an [`Analysis`] models that run, and yields its [`Totals`] and its
+//! [`Diagnosis`]. [`Summary`] does all of it, for a trace of any length.
 
+mod activity;
+mod analysis;
 pub mod catalog;
 mod clock;
+mod critical_path;
+pub mod diff;
 mod error_name;
+mod findings;
+mod graph;
+mod idle;
+mod ordering;
+mod races;
+mod range_map;
+mod residency;
 mod run;
 mod span;
+mod summary;
 pub mod synthetic;
 mod table;
+mod totals;
 mod trace;
 pub mod units;
 
+pub use activity::DeviceActivity;
+pub use analysis::Analysis;
 pub use catalog::Catalog;
 pub use clock::{ClockFit, NoTime};
+pub use critical_path::PathSplit;
 pub use error_name::error_name;
+pub use findings::{Diagnosis, Finding, Severity, rule_names};
+pub use idle::{IdleGap, IdleSplit, StartCause};
+pub use races::{Race, Races};
+pub use residency::{InferredTransfer, Place, Residency, Stay};
 pub use run::*;
 pub use span::{Span, SpanSet};
+pub use summary::Summary;
 pub use table::*;
+pub use totals::*;
 pub use trace::{MAX_LOADED_CALLS, OpenError, Trace, attachments};

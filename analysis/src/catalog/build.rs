@@ -201,6 +201,7 @@ impl Catalog {
                     label: String::new(),
                     forwards: false,
                     clock: None,
+                    shares_cores: false,
                     constant_stamps: false,
                     info,
                 })),
@@ -213,6 +214,7 @@ impl Catalog {
                     context: ids.context(queue.context)?,
                     device: ids.device(queue.device.unwrap_or_default())?,
                     out_of_order: queue.properties & format::Queue::OUT_OF_ORDER != 0,
+                    profiling: queue.properties & format::Queue::PROFILING != 0,
                     forwards: queue.device.is_none(),
                     lifetime: lifetime(queue.created_ns),
                 })),
@@ -260,6 +262,7 @@ impl Catalog {
             }
         }
         self.link_devices(first_device)?;
+        self.mark_shared_cores(first_device, ids.process.info.host_cpus);
         for queue in &mut self.queues.items[first_queue..] {
             queue.forwards |= queue.device.is_some_and(|device| self.devices[device].forwards);
         }
@@ -284,6 +287,21 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    fn mark_shared_cores(&mut self, first_device: usize, host_cpus: u32) {
+        let devices = &mut self.devices.items[first_device..];
+        let on_cores = |device: &Device| {
+            device.info.kind == format::DeviceKind::Cpu
+                && device.children.is_empty()
+                && !device.forwards
+        };
+        let units = devices.iter().filter(|device| on_cores(device));
+        let units: u64 = units.map(|device| u64::from(device.info.compute_units)).sum();
+        for device in devices.iter_mut().filter(|device| on_cores(device)) {
+            device.shares_cores =
+                host_cpus > 0 && device.info.compute_units >= host_cpus && units > host_cpus.into();
+        }
     }
 
     fn find_root(&mut self, view: MemoryIndex) -> Result<(), Malformed> {

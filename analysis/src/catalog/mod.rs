@@ -90,6 +90,8 @@ pub struct Device {
     pub forwards: bool,
     /// `None` where no command has usable timestamps.
     pub clock: Option<ClockFit>,
+    /// It can fill every processor of the host, and another device runs on them too.
+    pub(crate) shares_cores: bool,
     /// The driver gives every command the same timestamps.
     pub(crate) constant_stamps: bool,
     /// Its ids are the file's own, and mean nothing here.
@@ -109,6 +111,8 @@ pub struct Queue {
     /// `None` where the platform picks a device for each command.
     pub device: Option<DeviceIndex>,
     pub out_of_order: bool,
+    /// The program asked for timestamps itself.
+    pub profiling: bool,
     /// Its commands run again on another queue, and totals count them there.
     pub forwards: bool,
     pub lifetime: Lifetime,

@@ -13,6 +13,7 @@ pub enum NoTime {
     Reversed,
     Constant,
     Impossible,
+    EndOnly,
     NotSampled,
 }
 
@@ -35,6 +36,7 @@ impl NoTime {
             Self::Reversed => ("reversed", "the driver's end lies before its start"),
             Self::Constant => ("constant", "the driver gives every command the same timestamps"),
             Self::Impossible => ("impossible", "the timestamps contradict what the host saw"),
+            Self::EndOnly => ("end_only", "the driver stamps only the end of a command buffer"),
             Self::NotSampled => ("not_sampled", "sampling left it out"),
         }
     }

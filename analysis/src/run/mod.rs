@@ -69,6 +69,11 @@ impl Run {
         self.owns(measured.map_or_else(|| self.call_of(command).begin_ns, |span| span.start_ns))
     }
 
+    /// How many steps a pass over byte ranges may take. It keeps the analysis linear on any file.
+    pub(crate) fn work_budget(&self) -> u64 {
+        20_000_000 + 64 * self.commands.len() as u64
+    }
+
     pub fn operation(&self, command: CommandIndex) -> &Operation {
         &self.operations[self.commands[command].operation]
     }
@@ -167,6 +172,12 @@ impl Run {
         };
         let line = self.source_line(self.commands[command].call).map(|line| format!(", {line}"));
         format!("{what} (command {}{})", self.id(command), line.unwrap_or_default())
+    }
+
+    /// `clFinish (solver.c:52)`: for sentences.
+    pub fn call_phrase(&self, call: CallIndex) -> String {
+        let line = self.source_line(call).map(|line| format!(" ({line})"));
+        units::shortened(&self.site(call).function, 80) + &line.unwrap_or_default()
     }
 
     /// Where the program made the call, if it was recorded with `--stacks`.

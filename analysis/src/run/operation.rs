@@ -110,6 +110,14 @@ impl Launch {
     pub fn work_items(&self) -> u64 {
         self.global.iter().fold(1, |items, &size| items.saturating_mul(size))
     }
+
+    /// `None` where the driver chooses their size.
+    pub fn work_groups(&self) -> Option<u64> {
+        let sizes = self.global.iter().zip(self.local?);
+        Some(sizes.fold(1, |groups, (global, local)| {
+            groups.saturating_mul(global.div_ceil(local.max(1)))
+        }))
+    }
 }
 
 impl Access {

@@ -13,6 +13,8 @@ use crate::{Operation, Span};
 
 /// How far past the host's sighting of its end a command may be aligned and still be believed.
 const END_TOLERANCE_NS: i64 = 1_000_000;
+/// PoCL times a command buffer as a marker after its commands, which lasts less than this.
+const END_ONLY_NS: i64 = 3_000;
 
 impl Trace {
     /// Loads each call that touches `span`, and each command that was pending or running in it.
@@ -192,7 +194,11 @@ impl BlockLoader<'_> {
         let Some(completion) = self.completions.of(ordinal) else { return command };
         command.status = completion.status.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
         let device = self.run.operations[operation].device.map(|at| &self.catalog.devices[at]);
+        let is_batch = self.run.operations[operation].kind == format::CommandKind::CommandBuffer;
         command.outcome = match self.align(call, completion, device) {
+            Ok([.., start_ns, end_ns]) if is_batch && end_ns - start_ns < END_ONLY_NS => {
+                Outcome::Untimed(NoTime::EndOnly)
+            }
             Ok(times) => {
                 [command.queued_ns, command.submit_ns, command.start_ns, command.end_ns] = times;
                 Outcome::Timed

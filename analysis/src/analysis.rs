@@ -1,0 +1,117 @@
+//! The model of one run, from which totals and findings are drawn.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::activity::DeviceActivity;
+use crate::critical_path::CriticalPath;
+use crate::graph::{Cut, Graph, Node, QueueOrders};
+use crate::idle::{IdleGap, IdleReasons, StartCause};
+use crate::ordering::Ordering;
+use crate::races::Races;
+use crate::residency::Residency;
+use crate::table::*;
+use crate::{Run, Span, Totals};
+
+pub struct Analysis {
+    pub run: Arc<Run>,
+    pub residency: Residency,
+    pub races: Races,
+    pub(crate) graph: Graph,
+    pub(crate) path: CriticalPath,
+    /// Every command, after all that must precede it.
+    pub(crate) sequence: Vec<CommandIndex>,
+    // Only a viewer asks for these, so a summary does not pay for them.
+    slacks_ns: OnceLock<Table<Node, i64>>,
+    activities: OnceLock<Table<DeviceIndex, DeviceActivity>>,
+    idle_reasons: OnceLock<IdleReasons>,
+}
+
+impl Analysis {
+    pub fn of(run: Arc<Run>) -> Self {
+        let queues = QueueOrders::of(&run);
+        let graph = Graph::of(&run, &queues);
+        let ordering = Ordering::of(&run, &graph);
+        let (races, (path, residency)) = rayon::join(
+            || Races::of(&run, &graph, queues, &ordering),
+            || {
+                let residency = Residency::of(&run, &graph, &ordering.sequence);
+                (CriticalPath::of(&run, &graph, &residency), residency)
+            },
+        );
+        Self {
+            run,
+            residency,
+            races,
+            graph,
+            path,
+            sequence: ordering.sequence,
+            slacks_ns: OnceLock::new(),
+            activities: OnceLock::new(),
+            idle_reasons: OnceLock::new(),
+        }
+    }
+
+    /// A pass over the whole run: keep the result.
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::new(&self.run.catalog, self.run.span);
+        totals.add(self);
+        totals
+    }
+
+    pub fn is_critical(&self, command: CommandIndex) -> bool {
+        self.path.holds[Node::from(command)]
+    }
+
+    /// The calls that the critical path runs through, by thread and time.
+    pub fn critical_calls(&self) -> impl Iterator<Item = CallIndex> {
+        let held = self.path.holds.entries().filter(|&(_, &held)| held);
+        let steps = held.filter_map(|(node, _)| self.graph.step(node));
+        steps
+            .filter(|step| step.phase() != crate::graph::Phase::Enter)
+            .map(|step| step.call(&self.run))
+    }
+
+    /// How much later the command could have ended without the run ending later. The first call
+    /// makes a pass over the whole run.
+    pub fn slack_ns(&self, command: CommandIndex) -> Option<i64> {
+        self.run.commands[command].span()?;
+        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns(&self.run))[Node::from(command)])
+    }
+
+    pub fn start_cause(&self, command: CommandIndex) -> StartCause {
+        StartCause::of(&self.run, &self.graph, command)
+    }
+
+    /// The time between the command being ready and starting.
+    pub fn latency_ns(&self, command: CommandIndex) -> Option<i64> {
+        self.run.commands[command].measured_span().map(|_| self.graph.lag_ns(&self.run, command))
+    }
+
+    /// The first call makes a pass over the whole run.
+    pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
+        &self
+            .activities
+            .get_or_init(|| DeviceActivity::of_each(&self.run, &self.residency.transfers))[device]
+    }
+
+    /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the
+    /// whole run.
+    pub fn idle_gap(&self, device: DeviceIndex, time_ns: i64) -> Option<IdleGap> {
+        let DeviceActivity { kernels, exposed, other, .. } = self.activity(device);
+        let mut gap = Some(self.run.span).filter(|span| span.contains(time_ns))?;
+        for busy in [kernels, exposed, other].map(|set| set.spans()) {
+            let (before, after) =
+                busy.split_at(busy.partition_point(|span| span.start_ns <= time_ns));
+            let start_ns = before.last().map_or(gap.start_ns, |span| span.end_ns);
+            gap = Span::new(start_ns, after.first().map_or(gap.end_ns, |span| span.start_ns))
+                .clip(gap);
+        }
+        let reasons = self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run));
+        gap.contains(time_ns).then(|| reasons.explain(&self.run, &self.graph, device, gap))
+    }
+
+    /// How long the run takes when the graph is replayed with nothing changed.
+    pub fn replayed_duration_ns(&self) -> i64 {
+        self.graph.replay(&self.run, &|_, _| Cut::default()) - self.run.span.start_ns
+    }
+}

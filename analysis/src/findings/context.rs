@@ -1,0 +1,163 @@
+//! What every rule may look at.
+
+use std::collections::BTreeMap;
+
+use super::WARNING_SHARE;
+use super::draft::{Draft, Marks, Weight};
+use crate::graph::{Cut, Graph};
+use crate::table::*;
+use crate::{Analysis, Catalog, Class, Direction, Run, Span, Totals};
+
+pub(super) struct Context<'a> {
+    pub analysis: &'a Analysis,
+    pub run: &'a Run,
+    pub catalog: &'a Catalog,
+    pub graph: &'a Graph,
+    pub totals: &'a Totals,
+    /// From the first command's start to the last one's end.
+    pub working: Span,
+    /// Each device's kernels with a time, in the order of [`Analysis::sequence`].
+    pub kernels: Table<DeviceIndex, Vec<CommandIndex>>,
+    /// The transfers with a measured time, in the same order.
+    transfers: Vec<CommandIndex>,
+    /// From each device's first kernel to its last.
+    computing: Table<DeviceIndex, Option<Span>>,
+    claimed: Marks,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(analysis: &'a Analysis, totals: &'a Totals) -> Self {
+        let (run, catalog) = (&*analysis.run, &*analysis.run.catalog);
+        let (mut kernels, mut transfers) = (catalog.devices.map(|_| Vec::new()), Vec::new());
+        let (mut computing, mut working) = (catalog.devices.map(|_| None), None);
+        let widen =
+            |hull: &mut Option<Span>, span| *hull = Some(hull.map_or(span, |hull| hull.hull(span)));
+        for &command in &analysis.sequence {
+            let operation = run.operation(command);
+            let device =
+                operation.device.filter(|_| !operation.forwarded && run.owns_command(command));
+            let (Some(device), Some(span)) = (device, run.commands[command].span()) else {
+                continue;
+            };
+            widen(&mut working, span);
+            match run.class(command) {
+                Class::Kernel => {
+                    kernels[device].push(command);
+                    widen(&mut computing[device], span);
+                }
+                Class::Transfer(_) => transfers.push(command),
+                Class::Other | Class::Ordering => {}
+            }
+        }
+        let (graph, working) = (&analysis.graph, working.unwrap_or(run.span));
+        Self {
+            analysis,
+            run,
+            catalog,
+            graph,
+            totals,
+            working,
+            kernels,
+            transfers,
+            computing,
+            claimed: Marks::default(),
+        }
+    }
+
+    pub fn claim(&mut self, commands: &[CommandIndex]) {
+        commands.iter().for_each(|&command| self.claimed.add(command));
+    }
+
+    pub fn is_claimed(&self, command: CommandIndex) -> bool {
+        self.claimed.has(command)
+    }
+
+    /// The measured transfers, with their devices and directions.
+    pub fn all_transfers(
+        &self,
+    ) -> impl Iterator<Item = (CommandIndex, DeviceIndex, Direction)> + Clone {
+        self.transfers.iter().filter_map(|&command| match self.run.class(command) {
+            Class::Transfer(direction) => {
+                Some((command, self.run.operation(command).device?, direction))
+            }
+            _ => None,
+        })
+    }
+
+    /// Those that no earlier finding explains.
+    pub fn transfers(
+        &self,
+    ) -> impl Iterator<Item = (CommandIndex, DeviceIndex, Direction)> + Clone {
+        self.all_transfers().filter(|&(command, ..)| !self.is_claimed(command))
+    }
+
+    /// The timed launches that no finding has claimed, by kernel name and device.
+    pub fn launches_by_name(&self) -> BTreeMap<(&'a str, DeviceIndex), Vec<CommandIndex>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (device, kernels) in self.kernels.entries() {
+            let kernel_of = |command: &CommandIndex| {
+                self.run.operation(*command).launch.map(|launch| launch.kernel)
+            };
+            for stretch in kernels.chunk_by(|a, b| kernel_of(a) == kernel_of(b)) {
+                let Some(kernel) = kernel_of(&stretch[0]) else { continue };
+                let unclaimed = stretch.iter().filter(|&&command| !self.is_claimed(command));
+                groups
+                    .entry((&*self.catalog.kernels[kernel].name, device))
+                    .or_default()
+                    .extend(unclaimed);
+            }
+        }
+        groups.retain(|_, commands| !commands.is_empty());
+        groups
+    }
+
+    pub fn duration_ns(&self, command: CommandIndex) -> i64 {
+        self.run.commands[command].known_duration_ns()
+    }
+
+    pub fn total_ns(&self, commands: &[CommandIndex]) -> i64 {
+        commands
+            .iter()
+            .fold(0i64, |total, &command| total.saturating_add(self.duration_ns(command)))
+    }
+
+    pub fn bytes(&self, command: CommandIndex) -> u64 {
+        self.run.operation(command).bytes.unwrap_or(0)
+    }
+
+    pub fn total_bytes(&self, commands: &[CommandIndex]) -> u64 {
+        commands.iter().fold(0u64, |total, &command| total.saturating_add(self.bytes(command)))
+    }
+
+    /// Whether a transfer lies between kernels, and so is neither loading input nor fetching results.
+    pub fn is_steady(&self, command: CommandIndex) -> bool {
+        let computing =
+            self.run.operation(command).device.and_then(|device| self.computing[device]);
+        let ran = self.run.commands[command].span();
+        computing.zip(ran).is_some_and(|(computing, ran)| !ran.clip(computing).is_empty())
+    }
+
+    /// [`Weight::StartUp`] unless the transfers between kernels are worth a warning by themselves.
+    pub fn weigh_transfers(&self, transfers: &[CommandIndex]) -> Weight {
+        let steady = transfers.iter().filter(|&&command| self.is_steady(command));
+        let steady_ns =
+            steady.fold(0i64, |total, &command| total.saturating_add(self.duration_ns(command)));
+        let mostly_steady = steady_ns > self.total_ns(transfers) / 2;
+        if mostly_steady || steady_ns >= self.run.span.duration_ns() / WARNING_SHARE {
+            Weight::BySaving
+        } else {
+            Weight::StartUp
+        }
+    }
+
+    pub fn saving_of(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
+        let last_ns =
+            self.graph.ends_ns.iter().copied().max().unwrap_or(0).min(self.run.span.end_ns);
+        (last_ns - self.graph.replay(self.run, change)).clamp(0, self.run.span.duration_ns())
+    }
+
+    pub fn saving_ns(&self, draft: &Draft) -> Option<i64> {
+        let others_ns = draft.on_top_of.as_ref().map_or(0, |change| self.saving_of(change));
+        Some((self.saving_of(draft.change.as_ref()?) - others_ns).max(0))
+    }
+}

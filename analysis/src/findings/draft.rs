@@ -1,0 +1,98 @@
+//! What a rule hands in, before its saving and severity are known.
+
+use super::Severity;
+use crate::Span;
+use crate::graph::{Change, Cut};
+use crate::table::*;
+
+/// How a draft's severity is decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Weight {
+    /// A warning if it saves 2% of the run; a note, or nothing, if less.
+    BySaving,
+    /// The same, but worth a note even if it saves nothing.
+    AtLeastNote,
+    /// Happens once, as in any program: a note unless it is a large part of the run.
+    StartUp,
+    /// Likely harmless or unavoidable: never more than a note.
+    Doubtful,
+    Fixed(Severity),
+}
+
+pub(super) struct Draft<'a> {
+    pub message: String,
+    pub fix: String,
+    pub weight: Weight,
+    /// The evidence, earliest first.
+    pub commands: Vec<CommandIndex>,
+    /// Commands whose cost this draft explains, which later rules then leave alone.
+    pub claims: Vec<CommandIndex>,
+    /// Where to look, if not at the commands.
+    pub place: Option<Span>,
+    /// The fix, for the replay.
+    pub change: Option<Change<'a>>,
+    /// Another finding's fix that `change` includes, and whose saving is not this one's.
+    pub on_top_of: Option<Change<'a>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(weight: Weight, message: String, fix: impl Into<String>) -> Self {
+        Self {
+            message,
+            fix: fix.into(),
+            weight,
+            commands: Vec::new(),
+            claims: Vec::new(),
+            place: None,
+            change: None,
+            on_top_of: None,
+        }
+    }
+
+    pub fn citing(self, commands: Vec<CommandIndex>) -> Self {
+        Self { commands, ..self }
+    }
+
+    pub fn claiming(self, commands: Vec<CommandIndex>) -> Self {
+        Self { claims: commands.clone(), commands, ..self }
+    }
+
+    pub fn changing(
+        self,
+        change: impl Fn(CallIndex, Option<CommandIndex>) -> Cut + Send + Sync + 'a,
+    ) -> Self {
+        Self { change: Some(Box::new(change)), ..self }
+    }
+
+    /// A fix that changes the cited commands and nothing else.
+    pub fn cutting(self, cut: impl Fn(CommandIndex) -> Cut + Send + Sync + 'a) -> Self {
+        let cited = Marks::of(&self.commands);
+        self.changing(move |_, command| {
+            command.filter(|&c| cited.has(c)).map_or_else(Cut::default, &cut)
+        })
+    }
+}
+
+/// A set of indexes, at a bit each.
+#[derive(Clone, Default)]
+pub(super) struct Marks(Vec<u64>);
+
+impl Marks {
+    pub fn of<I: TableIndex>(indexes: &[I]) -> Self {
+        let mut marks = Self::default();
+        indexes.iter().for_each(|&index| marks.add(index));
+        marks
+    }
+
+    pub fn add(&mut self, index: impl TableIndex) {
+        let word = index.position() / 64;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (index.position() % 64);
+    }
+
+    pub fn has(&self, index: impl TableIndex) -> bool {
+        self.0
+            .get(index.position() / 64)
+            .is_some_and(|word| word >> (index.position() % 64) & 1 == 1)
+    }
+}

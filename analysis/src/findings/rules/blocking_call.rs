@@ -1,0 +1,215 @@
+//! A blocking call or `clFinish` keeps the host from feeding another queue or device.
+//!
+//! A thread's calls fall into *visits*, each to one device, and visits into *rounds* that meet no
+//! device twice and pass no data along. One wait at the end of a round would do for all of it.
+//! With one device, its queues take the part of the devices.
+
+use std::ops::Range;
+
+use clscope_format::{AccessMode, CommandKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Context, Draft, Marks, Rule, Weight};
+use crate::findings::wording::{distinct, list};
+use crate::graph::Cut;
+use crate::table::*;
+use crate::{Access, Class, Role, Run, units};
+
+pub(super) const RULE: Rule =
+    Rule { name: "blocking-call", title: "blocking calls that starve other queues", find };
+
+/// A needless wait, and the first command that it kept from being enqueued.
+type Holdup = (CallIndex, CommandIndex);
+
+fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    let run = context.run;
+    if distinct(run.operations.iter().map(|operation| operation.queue)).len() < 2 {
+        return Vec::new();
+    }
+    let holdups: Vec<_> =
+        run.catalog.threads.indexes().flat_map(|thread| holdups(run, thread)).collect();
+    let waited_ns = |&(call, _): &Holdup| run.calls[call].span().duration_ns();
+    let Some(&(longest, delayed)) = holdups.iter().max_by_key(|holdup| waited_ns(holdup)) else {
+        return Vec::new();
+    };
+    let functions = distinct(holdups.iter().map(|&(call, _)| &run.site(call).function));
+    let target = run.operation(delayed);
+    let message = format!(
+        "The host waits {} in {} ({}) with work for another queue still to enqueue. The longest wait, in {}, kept {} \
+         from {}. The two share no buffer that either needs from the other; the trace cannot see whether the host \
+         needed the result.",
+        units::duration(holdups.iter().map(waited_ns).fold(0, i64::saturating_add)),
+        units::counted(holdups.len() as u64, "call"),
+        list(functions.into_iter().map(|name| units::shortened(name, 80))),
+        run.call_phrase(longest),
+        run.phrase(delayed),
+        target.device.map_or(format!("queue {}", target.queue.0), |device| run
+            .catalog
+            .device_phrase(device)),
+    );
+    let fix = "Enqueue the work of every queue first, with CL_FALSE for reads and writes and a clFlush after each \
+        queue; then wait for them all.";
+    let mut commands: Vec<_> = holdups
+        .iter()
+        .flat_map(|&(call, next)| run.command_of(call).into_iter().chain([next]))
+        .collect();
+    commands.sort_by_key(|&command| (run.call_of(command).begin_ns, command));
+    commands.dedup();
+    let across_devices =
+        distinct(commands.iter().map(|&command| run.operation(command).device)).len() > 1;
+    let shares_cores = target.device.is_some_and(|device| run.catalog.devices[device].shares_cores);
+    // A set-up loop visits each device once, with no kernel to delay.
+    let delays_kernels = holdups
+        .iter()
+        .any(|&(_, next)| run.class(next) == Class::Kernel || context.is_steady(next));
+    let weight = match () {
+        _ if !delays_kernels
+            && holdups.len() < run.catalog.queues.len() * 4
+            && !follows_kernel(context, longest) =>
+        {
+            Weight::StartUp
+        }
+        _ if shares_cores => Weight::AtLeastNote,
+        _ => Weight::BySaving,
+    };
+    let caveat = if shares_cores {
+        " These devices share the host's cores, which limits the gain."
+    } else {
+        ""
+    };
+    let deferred = Marks::of(&holdups.iter().map(|&(call, _)| call).collect::<Vec<_>>());
+    let draft = Draft::new(weight, message + caveat, fix);
+    // On one device the gain is the overlap of transfers, which is not to be reported twice.
+    let draft = if across_devices { draft.citing(commands) } else { draft.claiming(commands) };
+    vec![draft.changing(move |call, _| Cut { defers_wait: deferred.has(call), ..Cut::default() })]
+}
+
+fn follows_kernel(context: &Context, call: CallIndex) -> bool {
+    let run = context.run;
+    let mut firsts = context.kernels.iter().filter_map(|kernels| kernels.first());
+    firsts.any(|&kernel| run.call_of(kernel).begin_ns < run.calls[call].begin_ns)
+}
+
+fn holdups(run: &Run, thread: ThreadIndex) -> Vec<Holdup> {
+    let calls = run.calls_of(thread);
+    let first = run.commands.partition_point(|command| command.call.position() < calls.start);
+    let end = run.commands.partition_point(|command| command.call.position() < calls.end);
+    let commands = (first..end).map(CommandIndex::new);
+    let one_device = commands
+        .clone()
+        .all(|c| run.operation(c).device == run.operation(CommandIndex::new(first)).device);
+    let lane = |command: usize| {
+        let operation = run.operation(CommandIndex::new(command));
+        if one_device {
+            operation.queue.0
+        } else {
+            operation.device.map_or(u32::MAX, |device| device.0)
+        }
+    };
+    let (mut holdups, mut round, mut start) = (Vec::new(), Round::default(), first);
+    while start < end {
+        let visit =
+            start..(start..end).find(|&command| lane(command) != lane(start)).unwrap_or(end);
+        let opening = CommandIndex::new(start);
+        if round.lanes.contains(&lane(start)) || round.feeds(run, visit.clone()) {
+            round = Round::default();
+        }
+        let opening_call = run.commands[opening].call.position();
+        let since = (round.waits_from.unwrap_or(opening_call)..opening_call).map(CallIndex::new);
+        let waits = since.filter(|&call| run.blocks(call) && !waits_for_user(run, call));
+        holdups.extend(
+            waits.filter(|&call| run.owns(run.calls[call].begin_ns)).map(|call| (call, opening)),
+        );
+        round.add(run, lane(start), visit.clone());
+        start = visit.end;
+    }
+    holdups
+}
+
+fn waits_for_user(run: &Run, call: CallIndex) -> bool {
+    run.site(call).role == Role::Wait
+        && run.events(call).iter().any(|event| event.command_id().is_none())
+}
+
+#[derive(Default)]
+struct Round<'a> {
+    lanes: FxHashSet<u32>,
+    /// The first call of the latest visit.
+    waits_from: Option<usize>,
+    first_command: Option<usize>,
+    /// The last access that may have written each object, and its command.
+    written: FxHashMap<MemoryIndex, (CommandIndex, &'a Access)>,
+    /// The hull of the host memory that each lane read into.
+    fetched: Vec<Range<u64>>,
+}
+
+fn host_range(run: &Run, command: CommandIndex, kind: CommandKind) -> Option<Range<u64>> {
+    let operation = run.operation(command);
+    let address = operation.host.filter(|_| operation.kind == kind)?.address;
+    Some(address..address.saturating_add(operation.bytes?))
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+impl<'a> Round<'a> {
+    const MAX_FETCHED: usize = 64;
+
+    fn add(&mut self, run: &'a Run, lane: u32, visit: Range<usize>) {
+        self.lanes.insert(lane);
+        self.waits_from = Some(run.commands[CommandIndex::new(visit.start)].call.position());
+        self.first_command.get_or_insert(visit.start);
+        for command in visit.map(CommandIndex::new) {
+            let writes = run
+                .operation(command)
+                .accesses
+                .iter()
+                .filter(|access| access.mode != AccessMode::Read);
+            self.written.extend(writes.map(|access| (access.root, (command, access))));
+            if self.fetched.len() < Self::MAX_FETCHED {
+                self.fetched.extend(host_range(run, command, CommandKind::Read));
+            }
+        }
+    }
+
+    /// Whether a visit needs anything that the round has produced.
+    fn feeds(&self, run: &Run, visit: Range<usize>) -> bool {
+        let earlier = self.first_command.unwrap_or(visit.start)..visit.start;
+        let mut touched = FxHashSet::default();
+        visit.map(CommandIndex::new).any(|command| {
+            let sends = host_range(run, command, CommandKind::Write);
+            run.awaited_commands(run.commands[command].call)
+                .any(|other| earlier.contains(&other.position()))
+                || sends
+                    .is_some_and(|sent| self.fetched.iter().any(|fetched| overlap(fetched, &sent)))
+                || run.operation(command).accesses.iter().any(|access| {
+                    let writer =
+                        self.written.get(&access.root).filter(|_| touched.insert(access.root));
+                    writer.is_some_and(|&(writer, written)| {
+                        overlap(&written.extent(), &access.extent())
+                            && !are_shares(run, (writer, written), (command, access))
+                    })
+                })
+        })
+    }
+}
+
+/// Whether two commands are two devices' shares of one step: the same kernel with the object in the
+/// same role, on another range or with other arguments.
+fn are_shares(
+    run: &Run,
+    (a, a_access): (CommandIndex, &Access),
+    (b, b_access): (CommandIndex, &Access),
+) -> bool {
+    let (first, second) = (run.operation(a), run.operation(b));
+    let role =
+        |accesses: &[Access], access: &Access| accesses.iter().position(|other| other == access);
+    first.launch.zip(second.launch).is_some_and(|(one, other)| {
+        run.catalog.kernels[one.kernel].name == run.catalog.kernels[other.kernel].name
+            && role(&first.accesses, a_access) == role(&second.accesses, b_access)
+            && (one.offset != other.offset
+                || first.accesses != second.accesses
+                || first.accesses.len() > 1)
+    })
+}

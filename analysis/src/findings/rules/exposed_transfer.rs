@@ -1,0 +1,119 @@
+//! Transfers that no kernel overlaps hold the run back.
+
+use super::pageable_transfer::PinnedRates;
+use super::{Context, Draft, Rule, Weight};
+use crate::graph::Cut;
+use crate::table::*;
+use crate::{Direction, SpanSet, units};
+
+pub(super) const RULE: Rule =
+    Rule { name: "exposed-transfer", title: "transfers that no kernel overlaps", find };
+
+/// Into how many parts a single large transfer would be split.
+const PIPELINE_PARTS: usize = 8;
+/// A pipeline is worth building if it takes this share off the time in which the device works.
+const WORTHWHILE_SHARE: f64 = 0.02;
+
+fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    let (run, rates) = (context.run, PinnedRates::of(context));
+    let mut by_device = context.catalog.devices.map(|_| Vec::new());
+    for (command, device, direction) in context.transfers() {
+        if direction != Direction::DeviceToDevice {
+            by_device[device].push((command, direction));
+        }
+    }
+    let shares: Table<DeviceIndex, _> = by_device
+        .entries()
+        .map(|(device, transfers)| hidden_share(context, &rates, device, transfers))
+        .collect();
+    let helped: Vec<_> =
+        shares.entries().filter(|(_, share)| share.is_some()).map(|(device, _)| device).collect();
+    let mut commands: Vec<_> =
+        helped.iter().flat_map(|&device| &by_device[device]).map(|transfer| transfer.0).collect();
+    commands.sort_by_key(|&command| run.call_of(command).begin_ns);
+    let Some(&worst) =
+        helped.iter().max_by_key(|&&device| context.totals.devices[device].exposed_transfer_ns)
+    else {
+        return Vec::new();
+    };
+    let pins_first = commands.iter().any(|&command| rates.cut(run, command).run_ns > 0);
+    let totals = &context.totals.devices[worst];
+    let message = format!(
+        "{} of {} take turns with the kernels: on {}, data moves for {} while no kernel runs, against {} of \
+         kernels.{}{}",
+        context.amount(&commands, "transfer"),
+        context.memories_of(&commands),
+        context.catalog.device_phrase(worst),
+        units::duration(totals.exposed_transfer_ns),
+        units::duration(totals.kernel_ns),
+        if pins_first {
+            " The saving is what overlap adds once the host memory is pinned."
+        } else {
+            ""
+        },
+        context.first_at(&commands),
+    );
+    let fix = "Where steps do not need each other's results, use one queue each for uploads, kernels and downloads, \
+        with two sets of buffers, non-blocking calls and events, so that one step's data moves while another computes.";
+    let weight = if commands.iter().any(|&command| context.is_steady(command)) {
+        context.weigh_transfers(&commands)
+    } else {
+        Weight::Doubtful
+    };
+    let draft = Draft::new(weight, message, fix).claiming(commands);
+    let pinning = pins_first.then(|| {
+        let rates = rates.clone();
+        Draft::new(weight, String::new(), "")
+            .citing(draft.commands.clone())
+            .cutting(move |c| rates.cut(run, c))
+    });
+    let draft = draft.cutting(move |command| {
+        let share = run.operation(command).device.and_then(|device| shares[device]).unwrap_or(0.0);
+        let pinned = rates.cut(run, command);
+        let left_ns = run.commands[command].known_duration_ns() - pinned.run_ns;
+        Cut { run_ns: pinned.run_ns + (left_ns as f64 * share) as i64, ..pinned }
+    });
+    vec![Draft { on_top_of: pinning.and_then(|pinning| pinning.change), ..draft }]
+}
+
+/// The share of a device's transfer time that a pipeline would take off its critical path. A
+/// pipeline runs at the pace of its slowest stage, and has to fill once.
+fn hidden_share(
+    context: &Context,
+    rates: &PinnedRates,
+    device: DeviceIndex,
+    transfers: &[(CommandIndex, Direction)],
+) -> Option<f64> {
+    let (run, kernels) = (context.run, &context.kernels[device]);
+    // On shared memory a copy runs on the same cores as the kernels.
+    if kernels.is_empty()
+        || transfers.is_empty()
+        || context.catalog.devices[device].info.kind == clscope_format::DeviceKind::Cpu
+    {
+        return None;
+    }
+    let spans = |commands: &mut dyn Iterator<Item = CommandIndex>| {
+        SpanSet::union_of(commands.filter_map(|command| run.commands[command].span()).collect())
+    };
+    let computing = spans(&mut kernels.iter().copied());
+    let exposed_ns = spans(&mut transfers.iter().map(|transfer| transfer.0))
+        .without(&computing)
+        .total_ns() as f64;
+    let (mut stages_ns, mut counts, mut measured_ns) = ([0.0; 2], [0; 2], 0.0);
+    for &(command, direction) in transfers {
+        let way = usize::from(direction == Direction::DeviceToHost);
+        stages_ns[way] += (context.duration_ns(command) - rates.cut(run, command).run_ns) as f64;
+        counts[way] += 1;
+        measured_ns += context.duration_ns(command) as f64;
+    }
+    let (kernel_ns, moving_ns) = (computing.total_ns() as f64, stages_ns[0] + stages_ns[1]);
+    let exposed_ns = exposed_ns * moving_ns / measured_ns;
+    let slowest_ns = kernel_ns.max(stages_ns[0]).max(stages_ns[1]);
+    let steps = counts[0].max(counts[1]).min(kernels.len());
+    let steps = if steps > 1 { steps } else { PIPELINE_PARTS };
+    let still_exposed_ns =
+        slowest_ns + (kernel_ns + moving_ns - slowest_ns) / steps as f64 - kernel_ns;
+    let hidden_ns = exposed_ns - still_exposed_ns;
+    (hidden_ns > WORTHWHILE_SHARE * (kernel_ns + exposed_ns))
+        .then(|| (hidden_ns / moving_ns).min(1.0))
+}

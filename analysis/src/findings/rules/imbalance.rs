@@ -1,0 +1,118 @@
+//! Devices share a step, and one keeps the others waiting.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Context, Draft, Rule, Weight};
+use crate::findings::wording::list;
+use crate::graph::Cut;
+use crate::table::*;
+use crate::{Span, SpanSet, units};
+
+pub(super) const RULE: Rule =
+    Rule { name: "imbalance", title: "work split unevenly over devices", find };
+
+/// The slowest device may take this much longer than a fair split would.
+const TOLERANCE: f64 = 1.12;
+
+struct Share {
+    device: DeviceIndex,
+    commands: Vec<CommandIndex>,
+    busy_ns: f64,
+    items: f64,
+    /// From each launch's call to its end.
+    pending: SpanSet,
+}
+
+fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    let run = context.run;
+    if context.kernels.iter().filter(|kernels| !kernels.is_empty()).count() < 2 {
+        return Vec::new();
+    }
+    let mut by_name = BTreeMap::<_, Vec<Share>>::new();
+    for ((name, device), commands) in context.launches_by_name() {
+        let ran = commands.iter().filter_map(|&command| run.commands[command].span());
+        let pending =
+            commands.iter().map(|&c| Span::new(run.call_of(c).begin_ns, run.commands[c].end_ns));
+        let items = commands.iter().filter_map(|&command| run.operation(command).launch);
+        by_name.entry(name).or_default().push(Share {
+            device,
+            busy_ns: SpanSet::union_of(ran.collect()).total_ns().max(1) as f64,
+            items: items.map(|launch| launch.work_items() as f64).sum::<f64>().max(1.0),
+            pending: SpanSet::union_of(pending.collect()),
+            commands,
+        });
+    }
+    by_name.into_values().filter_map(|shares| draft(context, shares)).collect()
+}
+
+fn draft<'a>(context: &Context<'a>, mut shares: Vec<Share>) -> Option<Draft<'a>> {
+    let (run, catalog) = (context.run, context.catalog);
+    shares.sort_by(|a, b| b.busy_ns.total_cmp(&a.busy_ns));
+    // Devices share a step only if they have its launches in hand at the same time.
+    let slowest_pending = shares.first()?.pending.clone();
+    shares.retain(|share| {
+        share.pending.without(&slowest_pending).total_ns() <= share.pending.total_ns() / 2
+    });
+    let [slowest, .., fastest] = &shares[..] else { return None };
+
+    // Equal devices are equally fast, so unequal times mean that some work-items are heavier.
+    let model = |share: &Share| {
+        let info = &catalog.devices[share.device].info;
+        (&info.name, info.compute_units, info.clock_mhz)
+    };
+    let alike = shares.iter().all(|share| model(share) == model(slowest));
+    let speed = |share: &Share| if alike { 1.0 } else { share.items / share.busy_ns };
+    let total_speed: f64 = shares.iter().map(speed).sum();
+    let fair_ns =
+        shares.iter().map(|share| share.busy_ns * speed(share)).sum::<f64>() / total_speed;
+    if slowest.busy_ns < fair_ns * TOLERANCE {
+        return None;
+    }
+    let total_items: f64 = shares.iter().map(|share| share.items).sum();
+    let percent = |share: f64| units::percent((share * 1e6) as i64, 1_000_000);
+    let describe = |share: &Share| {
+        let (device, time) =
+            (catalog.device_phrase(share.device), units::duration(share.busy_ns as i64));
+        format!(
+            "{device} takes {time} for {} of the work-items",
+            percent(share.items / total_items)
+        )
+    };
+    let mut commands: Vec<_> =
+        shares.iter().flat_map(|share| share.commands.iter().copied()).collect();
+    commands.sort_by_key(|&command| run.call_of(command).begin_ns);
+    let shares_cores = shares.iter().all(|share| catalog.devices[share.device].shares_cores);
+    let message = format!(
+        "In kernel {}, {}, while {} and then waits.{}{}",
+        run.label(commands[0]),
+        describe(slowest),
+        describe(fastest),
+        if shares_cores {
+            " These devices share the host's cores, so the saving is an upper bound."
+        } else {
+            ""
+        },
+        context.first_at(&commands),
+    );
+    let fix = if alike {
+        "Even out the work: interleave the parts, or hand out smaller ones as each device becomes free.".into()
+    } else {
+        let parts = shares.iter().map(|share| {
+            format!("{} to device {}", percent(speed(share) / total_speed), share.device.0)
+        });
+        format!(
+            "Split the range by measured speed ({}), or hand out parts as each device becomes free.",
+            list(parts)
+        )
+    };
+    let factors: FxHashMap<_, _> =
+        shares.iter().map(|share| (Some(share.device), fair_ns / share.busy_ns)).collect();
+    let weight = if shares_cores { Weight::Doubtful } else { Weight::BySaving };
+    Some(Draft::new(weight, message, fix).claiming(commands).cutting(move |command| {
+        let cut_ns = run.commands[command].known_duration_ns() as f64
+            * (1.0 - factors[&run.operation(command).device]);
+        Cut::run((cut_ns as i64).max(-Cut::ALL_NS))
+    }))
+}

@@ -1,0 +1,124 @@
+//! Large transfers from unpinned host memory on a device with its own memory.
+
+use clscope_format::CommandKind;
+
+use super::{Context, Draft, Rule};
+use crate::graph::Cut;
+use crate::table::*;
+use crate::{Direction, Run, units};
+
+pub(super) const RULE: Rule =
+    Rule { name: "pageable-transfer", title: "transfers from pageable memory", find };
+
+const MIN_BYTES: u64 = 256 << 10;
+/// The share of a PCI Express link's raw rate that is left after packet overhead.
+const LINK_EFFICIENCY: f64 = 0.85;
+/// What pinning gains where nothing tells the link's rate.
+const USUAL_GAIN: f64 = 2.0;
+/// A transfer within this factor of the pinned rate is fast enough.
+const CLOSE_ENOUGH: f64 = 1.25;
+/// An enqueue call that stages nothing.
+const PLAIN_CALL_NS: i64 = 10_000;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    Measured,
+    Link,
+    Guess,
+}
+
+/// What each device would reach from pinned memory, up and down, in bytes a second.
+#[derive(Clone)]
+pub(super) struct PinnedRates(Table<DeviceIndex, [Option<(f64, Source)>; 2]>);
+
+fn is_large(run: &Run, command: CommandIndex, pinned: bool) -> bool {
+    let operation = run.operation(command);
+    matches!(operation.kind, CommandKind::Read | CommandKind::Write)
+        && operation.bytes.is_some_and(|bytes| bytes >= MIN_BYTES)
+        && operation.host.is_some_and(|host| host.pinned == pinned)
+}
+
+impl PinnedRates {
+    pub fn of(context: &Context) -> Self {
+        // Bytes and time, by direction and by whether the memory is pinned.
+        let mut sums = context.catalog.devices.map(|_| [[(0u64, 0i64); 2]; 2]);
+        for (command, device, direction) in context.all_transfers() {
+            if let Some(pinned) =
+                [false, true].into_iter().find(|&pinned| is_large(context.run, command, pinned))
+            {
+                let sum = &mut sums[device][usize::from(direction != Direction::HostToDevice)]
+                    [usize::from(pinned)];
+                *sum = (
+                    sum.0.saturating_add(context.bytes(command)),
+                    sum.1.saturating_add(context.duration_ns(command)),
+                );
+            }
+        }
+        let rates = sums.entries().map(|(device, sums)| {
+            let rate = |(bytes, ns)| units::bytes_per_second(bytes, ns);
+            [0, 1].map(|way: usize| {
+                let link = context.catalog.devices[context.catalog.own_memory(device)?]
+                    .info
+                    .link_bytes_per_second;
+                let pageable = rate(sums[way][0])?;
+                let measured = rate(sums[way][1])
+                    .or(rate(sums[1 - way][1]))
+                    .map(|rate| (rate, Source::Measured));
+                let linked = link.map(|rate| (rate as f64 * LINK_EFFICIENCY, Source::Link));
+                let best = measured.or(linked).unwrap_or((pageable * USUAL_GAIN, Source::Guess));
+                (best.0 > pageable * CLOSE_ENOUGH).then_some(best)
+            })
+        });
+        Self(rates.collect())
+    }
+
+    fn rate(&self, run: &Run, command: CommandIndex) -> Option<(f64, Source)> {
+        let operation = run.operation(command);
+        self.0[operation.device?][usize::from(operation.kind == CommandKind::Read)]
+            .filter(|_| is_large(run, command, false))
+    }
+
+    /// What pinning its host memory takes out of a transfer.
+    pub fn cut(&self, run: &Run, command: CommandIndex) -> Cut {
+        let Some((rate, _)) = self.rate(run, command) else { return Cut::default() };
+        let pinned_ns = (run.operation(command).bytes.unwrap_or(0) as f64 * 1e9 / rate) as i64;
+        Cut {
+            run_ns: (run.commands[command].known_duration_ns() - pinned_ns).max(0),
+            call_ns: (run.call_of(command).span().duration_ns() - PLAIN_CALL_NS).max(0),
+            ..Cut::default()
+        }
+    }
+}
+
+fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
+    let (run, rates) = (context.run, PinnedRates::of(context));
+    let slow =
+        context.transfers().filter_map(|(command, ..)| Some((command, rates.rate(run, command)?)));
+    let (commands, bests): (Vec<_>, Vec<_>) = slow.unzip();
+    let measured =
+        units::bytes_per_second(context.total_bytes(&commands), context.total_ns(&commands));
+    let (Some(measured), Some(&(best, source))) =
+        (measured, bests.iter().max_by_key(|best| best.1))
+    else {
+        return Vec::new();
+    };
+    let message = format!(
+        "{} to and from {} use pageable host memory, and reach {}. Pinned memory {}.{}",
+        context.amount(&commands, "transfer"),
+        context.devices_of(&commands),
+        units::rate(measured),
+        match source {
+            Source::Measured => format!("reaches {} in this trace", units::rate(best)),
+            Source::Link =>
+                format!("should reach {} (estimated from the link's rating)", units::rate(best)),
+            Source::Guess =>
+                "is usually twice as fast (a guess: the link's rate is unknown)".into(),
+        },
+        context.first_at(&commands),
+    );
+    let fix = "Create a buffer with CL_MEM_ALLOC_HOST_PTR, map it once, and keep the host's data in that mapping; \
+        read and write through that pointer.";
+    // Not claimed: pinned transfers may still be exposed, which is another cause with another fix.
+    let draft = Draft::new(context.weigh_transfers(&commands), message, fix).citing(commands);
+    vec![draft.cutting(move |command| rates.cut(run, command))]
+}

@@ -1,0 +1,177 @@
+//! What waited for what: the happens-before graph over commands and host calls.
+//!
+//! A node starts some *lag* after the last of its predecessors has ended. The lag is the host's
+//! computing between two calls, or the driver's latency before a command. Short calls that order
+//! nothing are not nodes, and count as lag.
+
+mod build;
+mod handoffs;
+mod queues;
+mod replay;
+mod steps;
+
+pub(crate) use queues::{QueueOrders, waits_for_all};
+pub(crate) use replay::{Change, Cut};
+pub(crate) use steps::{Phase, Step};
+
+use crate::table::*;
+use crate::{Class, Run};
+
+/// Commands come first, under their own indexes; then the host's steps, thread by thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Node(u32);
+
+impl TableIndex for Node {
+    fn new(position: usize) -> Self {
+        Self(position as u32)
+    }
+
+    fn position(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl From<CommandIndex> for Node {
+    fn from(command: CommandIndex) -> Self {
+        Self(command.0)
+    }
+}
+
+/// Why a node comes after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// The thread's previous step.
+    Program,
+    /// The call that enqueued this command.
+    Issue,
+    /// An in-order queue, a barrier, or a marker that waits for everything.
+    Queue,
+    WaitList,
+    UserEvent,
+    /// A call or callback waited for this command.
+    Waited,
+    /// The program learned that the command had ended, without waiting for it.
+    Learned,
+    /// Inferred: the device was running that command.
+    Busy,
+    /// Inferred: the driver ran the command inside its non-blocking enqueue call.
+    Inside,
+    /// Inferred: one thread started, joined or woke the other.
+    Handoff,
+}
+
+impl Link {
+    const ALL: [Self; 10] = [
+        Self::Program,
+        Self::Issue,
+        Self::Queue,
+        Self::WaitList,
+        Self::UserEvent,
+        Self::Waited,
+        Self::Learned,
+        Self::Busy,
+        Self::Inside,
+        Self::Handoff,
+    ];
+
+    /// Whether OpenCL guarantees this order between two commands.
+    pub fn orders_commands(self) -> bool {
+        matches!(self, Self::Queue | Self::WaitList)
+    }
+}
+
+/// A predecessor and its link, in four bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Edge(u32);
+
+impl Edge {
+    const NODE_BITS: u32 = 28;
+
+    fn new(from: impl Into<Node>, link: Link) -> Self {
+        Self(from.into().0 | (link as u32) << Self::NODE_BITS)
+    }
+
+    pub fn from(self) -> Node {
+        Node(self.0 & ((1 << Self::NODE_BITS) - 1))
+    }
+
+    pub fn link(self) -> Link {
+        Link::ALL[(self.0 >> Self::NODE_BITS) as usize]
+    }
+}
+
+pub(crate) struct Graph {
+    commands: u32,
+    steps: Vec<Step>,
+    first_edges: Vec<u32>,
+    edges: Vec<Edge>,
+    /// Every node, after its predecessors.
+    pub order: Vec<Node>,
+    /// A command without a time of its own ends as soon as it is ready.
+    pub ends_ns: Table<Node, i64>,
+}
+
+impl Graph {
+    pub fn command(&self, node: Node) -> Option<CommandIndex> {
+        (node.0 < self.commands).then_some(CommandIndex(node.0))
+    }
+
+    pub fn step(&self, node: Node) -> Option<Step> {
+        self.steps.get(node.0.checked_sub(self.commands)? as usize).copied()
+    }
+
+    pub fn edges(&self, node: impl Into<Node>) -> &[Edge] {
+        let at = node.into().position();
+        &self.edges[self.first_edges[at] as usize..self.first_edges[at + 1] as usize]
+    }
+
+    /// The edges that can hold a node back.
+    pub fn holding_edges(&self, node: Node) -> impl Iterator<Item = Edge> + Clone {
+        self.edges(node).iter().copied().filter(|edge| edge.link() != Link::Learned)
+    }
+
+    /// The predecessor that ended last.
+    pub fn binding_edge(&self, node: impl Into<Node>) -> Option<Edge> {
+        let ends_later = |a: &Edge, b: &Edge| self.ends_ns[b.from()] > self.ends_ns[a.from()];
+        self.holding_edges(node.into()).reduce(|a, b| if ends_later(&a, &b) { b } else { a })
+    }
+
+    /// When the last predecessor ended; `None` without any.
+    pub fn ready_ns(&self, node: impl Into<Node>) -> Option<i64> {
+        self.holding_edges(node.into()).map(|edge| self.ends_ns[edge.from()]).max()
+    }
+
+    pub fn start_ns(&self, run: &Run, node: Node) -> i64 {
+        match self.step(node) {
+            Some(step) => step.span(run).start_ns,
+            None => {
+                own_span(run, CommandIndex(node.0)).map_or(self.ends_ns[node], |span| span.start_ns)
+            }
+        }
+    }
+
+    /// The time between a node being ready and starting.
+    pub fn lag_ns(&self, run: &Run, node: impl Into<Node>) -> i64 {
+        let node = node.into();
+        self.ready_ns(node).map_or(0, |ready_ns| (self.start_ns(run, node) - ready_ns).max(0))
+    }
+
+    /// The host's step that enqueued a command.
+    pub fn issuing_step(&self, command: CommandIndex) -> Option<Node> {
+        self.edges(command).iter().find(|edge| edge.link() == Link::Issue).map(|edge| edge.from())
+    }
+
+    /// The time that a command's enqueue call took, apart from waiting for the command.
+    pub fn own_call_ns(&self, run: &Run, command: CommandIndex) -> i64 {
+        let call = run.call_of(command);
+        match self.issuing_step(command).and_then(|node| self.step(node)).map(Step::phase) {
+            Some(Phase::Whole) => call.span().duration_ns(),
+            _ => (call.end_ns - self.ends_ns[Node::from(command)]).max(0),
+        }
+    }
+}
+
+/// When a command ran, if that says anything. Drivers stamp markers and barriers carelessly.
+fn own_span(run: &Run, command: CommandIndex) -> Option<crate::Span> {
+    run.commands[command].span().filter(|_| run.class(command) != Class::Ordering)
+}

@@ -1,0 +1,142 @@
+//! Runs the graph again with something changed, and runs it backwards for slack.
+
+use super::{Edge, Graph, Link, Node, Phase};
+use crate::Run;
+use crate::table::*;
+
+/// Time taken out of one command or call. No part becomes shorter than nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Cut {
+    /// Out of the host's time just before the call.
+    pub before_ns: i64,
+    /// Out of the call's own time.
+    pub call_ns: i64,
+    /// Out of the time between the command being ready and starting.
+    pub lag_ns: i64,
+    /// Out of the command's run; negative to lengthen it.
+    pub run_ns: i64,
+    /// The call no longer waits; the thread's next wait does so in its place.
+    pub defers_wait: bool,
+}
+
+impl Cut {
+    pub const ALL_NS: i64 = 1 << 60;
+
+    pub fn run(run_ns: i64) -> Self {
+        Self { run_ns, ..Self::default() }
+    }
+
+    pub fn call(call_ns: i64) -> Self {
+        Self { call_ns, ..Self::default() }
+    }
+
+    /// Two changes that take the same time out take it out once.
+    pub fn with(self, other: Self) -> Self {
+        let lengthens = self.run_ns < 0 || other.run_ns < 0;
+        Self {
+            before_ns: self.before_ns.max(other.before_ns),
+            call_ns: self.call_ns.max(other.call_ns),
+            lag_ns: self.lag_ns.max(other.lag_ns),
+            run_ns: if lengthens {
+                self.run_ns.saturating_add(other.run_ns)
+            } else {
+                self.run_ns.max(other.run_ns)
+            },
+            defers_wait: self.defers_wait || other.defers_wait,
+        }
+    }
+}
+
+/// The cut for a call, and for the command that it enqueued, if any.
+pub(crate) type Change<'a> = Box<dyn Fn(CallIndex, Option<CommandIndex>) -> Cut + Send + Sync + 'a>;
+
+impl Graph {
+    /// How long after a predecessor's end a node can start at the soonest. The predecessor that
+    /// ended last is followed by the measured lag, and the others are taken to need as much.
+    fn delay_ns(&self, edge: Edge, start_ns: i64, lag_ns: i64) -> i64 {
+        (start_ns - self.ends_ns[edge.from()]).min(lag_ns)
+    }
+
+    /// When the run would have ended.
+    pub fn replay(
+        &self,
+        run: &Run,
+        change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut,
+    ) -> i64 {
+        let mut ends_ns = Table::<Node, i64>::from(vec![0; self.ends_ns.len()]);
+        let mut deferred_ns = run.catalog.threads.map(|_| i64::MIN);
+        let mut last_ns = run.span.start_ns;
+        for &node in &self.order {
+            let step = self.step(node);
+            let (cut, lag_cut_ns, run_cut_ns) = match step {
+                Some(step) => {
+                    let cut = change(step.call(run), step.command());
+                    let lag_cut_ns =
+                        if step.phase() == Phase::Return { cut.call_ns } else { cut.before_ns };
+                    (cut, lag_cut_ns, cut.call_ns)
+                }
+                None => {
+                    let command = CommandIndex(node.0);
+                    let cut = change(run.commands[command].call, Some(command));
+                    (cut, cut.lag_ns, cut.run_ns)
+                }
+            };
+            let start_ns = self.start_ns(run, node);
+            let lag_ns = self.ready_ns(node).map_or(0, |ready_ns| (start_ns - ready_ns).max(0));
+            let (mut free_ns, mut waited_ns) = (None, None);
+            for edge in self.holding_edges(node) {
+                let delay_ns = self.delay_ns(edge, start_ns, lag_ns);
+                let delay_ns = if delay_ns < 0 {
+                    // A command that started inside its call cannot gain more than the call shrank.
+                    delay_ns.max(-self.shortened_ns(run, edge, change))
+                } else {
+                    (delay_ns - lag_cut_ns).max(0)
+                };
+                let bound = if edge.link() == Link::Waited { &mut waited_ns } else { &mut free_ns };
+                *bound = (*bound).max(Some(ends_ns[edge.from()] + delay_ns));
+            }
+            if let (Some(step), Some(until_ns)) = (step, waited_ns) {
+                let deferred_ns = &mut deferred_ns[run.site(step.call(run)).thread];
+                *deferred_ns = until_ns.max(*deferred_ns);
+                waited_ns = (!cut.defers_wait).then_some(*deferred_ns);
+            }
+            let duration_ns = self.ends_ns[node] - start_ns;
+            let duration_ns = if duration_ns == 0 { 0 } else { (duration_ns - run_cut_ns).max(0) };
+            let new_start_ns = free_ns.max(waited_ns).unwrap_or(start_ns);
+            ends_ns[node] = (new_start_ns + duration_ns).clamp(-Cut::ALL_NS, Cut::ALL_NS);
+            // What lies past the span's end is not part of the run.
+            last_ns = last_ns.max(ends_ns[node] - (self.ends_ns[node] - run.span.end_ns).max(0));
+        }
+        last_ns
+    }
+
+    /// How long an edge's source takes after the change, if it is a call; else no bound.
+    fn shortened_ns(
+        &self,
+        run: &Run,
+        edge: Edge,
+        change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut,
+    ) -> i64 {
+        match self.step(edge.from()).filter(|_| edge.link() == Link::Issue) {
+            Some(step) => (step.span(run).duration_ns()
+                - change(step.call(run), step.command()).call_ns)
+                .max(0),
+            None => Cut::ALL_NS,
+        }
+    }
+
+    /// How much later each node could have ended without the run ending later.
+    pub fn slacks_ns(&self, run: &Run) -> Table<Node, i64> {
+        let last_ns = self.ends_ns.iter().copied().max().unwrap_or(0);
+        let mut slacks_ns: Table<Node, _> = self.ends_ns.map(|end_ns| last_ns - end_ns);
+        for &node in self.order.iter().rev() {
+            let (start_ns, lag_ns) = (self.start_ns(run, node), self.lag_ns(run, node));
+            for edge in self.holding_edges(node) {
+                let free_ns =
+                    start_ns - self.ends_ns[edge.from()] - self.delay_ns(edge, start_ns, lag_ns);
+                slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
+            }
+        }
+        slacks_ns
+    }
+}

@@ -1,0 +1,135 @@
+//! Pairs of commands that touch the same bytes, where one may write and nothing orders them.
+//!
+//! Each byte remembers its last writer and its readers since.
+
+mod order;
+
+use std::ops::Range;
+
+use clscope_format::{AccessMode, CommandKind};
+use rustc_hash::FxHashMap;
+
+use self::order::Order;
+
+use crate::graph::{Graph, QueueOrders};
+use crate::ordering::Ordering;
+use crate::range_map::RangeMap;
+use crate::table::*;
+use crate::{Access, Run};
+
+/// The first race of one kind on one object, and how often it recurs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Race {
+    pub memory: MemoryIndex,
+    pub bytes: Range<u64>,
+    pub first: (CommandIndex, AccessMode),
+    pub second: (CommandIndex, AccessMode),
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Races {
+    pub found: Vec<Race>,
+    /// The search ran out of its budget, so later races may be missing.
+    pub cut_short: bool,
+}
+
+type Touch = (CommandIndex, AccessMode);
+
+#[derive(Clone, Default, PartialEq)]
+struct History {
+    writer: Option<Touch>,
+    readers: Vec<CommandIndex>,
+}
+
+impl Races {
+    pub(crate) fn of(run: &Run, graph: &Graph, queues: QueueOrders, ordering: &Ordering) -> Self {
+        let contested = contested_memories(run);
+        if !contested.contains(&true) {
+            return Self::default();
+        }
+        let mut order = Order::new(run, graph, queues, ordering);
+        let mut histories =
+            run.catalog.memories.map(|memory| RangeMap::new(memory.size_bytes, History::default()));
+        let (mut races, mut kinds) = (Self::default(), FxHashMap::default());
+        for &command in &ordering.sequence {
+            order.advance_to(command);
+            let mut counted = None;
+            for access in touches(run, command).filter(|access| contested[access.root]) {
+                let mode = access.mode;
+                let mut report = |first: Touch, bytes: Range<u64>| {
+                    let kind = (access.root, first.1, mode);
+                    let at = *kinds.entry(kind).or_insert_with(|| {
+                        races.found.push(Race {
+                            memory: access.root,
+                            bytes,
+                            first,
+                            second: (command, mode),
+                            count: 0,
+                        });
+                        races.found.len() - 1
+                    });
+                    races.found[at].count += u64::from(counted.replace(at) != Some(at));
+                };
+                for range in access.ranges() {
+                    let stretches = histories[access.root].update(range, |bytes, history| {
+                        history.touch((command, mode), &mut order, &mut |first| {
+                            report(first, bytes.clone())
+                        });
+                    });
+                    if !order.spend(stretches + 1) {
+                        return Self { cut_short: true, ..races };
+                    }
+                }
+            }
+        }
+        races
+    }
+}
+
+impl History {
+    fn touch(&mut self, (command, mode): Touch, order: &mut Order, report: &mut impl FnMut(Touch)) {
+        if let Some(writer) = self.writer.filter(|writer| !order.precedes(writer.0)) {
+            report(writer);
+        }
+        if mode != AccessMode::Read {
+            for reader in self.readers.drain(..).filter(|&reader| !order.precedes(reader)) {
+                report((reader, AccessMode::Read));
+            }
+            self.writer = Some((command, mode));
+            return;
+        }
+        // A reader that precedes this one can be forgotten. Pruning at powers of two keeps many
+        // independent readers linear.
+        if self.readers.len() < 8 || self.readers.len().is_power_of_two() {
+            self.readers.retain(|&reader| !order.plainly_precedes(reader));
+        }
+        self.readers.push(command);
+    }
+}
+
+/// What a command does to the content of memory. A migration changes none.
+fn touches(run: &Run, command: CommandIndex) -> impl Iterator<Item = &Access> {
+    let operation = run.operation(command);
+    let moves = matches!(operation.kind, CommandKind::Migrate | CommandKind::MigrateToHost);
+    operation.accesses.iter().filter(move |_| !moves && run.commands[command].status == 0)
+}
+
+/// The objects that are not confined to one in-order queue.
+fn contested_memories(run: &Run) -> Table<MemoryIndex, bool> {
+    let (mut contested, mut users) =
+        (run.catalog.memories.map(|_| false), run.catalog.memories.map(|_| None));
+    // A forwarding platform orders the real commands by means that a trace cannot see.
+    let mut forwarding = run.catalog.processes.map(|_| false);
+    run.catalog.queues.iter().for_each(|queue| forwarding[queue.process] |= queue.forwards);
+    for operation in run.operations.iter() {
+        let queue = &run.catalog.queues[operation.queue];
+        for access in operation.accesses.iter().filter(|_| !forwarding[queue.process]) {
+            let shared = *users[access.root].get_or_insert(operation.queue) != operation.queue;
+            let is_pipe =
+                run.catalog.memories[access.root].kind == clscope_format::MemoryKind::Pipe;
+            contested[access.root] |= (shared || queue.out_of_order) && !is_pipe;
+        }
+    }
+    contested
+}

@@ -1,0 +1,149 @@
+//! Whether one command is guaranteed to precede another. Order between queues is looked up in
+//! vector clocks; only the events of an out-of-order queue take a search.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Run;
+use crate::graph::{Graph, Link, QueueOrders, waits_for_all};
+use crate::ordering::Ordering;
+use crate::table::*;
+
+/// For each queue, how many of its first commands are known to precede. Sorted by queue.
+type Clock = Rc<Vec<(QueueIndex, u32)>>;
+
+/// Answers whether an earlier command precedes the current one.
+pub(super) struct Order<'a> {
+    run: &'a Run,
+    graph: &'a Graph,
+    ordering: &'a Ordering,
+    /// Each command's position in its queue.
+    positions: Table<CommandIndex, u32>,
+    /// How many commands have yet to take over each command's clock.
+    heirs: Table<CommandIndex, u32>,
+    clocks: FxHashMap<CommandIndex, Clock>,
+    current: CommandIndex,
+    clock: Clock,
+    /// Pairs that an earlier search joined.
+    joined: FxHashSet<(CommandIndex, CommandIndex)>,
+    work_left: u64,
+}
+
+impl<'a> Order<'a> {
+    pub(super) fn new(
+        run: &'a Run,
+        graph: &'a Graph,
+        queues: QueueOrders,
+        ordering: &'a Ordering,
+    ) -> Self {
+        let (mut positions, mut heirs) = (run.commands.map(|_| 0), run.commands.map(|_| 0));
+        for commands in queues.0.iter() {
+            commands.iter().zip(0..).for_each(|(&command, position)| positions[command] = position);
+        }
+        for command in run.commands.indexes() {
+            predecessors(graph, command).for_each(|earlier| heirs[earlier] += 1);
+        }
+        Self {
+            run,
+            graph,
+            ordering,
+            positions,
+            heirs,
+            clocks: FxHashMap::default(),
+            current: CommandIndex(0),
+            clock: Clock::default(),
+            joined: FxHashSet::default(),
+            work_left: run.work_budget(),
+        }
+    }
+
+    pub(super) fn spend(&mut self, work: u64) -> bool {
+        self.work_left = self.work_left.saturating_sub(work);
+        self.work_left > 0
+    }
+
+    pub(super) fn advance_to(&mut self, command: CommandIndex) {
+        let (run, graph) = (self.run, self.graph);
+        let own_queue = run.operation(command).queue;
+        let mut clock = None::<Clock>;
+        for earlier in predecessors(graph, command) {
+            self.heirs[earlier] -= 1;
+            let theirs = if self.heirs[earlier] == 0 {
+                self.clocks.remove(&earlier)
+            } else {
+                self.clocks.get(&earlier).cloned()
+            };
+            let ours = match (&mut clock, theirs) {
+                (Some(ours), Some(theirs)) if !Rc::ptr_eq(ours, &theirs) => {
+                    self.work_left = self.work_left.saturating_sub(theirs.len() as u64 / 8);
+                    theirs.iter().for_each(|&(queue, count)| raise(ours, queue, count));
+                    ours
+                }
+                (clock, theirs) => clock.get_or_insert_with(|| theirs.unwrap_or_default()),
+            };
+            let queue = run.operation(earlier).queue;
+            let in_order = !run.catalog.queues[queue].out_of_order;
+            if (in_order && queue != own_queue) || (!in_order && waits_for_all(run, earlier)) {
+                raise(ours, queue, self.positions[earlier] + 1);
+            }
+        }
+        (self.current, self.clock) = (command, clock.unwrap_or_default());
+        if self.heirs[command] > 0 && !self.clock.is_empty() {
+            self.clocks.insert(command, self.clock.clone());
+        }
+    }
+
+    /// Misses only order that runs through the events of an out-of-order queue.
+    pub(super) fn plainly_precedes(&self, earlier: CommandIndex) -> bool {
+        let queue = self.run.operation(earlier).queue;
+        let passed = || {
+            self.clock
+                .binary_search_by_key(&queue, |entry| entry.0)
+                .map_or(0, |at| self.clock[at].1)
+        };
+        earlier == self.current
+            || (queue == self.run.operation(self.current).queue
+                && !self.run.catalog.queues[queue].out_of_order)
+            || self.ordering.known_ns[earlier] <= self.ordering.released_ns[self.current]
+            || self.positions[earlier] < passed()
+    }
+
+    pub(super) fn precedes(&mut self, earlier: CommandIndex) -> bool {
+        let out_of_order = self.run.catalog.queues[self.run.operation(earlier).queue].out_of_order;
+        self.plainly_precedes(earlier) || (out_of_order && self.search(earlier))
+    }
+
+    fn search(&mut self, target: CommandIndex) -> bool {
+        let not_before_ns = self.ordering.released_ns[target];
+        let (mut seen, mut stack) = (FxHashSet::default(), vec![self.current]);
+        while let Some(command) = stack.pop() {
+            for earlier in predecessors(self.graph, command) {
+                // Without a budget left, claim no race rather than a wrong one.
+                if earlier == target || self.joined.contains(&(target, earlier)) || !self.spend(1) {
+                    if earlier != target || command != self.current {
+                        self.joined.insert((target, self.current));
+                    }
+                    return true;
+                }
+                if self.ordering.released_ns[earlier] >= not_before_ns && seen.insert(earlier) {
+                    stack.push(earlier);
+                }
+            }
+        }
+        false
+    }
+}
+
+fn predecessors(graph: &Graph, command: CommandIndex) -> impl Iterator<Item = CommandIndex> {
+    let edges = graph.edges(command).iter().filter(|edge| Link::orders_commands(edge.link()));
+    edges.filter_map(|edge| graph.command(edge.from()))
+}
+
+fn raise(clock: &mut Clock, queue: QueueIndex, count: u32) {
+    match clock.binary_search_by_key(&queue, |entry| entry.0) {
+        Ok(at) if clock[at].1 >= count => {}
+        Ok(at) => Rc::make_mut(clock)[at].1 = count,
+        Err(at) => Rc::make_mut(clock).insert(at, (queue, count)),
+    }
+}

@@ -1,0 +1,164 @@
+//! The sums of a summary. Those of consecutive runs add up, so any trace can be streamed.
+
+mod devices;
+mod errors;
+mod kernels;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use devices::{DeviceTotals, STRIP_BINS, StripBin};
+pub use errors::ErrorTotals;
+pub use kernels::KernelTotals;
+
+use crate::activity::HostActivity;
+use crate::critical_path::PathSplit;
+use crate::table::*;
+use crate::{Analysis, Class, Direction, NoTime, Outcome, Run, Span};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TransferTotals {
+    pub count: u64,
+    pub bytes: u64,
+    /// Those with a time, and their bytes and summed time.
+    pub timed_count: u64,
+    pub timed_bytes: u64,
+    pub timed_ns: i64,
+}
+
+impl TransferTotals {
+    fn add(&mut self, bytes: u64, ran: Option<Span>) {
+        self.count += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+        if let Some(ran) = ran {
+            self.timed_count += 1;
+            self.timed_bytes = self.timed_bytes.saturating_add(bytes);
+            self.timed_ns = self.timed_ns.saturating_add(ran.duration_ns());
+        }
+    }
+
+    pub fn total_ns(&self) -> Option<i64> {
+        (self.timed_count > 0).then_some(self.timed_ns)
+    }
+
+    pub fn bytes_per_second(&self) -> Option<f64> {
+        crate::units::bytes_per_second(self.timed_bytes, self.timed_ns)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Totals {
+    pub span: Span,
+    pub calls: u64,
+    /// Without those that a platform only forwarded.
+    pub commands: u64,
+    pub forwarded_commands: u64,
+    pub unfinished_commands: u64,
+    /// Launches whose time is estimated from sampled repeats.
+    pub estimated_commands: u64,
+    /// Commands that ended with no device time. Markers and barriers need none, and are left out.
+    pub untimed_commands: BTreeMap<NoTime, u64>,
+    pub devices: Table<DeviceIndex, DeviceTotals>,
+    /// By name.
+    pub kernels: BTreeMap<Arc<str>, KernelTotals>,
+    /// By direction, and whether they are inferred.
+    pub transfers: BTreeMap<(Direction, bool), TransferTotals>,
+    /// By function and error code.
+    pub errors: BTreeMap<(Arc<str>, i32), ErrorTotals>,
+    /// While any thread was in a blocking call, or building a program.
+    pub host_blocked_ns: i64,
+    pub host_building_ns: i64,
+    pub critical_path: PathSplit,
+    /// An estimate of how much longer timing its commands made the run.
+    pub tracing_cost_ns: i64,
+}
+
+impl Totals {
+    /// Empty totals, to which the runs that tile `span` are added.
+    pub fn new(catalog: &crate::Catalog, span: Span) -> Self {
+        Self { span, devices: catalog.devices.map(|_| DeviceTotals::default()), ..Self::default() }
+    }
+
+    pub fn add(&mut self, analysis: &Analysis) {
+        let run = &*analysis.run;
+        self.calls += run.calls.iter().filter(|call| run.owns(call.begin_ns)).count() as u64;
+        self.add_commands(run);
+        for transfer in analysis.residency.transfers.iter().filter(|t| run.owns(t.span.start_ns)) {
+            let totals = self.transfers.entry((transfer.direction(), true)).or_default();
+            totals.add(transfer.bytes, Some(transfer.span));
+        }
+        kernels::add(&mut self.kernels, run);
+        errors::add(&mut self.errors, run);
+        devices::add(&mut self.devices, self.span, analysis);
+        let host = HostActivity::of(run, 0..run.calls.len());
+        self.host_blocked_ns += host.blocked.total_ns();
+        self.host_building_ns += host.building.total_ns();
+        self.critical_path += analysis.path.split;
+        self.tracing_cost_ns += tracing_cost_ns(analysis);
+    }
+
+    fn add_commands(&mut self, run: &Run) {
+        for (index, command) in run.commands.entries().filter(|&(index, _)| run.owns_command(index))
+        {
+            let (operation, class) = (run.operation(index), run.class(index));
+            if operation.forwarded {
+                self.forwarded_commands += 1;
+                continue;
+            }
+            self.commands += 1;
+            match command.outcome {
+                Outcome::Unfinished => self.unfinished_commands += 1,
+                Outcome::Estimated => self.estimated_commands += 1,
+                Outcome::Untimed(reason) if class != Class::Ordering => {
+                    *self.untimed_commands.entry(reason).or_default() += 1;
+                }
+                Outcome::Untimed(_) | Outcome::Timed => {}
+            }
+            if let Some(device) = operation.device {
+                self.devices[device].count(class, command.outcome);
+            }
+            if let (Class::Transfer(direction), 0) = (class, command.status) {
+                let totals = self.transfers.entry((direction, false)).or_default();
+                totals.add(operation.bytes.unwrap_or(0), command.span());
+            }
+        }
+    }
+
+    /// The kernels, by falling total time.
+    pub fn kernels_by_time(&self) -> Vec<(&str, &KernelTotals)> {
+        let mut kernels: Vec<_> =
+            self.kernels.iter().map(|(name, totals)| (&**name, totals)).collect();
+        kernels.sort_by_key(|(_, totals)| std::cmp::Reverse((totals.total_ns(), totals.count)));
+        kernels
+    }
+
+    /// Whether timing its commands probably made the run over 10% longer.
+    pub fn is_distorted(&self) -> bool {
+        self.tracing_cost_ns.saturating_mul(11) > self.span.duration_ns()
+    }
+}
+
+/// An event costs the driver time, which lengthens the run where the command or its call is on the
+/// critical path. A program that profiles its own queue pays that anyway.
+fn tracing_cost_ns(analysis: &Analysis) -> i64 {
+    const NVIDIA_EVENT_NS: i64 = 8_000;
+    const USUAL_EVENT_NS: i64 = 1_000;
+    let (run, graph) = (&*analysis.run, &analysis.graph);
+    let cost_ns = run.catalog.queues.map(|queue| match queue.device {
+        Some(_) if queue.profiling => 0,
+        Some(device) if run.catalog.devices[device].info.vendor.contains("NVIDIA") => {
+            NVIDIA_EVENT_NS
+        }
+        _ => USUAL_EVENT_NS,
+    });
+    let on_path = |command: CommandIndex| {
+        analysis.is_critical(command)
+            || graph.issuing_step(command).is_some_and(|node| analysis.path.holds[node])
+    };
+    let timed =
+        run.commands.indexes().filter(|&command| run.commands[command].outcome == Outcome::Timed);
+    let costly = timed.filter(|&command| run.owns_command(command) && on_path(command));
+    // An event cannot have cost more than the call and the launch took.
+    let spent_ns = |command| graph.own_call_ns(run, command) + graph.lag_ns(run, command);
+    costly.map(|command| cost_ns[run.operation(command).queue].min(spent_ns(command))).sum()
+}
