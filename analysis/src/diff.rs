@@ -107,11 +107,15 @@ impl Diff {
 
         let [before, after] = [before, after].map(|summary| &summary.diagnosis.findings);
         let stands_in = |finding: &Finding, others: &[Finding]| {
-            let is_as_grave = |other: &Finding| finding.severity == Severity::Note || other.severity != Severity::Note;
+            let is_as_grave = |other: &Finding| {
+                finding.severity == Severity::Note || other.severity != Severity::Note
+            };
             others.iter().any(|other| other.rule == finding.rule && is_as_grave(other))
         };
-        diff.findings_gone = before.iter().filter(|finding| !stands_in(finding, after)).cloned().collect();
-        (diff.findings_kept, diff.findings_new) = after.iter().cloned().partition(|finding| stands_in(finding, before));
+        diff.findings_gone =
+            before.iter().filter(|finding| !stands_in(finding, after)).cloned().collect();
+        (diff.findings_kept, diff.findings_new) =
+            after.iter().cloned().partition(|finding| stands_in(finding, before));
         diff
     }
 }
@@ -125,7 +129,11 @@ impl WorkShift {
     }
 }
 
-fn add_devices<'a>(devices: &mut BTreeMap<(&'a str, u32), DeviceShift>, side: usize, summary: &'a Summary) {
+fn add_devices<'a>(
+    devices: &mut BTreeMap<(&'a str, u32), DeviceShift>,
+    side: usize,
+    summary: &'a Summary,
+) {
     let mut seen = BTreeMap::<&str, u32>::new();
     for (index, device) in summary.catalog.devices.entries() {
         let (name, totals) = (device.info.name.as_str(), &summary.totals.devices[index]);

@@ -38,7 +38,7 @@ impl<T: Clone + PartialEq> RangeMap<T> {
         while let Some((at, value)) = stretches.next() {
             change(at..stretches.peek().map_or(end, |next| next.0), value);
             merged.extend((previous == Some(&*value)).then_some(at));
-            (count, previous) = (count + 1, Some(value));
+            (count, previous) = (count + 1, Some(&*value));
         }
         let at_edges = [start, end]
             .into_iter()

@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+/// A `--fail-*` check tripped.
+const CHECK_FAILED: u8 = 1;
 /// Bad usage, or an input that cannot be read.
 const BAD_INPUT: u8 = 2;
 
@@ -15,4 +17,10 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     }
     let _ = writeln!(io::stderr(), "clscope: {error:#}");
     ExitCode::from(BAD_INPUT)
+}
+
+/// Says why a check tripped, and returns the status to exit with.
+pub fn check_failed(reason: &str) -> ExitCode {
+    let _ = writeln!(io::stderr(), "clscope: {reason}");
+    ExitCode::from(CHECK_FAILED)
 }

@@ -1,6 +1,13 @@
 //! The `clscope` binary.
 
+mod diff;
 mod exit;
+mod export;
+mod input;
+mod json_output;
+mod page;
+mod progress;
+mod summary;
 
 use std::process::ExitCode;
 
@@ -15,12 +22,20 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Summary(summary::Options),
+    Diff(diff::Options),
+    Export(export::Options),
+}
 
 fn main() -> ExitCode {
     run(Cli::parse().command).unwrap_or_else(|error| exit::report(&error))
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Summary(options) => summary::run(&options),
+        Command::Diff(options) => diff::run(&options),
+        Command::Export(options) => export::run(&options),
+    }
 }

@@ -1,0 +1,106 @@
+//! `summary --json`. Scripts rely on these keys: add freely, and rename or remove none.
+
+use clscope_analysis::{DeviceIndex, Summary, Totals, error_name};
+use serde_json::{Value, json};
+
+pub fn document(summary: &Summary) -> Value {
+    let (catalog, totals) = (&summary.catalog, &summary.totals);
+    let range =
+        |span: clscope_analysis::Span| json!({ "from_ns": span.start_ns, "until_ns": span.end_ns });
+    let processes = catalog.processes.iter().map(|process| {
+        let info = &process.info;
+        json!({ "pid": info.pid, "command_line": info.command_line.join(" "), "arguments": info.command_line, "host": info.host })
+    });
+    let untimed = totals.untimed_commands.iter().map(|(reason, count)| {
+        json!({ "reason": reason.key(), "message": reason.reason(), "count": count })
+    });
+    let errors = totals.errors.iter().map(|((function, code), error)| {
+        json!({ "call": &**function, "code": code, "name": error_name(*code), "count": error.count, "detail": error.detail })
+    });
+    json!({
+        "schema": 1,
+        "duration_ns": totals.span.duration_ns(),
+        "range": range(totals.span),
+        "complete": summary.is_complete(),
+        "verdict": summary.diagnosis.verdict,
+        "caveats": summary.caveats(),
+        "calls": totals.calls,
+        "commands": totals.commands,
+        "unfinished_commands": totals.unfinished_commands,
+        "estimated_commands": totals.estimated_commands,
+        "forwarded_commands": totals.forwarded_commands,
+        "untimed_commands": Value::from_iter(untimed),
+        "processes": Value::from_iter(processes),
+        "devices": Value::from_iter(catalog.devices.indexes().map(|index| device(summary, index))),
+        "kernels": kernels(totals),
+        "transfers": transfers(totals),
+        "errors": Value::from_iter(errors),
+        "host": { "blocked_ns": totals.host_blocked_ns, "building_ns": totals.host_building_ns },
+        "critical_path": totals.critical_path,
+        "findings": summary.diagnosis.findings,
+        "findings_range": range(summary.findings_span.unwrap_or(totals.span)),
+        "combined_saving_ns": summary.diagnosis.combined_saving_ns,
+        "tracing_cost_ns": totals.tracing_cost_ns,
+    })
+}
+
+fn device(summary: &Summary, index: DeviceIndex) -> Value {
+    let (device, totals) = (&summary.catalog.devices[index], &summary.totals.devices[index]);
+    json!({
+        "id": index.0,
+        "name": device.info.name,
+        "label": device.label,
+        "parent": device.parent.map(|parent| parent.0),
+        "partition": device.info.partition,
+        "pid": summary.catalog.processes[device.process].info.pid,
+        "platform": device.platform.map(|platform| &summary.catalog.platforms[platform].name),
+        "compute_units": device.info.compute_units,
+        "unified_memory": device.info.unified_memory,
+        "commands": totals.commands,
+        "untimed_commands": totals.untimed_commands,
+        "estimated": totals.estimated,
+        "kernel_ns": totals.known(totals.kernel_ns),
+        "transfer_ns": totals.known(totals.transfer_ns),
+        "exposed_transfer_ns": totals.known(totals.exposed_transfer_ns),
+        "other_ns": totals.known(totals.other_ns),
+        "idle_ns": totals.known(totals.idle_ns),
+        "idle": (!totals.is_unknown()).then_some(totals.idle),
+        "clock": device.clock.map(|clock| json!({
+            "error_ns": clock.error_ns,
+            "drift_ppm": clock.tick_ns().is_none().then(|| clock.drift_ppm()),
+            "tick_ns": clock.tick_ns().unwrap_or(1.0),
+        })),
+    })
+}
+
+fn kernels(totals: &Totals) -> Value {
+    let kernels = totals.kernels_by_time().into_iter().map(|(name, kernel)| {
+        let spread_ns = kernel.spread_ns();
+        json!({
+            "name": name,
+            "count": kernel.count,
+            "total_ns": kernel.total_ns(),
+            "min_ns": spread_ns.map(|ns| ns[0]),
+            "median_ns": spread_ns.map(|ns| ns[1]),
+            "max_ns": spread_ns.map(|ns| ns[2]),
+            "untimed_count": kernel.untimed_count,
+            "estimated": kernel.estimated_count > 0,
+        })
+    });
+    kernels.collect()
+}
+
+fn transfers(totals: &Totals) -> Value {
+    let transfers = totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
+        json!({
+            "direction": direction.key(),
+            "inferred": inferred,
+            "count": transfers.count,
+            "bytes": transfers.bytes,
+            "total_ns": transfers.total_ns(),
+            "untimed_count": transfers.count - transfers.timed_count,
+            "bytes_per_second": transfers.bytes_per_second().map(|rate| rate as u64),
+        })
+    });
+    transfers.collect()
+}

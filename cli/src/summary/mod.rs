@@ -1,0 +1,88 @@
+//! `clscope summary`.
+
+mod devices;
+mod findings;
+mod json;
+mod tables;
+mod text;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::PossibleValuesParser;
+use clscope_analysis::{Finding, Severity, Span, Summary, Trace, rule_names};
+
+pub use self::findings::title_line;
+use crate::input::Input;
+use crate::progress::Progress;
+use crate::{exit, json_output};
+
+/// Say where the time went, what to change, and what that should save
+#[derive(Args)]
+#[command(after_help = "Examples:
+  clscope summary solver.clscope
+  clscope summary --from 2s --until 2.5s solver.clscope
+  clscope summary --json --fail-on race rank-*.clscope")]
+pub struct Options {
+    /// Print JSON for scripts
+    #[arg(long)]
+    json: bool,
+    /// Show every finding, kernel and device, not only the top ones
+    #[arg(long)]
+    all: bool,
+    /// Exit with 1 if this rule, or any, gives a warning or an error; may be repeated
+    #[arg(long, value_name = "RULE|any", value_delimiter = ',', value_parser = gates())]
+    fail_on: Vec<String>,
+    #[command(flatten)]
+    input: Input,
+}
+
+fn gates() -> PossibleValuesParser {
+    PossibleValuesParser::new(["any"].into_iter().chain(rule_names()))
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let (trace, span) = options.input.open()?;
+    let summary = summarise(&trace, span)?;
+    let printed = if options.json {
+        json_output::print(&json::document(&summary))
+    } else {
+        text::full(&summary, options.all).print()
+    };
+    let trips = |finding: &&Finding| {
+        finding.severity != Severity::Note
+            && options.fail_on.iter().any(|gate| gate == "any" || gate == finding.rule)
+    };
+    // A closed pipe must not hide a failed check.
+    if let Some(finding) = summary.diagnosis.findings.iter().find(trips) {
+        return Ok(exit::check_failed(&format!(
+            "--fail-on tripped on {}: {}",
+            finding.rule, finding.title
+        )));
+    }
+    printed?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn summarise(trace: &Trace, span: Span) -> Result<Summary> {
+    let progress = Progress::new("Analysing");
+    Ok(Summary::of(trace, span, &mut |share| progress.reached(share))?)
+}
+
+/// Prints the summary of a whole trace, as `clscope summary` does.
+pub fn print(path: &Path) -> Result<()> {
+    let trace = Trace::open(&[path])?;
+    Ok(text::full(&summarise(&trace, trace.span())?, false).print()?)
+}
+
+/// Prints the few lines that follow a recording to standard error.
+pub fn print_brief(path: &Path) -> Result<()> {
+    /// The analysis of more would take `record` past the memory that it promises.
+    const MAX_CALLS: u64 = 200_000;
+    let trace = Trace::open(&[path])?;
+    let is_small = trace.calls_in(trace.span()) <= MAX_CALLS;
+    let summary = is_small.then(|| summarise(&trace, trace.span())).transpose()?;
+    Ok(text::brief(path, &trace, summary.as_ref()).print_to_stderr()?)
+}

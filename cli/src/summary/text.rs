@@ -1,0 +1,85 @@
+//! The order of a summary's parts.
+
+use std::path::Path;
+
+use clscope_analysis::{Catalog, Summary, Trace, units};
+use clscope_format::Exit;
+
+use super::{devices, findings, tables};
+use crate::page::{BOLD, CAUTION, DIM, PLAIN, Page, fitted, styled};
+
+pub fn full(summary: &Summary, all: bool) -> Page {
+    let mut page = Page::default();
+    headline(&mut page, summary);
+    page.paragraph(BOLD, "", &summary.diagnosis.verdict);
+    summary.caveats().iter().for_each(|caveat| page.paragraph(CAUTION, "! ", caveat));
+    let shown = devices::shown(summary, all);
+    devices::shares(&mut page, summary, &shown);
+    findings::section(&mut page, summary, all);
+    devices::timeline(&mut page, summary, &shown);
+    tables::kernels(&mut page, &summary.totals, all);
+    tables::transfers(&mut page, &summary.totals);
+    tables::errors(&mut page, &summary.totals);
+    tables::closing_lines(&mut page, summary);
+    page
+}
+
+/// `summary` is `None` for a trace too large to analyse in passing.
+pub fn brief(path: &Path, trace: &Trace, summary: Option<&Summary>) -> Page {
+    let mut page = Page::default();
+    let commands = summary.map_or(trace.command_count(), |summary| summary.totals.commands);
+    let name = units::printable(&path.to_string_lossy()).into_owned();
+    let (commands, duration) =
+        (units::counted(commands, "command"), units::duration(trace.duration_ns));
+    page.line(format!("clscope: recorded {commands} over {duration} in {name}"));
+    if let Some(summary) = summary {
+        page.paragraph(BOLD, "  ", &summary.diagnosis.verdict);
+    }
+    let caveats = summary.map_or_else(|| trace.losses.clone(), Summary::caveats);
+    caveats.iter().for_each(|caveat| page.paragraph(CAUTION, "  ! ", caveat));
+    page.paragraph(
+        PLAIN,
+        "  ",
+        "Pass that file to `clscope summary` for the details, or to `clscope view`.",
+    );
+    page
+}
+
+fn headline(page: &mut Page, summary: &Summary) {
+    let (totals, span) = (&summary.totals, summary.totals.span);
+    let duration = styled(BOLD, units::duration(span.duration_ns()));
+    let used = totals.devices.iter().filter(|device| device.commands > 0).count() as u64;
+    let work = format!(
+        "{} on {}",
+        units::counted(totals.commands, "command"),
+        units::counted(used, "device")
+    );
+    page.line(format!("{} ran for {duration}: {work}", program(&summary.catalog)));
+    if span.duration_ns() < summary.trace_duration_ns {
+        let [from, until, whole] =
+            [span.start_ns, span.end_ns, summary.trace_duration_ns].map(units::duration);
+        page.line(styled(
+            DIM,
+            format!("This is the part from {from} until {until} of a run of {whole}."),
+        ));
+    }
+    match summary.catalog.exits.iter().find(|&&exit| exit != Exit::Status(0)) {
+        Some(Exit::Signal(signal)) => {
+            page.line(styled(CAUTION, format!("It was ended by signal {signal}.")))
+        }
+        Some(Exit::Status(status)) => {
+            page.line(styled(CAUTION, format!("It exited with status {status}.")))
+        }
+        None => {}
+    }
+}
+
+fn program(catalog: &Catalog) -> String {
+    let name = catalog.processes.indexes().next().map(|first| catalog.process_label(first));
+    let name =
+        name.filter(|name| !name.is_empty()).map_or("The program".into(), |name| fitted(&name, 24));
+    match catalog.processes.len() {
+        0 | 1 => name,
+        count => format!("{name} ({count} processes)"),
+    }
+}
