@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # Sourced by the other scripts.
 
+# What the viewer opens at run time.
+WINDOW_LIBRARIES=(
+    libgl1 libegl1 libglx-mesa0 libgl1-mesa-dri libx11-xcb1 libxkbcommon-x11-0 libxcursor1 libxi6
+)
+
 # Installs those of the named Debian packages that are missing, and says which.
 install_missing() {
     local package missing=() as_root=()
@@ -34,6 +39,5 @@ install_opencl() {
 }
 
 install_window_libraries() {
-    install_missing libgl1 libegl1 libglx-mesa0 libgl1-mesa-dri libx11-xcb1 libxkbcommon-x11-0 \
-        libxcursor1 libxi6
+    install_missing "${WINDOW_LIBRARIES[@]}"
 }

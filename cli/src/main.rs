@@ -1,10 +1,12 @@
 //! The `clscope` binary.
 
+mod completions;
 mod diff;
 mod exit;
 mod export;
 mod input;
 mod json_output;
+mod man_pages;
 mod page;
 mod progress;
 mod summary;
@@ -26,6 +28,9 @@ enum Command {
     Summary(summary::Options),
     Diff(diff::Options),
     Export(export::Options),
+    Completions(completions::Options),
+    #[command(hide = true)]
+    ManPages(man_pages::Options),
 }
 
 fn main() -> ExitCode {
@@ -37,5 +42,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Summary(options) => summary::run(&options),
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
+        Command::Completions(options) => completions::run(&options),
+        Command::ManPages(options) => man_pages::run(&options),
     }
 }
