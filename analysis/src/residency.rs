@@ -279,6 +279,10 @@ fn usual_times_ns(run: &Run, graph: &Graph) -> Table<DeviceIndex, (i64, i64)> {
             samples[device].1.push(graph.lag_ns(run, command));
         }
     }
-    let usual = |times_ns: &mut [i64]| crate::span::median(times_ns).unwrap_or(0).min(MAX_USUAL_NS);
+    let usual = |times_ns: &mut [i64]| {
+        // The lower quartile, since in a short run most commands may be the ones that moved data.
+        times_ns.sort_unstable();
+        times_ns.get(times_ns.len().saturating_sub(1) / 4).map_or(0, |&ns| ns.min(MAX_USUAL_NS))
+    };
     samples.iter_mut().map(|(calls_ns, lags_ns)| (usual(calls_ns), usual(lags_ns))).collect()
 }

@@ -20,7 +20,8 @@ pub(super) fn list(items: impl ExactSizeIterator<Item = String>) -> String {
 /// The distinct items, in order.
 pub(super) fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
     let mut all = std::collections::BTreeSet::new();
-    items.for_each(|item| drop(all.insert(item)));
+    // Inserting one by one holds each item once; collecting would first hold them all.
+    all.extend(items);
     all.into_iter().collect()
 }
 

@@ -62,7 +62,9 @@ pub(super) fn fit_clocks(
 
 #[derive(Default)]
 struct Seen {
-    devices: BTreeMap<DeviceIndex, SeenOnDevice>,
+    /// Markers and barriers are kept apart (`true`): drivers stamp them carelessly, so they count
+    /// only where a device ran nothing else.
+    devices: BTreeMap<(DeviceIndex, bool), SeenOnDevice>,
     damaged: bool,
 }
 
@@ -78,21 +80,18 @@ impl Seen {
         let ids = Resolver { process: &catalog.processes[block.process], strict: false };
         let completions = block.read_completions(file)?;
         let mut damaged = completions.damaged;
-        let mut timed = BTreeMap::<DeviceIndex, Vec<_>>::new();
+        let mut timed = BTreeMap::<_, Vec<_>>::new();
         for chunk in block.calls.iter().filter(|chunk| chunk.commands > 0) {
             let Some(table) = file.salvage(file.reader.calls(chunk))? else {
                 damaged = true;
                 continue;
             };
             let witnesses = table.sites.iter().map(|site| match &site.detail {
-                // Drivers stamp markers and barriers carelessly.
-                Detail::Enqueue(command) => Some(
-                    (ids.queue(command.queue).ok().flatten())
-                        .filter(|_| {
-                            !matches!(command.kind, CommandKind::Marker | CommandKind::Barrier)
-                        })
-                        .and_then(|queue| catalog.queues[queue].device),
-                ),
+                Detail::Enqueue(command) => {
+                    let queue = ids.queue(command.queue).ok().flatten();
+                    let orders = matches!(command.kind, CommandKind::Marker | CommandKind::Barrier);
+                    Some(queue.and_then(|queue| Some((catalog.queues[queue].device?, orders))))
+                }
                 _ => None,
             });
             let witnesses: Vec<_> = witnesses.collect();
@@ -136,10 +135,12 @@ impl Seen {
     fn fits(&self, devices: &[DeviceIndex], catalog: &Catalog) -> Vec<(Option<ClockFit>, bool)> {
         let family = |device| (catalog.devices[device].process, catalog.devices[device].platform);
         let mut families = BTreeMap::<_, Evidence>::new();
-        for (&device, seen) in &self.devices {
+        let best =
+            |device| self.devices.get(&(device, false)).or(self.devices.get(&(device, true)));
+        for (&device, seen) in devices.iter().filter_map(|device| Some((device, best(*device)?))) {
             families.entry(family(device)).or_default().merge(&seen.evidence);
         }
-        let fits = devices.iter().map(|device| match self.devices.get(device) {
+        let fits = devices.iter().map(|device| match best(*device) {
             Some(seen) if seen.commands > 1 && seen.starts.is_empty() => (None, true),
             Some(seen) => (seen.evidence.fit(&families[&family(*device)]), false),
             None => (None, false),

@@ -75,7 +75,7 @@ pub fn page(diff: &Diff, before: &Summary, after: &Summary) -> Page {
 fn headline(duration: Shift) -> String {
     let [before, after] = [duration.before_ns, duration.after_ns].map(|ns| time_cell(ns, false));
     let outcome = match duration.change_ns().zip(duration.change_percent()) {
-        Some((ns @ ..0, percent)) => {
+        Some((ns @ ..=-1, percent)) => {
             styled(GOOD.bold(), format!("{} faster ({percent:+.1}%)", units::duration(-ns)))
         }
         Some((ns @ 1.., percent)) => {

@@ -1,0 +1,136 @@
+//! A script with two GPUs, and shorthand for what tests ask of its trace.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use clscope_analysis::synthetic::{Handle, Script, Step};
+use clscope_analysis::{Analysis, Finding, Severity, Summary, Trace};
+use clscope_format::{AccessMode, CommandKind, Device, DeviceKind, ObjectId};
+
+pub const US: u64 = 1_000;
+pub const MS: u64 = 1_000_000;
+pub const MIB: u64 = 1 << 20;
+
+pub struct Bench {
+    pub script: Script,
+    pub devices: Vec<ObjectId>,
+    /// One in-order queue a device.
+    pub queues: Vec<ObjectId>,
+    /// 16 MiB each.
+    pub buffers: [ObjectId; 4],
+    pub work: ObjectId,
+}
+
+impl Bench {
+    pub fn gpus(count: usize) -> Self {
+        Self::with(count, |_| {})
+    }
+
+    pub fn cpus(count: usize) -> Self {
+        Self::with(count, |device| {
+            (device.kind, device.unified_memory, device.compute_units) = (DeviceKind::Cpu, true, 8);
+        })
+    }
+
+    pub fn with(count: usize, adjust: impl Fn(&mut Device)) -> Self {
+        let mut script = Script::default();
+        let devices: Vec<_> = (0..count).map(|_| script.device("Device", &adjust)).collect();
+        let queues = devices.iter().map(|&device| script.queue(device, false)).collect();
+        let buffers = [(); 4].map(|()| script.buffer(16 * MIB, |_| {}));
+        let work = script.kernel("work");
+        Self { script, devices, queues, buffers, work }
+    }
+
+    pub fn launch(&self, device: usize, buffer: usize, duration_ns: u64) -> Step {
+        let step = Step::kernel(self.queues[device], self.work, duration_ns);
+        step.touching(self.buffers[buffer], AccessMode::ReadWrite, 0..16 * MIB)
+    }
+
+    pub fn write(&self, device: usize, buffer: usize, duration_ns: u64) -> Step {
+        Step::transfer(
+            self.queues[device],
+            CommandKind::Write,
+            self.buffers[buffer],
+            16 * MIB,
+            duration_ns,
+        )
+    }
+
+    pub fn read(&self, device: usize, buffer: usize, duration_ns: u64) -> Step {
+        Step::transfer(
+            self.queues[device],
+            CommandKind::Read,
+            self.buffers[buffer],
+            16 * MIB,
+            duration_ns,
+        )
+    }
+
+    pub fn run(&mut self, step: impl FnOnce(&Self) -> Step) -> Handle {
+        let step = step(self);
+        self.script.enqueue(step)
+    }
+
+    pub fn finish_all(&mut self) {
+        self.queues.clone().into_iter().for_each(|queue| self.script.finish_queue(queue));
+    }
+
+    pub fn summary(mut self) -> Summary {
+        self.finish_all();
+        summary_of(&self.script.open())
+    }
+}
+
+impl Deref for Bench {
+    type Target = Script;
+
+    fn deref(&self) -> &Script {
+        &self.script
+    }
+}
+
+impl DerefMut for Bench {
+    fn deref_mut(&mut self) -> &mut Script {
+        &mut self.script
+    }
+}
+
+pub fn summary_of(trace: &Trace) -> Summary {
+    Summary::of(trace, trace.span(), &mut |_| {}).unwrap()
+}
+
+pub fn analysis_of(trace: &Trace) -> Analysis {
+    Analysis::of(Arc::new(trace.load(trace.span()).unwrap()))
+}
+
+#[track_caller]
+pub fn first_is<'a>(summary: &'a Summary, rule: &str, severity: Severity) -> &'a Finding {
+    let findings = &summary.diagnosis.findings;
+    let first = findings.first().filter(|first| (first.rule, first.severity) == (rule, severity));
+    first.unwrap_or_else(|| panic!("expected {rule} first, in {findings:#?}"))
+}
+
+#[track_caller]
+pub fn assert_absent(summary: &Summary, rule: &str) {
+    let findings = &summary.diagnosis.findings;
+    assert!(findings.iter().all(|finding| finding.rule != rule), "{findings:#?}");
+}
+
+#[track_caller]
+pub fn assert_healthy(summary: &Summary) {
+    let findings = &summary.diagnosis.findings;
+    assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:#?}");
+}
+
+/// The slow run leads with `rule`, the fixed one is healthy, and the prediction comes true.
+#[track_caller]
+pub fn assert_predicts(rule: &str, program: impl Fn(bool) -> Bench) {
+    let (slow, fixed) = (program(false).summary(), program(true).summary());
+    let predicted_ns = first_is(&slow, rule, Severity::Warning).saving_ns.unwrap();
+    assert_healthy(&fixed);
+    let measured_ns = slow.totals.span.duration_ns() - fixed.totals.span.duration_ns();
+    assert!(
+        (predicted_ns - measured_ns).abs() * 10 < measured_ns,
+        "predicted {predicted_ns}, measured {measured_ns}"
+    );
+}

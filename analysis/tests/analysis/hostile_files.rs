@@ -1,0 +1,121 @@
+//! Files that are cut, damaged, or nonsense inside valid checksums.
+
+use clscope_analysis::synthetic::{Handle, Step};
+use clscope_analysis::{OpenError, Summary, Trace};
+use clscope_format::{AccessMode, ChunkKind, Detail, EventId, Fact, ObjectId, Process, ThreadId};
+
+use crate::bench::*;
+
+fn summarise(bytes: Vec<u8>) -> Result<Summary, OpenError> {
+    let trace = Trace::from_bytes(bytes)?;
+    Summary::of(&trace, trace.span(), &mut |_| {})
+}
+
+/// Twelve launches, written out in three instalments.
+fn small_trace() -> Vec<u8> {
+    let mut bench = Bench::gpus(2);
+    for _ in 0..3 {
+        for device in [0, 1, 0, 1] {
+            bench.run(|b| b.launch(device, device, MS));
+        }
+        bench.finish_all();
+        bench.flush();
+    }
+    bench.script.finish()
+}
+
+#[test]
+fn a_file_cut_at_any_byte_is_incomplete_and_keeps_what_verifies() {
+    let (whole, mut most) = (small_trace(), 0);
+    for length in 0..whole.len() {
+        let Ok(summary) = summarise(whole[..length].to_vec()) else {
+            assert!(length < 16, "refused at {length} bytes");
+            continue;
+        };
+        assert!(!summary.is_complete() && summary.totals.commands >= most, "at {length} bytes");
+        most = summary.totals.commands;
+    }
+    assert_eq!(most, 12);
+}
+
+#[test]
+fn a_changed_byte_never_passes_as_whole() {
+    let whole = small_trace();
+    assert!(summarise(whole.clone()).unwrap().is_complete());
+    for at in 0..whole.len() {
+        let mut bytes = whole.clone();
+        bytes[at] ^= 1 << (at % 8);
+        match summarise(bytes) {
+            Ok(summary) => {
+                assert!(!summary.is_complete() && summary.totals.commands <= 12, "byte {at}")
+            }
+            Err(error) => assert!(at < 16, "byte {at}: {error}"),
+        }
+    }
+}
+
+#[track_caller]
+fn assert_refused(because: &str, spoil: impl FnOnce(&mut Bench)) {
+    let mut bench = Bench::gpus(1);
+    spoil(&mut bench);
+    let error = summarise(bench.script.finish()).err().expect("nonsense is refused").to_string();
+    assert!(error.contains(because), "{error}");
+}
+
+fn command(ordinal: u64) -> Handle {
+    Handle { event: EventId::command(ThreadId(0), ordinal), start_ns: 0, end_ns: 0 }
+}
+
+#[test]
+fn cycles_are_refused() {
+    assert_refused("wait for each other", |bench| {
+        bench.run(|b| b.launch(0, 0, MS).after(command(1)));
+        bench.now_ns += MS;
+        bench.run(|b| b.launch(0, 0, MS).after(command(0)));
+    });
+    assert_refused("sub-devices form a cycle", |bench| {
+        _ = bench.device("Own parent", |d| d.parent = Some(d.id))
+    });
+    assert_refused("sub-buffers form a cycle", |bench| {
+        let first = bench.buffer(8, |memory| memory.parent = Some((ObjectId(memory.id.0 + 1), 0)));
+        bench.buffer(8, |memory| memory.parent = Some((first, 0)));
+    });
+}
+
+#[test]
+fn dangling_ids_are_refused() {
+    let unknown = "names an object that it does not hold";
+    assert_refused(unknown, |bench| _ = bench.run(|b| Step::kernel(ObjectId(999), b.work, MS)));
+    assert_refused(unknown, |bench| {
+        _ = bench.run(|b| b.launch(0, 0, MS).touching(ObjectId(999), AccessMode::Read, 0..1))
+    });
+    assert_refused(unknown, |bench| _ = bench.run(|b| b.launch(0, 0, MS).after(command(999))));
+}
+
+#[test]
+fn absurd_times_and_sizes_are_refused() {
+    assert_refused("more than two years", |bench| {
+        bench.call("clFinish", 0, &Detail::Plain, &[], 1 << 60)
+    });
+    assert_refused("times are out of range", |bench| {
+        bench.call("clFinish", 0, &Detail::Plain, &[], 1 << 63)
+    });
+    assert_refused("256 TiB", |bench| {
+        let mut write = bench.write(0, 0, MS);
+        write.command.bytes = Some(u64::MAX);
+        bench.enqueue(write);
+    });
+}
+
+#[test]
+fn derived_data_and_unknown_chunks_cannot_spoil_a_trace() {
+    let mut bench = Bench::gpus(1);
+    bench.run(|b| b.launch(0, 0, MS));
+    bench.fact(Fact::Process(Process { wall_ns: u64::MAX, ..Process::default() }));
+    for kind in [ChunkKind::SURVEY, ChunkKind::OVERVIEW, ChunkKind(999)] {
+        bench.writer.attachment(kind, vec![0xff; 100]).unwrap();
+    }
+    let summary = bench.summary();
+    assert!(summary.is_complete());
+    assert_eq!(summary.totals.kernels["work"].total_ns(), Some(MS as i64));
+}

@@ -1,0 +1,10 @@
+//! The analysis, on made-up traces whose truth is known.
+
+mod bench;
+mod clocks;
+mod hostile_files;
+mod model;
+mod random_programs;
+mod rules_of_order;
+mod rules_of_transfer;
+mod rules_of_work;

@@ -1,0 +1,177 @@
+//! The rules about races and failures: where each fires, and where it must not.
+
+use clscope_analysis::synthetic::{Handle, Step};
+use clscope_analysis::{Severity, Summary};
+use clscope_format::{AccessMode, Build, CommandKind, Detail, Fact, Rect, ThreadId};
+
+use crate::bench::*;
+
+/// A write on one queue, then `between`, and long afterwards a read on another.
+fn write_then_read(between: impl FnOnce(&mut Bench, Handle, &mut Step)) -> Summary {
+    let mut bench = Bench::cpus(2);
+    let write = bench.run(|b| b.write(0, 0, MS));
+    bench.now_ns += 50 * MS;
+    let mut read = bench.read(1, 0, MS).host(1 << 40, true);
+    between(&mut bench, write, &mut read);
+    bench.enqueue(read);
+    bench.summary()
+}
+
+#[test]
+fn a_race_that_got_lucky_is_still_a_race() {
+    let summary = write_then_read(|bench, _, _| {
+        let queue = bench.queues[0];
+        bench.call("clFlush", 0, &Detail::Flush(queue), &[], US);
+    });
+    let finding = first_is(&summary, "race", Severity::Error);
+    assert_eq!(finding.commands, [0, 1]);
+    assert!(finding.message.contains("happened not to overlap"), "{}", finding.message);
+}
+
+#[test]
+fn every_kind_of_order_prevents_a_race() {
+    let orders: [fn(&mut Bench, Handle, &mut Step); 6] = [
+        |_, write, read| read.waits.push(write),
+        |bench, write, _| bench.wait(&[write]),
+        |bench, _, _| bench.finish_all(),
+        |bench, write, _| bench.call("clGetEventInfo", 0, &Detail::SawEnd, &[write], US),
+        |bench, _, read| {
+            read.waits.push(bench.run(|b| Step::new(b.queues[0], CommandKind::Marker, 0)))
+        },
+        |bench, write, _| {
+            bench.thread = ThreadId(1);
+            bench.wait(&[write]);
+            bench.thread = ThreadId(0);
+        },
+    ];
+    for order in orders {
+        assert_absent(&write_then_read(order), "race");
+    }
+}
+
+#[test]
+fn a_callback_that_sets_a_user_event_orders_commands() {
+    let mut bench = Bench::cpus(2);
+    let write = bench.run(|b| b.write(0, 0, MS));
+    let gate = bench.user_event(2 * MS);
+    bench.run(|b| b.read(1, 0, MS).after(gate));
+    bench.thread = ThreadId(1);
+    bench.set_user_event(gate);
+    bench.now_ns -= 5 * US;
+    bench.call("callback", 0, &Detail::Callback, &[write], 10 * US);
+    bench.thread = ThreadId(0);
+    assert_absent(&bench.summary(), "race");
+}
+
+#[test]
+fn sub_buffers_alias_their_parent_and_not_each_other() {
+    let summary = |second_offset_bytes| {
+        let mut bench = Bench::cpus(2);
+        let parent = bench.buffers[0];
+        for (device, offset_bytes) in [0, second_offset_bytes].into_iter().enumerate() {
+            let part = bench.buffer(MIB, |memory| memory.parent = Some((parent, offset_bytes)));
+            bench.run(|b| Step::transfer(b.queues[device], CommandKind::Write, part, MIB, MS));
+        }
+        bench.summary()
+    };
+    assert_absent(&summary(MIB), "race");
+    let summary = summary(MIB - 8);
+    assert!(
+        first_is(&summary, "race", Severity::Error)
+            .message
+            .contains("bytes 1,048,568 to 1,048,576 of buffer 0")
+    );
+}
+
+#[test]
+fn interleaved_rectangles_do_not_race() {
+    let mut bench = Bench::cpus(2);
+    for device in 0..2 {
+        let mut step = bench.write(device, 0, MS);
+        let access = &mut step.command.accesses[0];
+        (access.offset_bytes, access.length_bytes) = (device as u64 * 64, 64);
+        access.rect =
+            Some(Rect { rows: 100, row_pitch_bytes: 128, slices: 1, slice_pitch_bytes: 0 });
+        bench.enqueue(step);
+    }
+    assert_absent(&bench.summary(), "race");
+}
+
+#[test]
+fn readers_never_race_and_unknown_arguments_are_only_a_note() {
+    let summary = |mode| {
+        let mut bench = Bench::cpus(2);
+        for (device, name) in ["left", "right"].into_iter().enumerate() {
+            let kernel = bench.kernel(name);
+            bench.run(|b| {
+                Step::kernel(b.queues[device], kernel, MS).touching(b.buffers[0], mode, 0..16 * MIB)
+            });
+        }
+        bench.summary()
+    };
+    assert_absent(&summary(AccessMode::Read), "race");
+    first_is(&summary(AccessMode::Unknown), "race", Severity::Note);
+    assert!(
+        first_is(&summary(AccessMode::ReadWrite), "race", Severity::Error)
+            .message
+            .contains("cannot prove")
+    );
+}
+
+#[test]
+fn a_failed_build_is_an_error_with_its_log() {
+    let mut bench = Bench::gpus(1);
+    let (begin_ns, log) = (bench.host_ns(), "note\nline 3: error: \x1b[31mno such name\n");
+    bench.fact(Fact::Build(Build {
+        begin_ns,
+        result: -11,
+        log: Some(log.into()),
+        ..Build::default()
+    }));
+    bench.call("clBuildProgram", -11, &Detail::Build(Default::default()), &[], MS);
+    let summary = bench.summary();
+    let message = &first_is(&summary, "api-error", Severity::Error).message;
+    assert!(
+        message.contains("CL_BUILD_PROGRAM_FAILURE")
+            && message.ends_with("\\u{1b}[31mno such name"),
+        "{message}"
+    );
+    assert_eq!(summary.totals.errors.values().next().unwrap().detail.as_deref(), Some(log));
+}
+
+#[test]
+fn a_failed_command_is_an_error_and_a_refused_query_is_not() {
+    let mut bench = Bench::gpus(1);
+    bench.call("clGetDeviceIDs", -1, &Detail::Plain, &[], US);
+    assert_healthy(&bench.summary());
+    let mut bench = Bench::gpus(1);
+    bench.run(|b| Step { status: -5, ..b.launch(0, 0, MS) });
+    assert_eq!(first_is(&bench.summary(), "api-error", Severity::Error).commands, [0]);
+}
+
+#[test]
+fn commands_behind_an_unset_user_event_never_finish() {
+    let mut bench = Bench::gpus(1);
+    let gate = bench.user_event(u64::MAX);
+    bench.run(|b| b.launch(0, 0, MS).after(gate));
+    bench.run(|b| b.launch(0, 0, MS));
+    let summary = summary_of(&bench.script.open());
+    let finding = first_is(&summary, "never-finished", Severity::Error);
+    assert!(finding.message.contains("user event 0, which was never set"), "{}", finding.message);
+    assert_eq!((summary.totals.unfinished_commands, &finding.commands[..]), (2, &[0, 1][..]));
+    assert!(summary.totals.devices[clscope_analysis::DeviceIndex(0)].is_unknown());
+}
+
+#[test]
+fn a_user_event_that_is_set_lets_commands_finish() {
+    let mut bench = Bench::gpus(1);
+    let gate = bench.user_event(5 * MS);
+    bench.run(|b| b.launch(0, 0, MS).after(gate));
+    bench.set_user_event(gate);
+    let summary = bench.summary();
+    assert_absent(&summary, "never-finished");
+    assert_eq!(
+        summary.totals.devices[clscope_analysis::DeviceIndex(0)].idle.user_event_ns,
+        5 * MS as i64
+    );
+}

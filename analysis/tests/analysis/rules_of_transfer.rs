@@ -1,0 +1,219 @@
+//! Each rule about moving data: where it fires, and where it must not.
+
+use clscope_analysis::synthetic::Step;
+use clscope_analysis::{Direction, Severity};
+use clscope_format::{AccessMode, CommandKind, Memory, Stamps};
+
+use crate::bench::*;
+
+#[test]
+fn exposed_transfers_predict_a_pipeline() {
+    assert_predicts("exposed-transfer", |fixed| {
+        let mut bench = Bench::gpus(1);
+        let device = bench.devices[0];
+        let [up, down] =
+            [(); 2].map(|()| if fixed { bench.queue(device, false) } else { bench.queues[0] });
+        let mut downloads = Vec::new();
+        for step in 0..40 {
+            let on = |queue, mut step: Step| {
+                step.command.queue = queue;
+                step
+            };
+            let mut upload =
+                on(up, bench.write(0, step % 4, 2 * MS)).host((step as u64 + 1) << 40, true);
+            upload.waits.extend(step.checked_sub(4).map(|earlier| downloads[earlier]));
+            let upload = bench.enqueue(upload);
+            let kernel = bench.run(|b| b.launch(0, step % 4, 3 * MS).after(upload));
+            downloads.push(bench.run(|b| on(down, b.read(0, step % 4, 2 * MS)).after(kernel)));
+        }
+        bench.finish_queue(down);
+        bench
+    });
+}
+
+#[test]
+fn loading_input_and_fetching_the_result_is_ordinary() {
+    for mut bench in [Bench::gpus(1), Bench::cpus(1)] {
+        bench.run(|b| b.write(0, 0, 5 * MS).host(1 << 40, false));
+        bench.run(|b| b.launch(0, 0, 100 * MS));
+        bench.run(|b| b.read(0, 0, 5 * MS).host(1 << 40, false).blocking());
+        assert_healthy(&bench.summary());
+    }
+}
+
+#[test]
+fn a_round_trip_predicts_leaving_the_data_in_place() {
+    assert_predicts("round-trip", |fixed| {
+        let mut bench = Bench::gpus(1);
+        for step in 0..50 {
+            if step == 0 || !fixed {
+                bench.run(|b| b.write(0, 0, MS));
+            }
+            bench.run(|b| b.launch(0, 0, MS));
+            if step == 49 || !fixed {
+                bench.run(|b| b.read(0, 0, MS).blocking());
+            }
+        }
+        bench
+    });
+}
+
+#[test]
+fn a_halo_that_goes_to_a_neighbour_is_no_round_trip() {
+    let mut bench = Bench::gpus(2);
+    for _ in 0..20 {
+        bench.run(|b| b.launch(0, 0, MS));
+        bench.run(|b| b.read(0, 0, MS).host(1 << 40, true).blocking());
+        bench.now_ns += MS;
+        bench.run(|b| b.write(1, 1, MS).host(1 << 40, true));
+        bench.run(|b| b.launch(1, 1, MS));
+    }
+    assert_absent(&bench.summary(), "round-trip");
+}
+
+#[test]
+fn an_upload_is_a_repeat_only_if_the_host_had_no_time_to_refill() {
+    let program = |refill_ns| {
+        let mut bench = Bench::gpus(1);
+        for _ in 0..20 {
+            bench.now_ns += refill_ns;
+            bench.run(|b| b.write(0, 0, MS).blocking());
+            bench.run(|b| b.launch(0, 0, MS));
+        }
+        bench.summary()
+    };
+    assert!(first_is(&program(0), "round-trip", Severity::Warning).message.contains("19 repeats"));
+    assert_absent(&program(MS), "round-trip");
+}
+
+#[test]
+fn pageable_transfers_predict_pinning_and_are_not_reported_twice() {
+    let program = |pinned: bool| {
+        let mut bench = Bench::gpus(1);
+        for step in 0..20 {
+            let duration_ns = if pinned { 1_234 * US } else { 5 * MS };
+            bench.run(|b| b.write(0, 0, duration_ns).host((step + 1) << 40, pinned));
+            bench.run(|b| b.launch(0, 0, 80 * MS));
+        }
+        bench
+    };
+    assert_predicts("pageable-transfer", program);
+    assert_absent(&program(true).summary(), "pageable-transfer");
+}
+
+#[test]
+fn copies_count_against_unified_memory_only() {
+    let program = |mut bench: Bench, kind| {
+        for step in 0..20 {
+            let mut transfer = bench
+                .write(0, 0, if kind == CommandKind::Map { US } else { MS })
+                .host((step + 1) << 40, false);
+            transfer.command.kind = kind;
+            bench.enqueue(transfer);
+            bench.run(|b| b.launch(0, 0, MS));
+        }
+        bench
+    };
+    let kind = |fixed| if fixed { CommandKind::Map } else { CommandKind::Write };
+    assert_predicts("copy-on-unified-memory", |fixed| program(Bench::cpus(1), kind(fixed)));
+    assert_absent(&program(Bench::gpus(1), CommandKind::Write).summary(), "copy-on-unified-memory");
+    assert_absent(&program(Bench::cpus(1), CommandKind::Write).summary(), "pageable-transfer");
+}
+
+#[test]
+fn small_transfers_predict_one_large_one() {
+    assert_predicts("small-transfers", |fixed| {
+        let mut bench = Bench::gpus(1);
+        let (count, bytes, duration_ns) =
+            if fixed { (1, 512_000, 70 * US) } else { (2000, 256, 8 * US) };
+        for _ in 0..count {
+            bench.run(|b| {
+                Step::transfer(b.queues[0], CommandKind::Write, b.buffers[0], bytes, duration_ns)
+                    .blocking()
+            });
+        }
+        bench.run(|b| b.launch(0, 0, 10 * MS));
+        bench
+    });
+}
+
+#[test]
+fn a_small_result_after_each_step_is_no_warning() {
+    let mut bench = Bench::gpus(1);
+    for _ in 0..200 {
+        bench.run(|b| b.launch(0, 0, MS));
+        bench.run(|b| {
+            Step::transfer(b.queues[0], CommandKind::Read, b.buffers[0], 4, 8 * US).blocking()
+        });
+    }
+    assert_healthy(&bench.summary());
+}
+
+/// A published run: three devices pass one buffer along, and each gap is its migration.
+fn three_device_chain(mut bench: Bench) -> clscope_analysis::Summary {
+    const BYTES: u64 = 256_000_000;
+    let buffer = bench.buffer(BYTES, |_| {});
+    let runs =
+        [(0, 2_271_096_840), (3_286_895_680, 3_524_155_840), (3_830_337_840, 3_962_091_840u64)];
+    let (mut previous, mut previous_end_ns) = (None, 0);
+    for (device, (start_ns, end_ns)) in runs.into_iter().enumerate() {
+        let mut step = Step::kernel(bench.queues[device], bench.work, end_ns - start_ns);
+        step.delay_ns = (start_ns - previous_end_ns)
+            .saturating_sub(clscope_analysis::synthetic::Script::LATENCY_NS);
+        step.waits.extend(previous);
+        previous = Some(bench.enqueue(step.touching(buffer, AccessMode::ReadWrite, 0..BYTES)));
+        previous_end_ns = end_ns;
+    }
+    bench.summary()
+}
+
+#[test]
+fn gaps_in_a_chain_across_devices_are_migrations() {
+    let summary = three_device_chain(Bench::gpus(3));
+    let moved = summary.totals.transfers[&(Direction::DeviceToDevice, true)];
+    let gaps_ns = (3_286_895_680 - 2_271_096_840) + (3_830_337_840 - 3_524_155_840i64);
+    assert_eq!((moved.count, moved.bytes), (2, 512_000_000));
+    assert!((moved.timed_ns - gaps_ns).abs() <= 100_000, "{moved:?}");
+    assert_eq!(summary.totals.critical_path.transfer_ns, moved.timed_ns);
+    let finding = first_is(&summary, "hidden-transfer", Severity::Warning);
+    assert_eq!((finding.saving_ns, &finding.commands[..]), (Some(moved.timed_ns), &[1, 2][..]));
+}
+
+#[test]
+fn nothing_is_inferred_on_unified_memory() {
+    let summary = three_device_chain(Bench::cpus(3));
+    assert!(summary.totals.transfers.is_empty());
+    assert_absent(&summary, "hidden-transfer");
+}
+
+#[test]
+fn slow_enqueue_calls_hold_lazy_uploads() {
+    let mut bench = Bench::gpus(1);
+    let buffer = bench.buffer(64 * MIB, |memory| memory.flags = Memory::COPY_HOST_PTR);
+    for (kind, slow_call_ns) in [
+        (CommandKind::Kernel, 9_900 * US),
+        (CommandKind::Kernel, 0),
+        (CommandKind::MigrateToHost, 41 * MS),
+        (CommandKind::Kernel, 9_900 * US),
+    ] {
+        let step = match kind {
+            CommandKind::Kernel => Step::kernel(bench.queues[0], bench.work, 20 * US).touching(
+                buffer,
+                AccessMode::ReadWrite,
+                0..64 * MIB,
+            ),
+            _ => Step { stamps: Some(Stamps::Read([0; 4])), ..Step::new(bench.queues[0], kind, 0) }
+                .touching(buffer, AccessMode::Read, 0..64 * MIB),
+        };
+        bench.enqueue(Step { slow_call_ns, ..step });
+        bench.finish_all();
+    }
+    let transfers = bench.summary().totals.transfers;
+    let facts = |direction| {
+        let totals = transfers[&(direction, true)];
+        (totals.count, totals.bytes, (totals.timed_ns as f64 / 1e5).round() / 10.0)
+    };
+    assert_eq!(facts(Direction::HostToDevice), (2, 128 * MIB, 19.8));
+    assert_eq!(facts(Direction::DeviceToHost), (1, 64 * MIB, 41.0));
+    assert_eq!(transfers.len(), 2);
+}
