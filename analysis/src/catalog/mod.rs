@@ -180,6 +180,14 @@ impl Catalog {
         self.ancestry(device).last().filter(|&root| !self.devices[root].info.unified_memory)
     }
 
+    /// Whether the memory is made again on the real devices behind a platform such as SOCL.
+    pub fn memory_is_forwarded(&self, memory: MemoryIndex) -> bool {
+        let devices = self.memories[memory].context.map(|context| &self.contexts[context].devices);
+        devices
+            .and_then(|devices| devices.first())
+            .is_some_and(|&first| self.devices[first].forwards)
+    }
+
     /// The build that a call beginning at `begin_ns` made.
     pub fn build_at(&self, process: ProcessIndex, begin_ns: i64) -> Option<&Build> {
         let key = |build: &Build| (build.process, build.begin_ns);

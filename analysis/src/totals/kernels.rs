@@ -25,9 +25,14 @@ impl KernelTotals {
         (self.count > self.untimed_count).then_some(self.sum_ns)
     }
 
+    /// Each time that a measured launch took, and how many did.
+    pub fn measured_ns(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
+        self.measured.iter().map(|(&ns, &count)| (ns, count))
+    }
+
     /// The least, the median and the most, of the measured launches.
     pub fn spread_ns(&self) -> Option<[i64; 3]> {
-        let mut times: Vec<_> = self.measured.iter().map(|(&ns, &count)| (ns, count)).collect();
+        let mut times: Vec<_> = self.measured_ns().collect();
         times.sort_unstable();
         let total: u64 = times.iter().map(|&(_, count)| count).sum();
         let at_rank = |rank: u64| {

@@ -194,5 +194,8 @@ fn read_facts(
 /// The derived data that lets the trace at `path` open quickly, for its writer to store.
 pub fn attachments(path: &Path) -> Result<Vec<(ChunkKind, Vec<u8>)>, OpenError> {
     let trace = Trace::open(&[path])?;
-    Ok(vec![(ChunkKind::SURVEY, survey::encode(&trace.catalog))])
+    let mut attachments = vec![(ChunkKind::SURVEY, survey::encode(&trace.catalog))];
+    let overview = crate::timeline::overview::attachment(&trace)?;
+    attachments.extend(overview.map(|bytes| (ChunkKind::OVERVIEW, bytes)));
+    Ok(attachments)
 }

@@ -1,0 +1,77 @@
+//! Each buffer's traffic, and where it lived.
+
+use super::{counted_inferred, counted_transfers};
+use crate::{Analysis, Class, Direction, MemoryIndex, Place, Span, Stay};
+
+/// A memory object that owns storage. What its sub-buffers did counts here.
+#[derive(Clone, Debug)]
+pub struct BufferRow {
+    pub memory: MemoryIndex,
+    pub size_bytes: u64,
+    pub launches: u64,
+    /// By transfer commands, for each of [`Direction::ALL`].
+    pub moved_bytes: [u64; 3],
+    pub inferred_bytes: u64,
+    life: Span,
+    stays: Vec<Stay>,
+}
+
+impl BufferRow {
+    /// Inferred from its last use. `None` before its first, and after its release.
+    pub fn place_at(&self, at_ns: i64) -> Option<Place> {
+        let begun = self.stays.partition_point(|stay| stay.since_ns <= at_ns);
+        self.life.contains(at_ns).then_some(self.stays[begun.checked_sub(1)?].place)
+    }
+}
+
+/// The buffers that were alive in the run's span.
+pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
+    let (run, catalog) = (&*analysis.run, &analysis.run.catalog);
+    let row = |(memory, object): (MemoryIndex, &crate::catalog::Memory)| {
+        let life =
+            Span::new(object.lifetime.created_ns, object.lifetime.released_ns.unwrap_or(i64::MAX));
+        let stays = analysis.residency.stays[memory].clone();
+        BufferRow {
+            memory,
+            size_bytes: object.size_bytes,
+            launches: 0,
+            moved_bytes: [0; 3],
+            inferred_bytes: 0,
+            life,
+            stays,
+        }
+    };
+    let mut rows: crate::Table<MemoryIndex, _> = catalog.memories.entries().map(row).collect();
+    let roots = |command| {
+        let accesses = &run.operation(command).accesses;
+        let is_first = |&(at, access): &(usize, &crate::Access)| {
+            accesses[..at].iter().all(|other| other.root != access.root)
+        };
+        accesses.iter().enumerate().filter(is_first).map(|(_, access)| access)
+    };
+    let launches = run
+        .commands
+        .indexes()
+        .filter(|&index| run.class(index) == Class::Kernel && run.owns_command(index));
+    launches.flat_map(roots).for_each(|access| rows[access.root].launches += 1);
+    for (index, direction) in counted_transfers(run) {
+        let operation = run.operation(index);
+        // A migration can name several buffers, and its size is their sum.
+        let is_shared = operation.accesses.len() > 1 && direction != Direction::DeviceToDevice;
+        for access in roots(index) {
+            let bytes = if is_shared { access.length_bytes } else { operation.bytes.unwrap_or(0) };
+            let moved_bytes = &mut rows[access.root].moved_bytes[direction as usize];
+            *moved_bytes = moved_bytes.saturating_add(bytes);
+        }
+    }
+    for transfer in counted_inferred(analysis) {
+        let row = &mut rows[catalog.memories[transfer.memory].root];
+        row.inferred_bytes = row.inferred_bytes.saturating_add(transfer.bytes);
+    }
+    rows.items.retain(|row| {
+        catalog.memories[row.memory].root == row.memory
+            && row.life.touches(run.span)
+            && !catalog.memory_is_forwarded(row.memory)
+    });
+    rows.items
+}

@@ -1,0 +1,79 @@
+//! A quantity that changes in steps, such as the bytes allocated.
+
+use super::Raster;
+
+const FAN_OUT: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct Curve {
+    /// When each step begins. The value is zero before the first.
+    times_ns: Vec<i64>,
+    values: Vec<u64>,
+    /// The peaks of ever larger blocks of steps.
+    peaks: Vec<Vec<u64>>,
+}
+
+impl Curve {
+    /// From the times at which the value rises or falls, and by how much.
+    pub(super) fn new(mut changes: Vec<(i64, i64)>) -> Self {
+        changes.sort_by_key(|&(at_ns, _)| at_ns);
+        let mut value = 0i128;
+        let steps = changes.chunk_by(|a, b| a.0 == b.0).map(|together| {
+            value += together.iter().map(|&(_, change)| i128::from(change)).sum::<i128>();
+            (together[0].0, value.clamp(0, u64::MAX.into()) as u64)
+        });
+        let (times_ns, values): (Vec<_>, Vec<_>) = steps.unzip();
+        let mut peaks: Vec<Vec<u64>> = Vec::new();
+        while let Some(top) = Some(peaks.last().unwrap_or(&values)).filter(|top| top.len() > 1) {
+            peaks.push(top.chunks(FAN_OUT).map(highest).collect());
+        }
+        Self { times_ns, values, peaks }
+    }
+
+    pub fn peak(&self) -> u64 {
+        highest(self.peaks.last().unwrap_or(&self.values))
+    }
+
+    pub fn value_at(&self, at_ns: i64) -> u64 {
+        let begun = self.times_ns.partition_point(|&step_ns| step_ns <= at_ns);
+        begun.checked_sub(1).map_or(0, |step| self.values[step])
+    }
+
+    /// The highest value in each pixel, so that no spike is lost.
+    pub fn sample(&self, raster: Raster) -> impl Iterator<Item = u64> {
+        let mut begun = self.times_ns.partition_point(|&step_ns| step_ns <= raster.span.start_ns);
+        (0..raster.pixels).map(move |pixel| {
+            let end_ns = raster.pixel_span(pixel).end_ns;
+            let first = begun.saturating_sub(1);
+            begun += count_before(&self.times_ns[begun..], end_ns);
+            self.peak_of_steps(first, begun)
+        })
+    }
+
+    fn peak_of_steps(&self, mut first: usize, mut end: usize) -> u64 {
+        let mut peak = 0;
+        for level in std::iter::once(&self.values).chain(&self.peaks) {
+            let (first_block, end_block) = (first.div_ceil(FAN_OUT), end / FAN_OUT);
+            if first_block >= end_block {
+                return peak.max(highest(&level[first..end]));
+            }
+            let edges = [&level[first..first_block * FAN_OUT], &level[end_block * FAN_OUT..end]];
+            peak = edges.into_iter().map(highest).fold(peak, u64::max);
+            (first, end) = (first_block, end_block);
+        }
+        peak
+    }
+}
+
+fn highest(values: &[u64]) -> u64 {
+    values.iter().copied().max().unwrap_or(0)
+}
+
+/// Gallops, because the answer is mostly small.
+fn count_before(times_ns: &[i64], end_ns: i64) -> usize {
+    let mut reach = 1;
+    while times_ns.get(reach).is_some_and(|&at_ns| at_ns < end_ns) {
+        reach *= 2;
+    }
+    times_ns[..reach.min(times_ns.len())].partition_point(|&at_ns| at_ns < end_ns)
+}

@@ -1,0 +1,125 @@
+//! A span of a trace that is in memory, analysed, and laid out.
+
+use std::collections::BTreeMap;
+
+use super::links::LinkIndex;
+use super::shares::ActivityBuilder;
+use super::{
+    Bar, Categories, Gauges, Item, Lane, Shares, Timeline, Track, overview, packing, placement,
+};
+use crate::{
+    Analysis, CommandIndex, Diagnosis, Finding, OpenError, Run, Span, Totals, Trace, units,
+};
+
+pub struct Excerpt {
+    pub analysis: Analysis,
+    pub totals: Totals,
+    pub diagnosis: Diagnosis,
+    pub timeline: Timeline,
+    pub gauges: Gauges,
+    pub by_kernel: Categories,
+    pub by_buffer: Categories,
+    pub(super) links: LinkIndex,
+}
+
+impl Excerpt {
+    /// So many calls take under 1 GiB, with all that a viewer keeps.
+    pub const MAX_CALLS: u64 = 2_500_000;
+
+    pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
+        Ok(Self::of(Analysis::of(trace.load(span)?.into())))
+    }
+
+    pub fn of(analysis: Analysis) -> Self {
+        let totals = analysis.totals();
+        Self {
+            diagnosis: analysis.diagnose(&totals),
+            timeline: lay_out(&analysis, &totals),
+            gauges: Gauges::of(&analysis),
+            by_kernel: Categories::by_kernel(&analysis.run),
+            by_buffer: Categories::by_buffer(&analysis.run),
+            links: LinkIndex::of(&analysis),
+            analysis,
+            totals,
+        }
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.analysis.run
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        &self.diagnosis.findings
+    }
+
+    /// The lane of `item`, and its whole bar.
+    pub fn place(&self, item: Item) -> Option<(Lane, Bar)> {
+        placement::place(&self.analysis, item)
+    }
+
+    /// What to write on the bar of `item`. Printable.
+    pub fn label(&self, item: Item) -> String {
+        let run = self.run();
+        match item {
+            Item::Call(call) => units::shortened(&run.site(call).function, 80),
+            Item::Command(command) => match run.operation(command).bytes {
+                Some(bytes) => format!("{} {}", run.label(command), units::bytes(bytes)),
+                None => run.label(command),
+            },
+            Item::Inferred(position) => {
+                let transfer = &self.analysis.residency.transfers[position as usize];
+                format!("inferred {}", units::bytes(transfer.bytes))
+            }
+            Item::Stuck(position) => {
+                let function = &run.catalog.stuck_calls[position as usize].function;
+                format!("{}, never returned", units::shortened(function, 80))
+            }
+        }
+    }
+
+    /// What `item` of `other` is here. Only commands have ids that last.
+    pub fn find(&self, other: &Self, item: Item) -> Option<Item> {
+        self.run().command_with_id(other.run().id(item.command()?)).map(Item::Command)
+    }
+
+    /// A finding's commands, with the calls that enqueued them and the transfers inferred for
+    /// them. For a finding about no command, the calls where it points.
+    pub fn evidence(&self, finding: usize) -> Vec<Item> {
+        let (run, Some(finding)) = (self.run(), self.findings().get(finding)) else {
+            return Vec::new();
+        };
+        if let (true, Some(place)) = (finding.commands.is_empty(), finding.evidence) {
+            let inside = run.calls.entries().filter(|(_, call)| place.hull(call.span()) == place);
+            return inside.map(|(call, _)| Item::Call(call)).collect();
+        }
+        let items = |command: CommandIndex| {
+            let inferred = placement::inferred_for(&self.analysis, command).map(|(item, _)| item);
+            [Item::Command(command), Item::Call(run.commands[command].call)]
+                .into_iter()
+                .chain(inferred)
+        };
+        finding.commands.iter().filter_map(|&id| run.command_with_id(id)).flat_map(items).collect()
+    }
+}
+
+fn lay_out(analysis: &Analysis, totals: &Totals) -> Timeline {
+    let run = &*analysis.run;
+    let stack = |(lane, bars)| {
+        let rows = match lane {
+            Lane::Untimed(_) => vec![packing::flatten(bars)],
+            _ => packing::stack(bars),
+        };
+        (lane, rows.into_iter().map(Track::Exact).collect())
+    };
+    let mut lanes: BTreeMap<_, _> =
+        placement::bars_by_lane(analysis).into_iter().map(stack).collect();
+    let mut activity = ActivityBuilder::new(overview::bins(run.span));
+    activity.add(analysis);
+    lanes.insert(Lane::Activity, vec![Track::Coarse(activity.finish())]);
+    let shares = totals.devices.map(|device| {
+        let mut shares = Shares::default();
+        shares.add(device, run.span.duration_ns());
+        shares
+    });
+    Timeline::new(run.catalog.clone(), run.span, placement::device_work(analysis), shares, lanes)
+}

@@ -1,0 +1,65 @@
+//! The quantities that are drawn as curves.
+
+use super::Curve;
+use crate::{Analysis, Class, Direction, Run, Span, units};
+
+pub struct Gauges {
+    /// The sum over the measured transfers that are running, for each of [`Direction::ALL`].
+    pub bytes_per_second: [Curve; 3],
+    pub allocated_bytes: Curve,
+    /// Commands that are enqueued and have not ended. Those without a device time are left out.
+    pub pending_commands: Curve,
+}
+
+impl Gauges {
+    pub(super) fn of(analysis: &Analysis) -> Self {
+        let run = &*analysis.run;
+        Self {
+            bytes_per_second: Direction::ALL.map(|direction| curve(rates(run, direction))),
+            allocated_bytes: curve(allocations(run)),
+            pending_commands: curve(pending(run)),
+        }
+    }
+}
+
+/// The sum of amounts that each hold for a span.
+fn curve(amounts: impl Iterator<Item = (Span, i64)>) -> Curve {
+    Curve::new(
+        amounts
+            .flat_map(|(span, amount)| [(span.start_ns, amount), (span.end_ns, -amount)])
+            .collect(),
+    )
+}
+
+fn rates(run: &Run, direction: Direction) -> impl Iterator<Item = (Span, i64)> {
+    let transfers =
+        run.commands.indexes().filter(move |&index| run.class(index) == Class::Transfer(direction));
+    transfers.filter_map(|index| {
+        let (command, operation) = (&run.commands[index], run.operation(index));
+        let span = command
+            .measured_span()
+            .filter(|_| !operation.forwarded && command.status() == Some(0))?;
+        Some((span, units::bytes_per_second(operation.bytes?, span.duration_ns())? as i64))
+    })
+}
+
+fn allocations(run: &Run) -> impl Iterator<Item = (Span, i64)> {
+    let owners = run.catalog.memories.entries().filter(|&(index, memory)| memory.root == index);
+    owners.filter(|&(index, _)| !run.catalog.memory_is_forwarded(index)).map(|(_, memory)| {
+        let lifetime = memory.lifetime;
+        let span = Span::new(lifetime.created_ns, lifetime.released_ns.unwrap_or(i64::MAX));
+        (span, i64::try_from(memory.size_bytes).unwrap_or(i64::MAX))
+    })
+}
+
+fn pending(run: &Run) -> impl Iterator<Item = (Span, i64)> {
+    run.commands.entries().filter(|&(index, _)| !run.operation(index).forwarded).filter_map(
+        |(index, command)| {
+            let end_ns = match command.status() {
+                Some(_) => command.span()?.end_ns,
+                None => i64::MAX,
+            };
+            Some((Span::new(run.call_of(index).begin_ns.min(end_ns), end_ns), 1))
+        },
+    )
+}

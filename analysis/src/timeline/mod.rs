@@ -1,0 +1,179 @@
+//! A trace laid out for drawing: lanes of rows that do not overlap, at any level of detail.
+//!
+//! An [`Excerpt`] has a bar for every call and command of a span that fits in memory. An
+//! [`overview`] has only density and the long bars, for a span of any size.
+
+mod bar;
+mod categories;
+mod coarse;
+mod curve;
+mod excerpt;
+mod gauges;
+mod lane;
+mod links;
+pub mod overview;
+mod packing;
+mod placement;
+mod raster;
+mod row;
+mod search;
+mod shares;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+pub use bar::{Bar, BarKind, Item};
+pub use categories::Categories;
+pub use coarse::CoarseRow;
+pub use curve::Curve;
+pub use excerpt::Excerpt;
+pub use gauges::Gauges;
+pub use lane::{Lane, Track};
+pub use links::{Link, LinkKind};
+pub(crate) use placement::call_kind;
+pub use raster::{ByKind, Column, Piece, Raster};
+pub use row::Row;
+pub use search::Filter;
+pub use shares::Shares;
+
+use crate::{Catalog, DeviceIndex, Span, Table};
+
+pub struct Timeline {
+    pub catalog: Arc<Catalog>,
+    /// Nothing is known about the time outside.
+    pub span: Span,
+    /// From the first command's start to the last one's end.
+    pub device_work: Option<Span>,
+    shares: Table<DeviceIndex, Shares>,
+    /// Only lanes that hold something.
+    lanes: BTreeMap<Lane, Vec<Track>>,
+    /// Each device's compute and transfer row, made from its exact rows when first asked for.
+    folded: Table<DeviceIndex, OnceLock<[Track; 2]>>,
+    kinds: Vec<BarKind>,
+}
+
+impl Timeline {
+    fn new(
+        catalog: Arc<Catalog>,
+        span: Span,
+        device_work: Option<Span>,
+        shares: Table<DeviceIndex, Shares>,
+        lanes: BTreeMap<Lane, Vec<Track>>,
+    ) -> Self {
+        let mut present = [false; BarKind::COUNT];
+        let shown = lanes.iter().filter(|(lane, _)| **lane != Lane::Activity);
+        shown.flat_map(|(_, rows)| rows).for_each(|row| row.mark_kinds(&mut present));
+        let kinds = BarKind::ALL.into_iter().filter(|&kind| present[kind as usize]).collect();
+        let folded = catalog.devices.map(|_| OnceLock::new());
+        Self { catalog, span, device_work, shares, lanes, folded, kinds }
+    }
+
+    /// `None` where no command of the device has a time.
+    pub fn shares(&self, device: DeviceIndex) -> Option<Shares> {
+        Some(self.shares[device]).filter(|shares| shares.is_known)
+    }
+
+    /// The lanes that hold something, in order.
+    pub fn lanes(&self) -> impl Iterator<Item = Lane> {
+        self.lanes.keys().copied()
+    }
+
+    pub fn rows(&self, lane: Lane) -> &[Track] {
+        match (self.lanes.get(&lane), lane) {
+            (Some(rows), _) => rows,
+            (None, Lane::Compute(device)) => &self.fold(device)[..1],
+            (None, Lane::Transfers(device)) => &self.fold(device)[1..],
+            (None, _) => &[],
+        }
+    }
+
+    /// How many rows `lane` has, without making any.
+    pub fn row_count(&self, lane: Lane) -> usize {
+        self.lanes.get(&lane).map_or(1, Vec::len)
+    }
+
+    /// Which of the rows of `lane` holds `bar`.
+    pub fn row_of(&self, lane: Lane, bar: Bar) -> Option<usize> {
+        let end = Span::new(bar.span.end_ns, bar.span.end_ns);
+        let holds = |row: &Row| row.within(end).iter().any(|other| other.item() == bar.item());
+        self.rows(lane).iter().position(|row| row.exact().is_some_and(holds))
+    }
+
+    /// The part of the run in which devices work, with a little room around it.
+    pub fn opening_view(&self) -> Span {
+        let work = self.device_work.filter(|work| !work.is_empty()).unwrap_or(self.span);
+        let margin_ns = work.duration_ns() / 50;
+        Span::new(work.start_ns - margin_ns, work.end_ns + margin_ns).clip(self.span)
+    }
+
+    /// The kinds of bar that occur, for a legend.
+    pub fn kinds(&self) -> &[BarKind] {
+        &self.kinds
+    }
+
+    pub fn covers(&self, span: Span) -> bool {
+        self.span.hull(span) == self.span
+    }
+
+    /// The bars whose items pass `keep`, each in the row that it has here.
+    fn filtered(&self, keep: impl Fn(Item, BarKind) -> bool) -> Self {
+        let filter = |row: &Track| {
+            let kept =
+                row.bars().iter().filter(|bar| bar.item().is_some_and(|item| keep(item, bar.kind)));
+            Track::Exact(Row::new(kept.copied().collect()))
+        };
+        let lanes =
+            self.lanes.iter().map(|(&lane, rows)| (lane, rows.iter().map(filter).collect()));
+        Self::new(
+            self.catalog.clone(),
+            self.span,
+            self.device_work,
+            self.shares.clone(),
+            lanes.collect(),
+        )
+    }
+
+    pub fn bar_count(&self) -> u64 {
+        self.exact_rows().map(|row| row.bars().len() as u64).sum()
+    }
+
+    /// From the first exact bar to the last.
+    pub fn extent(&self) -> Option<Span> {
+        let ends = self.exact_rows().flat_map(|row| [row.bars().first(), row.bars().last()]);
+        ends.flatten().map(|bar| bar.span).reduce(Span::hull)
+    }
+
+    /// Every exact row.
+    pub fn exact_rows(&self) -> impl Iterator<Item = &Row> {
+        self.lanes.values().flatten().filter_map(Track::exact)
+    }
+
+    fn fold(&self, device: DeviceIndex) -> &[Track; 2] {
+        self.folded[device].get_or_init(|| {
+            let own = self.lanes.iter().filter(|(lane, _)| {
+                lane.folded(BarKind::Kernel, &self.catalog) == Some(Lane::Compute(device))
+            });
+            let bars = own.flat_map(|(_, rows)| rows).flat_map(Track::bars);
+            let (transfers, compute) = bars.partition(|bar| bar.kind.is_transfer());
+            [compute, transfers].map(|bars| Track::Exact(packing::flatten(bars)))
+        })
+    }
+}
+
+/// The bar after `from` among `rows`, in order of start; or the one before it.
+pub fn step<'a>(rows: impl Iterator<Item = &'a Row>, from: Bar, forward: bool) -> Option<Bar> {
+    let key = |bar: &Bar| (bar.span.start_ns, bar.item());
+    let candidates = rows.flat_map(|row| {
+        let bars = row.bars();
+        let same_start = bars.partition_point(|bar| bar.span.start_ns < from.span.start_ns)
+            ..bars.partition_point(|bar| bar.span.start_ns <= from.span.start_ns);
+        bars[same_start.start.saturating_sub(1)..].iter().take(same_start.len() + 2)
+    });
+    let others = candidates.copied().filter(|bar| bar.item() != from.item());
+    match forward {
+        true => others.filter(|bar| key(bar) > key(&from)).min_by_key(key),
+        false => others.filter(|bar| key(bar) < key(&from)).max_by_key(key),
+    }
+}

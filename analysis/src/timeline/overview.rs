@@ -1,0 +1,171 @@
+//! A timeline of fixed resolution. It is made a window at a time, in bounded memory, and `record`
+//! stores one so that a trace of any length shows at once.
+
+use std::collections::BTreeMap;
+
+use clscope_format::{ChunkKind, codec};
+use serde::{Deserialize, Serialize};
+
+use super::coarse::{CoarseBuilder, StoredRow};
+use super::shares::ActivityBuilder;
+use super::{Bar, CoarseRow, Lane, Raster, Shares, Timeline, Track, packing, placement};
+use crate::{Analysis, DeviceIndex, OpenError, Span, Table, Trace};
+
+/// Raise this when the content changes, and stored overviews are computed again.
+const VERSION: u32 = 1;
+const BINS: u32 = 2048;
+pub(super) const WINDOW_CALLS: u64 = 50_000;
+/// A smaller trace loads faster than a window opens.
+const MIN_STORED_CALLS: u64 = 200_000;
+/// Lanes are about this large, at most, so this keeps far below the limit on a chunk.
+const MAX_STORED_LANES: usize = 2_000;
+
+/// Field order is the encoding.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    duration_ns: i64,
+    device_work: Option<(i64, i64)>,
+    shares: Vec<Shares>,
+    lanes: Vec<(Lane, StoredRow)>,
+}
+
+/// The resolution of an overview of `span`.
+pub fn bins(span: Span) -> Raster {
+    Raster { span, pixels: span.duration_ns().clamp(1, BINS.into()) as u32 }
+}
+
+pub fn of(trace: &Trace, span: Span) -> Result<Timeline, OpenError> {
+    let mut builder = Builder::new(trace, span);
+    trace.windows(span, WINDOW_CALLS).into_iter().try_for_each(|window| builder.add(window))?;
+    Ok(builder.finish())
+}
+
+/// Like [`of`], but tells `go_on` the share done, and gives up once that returns false.
+pub fn compute(
+    trace: &Trace,
+    span: Span,
+    go_on: impl Fn(f32) -> bool,
+) -> Result<Option<Timeline>, OpenError> {
+    let (mut builder, windows) = (Builder::new(trace, span), trace.windows(span, WINDOW_CALLS));
+    for (done, &window) in windows.iter().enumerate() {
+        if !go_on(done as f32 / windows.len() as f32) {
+            return Ok(None);
+        }
+        builder.add(window)?;
+    }
+    Ok(Some(builder.finish()))
+}
+
+/// The bytes to store as the trace's [`ChunkKind::OVERVIEW`], where that pays.
+pub(crate) fn attachment(trace: &Trace) -> Result<Option<Vec<u8>>, OpenError> {
+    let lanes = trace.catalog.threads.len() + trace.catalog.queues.len();
+    if trace.calls_in(trace.span()) < MIN_STORED_CALLS || lanes > MAX_STORED_LANES {
+        return Ok(None);
+    }
+    Ok(Some(encode(&of(trace, trace.span())?)))
+}
+
+pub(super) fn encode(overview: &Timeline) -> Vec<u8> {
+    let lanes = overview.lanes.iter().filter_map(|(&lane, rows)| match rows.first()? {
+        Track::Coarse(row) => Some((lane, row.to_stored())),
+        Track::Exact(_) => None,
+    });
+    codec::encode(&Stored {
+        version: VERSION,
+        duration_ns: overview.span.end_ns,
+        device_work: overview.device_work.map(|work| (work.start_ns, work.end_ns)),
+        shares: overview.shares.to_vec(),
+        lanes: lanes.collect(),
+    })
+}
+
+/// The overview in the file, if there is one and it fits the trace.
+pub fn stored(trace: &Trace) -> Option<Timeline> {
+    decode(trace, &trace.attachment(ChunkKind::OVERVIEW)?)
+}
+
+pub(super) fn decode(trace: &Trace, bytes: &[u8]) -> Option<Timeline> {
+    let (stored, span): (Stored, _) = (codec::decode(bytes).ok()?, trace.span());
+    let device_work = stored.device_work.map(|(start_ns, end_ns)| Span::new(start_ns, end_ns));
+    let fits = (stored.version, stored.duration_ns) == (VERSION, span.end_ns)
+        && device_work.is_none_or(|work| work.clip(span) == work && work.end_ns <= span.end_ns)
+        && stored.shares.len() == trace.catalog.devices.len()
+        && stored.shares.iter().all(|shares| shares.fits(span.duration_ns()));
+    let lanes = stored.lanes.into_iter().map(|(lane, row)| {
+        let row =
+            CoarseRow::from_stored(row, bins(span)).filter(|_| lane.exists_in(&trace.catalog))?;
+        Some((lane, vec![Track::Coarse(row)]))
+    });
+    let lanes = lanes.collect::<Option<_>>().filter(|_| fits)?;
+    Some(Timeline::new(trace.catalog.clone(), span, device_work, stored.shares.into(), lanes))
+}
+
+struct Builder<'a> {
+    trace: &'a Trace,
+    bins: Raster,
+    device_work: Option<Span>,
+    shares: Table<DeviceIndex, Shares>,
+    activity: ActivityBuilder,
+    lanes: BTreeMap<Lane, CoarseBuilder>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(trace: &'a Trace, span: Span) -> Self {
+        Self {
+            trace,
+            bins: bins(span),
+            device_work: None,
+            shares: trace.catalog.devices.map(|_| Shares::default()),
+            activity: ActivityBuilder::new(bins(span)),
+            lanes: BTreeMap::new(),
+        }
+    }
+
+    fn add(&mut self, window: Span) -> Result<(), OpenError> {
+        let analysis = Analysis::of(self.trace.load(window)?.into());
+        let run = &*analysis.run;
+        for (shares, totals) in self.shares.iter_mut().zip(analysis.totals().devices.iter()) {
+            shares.add(totals, window.duration_ns());
+        }
+        self.activity.add(&analysis);
+        let work = [self.device_work, placement::device_work(&analysis)];
+        self.device_work = work.into_iter().flatten().reduce(Span::hull);
+
+        let mut lanes = placement::bars_by_lane(&analysis);
+        for bars in lanes.values_mut() {
+            // The neighbouring windows draw the rest.
+            bars.retain_mut(|bar| {
+                let starts_here = run.owns(bar.span.start_ns);
+                bar.span = bar.span.clip(window);
+                starts_here || !bar.span.is_empty()
+            });
+        }
+        let mut folded = BTreeMap::<Lane, Vec<Bar>>::new();
+        for (&lane, bars) in &lanes {
+            for &bar in bars {
+                lane.folded(bar.kind, &run.catalog)
+                    .into_iter()
+                    .for_each(|lane| folded.entry(lane).or_default().push(bar));
+            }
+        }
+        for (lane, bars) in lanes.into_iter().chain(folded).filter(|(_, bars)| !bars.is_empty()) {
+            let row = self.lanes.entry(lane).or_default();
+            packing::flatten(bars).sample(self.bins, &mut |piece| row.add(piece));
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Timeline {
+        let rows = self.lanes.into_iter().map(|(lane, row)| (lane, row.finish(self.bins)));
+        let rows = rows.chain([(Lane::Activity, self.activity.finish())]);
+        let lanes = rows.map(|(lane, row)| (lane, vec![Track::Coarse(row)])).collect();
+        Timeline::new(
+            self.trace.catalog.clone(),
+            self.bins.span,
+            self.device_work,
+            self.shares,
+            lanes,
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! Which lane each call, command and inferred transfer goes into, and as what.
+
+use std::collections::BTreeMap;
+
+use super::{Bar, BarKind, Item, Lane};
+use crate::{Analysis, CallIndex, Class, CommandIndex, InferredTransfer, Outcome, Role, Run, Span};
+
+/// `None` for an item that `analysis` does not have.
+pub(super) fn place(analysis: &Analysis, item: Item) -> Option<(Lane, Bar)> {
+    let run = &*analysis.run;
+    let (lane, span, kind) = match item {
+        Item::Call(call) => {
+            (Lane::Thread(run.site(call).thread), run.calls[call].span(), call_kind(run, call))
+        }
+        Item::Command(command) => place_command(run, command),
+        Item::Inferred(position) => {
+            let transfer = analysis.residency.transfers.get(position as usize)?;
+            (Lane::Inferred(transfer.devices(run).last()?), transfer.span, BarKind::Inferred)
+        }
+        Item::Stuck(position) => {
+            let call = run.catalog.stuck_calls.get(position as usize)?;
+            let span = Span::new(call.begin_ns, run.trace_duration_ns.max(call.begin_ns));
+            (Lane::Thread(call.thread), span, BarKind::Unfinished)
+        }
+    };
+    Some((lane, Bar::new(span, kind, Some(item))))
+}
+
+/// The transfers that were inferred for `command`.
+pub(super) fn inferred_for(
+    analysis: &Analysis,
+    command: CommandIndex,
+) -> impl Iterator<Item = (Item, &InferredTransfer)> {
+    let all = &analysis.residency.transfers;
+    let first = all.partition_point(|transfer| transfer.command < command);
+    let own = all[first..].iter().take_while(move |transfer| transfer.command == command);
+    (first as u32..).map(Item::Inferred).zip(own)
+}
+
+/// Every bar of `analysis`, by lane and in no order.
+pub(super) fn bars_by_lane(analysis: &Analysis) -> BTreeMap<Lane, Vec<Bar>> {
+    let run = &*analysis.run;
+    let inferred = analysis.residency.transfers.iter().zip(0..);
+    let items = (run.calls.indexes().map(Item::Call))
+        .chain(run.commands.indexes().map(Item::Command))
+        .chain((0..run.catalog.stuck_calls.len() as u32).map(Item::Stuck));
+    let mut lanes = BTreeMap::<Lane, Vec<Bar>>::new();
+    for (lane, bar) in items.filter_map(|item| place(analysis, item)) {
+        lanes.entry(lane).or_default().push(bar);
+    }
+    // A move between two devices shows on both.
+    for (transfer, position) in inferred {
+        let bar = Bar::new(transfer.span, BarKind::Inferred, Some(Item::Inferred(position)));
+        transfer
+            .devices(run)
+            .for_each(|device| lanes.entry(Lane::Inferred(device)).or_default().push(bar));
+    }
+    for device in run.catalog.devices.indexes() {
+        let exposed = analysis.activity(device).exposed.spans();
+        if !exposed.is_empty() {
+            let bars = exposed.iter().map(|&span| Bar::new(span, BarKind::Exposed, None));
+            lanes.insert(Lane::Exposed(device), bars.collect());
+        }
+    }
+    lanes
+}
+
+/// From the start of the first command or inferred transfer to the end of the last.
+pub(super) fn device_work(analysis: &Analysis) -> Option<Span> {
+    let run = &*analysis.run;
+    let commands = run.commands.indexes().map(|command| place_command(run, command).1);
+    let spans = commands.chain(analysis.residency.transfers.iter().map(|transfer| transfer.span));
+    spans.filter(|span| span.touches(run.span)).reduce(Span::hull).map(|work| work.clip(run.span))
+}
+
+pub(crate) fn call_kind(run: &Run, call: CallIndex) -> BarKind {
+    let site = run.site(call);
+    match site.role {
+        _ if site.result != 0 => BarKind::Failed,
+        _ if run.blocks(call) => BarKind::BlockingCall,
+        Role::Build(_) => BarKind::Build,
+        Role::Callback => BarKind::Callback,
+        _ => BarKind::Call,
+    }
+}
+
+fn place_command(run: &Run, index: CommandIndex) -> (Lane, Span, BarKind) {
+    let (command, operation, class) =
+        (&run.commands[index], run.operation(index), run.class(index));
+    let kind = match (command.outcome, class) {
+        _ if command.status().is_some_and(|status| status != 0) => BarKind::Failed,
+        (Outcome::Unfinished, _) => BarKind::Unfinished,
+        (Outcome::Untimed(_), _) => BarKind::Untimed,
+        (Outcome::Estimated, _) => BarKind::Estimated,
+        (Outcome::Timed, Class::Kernel) => BarKind::Kernel,
+        (Outcome::Timed, Class::Transfer(direction)) => BarKind::of_transfer(direction),
+        (Outcome::Timed, Class::Other | Class::Ordering) => BarKind::OtherCommand,
+    };
+    match command.span() {
+        // A marker occupies no device: it is the instant at which it let others go on.
+        Some(span) if class == Class::Ordering => {
+            (Lane::Queue(operation.queue), Span::new(span.end_ns, span.end_ns), kind)
+        }
+        Some(span) => (Lane::Queue(operation.queue), span, kind),
+        None => (Lane::Untimed(operation.device), run.call_of(index).span(), kind),
+    }
+}

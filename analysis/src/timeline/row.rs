@@ -1,0 +1,158 @@
+//! Bars that do not overlap, under a pyramid that makes the cost of drawing them depend on the
+//! pixels and not on their number.
+
+use std::cmp::Reverse;
+
+use super::raster::{ByKind, Columns};
+use super::{Bar, BarKind, Piece, Raster};
+use crate::Span;
+
+const LEAF_BARS: usize = 16;
+const FAN_OUT: usize = 4;
+/// A standout is one of the longest few bars of its row, and this many times their mean.
+const STANDOUT_FACTOR: i64 = 16;
+const MAX_STANDOUTS: usize = 32;
+
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    bars: Vec<Bar>,
+    /// Leaves first. The last level has one node.
+    levels: Vec<Vec<Node>>,
+    standouts: Vec<Bar>,
+}
+
+#[derive(Clone, Debug)]
+struct Node {
+    span: Span,
+    busy_ns: ByKind,
+    /// An index into the row's bars.
+    longest: u32,
+}
+
+impl Row {
+    /// `bars` are in order of time, and do not overlap.
+    pub(super) fn new(mut bars: Vec<Bar>) -> Self {
+        bars.shrink_to_fit();
+        let single = |index: usize| {
+            let mut busy_ns = ByKind::default();
+            busy_ns[bars[index].kind as usize] = bars[index].span.duration_ns().max(1) as f32;
+            Node { span: bars[index].span, busy_ns, longest: index as u32 }
+        };
+        let join = |mut joined: Node, next: Node| {
+            let length_ns = |node: &Node| bars[node.longest as usize].span.duration_ns();
+            if length_ns(&next) > length_ns(&joined) {
+                joined.longest = next.longest;
+            }
+            joined.busy_ns.iter_mut().zip(next.busy_ns).for_each(|(sum, ns)| *sum += ns);
+            joined.span.end_ns = next.span.end_ns;
+            joined
+        };
+        let leaves = (0..bars.len()).step_by(LEAF_BARS).filter_map(|first| {
+            (first..bars.len().min(first + LEAF_BARS)).map(single).reduce(join)
+        });
+        let mut levels = vec![leaves.collect::<Vec<_>>()];
+        while let Some(top) = levels.last().filter(|top| top.len() > 1) {
+            let parents =
+                top.chunks(FAN_OUT).filter_map(|nodes| nodes.iter().cloned().reduce(join));
+            levels.push(parents.collect());
+        }
+        Self { standouts: standouts(&bars), bars, levels }
+    }
+
+    pub fn bars(&self) -> &[Bar] {
+        &self.bars
+    }
+
+    /// The kinds of its bars.
+    pub fn kinds(&self) -> impl Iterator<Item = BarKind> {
+        let root = self.levels.last().and_then(|top| top.first());
+        let has = move |kind: &BarKind| root.is_some_and(|root| root.busy_ns[*kind as usize] > 0.0);
+        BarKind::ALL.into_iter().filter(has)
+    }
+
+    /// The bars that touch `span`.
+    pub fn within(&self, span: Span) -> &[Bar] {
+        let rest = &self.bars[self.bars.partition_point(|bar| bar.span.end_ns < span.start_ns)..];
+        &rest[..rest.partition_point(|bar| bar.span.start_ns <= span.end_ns)]
+    }
+
+    /// The bar at `at_ns`, or else the nearest within `reach_ns`. A standout that is too narrow to
+    /// aim at wins over its neighbours, as it is the one that is seen.
+    pub fn hit(&self, at_ns: i64, reach_ns: i64) -> Option<Bar> {
+        let distance_ns =
+            |bar: &&Bar| (bar.span.start_ns - at_ns).max(at_ns - bar.span.end_ns + 1).max(0);
+        let next = self.bars.partition_point(|bar| bar.span.end_ns <= at_ns);
+        let neighbours = self.bars[next.saturating_sub(1)..].iter().take(2);
+        let narrow = self.standouts.iter().filter(|bar| bar.span.duration_ns() < reach_ns);
+        let in_reach = |bar: &&Bar| distance_ns(bar) <= reach_ns;
+        let standout = narrow.filter(in_reach).min_by_key(distance_ns);
+        standout.or_else(|| neighbours.filter(in_reach).min_by_key(distance_ns)).copied()
+    }
+
+    pub fn sample(&self, raster: Raster, emit: &mut dyn FnMut(Piece)) {
+        if self.bars.is_empty() {
+            return;
+        }
+        let mut walk = Walk {
+            row: self,
+            raster,
+            pixel_ns: raster.pixel_ns() as i64,
+            min_bar_ns: raster.min_bar_ns(),
+            columns: Columns::new(raster, emit),
+        };
+        walk.visit(self.levels.len() - 1, 0);
+        walk.columns.flush();
+        let is_hidden = |bar: &&Bar| {
+            raster.span.touches(bar.span) && bar.span.duration_ns() < raster.min_bar_ns()
+        };
+        self.standouts.iter().filter(is_hidden).for_each(|&bar| emit(Piece::Standout(bar)));
+    }
+}
+
+struct Walk<'a> {
+    row: &'a Row,
+    raster: Raster,
+    pixel_ns: i64,
+    min_bar_ns: i64,
+    columns: Columns<'a>,
+}
+
+impl Walk<'_> {
+    /// Goes down until a node is narrower than a pixel.
+    fn visit(&mut self, level: usize, index: usize) {
+        let row = self.row;
+        let Some(node) = row.levels[level].get(index) else { return };
+        if !self.raster.span.touches(node.span) {
+            return;
+        }
+        if node.span.duration_ns() < self.pixel_ns {
+            self.columns.add_busy(node.span, &node.busy_ns, Some(row.bars[node.longest as usize]));
+        } else if level > 0 {
+            (0..FAN_OUT).for_each(|child| self.visit(level - 1, index * FAN_OUT + child));
+        } else {
+            for &bar in row.bars[index * LEAF_BARS..].iter().take(LEAF_BARS) {
+                match self.raster.span.touches(bar.span) {
+                    false => {}
+                    true if bar.span.duration_ns() < self.min_bar_ns => self.columns.add_bar(bar),
+                    true => (self.columns.emit)(Piece::Bar(bar)),
+                }
+            }
+        }
+    }
+}
+
+fn standouts(bars: &[Bar]) -> Vec<Bar> {
+    let busy_ns: i64 = bars.iter().map(|bar| bar.span.duration_ns()).sum();
+    let least_ns = (busy_ns / bars.len().max(1) as i64).saturating_mul(STANDOUT_FACTOR);
+    let mut long: Vec<_> =
+        bars.iter().filter(|bar| bar.span.duration_ns() > least_ns).copied().collect();
+    keep_longest(&mut long);
+    long
+}
+
+/// Keeps as many bars as may stand out in one row.
+pub(super) fn keep_longest(bars: &mut Vec<Bar>) {
+    bars.sort_by_key(|bar| Reverse(bar.span.duration_ns()));
+    bars.truncate(MAX_STANDOUTS);
+    bars.shrink_to_fit();
+}
