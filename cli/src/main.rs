@@ -10,6 +10,7 @@ mod man_pages;
 mod page;
 mod progress;
 mod summary;
+mod view;
 
 use std::process::ExitCode;
 
@@ -26,6 +27,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Summary(summary::Options),
+    View(view::Options),
     Diff(diff::Options),
     Export(export::Options),
     Completions(completions::Options),
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Summary(options) => summary::run(&options),
+        Command::View(options) => view::run(options),
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
         Command::Completions(options) => completions::run(&options),

@@ -1,0 +1,66 @@
+//! The chart of a trace as an image, in one call.
+
+use clscope_analysis::timeline::{Excerpt, overview};
+use clscope_analysis::{OpenError, Span, Trace};
+use emath::{Pos2, Rect, vec2};
+
+use crate::{Folding, Layout, Marks, Options, Picture, Placement, Scene, Theme};
+
+const HEADER_WIDTH: f32 = 190.0;
+/// Density is drawn finely enough for a sharp screen.
+const PIXELS_PER_POINT: f32 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    /// In points. The height follows from the lanes.
+    pub width: f32,
+    pub theme: &'static Theme,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { width: 1400.0, theme: &Theme::LIGHT }
+    }
+}
+
+/// The chart of `span`, or without one, of the part of the run in which devices work. A span too
+/// large for memory is drawn from an overview, without labels.
+pub fn gantt(trace: &Trace, span: Option<Span>, style: Style) -> Result<Picture, OpenError> {
+    let covered = span.map_or(trace.span(), |span| span.clip(trace.span()));
+    if trace.calls_in(covered) <= Excerpt::MAX_CALLS {
+        return Ok(style.picture_of(&Excerpt::load(trace, covered)?, span));
+    }
+    let timeline = overview::of(trace, covered)?;
+    let scene = Scene::plain(&timeline, None, style.theme);
+    Ok(style.picture(&scene, span))
+}
+
+impl Style {
+    /// Like [`gantt`], for a caller that has loaded and analysed the span already.
+    pub fn picture_of(self, excerpt: &Excerpt, span: Option<Span>) -> Picture {
+        self.picture(&Scene::plain(&excerpt.timeline, Some(excerpt), self.theme), span)
+    }
+
+    fn picture(self, scene: &Scene, span: Option<Span>) -> Picture {
+        let placement = Placement {
+            rect: Rect::from_min_size(Pos2::ZERO, vec2(self.width, f32::INFINITY)),
+            header_width: HEADER_WIDTH,
+            pixels_per_point: PIXELS_PER_POINT,
+            span: if span.is_some() { scene.whole.span } else { scene.whole.opening_view() },
+            scroll: 0.0,
+        };
+        let layout = Layout::new(scene, &Folding::default(), placement);
+        Picture { rect: layout.rect, layers: scene.draw(&layout) }
+    }
+}
+
+impl<'a> Scene<'a> {
+    fn plain(
+        timeline: &'a clscope_analysis::timeline::Timeline,
+        excerpt: Option<&'a Excerpt>,
+        theme: &'a Theme,
+    ) -> Self {
+        let (options, marks) = (Options::default(), Marks::default());
+        Self { whole: timeline, shown: timeline, excerpt, theme, options, marks }
+    }
+}

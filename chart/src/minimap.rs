@@ -1,0 +1,28 @@
+//! The strip that shows the whole run, and where in it the view is.
+
+use clscope_analysis::Span;
+use clscope_analysis::timeline::Lane;
+use emath::{Rangef, Rect};
+
+use crate::bars::Bars;
+use crate::{DrawList, Layer, Marks, Scale, Scene};
+
+/// `scale` spans the whole run.
+pub fn minimap(scene: &Scene, scale: Scale, y: Rangef, view: Span) -> DrawList {
+    let theme = scene.theme;
+    let rect = Rect::from_x_y_ranges(scale.x, y);
+    let mut layer = Layer::new(rect);
+    layer.fill(rect, theme.canvas);
+    let scene = &Scene { marks: Marks::default(), ..*scene };
+    let mut bars = Bars { scene, scale, layer: &mut layer, wide_commands: &mut Vec::new() };
+    bars.rows(scene.whole.rows(Lane::Activity), &[y.shrink(2.0)], 1.0);
+
+    let mut window = scale.rect(view, y, 4.0);
+    window = window.translate(emath::vec2((rect.right() - window.right()).min(0.0), 0.0));
+    let shade = theme.panel.gamma_multiply(0.6);
+    layer.fill(rect.with_max_x(window.left()), shade);
+    layer.fill(rect.with_min_x(window.right()), shade);
+    layer.outline(rect, 1.0, theme.border);
+    layer.outline(window, 1.0, theme.accent);
+    vec![layer]
+}

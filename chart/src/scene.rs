@@ -1,0 +1,167 @@
+//! What a chart shows, and the order in which its parts are drawn.
+
+use clscope_analysis::timeline::{Categories, Excerpt, Item, Lane, Timeline};
+use clscope_analysis::{Span, units};
+use emath::{Align, Rangef, Rect, pos2, vec2};
+
+use crate::bars::Bars;
+use crate::ruler::Ruler;
+use crate::{Band, Content, DrawList, Font, Group, Layer, Layout, Theme, arrows, headings, legend};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ColourBy {
+    #[default]
+    Kind,
+    Kernel,
+    Buffer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    pub colour_by: ColourBy,
+    /// Arrows for every command in view, and not just the selected one.
+    pub all_arrows: bool,
+    /// A line from each command's enqueue call to its start.
+    pub tails: bool,
+}
+
+/// What the user has picked out.
+#[derive(Clone, Copy, Default)]
+pub struct Marks<'a> {
+    /// These bars keep their colour, and all others fade.
+    pub highlight: Option<&'a Timeline>,
+    pub selected: Option<Item>,
+    pub hovered: Option<Item>,
+    pub hovered_lane: Option<Lane>,
+    pub range: Option<Span>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    /// Decides which lanes there are, so that they stay put while `shown` changes.
+    pub whole: &'a Timeline,
+    /// The finest timeline that covers the view.
+    pub shown: &'a Timeline,
+    /// Where `shown` is an excerpt's.
+    pub excerpt: Option<&'a Excerpt>,
+    pub theme: &'a Theme,
+    pub options: Options,
+    pub marks: Marks<'a>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn draw(&self, layout: &Layout) -> DrawList {
+        let ruler = Ruler::new(layout.scale);
+        let lanes = layout.pinned.union(layout.body);
+        let mut frame = Layer::new(layout.rect);
+        frame.fill(layout.rect, self.theme.panel);
+        frame.fill(lanes.with_min_x(layout.scale.x.min), self.theme.canvas);
+        ruler.draw_grid(&mut frame, lanes.y_range(), self.theme);
+        ruler.draw(&mut frame, layout.ruler, self.theme);
+        legend::draw(self, &mut frame, layout.legend);
+
+        let mut layers = vec![frame];
+        let mut wide_commands = Vec::new();
+        for (region, is_pinned) in [(layout.pinned, true), (layout.body, false)] {
+            let (mut names, mut plot) = (Layer::new(region), Layer::new(layout.plot(region)));
+            for band in layout.visible_bands().filter(|band| band.is_pinned == is_pinned) {
+                headings::draw(self, &mut names, band, layout);
+                match band.content {
+                    Content::Heading { .. } => {}
+                    Content::Gauge(gauge) => {
+                        gauge.draw(self, &mut plot, band.row_y(0), layout.scale)
+                    }
+                    Content::Lane(lane) => {
+                        let (layer, wide_commands) = (&mut plot, &mut wide_commands);
+                        Bars { scene: self, scale: layout.scale, layer, wide_commands }
+                            .lane(lane, band);
+                    }
+                }
+            }
+            layers.extend([plot, names]);
+        }
+        layers.push(arrows::draw(self, layout, &wide_commands));
+        layers.push(self.draw_rules(layout));
+        layers.extend(self.marks.range.map(|range| self.draw_range(layout, range)));
+        layers
+    }
+
+    /// The band that shows `item`, and the rectangle of its bar there.
+    pub fn locate<'b>(&self, layout: &'b Layout, item: Item) -> Option<(&'b Band, Rect)> {
+        let (lane, bar) = self.excerpt?.place(item)?;
+        let catalog = &self.shown.catalog;
+        let folded = lane.folded(bar.kind, catalog);
+        let showing =
+            |lane: Lane| layout.bands.iter().find(|band| band.content == Content::Lane(lane));
+        let heading = |band: &&Band| matches!(band.content, Content::Heading { group, .. } if group == Group::of(lane, catalog));
+        let band = (showing(lane).or_else(|| showing(folded?)))
+            .or_else(|| layout.bands.iter().find(heading))?;
+        let row = if band.rows > 1 { self.shown.row_of(lane, bar).unwrap_or(0) } else { 0 };
+        Some((band, layout.scale.rect(bar.span, band.row_y(row), 1.0)))
+    }
+
+    pub(crate) fn categories(&self) -> Option<&'a Categories> {
+        match self.options.colour_by {
+            ColourBy::Kind => None,
+            ColourBy::Kernel => Some(&self.excerpt?.by_kernel),
+            ColourBy::Buffer => Some(&self.excerpt?.by_buffer),
+        }
+    }
+
+    fn draw_rules(&self, layout: &Layout) -> Layer {
+        let mut layer = Layer::new(layout.rect);
+        for y in [layout.ruler.bottom(), layout.body.top(), layout.legend.top()] {
+            let rule = Rect::from_x_y_ranges(layout.rect.x_range(), y - 1.0..=y);
+            let ends_pinned = y == layout.body.top() && layout.pinned.height() > 0.0;
+            layer.fill(rule, if ends_pinned { self.theme.accent } else { self.theme.border });
+        }
+        self.draw_unloaded(&mut layer, layout);
+        layer
+    }
+
+    /// Covers the time that the timeline knows nothing about, which must not look idle.
+    fn draw_unloaded(&self, layer: &mut Layer, layout: &Layout) {
+        let (view, known) = (layout.scale.span, self.shown.span);
+        let before = (Span::new(view.start_ns, known.start_ns), "not loaded");
+        for (span, reason) in [before, (Span::new(known.end_ns, view.end_ns), "ended")] {
+            if !span.is_empty() {
+                let lanes = layout.plot(layout.pinned.union(layout.body));
+                let rect = layout.scale.rect(span, lanes.y_range(), 0.0).intersect(lanes);
+                for band in layout
+                    .visible_bands()
+                    .filter(|band| !matches!(band.content, Content::Heading { .. }))
+                {
+                    let y = band.y.intersection(layout.region(band).y_range());
+                    layer.fill(Rect::from_x_y_ranges(rect.x_range(), y), self.theme.panel);
+                }
+                let first_lane = rect.with_min_y(rect.top() + 28.0).with_max_y(rect.top() + 48.0);
+                layer.text(first_lane, Align::Center, reason, Font::SMALL, self.theme.weak_text);
+            }
+        }
+    }
+
+    fn draw_range(&self, layout: &Layout, range: Span) -> Layer {
+        let (theme, scale) = (self.theme, layout.scale);
+        let mut layer = Layer::new(layout.plot(layout.ruler.union(layout.body)));
+        if !range.touches(scale.span) {
+            return layer;
+        }
+        let rect = scale.rect(range, layer.clip.y_range(), 1.0);
+        layer.fill(rect, theme.accent.gamma_multiply(0.12));
+        layer.outline(rect.expand2(vec2(0.0, 2.0)), 1.0, theme.accent);
+        let label = units::duration(range.duration_ns());
+        let size = vec2(Font::HEADING.width(&label) + 14.0, layout.ruler.height() - 6.0);
+        let visible = rect.x_range().intersection(scale.x);
+        let room = Rangef::new(
+            scale.x.min + size.x / 2.0,
+            (scale.x.max - size.x / 2.0).max(scale.x.min + size.x),
+        );
+        let tag = Rect::from_center_size(
+            pos2(room.clamp(visible.center()), layout.ruler.center().y),
+            size,
+        );
+        layer.fill(tag, theme.accent);
+        layer.text(tag, Align::Center, &label, Font::HEADING, theme.ink_on(theme.accent));
+        layer
+    }
+}

@@ -1,0 +1,159 @@
+//! The open traces, and the view, search and range that they share.
+
+mod content;
+mod document;
+mod loader;
+mod navigation;
+
+use clscope_analysis::Span;
+use clscope_analysis::timeline::Filter;
+use clscope_chart::Options;
+use egui::Context;
+
+pub use document::Document;
+pub use loader::Source;
+
+use crate::Settings;
+use crate::camera::Camera;
+
+/// Before and after.
+const MAX_DOCUMENTS: usize = 2;
+/// How much of a running program is in view.
+const LIVE_VIEW_NS: i64 = 10_000_000_000;
+/// A slow frame must not turn into a leap.
+const MAX_FRAME_SECONDS: f32 = 0.1;
+
+#[derive(Default)]
+pub struct Session {
+    /// From the top.
+    pub documents: Vec<Document>,
+    /// The one that the panels describe.
+    pub active: usize,
+    pub camera: Camera,
+    pub options: Options,
+    pub query: String,
+    pub shows_critical_path: bool,
+    /// The measured range.
+    pub range: Option<Span>,
+    /// Stacked traces start together, and not their device work.
+    pub(crate) is_unaligned: bool,
+    /// The sidebar shows details and not findings.
+    pub(crate) shows_details: bool,
+    /// Where the pointer is across the plot, from 0 to 1.
+    pub(crate) pointer_share: Option<f64>,
+    /// The range is still being dragged out.
+    pub(crate) is_measuring: bool,
+    pub(crate) wants_search_focus: bool,
+    /// The range as of the last finished drag.
+    tabulated_range: Option<Span>,
+    max_loaded_calls: u64,
+}
+
+impl Session {
+    pub(crate) fn new(max_loaded_calls: u64) -> Self {
+        Self { max_loaded_calls, ..Self::default() }
+    }
+
+    pub fn active(&self) -> Option<&Document> {
+        self.documents.get(self.active)
+    }
+
+    pub(crate) fn active_mut(&mut self) -> Option<&mut Document> {
+        self.documents.get_mut(self.active)
+    }
+
+    /// Closes all else.
+    pub(crate) fn open(&mut self, ctx: &Context, source: Source) {
+        *self = Self { options: self.options, ..Self::new(self.max_loaded_calls) };
+        self.add(ctx, source);
+    }
+
+    /// Stacks a trace under the first.
+    pub(crate) fn add(&mut self, ctx: &Context, source: Source) {
+        self.documents.truncate(MAX_DOCUMENTS - 1);
+        self.documents.push(Document::open(ctx, source, self.max_loaded_calls));
+        self.active = 0;
+        self.camera.is_steered = false;
+    }
+
+    pub(crate) fn close_active(&mut self) {
+        self.documents.remove(self.active);
+        (self.active, self.range, self.camera) = (0, None, Camera::default());
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.documents.iter().any(Document::is_live)
+    }
+
+    pub fn is_following(&self) -> bool {
+        self.is_live() && !self.camera.is_steered
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.documents.iter().any(Document::is_busy) || self.camera.shown() != self.camera.target()
+    }
+
+    /// Where devices work in any of the traces.
+    pub(crate) fn opening_view(&self) -> Span {
+        let views = self.documents.iter().filter_map(|document| {
+            let content = document.content.as_ref()?;
+            let (whole, end_ns) = (content.whole(), content.trace.duration_ns);
+            let latest = Span::new(end_ns - LIVE_VIEW_NS, end_ns).clip(whole.span);
+            Some(document.shared(if content.is_live { latest } else { whole.opening_view() }))
+        });
+        views.reduce(Span::hull).unwrap_or_default()
+    }
+
+    /// Takes in what has been loaded, and moves the view on.
+    pub(crate) fn update(&mut self, ctx: &Context, settings: &mut Settings) {
+        for document in &mut self.documents {
+            if let (true, Source::Files(paths)) = (document.poll(), &document.source) {
+                paths.iter().for_each(|path| settings.add_recent(path));
+            }
+        }
+        self.align();
+        if !self.camera.is_steered {
+            self.camera.fit(self.opening_view());
+        }
+        if self.camera.advance(ctx.time(), frame_seconds(ctx)) {
+            ctx.request_repaint();
+        }
+        self.start_work(ctx);
+    }
+
+    pub(crate) fn start_work(&mut self, ctx: &Context) {
+        if !self.is_measuring {
+            self.tabulated_range = self.range;
+        }
+        for document in &mut self.documents {
+            let query = self.query.trim().to_owned();
+            let filter = Filter { query, critical_path: self.shows_critical_path, finding: None };
+            document.start_work(ctx, self.camera.target(), filter, self.tabulated_range);
+        }
+        if self.camera.shown() != self.camera.target() {
+            ctx.request_repaint();
+        }
+    }
+
+    /// Start-up takes a different time in every run, so stacked traces line up where work begins.
+    fn align(&mut self) {
+        let first_work_ns =
+            |document: &Document| Some(document.content.as_ref()?.whole().device_work?.start_ns);
+        let earliest_ns =
+            self.documents.iter().filter_map(first_work_ns).min().filter(|_| !self.is_unaligned);
+        let mut limit_ns = 0;
+        for document in &mut self.documents {
+            document.offset_ns = first_work_ns(document)
+                .zip(earliest_ns)
+                .map_or(0, |(own, earliest)| own - earliest);
+            let duration_ns =
+                document.content.as_ref().map_or(0, |content| content.trace.duration_ns);
+            limit_ns = limit_ns.max(duration_ns - document.offset_ns);
+        }
+        self.camera.set_limit(limit_ns);
+    }
+}
+
+fn frame_seconds(ctx: &Context) -> f64 {
+    ctx.input(|input| input.stable_dt.min(MAX_FRAME_SECONDS)).into()
+}

@@ -1,0 +1,140 @@
+//! Moving the view and the selection.
+
+use clscope_analysis::Span;
+use clscope_analysis::timeline::{self, Bar, Item, Timeline, Track};
+use egui::Context;
+
+use super::{Document, Session, frame_seconds};
+use crate::action::{Move, Step};
+
+/// A key press moves as far as holding the key for this long.
+const PRESS_SECONDS: f64 = 0.12;
+const ZOOM_PER_SECOND: f64 = 16.0;
+const PAN_WIDTHS_PER_SECOND: f64 = 1.0;
+/// The room on each side of what is focused, in its own lengths.
+const FOCUS_MARGIN: f64 = 0.5;
+const RANGE_MARGIN: f64 = 0.04;
+
+impl Session {
+    pub(crate) fn start_moving(&mut self, motion: Move) {
+        self.move_for(motion, PRESS_SECONDS);
+    }
+
+    pub(crate) fn keep_moving(&mut self, ctx: &Context, motion: Move) {
+        self.move_for(motion, frame_seconds(ctx));
+        ctx.request_repaint();
+    }
+
+    fn move_for(&mut self, motion: Move, seconds: f64) {
+        let pivot = self.pointer_share.unwrap_or(0.5);
+        match motion {
+            Move::ZoomIn => self.camera.zoom(ZOOM_PER_SECOND.powf(seconds), pivot),
+            Move::ZoomOut => self.camera.zoom(ZOOM_PER_SECOND.powf(-seconds), pivot),
+            Move::Left => self.camera.pan(-PAN_WIDTHS_PER_SECOND * seconds),
+            Move::Right => self.camera.pan(PAN_WIDTHS_PER_SECOND * seconds),
+        }
+    }
+
+    /// In the session's time.
+    pub(crate) fn selected_span(&self) -> Option<Span> {
+        let document = self.active()?;
+        Some(document.shared(document.excerpt()?.place(document.selected?)?.1.span))
+    }
+
+    /// Zooms to the selection, or else to the range, or else to what is highlighted.
+    pub(crate) fn focus(&mut self) {
+        let highlighted =
+            || self.active().and_then(|active| Some(active.shared(active.highlight()?.extent()?)));
+        if let Some(span) = self.selected_span() {
+            self.camera.go_to(span, FOCUS_MARGIN);
+        } else if let Some(span) = self.range.or_else(highlighted) {
+            self.camera.go_to(span, RANGE_MARGIN);
+        }
+    }
+
+    /// Shows the details of `item`, and leaves the view where it is.
+    pub(crate) fn select(&mut self, item: Option<Item>) {
+        self.shows_details = item.is_some();
+        if let Some(document) = self.active_mut() {
+            document.selected = item;
+        }
+    }
+
+    /// Selects `item`, and brings it into view.
+    pub(crate) fn go_to_item(&mut self, item: Item) {
+        self.select(Some(item));
+        if let Some(span) = self.selected_span() {
+            self.camera.reveal(span);
+        }
+        if let Some(document) = self.active_mut() {
+            document.reveal = Some(item);
+        }
+    }
+
+    /// Highlights a finding's evidence and zooms to it; or drops it, if it was the chosen one.
+    pub(crate) fn toggle_finding(&mut self, finding: usize) {
+        let Some(document) = self.documents.get_mut(self.active) else { return };
+        document.finding = (document.finding != Some(finding)).then_some(finding);
+        document.selected = None;
+        let Some((finding, excerpt)) = document.finding.zip(document.excerpt().cloned()) else {
+            return;
+        };
+        document.reveal = excerpt.evidence(finding).first().copied();
+        if let Some(span) = excerpt.findings()[finding].evidence {
+            self.camera.go_to(document.shared(span), 0.1);
+        }
+    }
+
+    /// Lets go of one thing at a time: the selection, the range, the highlights.
+    pub(crate) fn clear(&mut self) {
+        if self.active().is_some_and(|document| document.selected.is_some()) {
+            self.select(None);
+        } else if self.range.take().is_none() {
+            self.documents.iter_mut().for_each(|document| document.finding = None);
+            self.query.clear();
+            self.shows_critical_path = false;
+        }
+    }
+
+    pub(crate) fn step(&mut self, step: Step) {
+        let view = self.camera.target();
+        if let Some(item) = self.active().and_then(|document| stepped(document, view, step)) {
+            self.go_to_item(item);
+        }
+    }
+}
+
+fn stepped(document: &Document, view: Span, step: Step) -> Option<Item> {
+    let excerpt = document.excerpt()?;
+    let forward = matches!(step, Step::Next | Step::NextMatch);
+    let selected = document.selected.and_then(|item| excerpt.place(item));
+    let instant = |at_ns| Bar::new(Span::new(at_ns, at_ns), timeline::BarKind::Call, None);
+    let view = document.own(view);
+    let from =
+        selected.map_or(instant(if forward { view.start_ns } else { view.end_ns }), |(_, bar)| bar);
+    let bar = match (step, selected) {
+        (Step::Dependency, _) => return excerpt.dependency(document.selected?),
+        (Step::Dependent, _) => {
+            return excerpt.links_from(document.selected?).first().map(|link| link.to);
+        }
+        (Step::Next | Step::Previous, Some((lane, _))) => timeline::step(
+            excerpt.timeline.rows(lane).iter().filter_map(Track::exact),
+            from,
+            forward,
+        ),
+        (Step::Next | Step::Previous, None) => {
+            let queues =
+                excerpt.timeline.lanes().filter(|lane| matches!(lane, timeline::Lane::Queue(_)));
+            let rows = queues.flat_map(|lane| excerpt.timeline.rows(lane)).filter_map(Track::exact);
+            timeline::step(rows, from, forward)
+        }
+        (Step::NextMatch | Step::PreviousMatch, _) => {
+            let matches: &Timeline = document.highlight()?;
+            let other_end = instant(if forward { i64::MIN } else { i64::MAX });
+            [from, other_end]
+                .into_iter()
+                .find_map(|from| timeline::step(matches.exact_rows(), from, forward))
+        }
+    };
+    bar?.item()
+}

@@ -1,0 +1,64 @@
+//! The sheet of keys and gestures.
+
+use egui::{Context, Frame, Grid, Id, Margin, Modal, RichText, ScrollArea, Ui};
+
+use crate::action::MENUS;
+use crate::style::{bold, theme};
+
+const GESTURES: [(&str, &str); 8] = [
+    ("Ctrl+wheel, pinch", "Zoom about the pointer"),
+    ("Drag, Shift+wheel", "Pan"),
+    ("Wheel", "Scroll the lanes"),
+    ("Shift+drag", "Measure a range"),
+    ("Drag on the ruler", "Measure a range"),
+    ("Click", "Select, or fold a heading"),
+    ("Double click", "Focus"),
+    ("Click a lane's name", "Pin it to the top"),
+];
+
+/// Returns whether it stays open.
+pub fn show(ctx: &Context) -> bool {
+    let frame = Frame::popup(&ctx.global_style()).inner_margin(20);
+    let modal = Modal::new(Id::unique("help")).frame(frame).show(ctx, |ui| {
+        ui.heading("Keys and mouse");
+        let room = ctx.content_rect().size() - egui::vec2(80.0, 120.0);
+        ScrollArea::both().max_width(room.x).max_height(room.y).min_scrolled_height(room.y).show(
+            ui,
+            |ui| {
+                ui.horizontal_top(|ui| {
+                    let menu = |ui: &mut Ui, index: usize| {
+                        let rows =
+                            MENUS[index].entries().map(|entry| (entry.keys(ctx), entry.label));
+                        section(ui, MENUS[index].title, rows);
+                    };
+                    ui.vertical(|ui| [2, 3].map(|index| menu(ui, index)));
+                    ui.vertical(|ui| [1, 0].map(|index| menu(ui, index)));
+                    ui.vertical(|ui| {
+                        section(
+                            ui,
+                            "Mouse",
+                            GESTURES.map(|(gesture, label)| (gesture.to_owned(), label)),
+                        );
+                        menu(ui, 4);
+                    });
+                });
+            },
+        );
+    });
+    !modal.should_close()
+}
+
+fn section(ui: &mut Ui, title: &str, rows: impl IntoIterator<Item = (String, &'static str)>) {
+    ui.add_space(10.0);
+    ui.label(bold(title).color(theme(ui).accent));
+    Grid::new(title).min_col_width(70.0).spacing([12.0, 3.0]).show(ui, |ui| {
+        for (keys, label) in rows {
+            let cap = Frame::new().fill(theme(ui).border).corner_radius(4);
+            cap.inner_margin(Margin::symmetric(6, 1)).show(ui, |ui| {
+                ui.add(egui::Label::new(RichText::new(keys).small()).extend());
+            });
+            ui.label(label);
+            ui.end_row();
+        }
+    });
+}
