@@ -151,9 +151,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn saving_of(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
-        let last_ns =
-            self.graph.ends_ns.iter().copied().max().unwrap_or(0).min(self.run.span.end_ns);
-        (last_ns - self.graph.replay(self.run, change)).clamp(0, self.run.span.duration_ns())
+        (self.run.span.end_ns - self.graph.replay(self.run, change))
+            .clamp(0, self.run.span.duration_ns())
     }
 
     pub fn saving_ns(&self, draft: &Draft) -> Option<i64> {

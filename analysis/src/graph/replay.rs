@@ -107,7 +107,12 @@ impl Graph {
             // What lies past the span's end is not part of the run.
             last_ns = last_ns.max(ends_ns[node] - (self.ends_ns[node] - run.span.end_ns).max(0));
         }
-        last_ns
+        // The span can end after the last node, as when it is cut out of a longer run.
+        last_ns + (run.span.end_ns - self.last_ns().max(run.span.start_ns)).max(0)
+    }
+
+    fn last_ns(&self) -> i64 {
+        self.ends_ns.iter().copied().max().unwrap_or(0)
     }
 
     /// How long an edge's source takes after the change, if it is a call; else no bound.
@@ -127,7 +132,7 @@ impl Graph {
 
     /// How much later each node could have ended without the run ending later.
     pub fn slacks_ns(&self, run: &Run) -> Table<Node, i64> {
-        let last_ns = self.ends_ns.iter().copied().max().unwrap_or(0);
+        let last_ns = self.last_ns();
         let mut slacks_ns: Table<Node, _> = self.ends_ns.map(|end_ns| last_ns - end_ns);
         for &node in self.order.iter().rev() {
             let (start_ns, lag_ns) = (self.start_ns(run, node), self.lag_ns(run, node));
