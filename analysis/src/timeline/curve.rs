@@ -34,6 +34,11 @@ impl Curve {
         highest(self.peaks.last().unwrap_or(&self.values))
     }
 
+    /// Each time at which the value changes, and the value from then on.
+    pub fn steps(&self) -> impl Iterator<Item = (i64, u64)> {
+        self.times_ns.iter().copied().zip(self.values.iter().copied())
+    }
+
     pub fn value_at(&self, at_ns: i64) -> u64 {
         let begun = self.times_ns.partition_point(|&step_ns| step_ns <= at_ns);
         begun.checked_sub(1).map_or(0, |step| self.values[step])

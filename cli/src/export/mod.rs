@@ -1,6 +1,13 @@
 //! `clscope export`.
 
+mod chart;
+mod chrome;
 mod csv;
+mod html;
+mod paje;
+mod perfetto;
+mod perfetto_schema;
+mod tracks;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -14,6 +21,7 @@ use clscope_analysis::{Run, Span, Trace, units};
 
 use crate::input::Input;
 use crate::progress::Progress;
+use crate::summary::summarise;
 
 /// How many calls are held at a time.
 const WINDOW_CALLS: u64 = 500_000;
@@ -21,7 +29,10 @@ const WINDOW_CALLS: u64 = 500_000;
 /// Write a trace in another tool's format
 #[derive(Args)]
 #[command(after_help = "Examples:
-  clscope export -o commands.csv solver.clscope")]
+  clscope export -o report.html solver.clscope
+  clscope export -o chart.png --from 1.5s --until 2s solver.clscope
+  clscope export -o solver.pftrace solver.clscope
+  clscope export --to csv -o - solver.clscope | head")]
 pub struct Options {
     /// The format; without this it is taken from the output's extension
     #[arg(long, value_name = "FORMAT")]
@@ -31,12 +42,26 @@ pub struct Options {
     output: PathBuf,
     #[command(flatten)]
     input: Input,
+    #[command(flatten)]
+    look: chart::Look,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {
-    /// One row a command
+    /// One row a command (.csv)
     Csv,
+    /// JSON for chrome://tracing (.json)
+    Chrome,
+    /// Protobuf for Perfetto (.pftrace)
+    Perfetto,
+    /// For ViTE (.paje, .trace)
+    Paje,
+    /// The chart (.svg)
+    Svg,
+    /// The chart (.png)
+    Png,
+    /// A report in one file, with findings, chart and tables (.html)
+    Html,
 }
 
 impl Format {
@@ -45,7 +70,13 @@ impl Format {
         let unknown = |_| {
             anyhow::anyhow!("cannot tell the format from the output's name; choose one with --to")
         };
-        Self::from_str(&extension, true).map_err(unknown)
+        match &*extension.to_lowercase() {
+            "json" => Ok(Self::Chrome),
+            "pftrace" | "perfetto-trace" => Ok(Self::Perfetto),
+            "trace" => Ok(Self::Paje),
+            "htm" => Ok(Self::Html),
+            name => Self::from_str(name, false).map_err(unknown),
+        }
     }
 }
 
@@ -56,20 +87,39 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if trace.paths().any(|path| path.canonicalize().ok() == output) {
         bail!("the output would replace the trace; choose another name with -o");
     }
-    let mut source = Source { trace: &trace, span, losses: Vec::new() };
-    replace_file(&options.output, |out| match format {
-        Format::Csv => csv::write(&mut source, out),
-    })?;
+    let mut source =
+        Source { trace: &trace, span, window_calls: WINDOW_CALLS, losses: trace.losses.clone() };
+    replace_file(&options.output, |out| write(format, &mut source, &options.look, out))?;
     for loss in source.losses {
         let _ = writeln!(io::stderr(), "clscope: the trace is incomplete. {loss}");
     }
     Ok(ExitCode::SUCCESS)
 }
 
+fn write(
+    format: Format,
+    source: &mut Source,
+    look: &chart::Look,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let chart = || chart::draw(source, look);
+    match format {
+        Format::Csv => csv::write(source, out)?,
+        Format::Chrome => tracks::stream(source, chrome::Chrome::new(out)?)?,
+        Format::Perfetto => tracks::stream(source, perfetto::Perfetto::new(out))?,
+        Format::Paje => tracks::stream(source, paje::Paje::new(out)?)?,
+        Format::Svg => out.write_all(chart()?.to_svg().as_bytes())?,
+        Format::Png => out.write_all(&chart()?.to_png(chart::PIXELS_PER_POINT)?)?,
+        Format::Html => html::write(&summarise(source.trace, source.span)?, &chart()?, out)?,
+    }
+    Ok(())
+}
+
 /// The part of a trace that is exported.
 struct Source<'a> {
     trace: &'a Trace,
     span: Span,
+    window_calls: u64,
     losses: Vec<String>,
 }
 
@@ -77,7 +127,7 @@ impl Source<'_> {
     /// Loads one window after another, so that any length of trace fits in memory.
     fn each_run(&mut self, mut write: impl FnMut(Run) -> Result<()>) -> Result<()> {
         let (windows, progress) =
-            (self.trace.windows(self.span, WINDOW_CALLS), Progress::new("Exporting"));
+            (self.trace.windows(self.span, self.window_calls), Progress::new("Exporting"));
         for (done, &window) in windows.iter().enumerate() {
             progress.reached(done as f64 / windows.len() as f64);
             let run = self.trace.load(window)?;

@@ -1,0 +1,98 @@
+//! One page with the verdict, the findings, the chart and the tables. It runs no script and fetches
+//! nothing, and its own security policy holds the browser to that.
+
+mod tables;
+
+use std::io::Write;
+
+use clscope_analysis::{Finding, Summary, units};
+use clscope_chart::Picture;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:";
+const MAX_COMMAND_LINE_CHARS: usize = 2000;
+
+pub fn write(summary: &Summary, chart: &Picture, out: &mut dyn Write) -> std::io::Result<()> {
+    out.write_all(page(summary, chart).0.as_bytes())
+}
+
+fn page(summary: &Summary, chart: &Picture) -> Markup {
+    let (catalog, totals) = (&summary.catalog, &summary.totals);
+    let program = catalog.processes.indexes().next().map(|first| catalog.process_label(first));
+    let title = program.unwrap_or_else(|| "Empty trace".into());
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                link rel="icon" href="data:,";
+                title { (title) " – clscope report" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                h1 { (title) }
+                p.weak { (extent(summary)) }
+                p.verdict { (summary.diagnosis.verdict) }
+                @for caveat in summary.caveats() { p.caveat { (caveat) } }
+                figure { (PreEscaped(chart.to_svg())) }
+                (findings(summary))
+                (tables::devices(summary))
+                (tables::critical_path(totals))
+                (tables::kernels(totals))
+                (tables::transfers(totals))
+                (tables::errors(totals))
+                h2 { "Processes" }
+                @for process in catalog.processes.iter().map(|process| &process.info) {
+                    p {
+                        span.weak { "pid " (process.pid) " " }
+                        code { (units::shortened(&process.command_line.join(" "), MAX_COMMAND_LINE_CHARS)) }
+                    }
+                }
+                footer.weak { "Made by clscope " (env!("CARGO_PKG_VERSION")) }
+            }
+        }
+    }
+}
+
+fn extent(summary: &Summary) -> String {
+    let totals = &summary.totals;
+    let span = totals.span;
+    let time = if span.duration_ns() == summary.trace_duration_ns {
+        units::duration(span.duration_ns())
+    } else {
+        let [from, until, whole] =
+            [span.start_ns, span.end_ns, summary.trace_duration_ns].map(units::duration);
+        format!("{from} to {until} of a run of {whole}")
+    };
+    let [blocked, building] =
+        [totals.host_blocked_ns, totals.host_building_ns].map(units::duration);
+    let commands = units::counted(totals.commands, "command");
+    format!("{time} · {commands} · the host was blocked for {blocked}, and building for {building}")
+}
+
+fn findings(summary: &Summary) -> Markup {
+    let card = |finding: &Finding| {
+        html! {
+            article class=(finding.severity.key()) {
+                h3 {
+                    span.severity { (finding.severity.key()) } " " code { (finding.rule) }
+                    @if let Some(saving_ns) = finding.saving_ns {
+                        span.saving {
+                            "predicted saving " (units::duration(saving_ns))
+                            " (" (units::percent(saving_ns, summary.totals.span.duration_ns())) ")"
+                        }
+                    }
+                }
+                p { (finding.message) }
+                p { b { "Fix: " } (finding.fix) }
+            }
+        }
+    };
+    html! {
+        h2 { "Findings" }
+        @if summary.diagnosis.findings.is_empty() { p { "None." } }
+        @for finding in &summary.diagnosis.findings { (card(finding)) }
+    }
+}
