@@ -29,8 +29,6 @@ const TYPES: &str = r#"0 R 0 "Run"
 1 S T "Activity"
 2 D R T T "Dependency"
 2 X R T T "Transfer"
-3 d D "waits for" "0.2 0.2 0.2"
-3 x X "data" "0.9 0.4 0.1"
 4 0 r R 0 "run"
 "#;
 
@@ -101,7 +99,7 @@ impl<W: Write> Paje<W> {
         LinkEnd { is_transfer, arrives, track, key: (series, key) }: LinkEnd,
     ) -> io::Result<()> {
         let (event, now) = (if arrives { 9 } else { 8 }, decimal(self.now_ns, 9));
-        let (kind, value) = if is_transfer { ('X', 'x') } else { ('D', 'd') };
+        let (kind, value) = if is_transfer { ('X', "data") } else { ('D', "wait") };
         writeln!(self.out, "{event} {now} {kind} r c{track} {value} {series}{key}")
     }
 
