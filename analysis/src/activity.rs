@@ -17,37 +17,33 @@ pub struct DeviceActivity {
 }
 
 impl DeviceActivity {
-    pub(crate) fn of_each(run: &Run, inferred: &[InferredTransfer]) -> Table<DeviceIndex, Self> {
-        let mut spans = run.catalog.devices.map(|_| [const { Vec::new() }; 3]);
-        for (index, command) in run.commands.entries() {
-            let operation = run.operation(index);
-            let device = operation.device.filter(|_| !operation.forwarded);
-            let (Some(device), Some(span)) = (device, command.span()) else { continue };
-            let [kernels, transfers, other] = &mut spans[device];
-            match run.class(index) {
-                Class::Kernel => kernels.push(span.clip(run.span)),
-                Class::Transfer(_) => transfers.push(span.clip(run.span)),
-                Class::Other => other.push(span.clip(run.span)),
-                Class::Ordering => {}
-            }
+    /// `commands` are the device's own.
+    pub(crate) fn of(
+        run: &Run,
+        device: DeviceIndex,
+        commands: &[CommandIndex],
+        inferred: &[InferredTransfer],
+    ) -> Self {
+        let [mut kernels, mut transfers, mut other] = [const { Vec::new() }; 3];
+        for command in commands.iter().map(|&command| &run.commands[command]) {
+            let spans = match command.class {
+                Class::Kernel => &mut kernels,
+                Class::Transfer(_) => &mut transfers,
+                Class::Other | Class::Ordering => &mut other,
+            };
+            spans.extend(command.span().map(|span| span.clip(run.span)));
         }
-        for transfer in inferred {
-            transfer
-                .devices(run)
-                .for_each(|device| spans[device][1].push(transfer.span.clip(run.span)));
-        }
-        let activities = spans.items.into_iter().map(|spans| {
-            let [kernels, transfers, other] = spans.map(SpanSet::union_of);
-            let exposed = transfers.without(&kernels);
-            Self { other: other.without(&kernels).without(&transfers), kernels, transfers, exposed }
-        });
-        activities.collect()
+        let own =
+            inferred.iter().filter(|transfer| transfer.devices(run).any(|other| other == device));
+        transfers.extend(own.map(|transfer| transfer.span.clip(run.span)));
+        let [kernels, transfers, other] = [kernels, transfers, other].map(SpanSet::union_of);
+        let exposed = transfers.without(&kernels);
+        Self { other: other.without(&kernels).without(&transfers), kernels, transfers, exposed }
     }
 
     /// The stretches of `span` in which the device did nothing.
     pub fn idle(&self, span: Span) -> impl Iterator<Item = Span> {
-        let without_kernels = self.kernels.gaps(span);
-        without_kernels.flat_map(|gap| self.exposed.gaps(gap)).flat_map(|gap| self.other.gaps(gap))
+        self.other.uncovered(self.exposed.uncovered(self.kernels.uncovered([span].into_iter())))
     }
 }
 

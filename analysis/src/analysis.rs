@@ -75,7 +75,7 @@ impl Analysis {
     /// makes a pass over the whole run.
     pub fn slack_ns(&self, command: CommandIndex) -> Option<i64> {
         self.run.commands[command].span()?;
-        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns(&self.run))[Node::from(command)])
+        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns())[Node::from(command)])
     }
 
     pub fn start_cause(&self, command: CommandIndex) -> StartCause {
@@ -84,14 +84,25 @@ impl Analysis {
 
     /// The time between the command being ready and starting.
     pub fn latency_ns(&self, command: CommandIndex) -> Option<i64> {
-        self.run.commands[command].measured_span().map(|_| self.graph.lag_ns(&self.run, command))
+        self.run.commands[command].measured_span().map(|_| self.graph.lag_ns(command))
     }
 
     /// The first call makes a pass over the whole run.
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
-        &self
-            .activities
-            .get_or_init(|| DeviceActivity::of_each(&self.run, &self.residency.transfers))[device]
+        let of_device = |device| {
+            DeviceActivity::of(
+                &self.run,
+                device,
+                self.idle_reasons().commands(device),
+                &self.residency.transfers,
+            )
+        };
+        &self.activities.get_or_init(|| self.run.catalog.devices.indexes().map(of_device).collect())
+            [device]
+    }
+
+    fn idle_reasons(&self) -> &IdleReasons {
+        self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run))
     }
 
     /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the
@@ -106,12 +117,12 @@ impl Analysis {
             gap = Span::new(start_ns, after.first().map_or(gap.end_ns, |span| span.start_ns))
                 .clip(gap);
         }
-        let reasons = self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run));
-        gap.contains(time_ns).then(|| reasons.explain(&self.run, &self.graph, device, gap))
+        gap.contains(time_ns)
+            .then(|| self.idle_reasons().explain(&self.run, &self.graph, device, gap))
     }
 
     /// How long the run takes when the graph is replayed with nothing changed.
     pub fn replayed_duration_ns(&self) -> i64 {
-        self.graph.replay(&self.run, &|_, _| Cut::default()) - self.run.span.start_ns
+        self.graph.replay(&|_, _| Cut::default()) - self.run.span.start_ns
     }
 }

@@ -70,18 +70,18 @@ impl Walk {
 
 impl CriticalPath {
     pub fn of(run: &Run, graph: &Graph, residency: &Residency) -> Self {
-        let mut holds = graph.ends_ns.map(|_| false);
+        let mut holds = graph.nodes().map(|_| false).collect::<Table<Node, _>>();
         let mut walk = Walk { split: PathSplit::default(), left: run.span };
         let inferred = |command: Option<CommandIndex>, in_call: bool| {
             let transfers = residency.transfers_for(command?).iter();
             transfers.filter(|t| t.in_call == in_call).map(|t| t.span).reduce(Span::hull)
         };
-        let mut next = graph.order.iter().copied().max_by_key(|&node| graph.ends_ns[node]);
+        let mut next = graph.last_node();
         while let Some(node) = next {
             holds[node] = true;
-            let (edge, start_ns) = (graph.binding_edge(node), graph.start_ns(run, node));
-            let ready_ns = edge.map_or(start_ns, |edge| graph.ends_ns[edge.from()]);
-            walk.back_to(graph.ends_ns[node], Part::Host);
+            let (edge, start_ns) = (graph.binding_edge(node), graph.span(node).start_ns);
+            let ready_ns = edge.map_or(start_ns, |(_, ready_ns)| ready_ns);
+            walk.back_to(graph.end_ns(node), Part::Host);
             if let Some(step) = graph.step(node) {
                 walk.back_through(inferred(step.command(), true), start_ns, Part::Host);
                 let waited = step.phase() != Phase::Whole && waited_for_device(run, graph, node);
@@ -95,7 +95,7 @@ impl CriticalPath {
                 walk.back_to(start_ns, part);
                 walk.back_through(inferred(Some(command), false), ready_ns, Part::Other);
             }
-            next = edge.map(|edge| edge.from());
+            next = edge.map(|(edge, _)| edge.from());
         }
         walk.back_to(run.span.start_ns, Part::Host);
         Self { split: walk.split, holds }
@@ -105,7 +105,7 @@ impl CriticalPath {
 /// Whether a step's lag was spent waking up from a command, or on one of unknown length.
 fn waited_for_device(run: &Run, graph: &Graph, node: Node) -> bool {
     let on_command = |link| matches!(link, Link::Waited | Link::Inside);
-    graph.binding_edge(node).is_some_and(|edge| on_command(edge.link()))
+    graph.binding_edge(node).is_some_and(|(edge, _)| on_command(edge.link()))
         || graph.edges(node).iter().any(|edge| {
             let untimed = |command: CommandIndex| run.commands[command].span().is_none();
             on_command(edge.link()) && graph.command(edge.from()).is_some_and(untimed)

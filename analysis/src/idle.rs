@@ -1,9 +1,10 @@
 //! Why a command started when it did, and so why a device was idle before it.
 
+use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::activity::{DeviceActivity, HostActivity};
-use crate::graph::{Graph, Link, Node};
+use crate::graph::{Edge, Graph, Link};
 use crate::table::*;
 use crate::{Class, Role, Run, Span, units};
 
@@ -22,17 +23,24 @@ pub enum StartCause {
 }
 
 impl StartCause {
-    /// Looks through markers and barriers to what held them.
     pub(crate) fn of(run: &Run, graph: &Graph, command: CommandIndex) -> Self {
+        Self::behind(run, graph, graph.binding_edge(command).map(|(edge, _)| edge))
+    }
+
+    /// Follows a command's binding edge, through markers and barriers to what held them.
+    fn behind(run: &Run, graph: &Graph, binding: Option<Edge>) -> Self {
         const MAX_MARKERS: usize = 64;
-        let first_link = graph.binding_edge(command).map(|edge| edge.link());
-        let mut node = Node::from(command);
+        let first_link = binding.map(Edge::link);
+        let mut next = binding;
         for passed in 0.. {
-            let Some(edge) = graph.binding_edge(node) else { break };
-            node = edge.from();
+            let Some(edge) = next else { break };
+            let node = edge.from();
             match (graph.command(node), graph.step(node)) {
                 (Some(marker), _)
-                    if run.class(marker) == Class::Ordering && passed < MAX_MARKERS => {}
+                    if run.class(marker) == Class::Ordering && passed < MAX_MARKERS =>
+                {
+                    next = graph.binding_edge(marker).map(|(edge, _)| edge);
+                }
                 (Some(earlier), _) => {
                     return match first_link {
                         Some(Link::WaitList) => Self::WaitList(earlier),
@@ -151,14 +159,22 @@ impl IdleReasons {
                 starts[device].push(index);
             }
         }
-        for commands in starts.iter_mut() {
-            commands.sort_by_key(|&command| run.commands[command].start_ns);
-        }
+        starts.par_iter_mut().for_each(|commands| {
+            let start_ns = |&command: &CommandIndex| run.commands[command].start_ns;
+            if !commands.is_sorted_by_key(start_ns) {
+                commands.sort_by_cached_key(start_ns);
+            }
+        });
         let threads = run.catalog.threads.indexes();
         Self {
             starts,
             threads: threads.map(|thread| HostActivity::of(run, run.calls_of(thread))).collect(),
         }
+    }
+
+    /// The device's commands that occupy it and have a time, by start.
+    pub fn commands(&self, device: DeviceIndex) -> &[CommandIndex] {
+        &self.starts[device]
     }
 
     pub fn split(
@@ -172,8 +188,7 @@ impl IdleReasons {
         let mut later = self.starts[device].iter().copied().peekable();
         for gap in activity.idle(run.span) {
             while later.next_if(|&command| run.commands[command].start_ns < gap.end_ns).is_some() {}
-            let next = later.peek().map(|&next| (next, StartCause::of(run, graph, next)));
-            total += self.split_gap(run, graph, gap, next);
+            total += self.split_gap(run, graph, gap, later.peek().copied());
         }
         total
     }
@@ -183,18 +198,23 @@ impl IdleReasons {
         run: &Run,
         graph: &Graph,
         gap: Span,
-        next: Option<(CommandIndex, StartCause)>,
+        next: Option<CommandIndex>,
     ) -> IdleSplit {
         let mut split = IdleSplit::default();
-        let Some((next, cause)) = next else {
+        let Some(next) = next else {
             // Past the end of a partial span there may be more, which the host has yet to enqueue.
             let is_last = run.span.end_ns >= run.trace_duration_ns;
             *if is_last { &mut split.no_more_work_ns } else { &mut split.host_computing_ns } =
                 gap.duration_ns();
             return split;
         };
-        let held = Span::new(gap.start_ns, graph.ready_ns(next).unwrap_or(gap.start_ns)).clip(gap);
+        let (binding, ready_ns) = graph.binding_edge(next).unzip();
+        let held = Span::new(gap.start_ns, ready_ns.unwrap_or(gap.start_ns)).clip(gap);
         split.launch_ns = gap.duration_ns() - held.duration_ns();
+        if held.is_empty() {
+            return split;
+        }
+        let cause = StartCause::behind(run, graph, binding);
         let rest_ns = match (cause, cause.command().map(|command| run.class(command))) {
             (_, Some(Class::Transfer(_))) => &mut split.transfer_ns,
             (_, Some(_)) => &mut split.command_ns,
@@ -214,8 +234,8 @@ impl IdleReasons {
         let starts = &self.starts[device];
         let next = starts
             .get(starts.partition_point(|&command| run.commands[command].start_ns < span.end_ns));
+        let split = self.split_gap(run, graph, span, next.copied());
         let next = next.map(|&next| (next, StartCause::of(run, graph, next)));
-        let split = self.split_gap(run, graph, span, next);
         let sentence = match next {
             Some((next, cause)) => sentence(run, span, next, cause, &split),
             None if split.no_more_work_ns > 0 => "The device was given no more work.".into(),

@@ -25,7 +25,7 @@ impl Ordering {
             for edge in graph.edges(command) {
                 let at_ns = match graph.command(edge.from()) {
                     Some(earlier) if edge.link().orders_commands() => released_ns[earlier],
-                    None if edge.link() == Link::UserEvent => graph.ends_ns[edge.from()],
+                    None if edge.link() == Link::UserEvent => graph.end_ns(edge.from()),
                     _ => continue,
                 };
                 released_ns[command] = released_ns[command].max(at_ns);
@@ -46,7 +46,7 @@ fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
         for edge in graph.edges(node) {
             let at_ns = match (own_ns, edge.link()) {
                 (Some(own_ns), Link::Queue | Link::WaitList) => own_ns,
-                (None, Link::Waited | Link::Learned) => graph.ends_ns[node],
+                (None, Link::Waited | Link::Learned) => graph.end_ns(node),
                 _ => continue,
             };
             if let Some(earlier) = graph.command(edge.from()) {
@@ -54,7 +54,7 @@ fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
             }
         }
     };
-    graph.ends_ns.indexes().skip(run.commands.len()).for_each(&mut pass_back);
+    graph.nodes().skip(run.commands.len()).for_each(&mut pass_back);
     graph
         .order
         .iter()

@@ -197,7 +197,7 @@ impl Residency {
         let returned_early = returned_early.is_some_and(|step| step.phase() == Phase::Whole);
         let call_end_ns = ran.map_or(call.end_ns, |ran| ran.start_ns.min(call.end_ns));
         let call_ns = if returned_early { call_end_ns - call.begin_ns - usual_call_ns } else { 0 };
-        let lag_ns = ran.map_or(0, |_| graph.lag_ns(run, command) - usual_lag_ns);
+        let lag_ns = ran.map_or(0, |_| graph.lag_ns(command) - usual_lag_ns);
         let missing_ns = call_ns.max(lag_ns).max(0) as u64;
         needs.retain(|need| {
             !need.doubtful
@@ -275,8 +275,8 @@ fn usual_times_ns(run: &Run, graph: &Graph) -> Table<DeviceIndex, (i64, i64)> {
     let mut samples = run.catalog.devices.map(|_| (Vec::new(), Vec::new()));
     for command in run.commands.indexes().step_by(run.commands.len() / 10_000 * 2 + 1) {
         if let Some(device) = run.operation(command).device {
-            samples[device].0.push(graph.own_call_ns(run, command));
-            samples[device].1.push(graph.lag_ns(run, command));
+            samples[device].0.push(graph.own_call_ns(command));
+            samples[device].1.push(graph.lag_ns(command));
         }
     }
     let usual = |times_ns: &mut [i64]| {

@@ -91,8 +91,28 @@ impl SpanSet {
         starts.zip(ends).map(|(start, end)| Span::new(start, end)).filter(|gap| !gap.is_empty())
     }
 
+    /// The parts of `spans`, which are sorted and apart, that the set leaves free. One linear sweep.
+    pub fn uncovered(&self, mut spans: impl Iterator<Item = Span>) -> impl Iterator<Item = Span> {
+        let (mut members, mut rest) = (self.0.iter().peekable(), Span::default());
+        std::iter::from_fn(move || {
+            loop {
+                if rest.is_empty() {
+                    rest = spans.next()?;
+                    continue;
+                }
+                while members.next_if(|member| member.end_ns <= rest.start_ns).is_some() {}
+                let cover = members.peek().map_or(Span::new(i64::MAX, i64::MAX), |&&member| member);
+                let free = Span::new(rest.start_ns, cover.start_ns.min(rest.end_ns));
+                rest.start_ns = cover.end_ns;
+                if !free.is_empty() {
+                    return Some(free);
+                }
+            }
+        })
+    }
+
     pub fn without(&self, other: &Self) -> Self {
-        Self(self.0.iter().flat_map(|&span| other.gaps(span)).collect())
+        Self(other.uncovered(self.0.iter().copied()).collect())
     }
 }
 

@@ -50,7 +50,7 @@ impl Summary {
         };
         for (done, &window) in windows.iter().enumerate() {
             let mut reached = |share: f64| progress((done as f64 + share) / windows.len() as f64);
-            let run = trace.load(window)?;
+            let run = trace.load_without_stages(window)?;
             reached(0.2);
             summary.losses.extend_from_slice(&run.losses);
             let analysis = Analysis::of(Arc::new(run));

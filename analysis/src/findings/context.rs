@@ -22,6 +22,7 @@ pub(super) struct Context<'a> {
     transfers: Vec<CommandIndex>,
     /// From each device's first kernel to its last.
     computing: Table<DeviceIndex, Option<Span>>,
+    timed_kernels: Marks,
     claimed: Marks,
 }
 
@@ -30,6 +31,7 @@ impl<'a> Context<'a> {
         let (run, catalog) = (&*analysis.run, &*analysis.run.catalog);
         let (mut kernels, mut transfers) = (catalog.devices.map(|_| Vec::new()), Vec::new());
         let (mut computing, mut working) = (catalog.devices.map(|_| None), None);
+        let mut timed_kernels = Marks::default();
         let widen =
             |hull: &mut Option<Span>, span| *hull = Some(hull.map_or(span, |hull| hull.hull(span)));
         for &command in &analysis.sequence {
@@ -43,6 +45,7 @@ impl<'a> Context<'a> {
             match run.class(command) {
                 Class::Kernel => {
                     kernels[device].push(command);
+                    timed_kernels.add(command);
                     widen(&mut computing[device], span);
                 }
                 Class::Transfer(_) => transfers.push(command),
@@ -60,6 +63,7 @@ impl<'a> Context<'a> {
             kernels,
             transfers,
             computing,
+            timed_kernels,
             claimed: Marks::default(),
         }
     }
@@ -93,22 +97,24 @@ impl<'a> Context<'a> {
 
     /// The timed launches that no finding has claimed, by kernel name and device.
     pub fn launches_by_name(&self) -> BTreeMap<(&'a str, DeviceIndex), Vec<CommandIndex>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (device, kernels) in self.kernels.entries() {
-            let kernel_of = |command: &CommandIndex| {
-                self.run.operation(*command).launch.map(|launch| launch.kernel)
-            };
-            for stretch in kernels.chunk_by(|a, b| kernel_of(a) == kernel_of(b)) {
-                let Some(kernel) = kernel_of(&stretch[0]) else { continue };
-                let unclaimed = stretch.iter().filter(|&&command| !self.is_claimed(command));
-                groups
-                    .entry((&*self.catalog.kernels[kernel].name, device))
-                    .or_default()
-                    .extend(unclaimed);
+        let (mut numbers, mut groups) = (BTreeMap::new(), Vec::new());
+        let number_of = self.run.operations.map(|operation| {
+            let key = (&*self.catalog.kernels[operation.launch?.kernel].name, operation.device?);
+            Some(*numbers.entry(key).or_insert_with(|| {
+                groups.push(Vec::new());
+                groups.len() - 1
+            }))
+        });
+        for &command in self.analysis.sequence.iter().filter(|&&command| !self.is_claimed(command))
+        {
+            let number = number_of[self.run.commands[command].operation];
+            if let Some(number) = number.filter(|_| self.timed_kernels.has(command)) {
+                groups[number].push(command);
             }
         }
-        groups.retain(|_, commands| !commands.is_empty());
-        groups
+        let groups =
+            numbers.into_iter().map(|(key, number)| (key, std::mem::take(&mut groups[number])));
+        groups.filter(|(_, commands)| !commands.is_empty()).collect()
     }
 
     pub fn duration_ns(&self, command: CommandIndex) -> i64 {
@@ -151,8 +157,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn saving_of(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
-        (self.run.span.end_ns - self.graph.replay(self.run, change))
-            .clamp(0, self.run.span.duration_ns())
+        (self.run.span.end_ns - self.graph.replay(change)).clamp(0, self.run.span.duration_ns())
     }
 
     pub fn saving_ns(&self, draft: &Draft) -> Option<i64> {

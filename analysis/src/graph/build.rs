@@ -6,7 +6,7 @@ use super::*;
 use crate::Role;
 
 impl Graph {
-    pub fn of(run: &Run, queues: &QueueOrders) -> Self {
+    pub fn of(run: &Arc<Run>, queues: &QueueOrders) -> Self {
         let (steps, threads) = steps::host_steps(run);
         let mut graph = Self {
             commands: run.commands.len() as u32,
@@ -14,7 +14,9 @@ impl Graph {
             first_edges: Vec::new(),
             edges: Vec::new(),
             order: Vec::new(),
-            ends_ns: Table::default(),
+            ready_ends_ns: Table::default(),
+            last_ns: 0,
+            run: run.clone(),
         };
         let nodes = run.commands.len() + graph.steps.len();
         let sources = EdgeSources::new(run, &graph, queues, threads);
@@ -31,6 +33,7 @@ impl Graph {
             first_edges[node.position()] -= 1;
             edges[first_edges[node.position()] as usize] = edge;
         });
+        drop(sources);
         (graph.first_edges, graph.edges) = (first_edges, edges);
         graph.sort(nodes);
         graph.settle_ends(run);
@@ -86,14 +89,17 @@ impl Graph {
     }
 
     fn settle_ends(&mut self, run: &Run) {
-        self.ends_ns = vec![0; self.first_edges.len() - 1].into();
-        for &node in &self.order {
-            self.ends_ns[node] = match self.step(node) {
-                Some(step) => step.span(run).end_ns,
-                None => own_span(run, CommandIndex(node.0))
-                    .map_or_else(|| self.ready_ns(node).unwrap_or(0), |span| span.end_ns),
-            };
+        if run.commands.indexes().any(|command| own_span(run, command).is_none()) {
+            self.ready_ends_ns = run.commands.map(|_| 0);
+            for &node in &self.order {
+                if let Some(command) =
+                    self.command(node).filter(|&command| own_span(run, command).is_none())
+                {
+                    self.ready_ends_ns[command] = self.ready_ns(node).unwrap_or(0);
+                }
+            }
         }
+        self.last_ns = self.nodes().map(|node| self.end_ns(node)).max().unwrap_or(0);
     }
 }
 
@@ -134,7 +140,7 @@ impl<'a> EdgeSources<'a> {
             }
         }
         finishes.sort_by_key(|&(_, begin_ns, _)| begin_ns);
-        let mut inferred = queues::busy_edges(run, queues);
+        let mut inferred = queues::busy_edges(run);
         inferred.extend(handoffs::handoffs(run, &graph.steps, &threads).into_iter().map(
             |(to, from)| (graph.step_node(to), Edge::new(graph.step_node(from), Link::Handoff)),
         ));

@@ -14,8 +14,10 @@ pub(crate) use queues::{QueueOrders, waits_for_all};
 pub(crate) use replay::{Change, Cut};
 pub(crate) use steps::{Phase, Step};
 
+use std::sync::Arc;
+
 use crate::table::*;
-use crate::{Class, Run};
+use crate::{Class, Run, Span};
 
 /// Commands come first, under their own indexes; then the host's steps, thread by thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,8 +109,12 @@ pub(crate) struct Graph {
     edges: Vec<Edge>,
     /// Every node, after its predecessors.
     pub order: Vec<Node>,
-    /// A command without a time of its own ends as soon as it is ready.
-    pub ends_ns: Table<Node, i64>,
+    /// When each command without a time of its own became ready, and so is taken to end. Empty where
+    /// there is none. All other times are read from the run, which saves 16 bytes a command.
+    ready_ends_ns: Table<CommandIndex, i64>,
+    /// When the last node ended.
+    last_ns: i64,
+    run: Arc<Run>,
 }
 
 impl Graph {
@@ -118,6 +124,31 @@ impl Graph {
 
     pub fn step(&self, node: Node) -> Option<Step> {
         self.steps.get(node.0.checked_sub(self.commands)? as usize).copied()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (0..self.commands + self.steps.len() as u32).map(Node)
+    }
+
+    #[inline]
+    pub fn span(&self, node: impl Into<Node>) -> Span {
+        let node = node.into();
+        match self.step(node) {
+            Some(step) => step.span(&self.run),
+            None => own_span(&self.run, CommandIndex(node.0)).unwrap_or_else(|| {
+                let ready_ns = self.ready_ends_ns[CommandIndex(node.0)];
+                Span::new(ready_ns, ready_ns)
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn end_ns(&self, node: impl Into<Node>) -> i64 {
+        self.span(node).end_ns
+    }
+
+    pub fn last_node(&self) -> Option<Node> {
+        self.order.iter().copied().rfind(|&node| self.end_ns(node) == self.last_ns)
     }
 
     pub fn edges(&self, node: impl Into<Node>) -> &[Edge] {
@@ -130,30 +161,21 @@ impl Graph {
         self.edges(node).iter().copied().filter(|edge| edge.link() != Link::Learned)
     }
 
-    /// The predecessor that ended last.
-    pub fn binding_edge(&self, node: impl Into<Node>) -> Option<Edge> {
-        let ends_later = |a: &Edge, b: &Edge| self.ends_ns[b.from()] > self.ends_ns[a.from()];
-        self.holding_edges(node.into()).reduce(|a, b| if ends_later(&a, &b) { b } else { a })
+    /// The predecessor that ended last, and when.
+    pub fn binding_edge(&self, node: impl Into<Node>) -> Option<(Edge, i64)> {
+        let ended = self.holding_edges(node.into()).map(|edge| (edge, self.end_ns(edge.from())));
+        ended.reduce(|latest, other| if other.1 > latest.1 { other } else { latest })
     }
 
     /// When the last predecessor ended; `None` without any.
     pub fn ready_ns(&self, node: impl Into<Node>) -> Option<i64> {
-        self.holding_edges(node.into()).map(|edge| self.ends_ns[edge.from()]).max()
-    }
-
-    pub fn start_ns(&self, run: &Run, node: Node) -> i64 {
-        match self.step(node) {
-            Some(step) => step.span(run).start_ns,
-            None => {
-                own_span(run, CommandIndex(node.0)).map_or(self.ends_ns[node], |span| span.start_ns)
-            }
-        }
+        self.holding_edges(node.into()).map(|edge| self.end_ns(edge.from())).max()
     }
 
     /// The time between a node being ready and starting.
-    pub fn lag_ns(&self, run: &Run, node: impl Into<Node>) -> i64 {
+    pub fn lag_ns(&self, node: impl Into<Node>) -> i64 {
         let node = node.into();
-        self.ready_ns(node).map_or(0, |ready_ns| (self.start_ns(run, node) - ready_ns).max(0))
+        self.ready_ns(node).map_or(0, |ready_ns| (self.span(node).start_ns - ready_ns).max(0))
     }
 
     /// The host's step that enqueued a command.
@@ -162,16 +184,16 @@ impl Graph {
     }
 
     /// The time that a command's enqueue call took, apart from waiting for the command.
-    pub fn own_call_ns(&self, run: &Run, command: CommandIndex) -> i64 {
-        let call = run.call_of(command);
+    pub fn own_call_ns(&self, command: CommandIndex) -> i64 {
+        let call = self.run.call_of(command);
         match self.issuing_step(command).and_then(|node| self.step(node)).map(Step::phase) {
             Some(Phase::Whole) => call.span().duration_ns(),
-            _ => (call.end_ns - self.ends_ns[Node::from(command)]).max(0),
+            _ => (call.end_ns - self.end_ns(command)).max(0),
         }
     }
 }
 
 /// When a command ran, if that says anything. Drivers stamp markers and barriers carelessly.
-fn own_span(run: &Run, command: CommandIndex) -> Option<crate::Span> {
+fn own_span(run: &Run, command: CommandIndex) -> Option<Span> {
     run.commands[command].span().filter(|_| run.class(command) != Class::Ordering)
 }

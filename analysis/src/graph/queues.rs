@@ -1,19 +1,32 @@
 //! The order that queues impose, and the order that busy devices impose.
 
 use clscope_format::CommandKind;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Edge, Link, Node};
 use crate::table::*;
-use crate::{Class, Run};
+use crate::{Class, Run, Span};
 
 /// Each queue's commands, in the order in which the queue took them.
 pub(crate) struct QueueOrders(pub Table<QueueIndex, Vec<CommandIndex>>);
 
-/// Calls from two threads can overlap, and then QUEUED tells which came first.
-fn taken_ns(run: &Run, command: CommandIndex) -> i64 {
-    let call = run.call_of(command);
-    run.commands[command].queued_ns().map_or(call.begin_ns, |ns| ns.min(call.end_ns))
+/// Where the calls of several threads overlap, only the starts tell which the queue took first.
+fn untangle(run: &Run, commands: &mut [CommandIndex]) {
+    const MAX_OVERLAPPING_CALLS: usize = 256;
+    let is_inverted = |earlier: CommandIndex, later: CommandIndex| {
+        let ran = run.commands[earlier].measured_span().zip(run.commands[later].measured_span());
+        run.call_of(earlier).end_ns > run.call_of(later).begin_ns
+            && ran.is_some_and(|(earlier, later)| later.start_ns < earlier.start_ns)
+    };
+    for last in 1..commands.len() {
+        for at in (1..=last).rev().take(MAX_OVERLAPPING_CALLS) {
+            if !is_inverted(commands[at - 1], commands[at]) {
+                break;
+            }
+            commands.swap(at - 1, at);
+        }
+    }
 }
 
 impl QueueOrders {
@@ -22,11 +35,12 @@ impl QueueOrders {
         for command in run.commands.indexes() {
             queues[run.operation(command).queue].push(command);
         }
-        for commands in queues.iter_mut() {
-            if !commands.is_sorted_by_key(|&command| taken_ns(run, command)) {
-                commands.sort_by_cached_key(|&command| taken_ns(run, command));
+        queues.par_iter_mut().for_each(|commands| {
+            if !commands.is_sorted_by(|&a, &b| run.call_of(a).end_ns <= run.call_of(b).begin_ns) {
+                commands.sort_by_cached_key(|&command| run.call_of(command).begin_ns);
+                untangle(run, commands);
             }
-        }
+        });
         Self(queues)
     }
 
@@ -68,8 +82,10 @@ impl QueueOrders {
         let mut covered = self.0.map(|_| 0);
         for &(queue, begin_ns, node) in finishes {
             let (commands, first) = (&self.0[queue], covered[queue]);
-            let newly =
-                commands[first..].iter().take_while(|&&c| taken_ns(run, c) <= begin_ns).count();
+            let newly = commands[first..]
+                .iter()
+                .take_while(|&&c| run.call_of(c).end_ns <= begin_ns)
+                .count();
             let end = first + newly;
             let last = end.saturating_sub(1);
             let first = if run.catalog.queues[queue].out_of_order { first.min(last) } else { last };
@@ -88,34 +104,43 @@ pub(crate) fn waits_for_all(run: &Run, command: CommandIndex) -> bool {
 
 /// Edges from each command to the one that last left its engine free: a device's compute units,
 /// or its copy engine for one direction. They keep a replay from overlapping what cannot overlap.
-pub(super) fn busy_edges(run: &Run, queues: &QueueOrders) -> Vec<(Node, Edge)> {
+pub(super) fn busy_edges(run: &Run) -> Vec<(Node, Edge)> {
     let catalog = &run.catalog;
-    let engine_of = |command: CommandIndex| {
-        let (operation, class) = (run.operation(command), run.class(command));
-        let device = operation.device.filter(|_| !operation.forwarded)?;
+    // An engine that only one in-order queue feeds needs no edges: the queue has them.
+    let (mut numbers, mut engines) = (FxHashMap::default(), Vec::new());
+    let engine_of = run.operations.map(|operation| {
+        let class = operation.class(Some(Span::new(0, i64::MAX)));
+        let device = operation.device.filter(|_| {
+            !operation.forwarded && matches!(class, Class::Kernel | Class::Transfer(_))
+        })?;
         let info = &catalog.devices[device];
         let fills_host = info.shares_cores
             && operation.launch.is_some_and(|launch| {
                 launch.work_groups().unwrap_or(launch.work_items())
                     >= info.info.compute_units.into()
             });
-        let engine = (info.process, (!fills_host).then_some(device), class);
-        matches!(class, Class::Kernel | Class::Transfer(_)).then_some(engine)
-    };
-    let used = queues.0.entries().filter(|(_, commands)| !commands.is_empty());
-    if used.map(|(queue, _)| 1 + usize::from(catalog.queues[queue].out_of_order)).sum::<usize>() < 2
-    {
-        return Vec::new();
-    }
-    let mut engines = FxHashMap::<_, Vec<_>>::default();
+        let number = *numbers
+            .entry((info.process, (!fills_host).then_some(device), class))
+            .or_insert_with(|| {
+                engines.push((operation.queue, false));
+                engines.len() - 1
+            });
+        let (first_queue, is_shared) = &mut engines[number];
+        *is_shared |=
+            *first_queue != operation.queue || catalog.queues[operation.queue].out_of_order;
+        Some(number)
+    });
+    let mut users = vec![Vec::new(); engines.len()];
     for (index, command) in run.commands.entries() {
-        if let (Some(span), Some(engine)) = (command.measured_span(), engine_of(index)) {
-            engines.entry(engine).or_default().push((span.start_ns, index));
+        let engine = engine_of[command.operation]
+            .filter(|&number| engines[number].1 && command.class != Class::Other);
+        if let (Some(span), Some(engine)) = (command.measured_span(), engine) {
+            users[engine].push((span.start_ns, index));
         }
     }
+    users.par_iter_mut().for_each(|commands| commands.sort());
     let mut edges = Vec::new();
-    for mut commands in engines.into_values() {
-        commands.sort();
+    for commands in users {
         for pair in commands.windows(2) {
             let [(_, earlier), (start_ns, command)] = [pair[0], pair[1]];
             let queue = run.operation(command).queue;

@@ -1,8 +1,8 @@
 //! Runs the graph again with something changed, and runs it backwards for slack.
 
 use super::{Edge, Graph, Link, Node, Phase};
-use crate::Run;
 use crate::table::*;
+use crate::{Run, Span};
 
 /// Time taken out of one command or call. No part becomes shorter than nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -54,16 +54,13 @@ impl Graph {
     /// How long after a predecessor's end a node can start at the soonest. The predecessor that
     /// ended last is followed by the measured lag, and the others are taken to need as much.
     fn delay_ns(&self, edge: Edge, start_ns: i64, lag_ns: i64) -> i64 {
-        (start_ns - self.ends_ns[edge.from()]).min(lag_ns)
+        (start_ns - self.end_ns(edge.from())).min(lag_ns)
     }
 
     /// When the run would have ended.
-    pub fn replay(
-        &self,
-        run: &Run,
-        change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut,
-    ) -> i64 {
-        let mut ends_ns = Table::<Node, i64>::from(vec![0; self.ends_ns.len()]);
+    pub fn replay(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
+        let run = &*self.run;
+        let mut ends_ns = Table::<Node, i64>::from(vec![0; self.order.len()]);
         let mut deferred_ns = run.catalog.threads.map(|_| i64::MIN);
         let mut last_ns = run.span.start_ns;
         for &node in &self.order {
@@ -81,7 +78,7 @@ impl Graph {
                     (cut, cut.lag_ns, cut.run_ns)
                 }
             };
-            let start_ns = self.start_ns(run, node);
+            let Span { start_ns, end_ns } = self.span(node);
             let lag_ns = self.ready_ns(node).map_or(0, |ready_ns| (start_ns - ready_ns).max(0));
             let (mut free_ns, mut waited_ns) = (None, None);
             for edge in self.holding_edges(node) {
@@ -100,19 +97,15 @@ impl Graph {
                 *deferred_ns = until_ns.max(*deferred_ns);
                 waited_ns = (!cut.defers_wait).then_some(*deferred_ns);
             }
-            let duration_ns = self.ends_ns[node] - start_ns;
+            let duration_ns = end_ns - start_ns;
             let duration_ns = if duration_ns == 0 { 0 } else { (duration_ns - run_cut_ns).max(0) };
             let new_start_ns = free_ns.max(waited_ns).unwrap_or(start_ns);
             ends_ns[node] = (new_start_ns + duration_ns).clamp(-Cut::ALL_NS, Cut::ALL_NS);
             // What lies past the span's end is not part of the run.
-            last_ns = last_ns.max(ends_ns[node] - (self.ends_ns[node] - run.span.end_ns).max(0));
+            last_ns = last_ns.max(ends_ns[node] - (end_ns - run.span.end_ns).max(0));
         }
         // The span can end after the last node, as when it is cut out of a longer run.
-        last_ns + (run.span.end_ns - self.last_ns().max(run.span.start_ns)).max(0)
-    }
-
-    fn last_ns(&self) -> i64 {
-        self.ends_ns.iter().copied().max().unwrap_or(0)
+        last_ns + (run.span.end_ns - self.last_ns.max(run.span.start_ns)).max(0)
     }
 
     /// How long an edge's source takes after the change, if it is a call; else no bound.
@@ -131,14 +124,15 @@ impl Graph {
     }
 
     /// How much later each node could have ended without the run ending later.
-    pub fn slacks_ns(&self, run: &Run) -> Table<Node, i64> {
-        let last_ns = self.last_ns();
-        let mut slacks_ns: Table<Node, _> = self.ends_ns.map(|end_ns| last_ns - end_ns);
+    pub fn slacks_ns(&self) -> Table<Node, i64> {
+        let last_ns = self.last_ns;
+        let mut slacks_ns: Table<Node, _> =
+            self.nodes().map(|node| last_ns - self.end_ns(node)).collect();
         for &node in self.order.iter().rev() {
-            let (start_ns, lag_ns) = (self.start_ns(run, node), self.lag_ns(run, node));
+            let (start_ns, lag_ns) = (self.span(node).start_ns, self.lag_ns(node));
             for edge in self.holding_edges(node) {
                 let free_ns =
-                    start_ns - self.ends_ns[edge.from()] - self.delay_ns(edge, start_ns, lag_ns);
+                    start_ns - self.end_ns(edge.from()) - self.delay_ns(edge, start_ns, lag_ns);
                 slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
             }
         }

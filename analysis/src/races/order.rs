@@ -10,8 +10,8 @@ use crate::graph::{Graph, Link, QueueOrders, waits_for_all};
 use crate::ordering::Ordering;
 use crate::table::*;
 
-/// For each queue, how many of its first commands are known to precede. Sorted by queue.
-type Clock = Rc<Vec<(QueueIndex, u32)>>;
+/// For each queue's slot, how many of its first commands are known to precede.
+type Clock = Rc<Vec<u32>>;
 
 /// Answers whether an earlier command precedes the current one.
 pub(super) struct Order<'a> {
@@ -23,8 +23,11 @@ pub(super) struct Order<'a> {
     /// How many commands have yet to take over each command's clock.
     heirs: Table<CommandIndex, u32>,
     clocks: FxHashMap<CommandIndex, Clock>,
+    /// A queue gets a slot when another first waits for it, which keeps clocks short.
+    slots: Table<QueueIndex, Option<usize>>,
+    slots_taken: usize,
     current: CommandIndex,
-    clock: Clock,
+    clock: Option<Clock>,
     /// Pairs that an earlier search joined.
     joined: FxHashSet<(CommandIndex, CommandIndex)>,
     work_left: u64,
@@ -51,8 +54,10 @@ impl<'a> Order<'a> {
             positions,
             heirs,
             clocks: FxHashMap::default(),
+            slots: run.catalog.queues.map(|_| None),
+            slots_taken: 0,
             current: CommandIndex(0),
-            clock: Clock::default(),
+            clock: None,
             joined: FxHashSet::default(),
             work_left: run.work_budget(),
         }
@@ -66,6 +71,8 @@ impl<'a> Order<'a> {
     pub(super) fn advance_to(&mut self, command: CommandIndex) {
         let (run, graph) = (self.run, self.graph);
         let own_queue = run.operation(command).queue;
+        // Letting go of the last command's clock first saves copying it.
+        self.clock = None;
         let mut clock = None::<Clock>;
         for earlier in predecessors(graph, command) {
             self.heirs[earlier] -= 1;
@@ -76,8 +83,9 @@ impl<'a> Order<'a> {
             };
             let ours = match (&mut clock, theirs) {
                 (Some(ours), Some(theirs)) if !Rc::ptr_eq(ours, &theirs) => {
-                    self.work_left = self.work_left.saturating_sub(theirs.len() as u64 / 8);
-                    theirs.iter().for_each(|&(queue, count)| raise(ours, queue, count));
+                    self.work_left = self.work_left.saturating_sub(theirs.len() as u64 / 16);
+                    let counts = at_least(ours, theirs.len()).iter_mut().zip(theirs.iter());
+                    counts.for_each(|(count, &their_count)| *count = their_count.max(*count));
                     ours
                 }
                 (clock, theirs) => clock.get_or_insert_with(|| theirs.unwrap_or_default()),
@@ -85,28 +93,29 @@ impl<'a> Order<'a> {
             let queue = run.operation(earlier).queue;
             let in_order = !run.catalog.queues[queue].out_of_order;
             if (in_order && queue != own_queue) || (!in_order && waits_for_all(run, earlier)) {
-                raise(ours, queue, self.positions[earlier] + 1);
+                let slot = *self.slots[queue].get_or_insert_with(|| {
+                    self.slots_taken += 1;
+                    self.slots_taken - 1
+                });
+                let count = &mut at_least(ours, slot + 1)[slot];
+                *count = (self.positions[earlier] + 1).max(*count);
             }
         }
-        (self.current, self.clock) = (command, clock.unwrap_or_default());
-        if self.heirs[command] > 0 && !self.clock.is_empty() {
-            self.clocks.insert(command, self.clock.clone());
+        (self.current, self.clock) = (command, clock);
+        if let Some(clock) = self.clock.as_ref().filter(|_| self.heirs[command] > 0) {
+            self.clocks.insert(command, clock.clone());
         }
     }
 
     /// Misses only order that runs through the events of an out-of-order queue.
     pub(super) fn plainly_precedes(&self, earlier: CommandIndex) -> bool {
         let queue = self.run.operation(earlier).queue;
-        let passed = || {
-            self.clock
-                .binary_search_by_key(&queue, |entry| entry.0)
-                .map_or(0, |at| self.clock[at].1)
-        };
+        let passed = || self.clock.as_ref()?.get(self.slots[queue]?).copied();
         earlier == self.current
             || (queue == self.run.operation(self.current).queue
                 && !self.run.catalog.queues[queue].out_of_order)
             || self.ordering.known_ns[earlier] <= self.ordering.released_ns[self.current]
-            || self.positions[earlier] < passed()
+            || passed().is_some_and(|passed| self.positions[earlier] < passed)
     }
 
     pub(super) fn precedes(&mut self, earlier: CommandIndex) -> bool {
@@ -140,10 +149,8 @@ fn predecessors(graph: &Graph, command: CommandIndex) -> impl Iterator<Item = Co
     edges.filter_map(|edge| graph.command(edge.from()))
 }
 
-fn raise(clock: &mut Clock, queue: QueueIndex, count: u32) {
-    match clock.binary_search_by_key(&queue, |entry| entry.0) {
-        Ok(at) if clock[at].1 >= count => {}
-        Ok(at) => Rc::make_mut(clock)[at].1 = count,
-        Err(at) => Rc::make_mut(clock).insert(at, (queue, count)),
-    }
+fn at_least(clock: &mut Clock, slots: usize) -> &mut [u32] {
+    let counts = Rc::make_mut(clock);
+    counts.resize(counts.len().max(slots), 0);
+    counts
 }

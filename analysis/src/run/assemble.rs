@@ -17,6 +17,7 @@ impl Run {
             operations: Table::default(),
             argument_lists: Vec::new(),
             events: Vec::new(),
+            stages_ns: Vec::new(),
             id_stretches: Vec::new(),
         }
     }
@@ -67,6 +68,7 @@ impl Run {
         self.operations.items.extend(part.operations.items);
         self.argument_lists.extend(part.argument_lists);
         self.events.extend(part.events);
+        self.stages_ns.extend(part.stages_ns);
         self.losses.extend(part.losses);
     }
 

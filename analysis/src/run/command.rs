@@ -8,8 +8,6 @@ pub(crate) const UNKNOWN_NS: i64 = i64::MIN;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Command {
-    pub(crate) queued_ns: i64,
-    pub(crate) submit_ns: i64,
     pub(crate) start_ns: i64,
     pub(crate) end_ns: i64,
     pub call: CallIndex,
@@ -17,6 +15,7 @@ pub struct Command {
     pub(crate) arguments: u32,
     pub(crate) status: i16,
     pub outcome: Outcome,
+    pub(crate) class: crate::Class,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,14 +44,6 @@ impl Command {
     /// 0 where it has no device time. For sums that report those commands apart.
     pub(crate) fn known_duration_ns(&self) -> i64 {
         self.span().map_or(0, Span::duration_ns)
-    }
-
-    pub fn queued_ns(&self) -> Option<i64> {
-        (self.queued_ns != UNKNOWN_NS).then_some(self.queued_ns)
-    }
-
-    pub fn submit_ns(&self) -> Option<i64> {
-        (self.submit_ns != UNKNOWN_NS).then_some(self.submit_ns)
     }
 
     /// 0 (`CL_COMPLETE`) or an error code; `None` where it was never seen to end.

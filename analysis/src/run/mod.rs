@@ -36,6 +36,8 @@ pub struct Run {
     pub operations: Table<OperationIndex, Operation>,
     pub(crate) argument_lists: Vec<Box<[Argument]>>,
     pub(crate) events: Vec<Event>,
+    /// Each command's QUEUED and SUBMIT. Empty where they were not asked for.
+    pub(crate) stages_ns: Vec<[i64; 2]>,
     /// Where each stretch of consecutive ids begins.
     id_stretches: Vec<(CommandIndex, u64)>,
 }
@@ -143,8 +145,15 @@ impl Run {
     }
 
     pub fn class(&self, command: CommandIndex) -> Class {
-        let command = &self.commands[command];
-        self.operations[command.operation].class(command.span())
+        self.commands[command].class
+    }
+
+    pub fn queued_ns(&self, command: CommandIndex) -> Option<i64> {
+        Some(self.stages_ns.get(command.position())?[0]).filter(|&ns| ns != UNKNOWN_NS)
+    }
+
+    pub fn submit_ns(&self, command: CommandIndex) -> Option<i64> {
+        Some(self.stages_ns.get(command.position())?[1]).filter(|&ns| ns != UNKNOWN_NS)
     }
 
     /// The kernel's name, or else the kind of command. Printable and short.

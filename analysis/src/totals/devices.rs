@@ -1,5 +1,7 @@
 //! How each device's time divides.
 
+use rayon::prelude::*;
+
 use crate::activity::DeviceActivity;
 use crate::idle::{IdleReasons, IdleSplit};
 use crate::table::*;
@@ -88,11 +90,16 @@ pub(super) fn add(
     analysis: &Analysis,
 ) {
     let run = &*analysis.run;
-    // Not kept: at a command a gap, these are as large as the graph.
-    let activities = DeviceActivity::of_each(run, &analysis.residency.transfers);
     let reasons = IdleReasons::of(run);
-    for (device, activity) in activities.entries() {
-        let totals = &mut devices[device];
+    devices.par_iter_mut().enumerate().for_each(|(position, totals)| {
+        let device = DeviceIndex::new(position);
+        // Not kept: with a gap after each command, it is as large as the graph.
+        let activity = &DeviceActivity::of(
+            run,
+            device,
+            reasons.commands(device),
+            &analysis.residency.transfers,
+        );
         let [kernel_ns, exposed_ns, other_ns] =
             [&activity.kernels, &activity.exposed, &activity.other].map(SpanSet::total_ns);
         totals.kernel_ns += kernel_ns;
@@ -102,5 +109,5 @@ pub(super) fn add(
         totals.idle_ns += run.span.duration_ns() - kernel_ns - exposed_ns - other_ns;
         totals.idle += reasons.split(run, &analysis.graph, device, activity);
         totals.add_to_strip(whole, run.span, activity);
-    }
+    });
 }

@@ -87,14 +87,18 @@ impl Totals {
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
             totals.add(transfer.bytes, Some(transfer.span));
         }
-        kernels::add(&mut self.kernels, run);
-        errors::add(&mut self.errors, run);
-        devices::add(&mut self.devices, self.span, analysis);
-        let host = HostActivity::of(run, 0..run.calls.len());
+        let ((), (host, tracing_cost_ns)) = rayon::join(
+            || devices::add(&mut self.devices, self.span, analysis),
+            || {
+                kernels::add(&mut self.kernels, run);
+                errors::add(&mut self.errors, run);
+                (HostActivity::of(run, 0..run.calls.len()), tracing_cost_ns(analysis))
+            },
+        );
         self.host_blocked_ns += host.blocked.total_ns();
         self.host_building_ns += host.building.total_ns();
         self.critical_path += analysis.path.split;
-        self.tracing_cost_ns += tracing_cost_ns(analysis);
+        self.tracing_cost_ns += tracing_cost_ns;
     }
 
     fn add_commands(&mut self, run: &Run) {
@@ -159,6 +163,6 @@ fn tracing_cost_ns(analysis: &Analysis) -> i64 {
         run.commands.indexes().filter(|&command| run.commands[command].outcome == Outcome::Timed);
     let costly = timed.filter(|&command| run.owns_command(command) && on_path(command));
     // An event cannot have cost more than the call and the launch took.
-    let spent_ns = |command| graph.own_call_ns(run, command) + graph.lag_ns(run, command);
+    let spent_ns = |command| graph.own_call_ns(command) + graph.lag_ns(command);
     costly.map(|command| cost_ns[run.operation(command).queue].min(spent_ns(command))).sum()
 }

@@ -19,6 +19,15 @@ const END_ONLY_NS: i64 = 3_000;
 impl Trace {
     /// Loads each call that touches `span`, and each command that was pending or running in it.
     pub fn load(&self, span: Span) -> Result<Run, OpenError> {
+        self.load_run(span, true)
+    }
+
+    /// Without QUEUED and SUBMIT, which no total needs, a command takes a third less memory.
+    pub(crate) fn load_without_stages(&self, span: Span) -> Result<Run, OpenError> {
+        self.load_run(span, false)
+    }
+
+    fn load_run(&self, span: Span, with_stages: bool) -> Result<Run, OpenError> {
         let mut run = Run::empty(self, span);
         let blocks: Vec<_> = (self.blocks.iter())
             .filter(|block| block.calls.iter().any(|chunk| self.may_touch(block, chunk, span)))
@@ -31,7 +40,10 @@ impl Trace {
         // Small batches keep only a few decoded blocks beside the result.
         for batch in blocks.chunks(rayon::current_num_threads().min(4) * 2) {
             let parts = batch.par_iter().map(|block| self.load_block(block, span));
-            for part in parts.collect::<Result<Vec<_>, _>>()? {
+            for mut part in parts.collect::<Result<Vec<_>, _>>()? {
+                if !with_stages {
+                    part.stages_ns.clear();
+                }
                 run.append(part);
             }
         }
@@ -116,7 +128,7 @@ impl BlockLoader<'_> {
                 }
                 _ => None,
             };
-            let last_ns = command.as_ref().map_or(call.end_ns, |c| c.end_ns.max(call.end_ns));
+            let last_ns = command.as_ref().map_or(call.end_ns, |(c, _)| c.end_ns.max(call.end_ns));
             if !Span::new(call.begin_ns, last_ns).touches(self.run.span) {
                 continue;
             }
@@ -125,7 +137,8 @@ impl BlockLoader<'_> {
                 self.run.events.push(event);
             }
             self.run.calls.push(call);
-            if let Some(command) = command {
+            if let Some((command, stages_ns)) = command {
+                self.run.stages_ns.push(stages_ns);
                 self.run.push_command(first_id + ordinal, command);
             }
         }
@@ -179,10 +192,10 @@ impl BlockLoader<'_> {
         operation: OperationIndex,
         ordinal: u64,
         arguments: u32,
-    ) -> Command {
+    ) -> (Command, [i64; 2]) {
+        let mut stages_ns = [UNKNOWN_NS; 2];
         let mut command = Command {
-            queued_ns: UNKNOWN_NS,
-            submit_ns: UNKNOWN_NS,
+            class: self.run.operations[operation].class(None),
             start_ns: UNKNOWN_NS,
             end_ns: UNKNOWN_NS,
             call: CallIndex::new(self.run.calls.len()),
@@ -191,7 +204,7 @@ impl BlockLoader<'_> {
             status: 0,
             outcome: Outcome::Unfinished,
         };
-        let Some(completion) = self.completions.of(ordinal) else { return command };
+        let Some(completion) = self.completions.of(ordinal) else { return (command, stages_ns) };
         command.status = completion.status.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
         let device = self.run.operations[operation].device.map(|at| &self.catalog.devices[at]);
         let is_batch = self.run.operations[operation].kind == format::CommandKind::CommandBuffer;
@@ -200,12 +213,13 @@ impl BlockLoader<'_> {
                 Outcome::Untimed(NoTime::EndOnly)
             }
             Ok(times) => {
-                [command.queued_ns, command.submit_ns, command.start_ns, command.end_ns] = times;
+                [stages_ns[0], stages_ns[1], command.start_ns, command.end_ns] = times;
                 Outcome::Timed
             }
             Err(reason) => Outcome::Untimed(reason),
         };
-        command
+        command.class = self.run.operations[operation].class(command.span());
+        (command, stages_ns)
     }
 
     fn align(

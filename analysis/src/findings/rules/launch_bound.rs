@@ -2,7 +2,7 @@
 
 use super::underfilled_launch::filled_share;
 use super::{Context, Draft, Marks, Rule, Weight};
-use crate::graph::{Cut, Node};
+use crate::graph::Cut;
 use crate::span::median;
 use crate::table::*;
 use crate::{Role, units};
@@ -27,9 +27,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         let cost_ns = |&command: &CommandIndex| {
             let waking_ns = wait_after(context, command).map_or(0, |call| {
                 let call = &run.calls[call];
-                (call.end_ns - graph.ends_ns[Node::from(command)].max(call.begin_ns)).max(0)
+                (call.end_ns - graph.end_ns(command).max(call.begin_ns)).max(0)
             });
-            graph.own_call_ns(run, command) + graph.lag_ns(run, command) + waking_ns
+            graph.own_call_ns(command) + graph.lag_ns(command) + waking_ns
         };
         let kernel_ns = median(
             &mut sample.clone().map(|&command| context.duration_ns(command)).collect::<Vec<_>>(),

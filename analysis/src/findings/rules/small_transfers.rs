@@ -66,7 +66,7 @@ fn draft<'a>(
     }
     commands.sort_by_key(|&command| (run.call_of(command).begin_ns, command));
     let cost_ns = |&command: &CommandIndex| {
-        graph.own_call_ns(run, command) + graph.lag_ns(run, command) + context.duration_ns(command)
+        graph.own_call_ns(command) + graph.lag_ns(command) + context.duration_ns(command)
     };
     let typical_ns = median(&mut commands.iter().map(cost_ns).collect::<Vec<_>>())?;
     let typical_bytes =

@@ -81,8 +81,8 @@ fn describe_stages(sheet: &mut Sheet, run: &Run, index: CommandIndex) {
     let command = &run.commands[index];
     let ran = command.measured_span();
     let stages = [
-        ("Queued", command.queued_ns()),
-        ("Submitted", command.submit_ns()),
+        ("Queued", run.queued_ns(index)),
+        ("Submitted", run.submit_ns(index)),
         ("Started", ran.map(|span| span.start_ns)),
         ("Ended", ran.map(|span| span.end_ns)),
     ];
