@@ -5,7 +5,10 @@ pub mod codec;
 mod error;
 mod fact;
 mod id;
+#[cfg(target_os = "linux")]
+pub mod journal;
 pub mod limits;
+#[cfg(feature = "packed")]
 mod packed;
 mod text;
 
@@ -13,8 +16,10 @@ pub use call::*;
 pub use error::{Malformed, ReadError};
 pub use fact::*;
 pub use id::{EventId, ObjectId, StackId, ThreadId};
+#[cfg(feature = "packed")]
 pub use packed::{
-    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, FORMAT_VERSION, Reader,
-    Writer,
+    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, Reader, Writer,
 };
 pub use text::text_from_bytes;
+
+pub const FORMAT_VERSION: u32 = 1;

@@ -45,7 +45,7 @@ pub struct ChunkHeader {
 }
 
 impl ChunkHeader {
-    pub(super) fn end_offset(&self) -> u64 {
+    pub fn end_offset(&self) -> u64 {
         self.offset + CHUNK_HEADER_BYTES as u64 + u64::from(self.stored_bytes)
     }
 

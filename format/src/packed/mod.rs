@@ -23,7 +23,7 @@ pub use chunk::{ChunkHeader, ChunkKind};
 pub use reader::Reader;
 pub use writer::Writer;
 
-pub const FORMAT_VERSION: u32 = 1;
+use crate::FORMAT_VERSION;
 
 /// No chunk straddles a multiple of this many commands of its thread, so a command's completion is
 /// found among a few chunks however late it came.

@@ -102,6 +102,11 @@ impl<W: Write> Writer<W> {
         self.write_chunk(ChunkHeader { kind, ..ChunkHeader::default() }, bytes.into())
     }
 
+    /// Stores a chunk of another file, with the payload that [`crate::Reader`] gave for it.
+    pub fn copy_chunk(&mut self, header: &ChunkHeader, payload: Vec<u8>) -> io::Result<()> {
+        self.write_chunk(*header, payload.into())
+    }
+
     /// Writes out everything buffered. Each flush costs a few hundred bytes a busy thread.
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_facts()?;

@@ -1,0 +1,78 @@
+//! Reads a segment, also while it is being written.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use memmap2::{MmapOptions, MmapRaw};
+
+use super::header::{HEADER_BYTES, Header, MAGIC};
+use super::record::Decoder;
+use super::{Ending, Origin, Record};
+use crate::Malformed;
+
+pub struct SegmentReader {
+    map: MmapRaw,
+    decoder: Decoder,
+    published_bytes: usize,
+}
+
+impl SegmentReader {
+    /// `None` for a segment that its writer has not finished setting up.
+    pub fn open(path: &Path) -> io::Result<Option<Self>> {
+        let file = File::open(path)?;
+        if file.metadata()?.len() < HEADER_BYTES as u64 {
+            return Ok(None);
+        }
+        let map = MmapOptions::new().map_raw_read_only(&file)?;
+        match Header::of(&map).magic.load(Acquire) {
+            0 => Ok(None),
+            // The file may have been mapped before it had its full length.
+            MAGIC if file.metadata()?.len() != map.len() as u64 => Ok(None),
+            MAGIC => Ok(Some(Self { map, decoder: Decoder::default(), published_bytes: 0 })),
+            _ => Err(io::Error::other("it is damaged, or another version of clscope wrote it")),
+        }
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin(Header::of(&self.map).origin.load(Relaxed))
+    }
+
+    /// The ordinal of the first command in this segment.
+    pub fn first_command(&self) -> u64 {
+        Header::of(&self.map).first_command.load(Relaxed)
+    }
+
+    /// The function and begin of the call that the thread is in.
+    pub fn open_call(&self) -> Option<(u16, u64)> {
+        let header = Header::of(&self.map);
+        let begin_ns = header.call_begin_ns.load(Relaxed);
+        (begin_ns != 0).then(|| (header.call_function.load(Relaxed) as u16, begin_ns))
+    }
+
+    /// How many bytes of records have been read.
+    pub fn offset(&self) -> usize {
+        self.decoder.offset
+    }
+
+    /// Makes what has been published so far readable. With an ending, that is all there will be.
+    pub fn refresh(&mut self) -> Option<Ending> {
+        let header = Header::of(&self.map);
+        let ending = Ending::from_code(header.ending.load(Acquire));
+        let published_bytes = header.published_bytes.load(Acquire) as usize;
+        self.published_bytes = published_bytes.min(self.map.len() - HEADER_BYTES);
+        ending
+    }
+
+    pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Malformed> {
+        if self.decoder.offset >= self.published_bytes {
+            return Ok(None);
+        }
+        // SAFETY: the range lies in the mapping, and the writer never changes what it published.
+        let records = unsafe {
+            std::slice::from_raw_parts(self.map.as_ptr().add(HEADER_BYTES), self.published_bytes)
+        };
+        self.decoder.next(records).map(Some)
+    }
+}

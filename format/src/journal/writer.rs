@@ -1,0 +1,146 @@
+//! Appends one thread's records to its segments.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use memmap2::{Advice, MmapRaw};
+
+use super::header::{HEADER_BYTES, Header, MAGIC};
+use super::record::{Encoder, MAX_FIXED_BYTES, MAX_VARINT_BYTES};
+use super::{Ending, Folder, Origin, SegmentName};
+use crate::{Call, Completion, Fact, codec};
+
+/// Segments start small, for short-lived threads, and double up to the largest size.
+const FIRST_SEGMENT_BYTES: usize = 8 << 10;
+const LARGEST_SEGMENT_BYTES: usize = 512 << 10;
+
+/// After an error it must not be used again: its segment says that records are missing.
+pub struct ThreadWriter {
+    folder: Folder,
+    name: SegmentName,
+    map: MmapRaw,
+    encoder: Encoder,
+    commands: u64,
+}
+
+impl ThreadWriter {
+    pub fn create(folder: Folder, name: SegmentName, origin: Origin) -> io::Result<Self> {
+        let map = create_segment(&folder, name, FIRST_SEGMENT_BYTES, origin.0, 0)?;
+        Ok(Self { folder, name, map, encoder: Encoder::new(), commands: 0 })
+    }
+
+    /// The ordinal of the next command.
+    pub fn commands(&self) -> u64 {
+        self.commands
+    }
+
+    /// Notes the function and begin of the call that the thread is in, or that it is in none.
+    #[inline]
+    pub fn set_open_call(&self, call: Option<(u16, u64)>) {
+        let (function, begin_ns) = call.unwrap_or_default();
+        let header = Header::of(&self.map);
+        header.call_function.store(function.into(), Relaxed);
+        header.call_begin_ns.store(begin_ns, Relaxed);
+    }
+
+    pub fn call(&mut self, call: &Call) -> io::Result<()> {
+        let bytes = call.detail.len() + call.arguments.len() + call.events.len() * MAX_VARINT_BYTES;
+        self.append(bytes, |encoder, out| encoder.call(out, call))?;
+        self.commands += u64::from(call.enqueues());
+        Ok(())
+    }
+
+    pub fn completion(&mut self, completion: &Completion) -> io::Result<()> {
+        self.append(0, |encoder, out| encoder.completion(out, completion))
+    }
+
+    pub fn fact(&mut self, fact: &Fact) -> io::Result<()> {
+        let encoded = codec::encode(fact);
+        self.append(encoded.len(), |encoder, out| encoder.fact(out, &encoded))
+    }
+
+    /// Says that the thread has ended.
+    pub fn finish(self) {
+        Header::of(&self.map).ending.store(Ending::ThreadEnded as u64, Release);
+    }
+
+    fn append(
+        &mut self,
+        variable_bytes: usize,
+        encode: impl FnOnce(&mut Encoder, &mut [u8]),
+    ) -> io::Result<()> {
+        let needed_bytes = HEADER_BYTES + MAX_FIXED_BYTES + variable_bytes;
+        if self.encoder.length + needed_bytes > self.map.len() {
+            self.continue_in_next_segment(needed_bytes)?;
+        }
+        // SAFETY: the range lies in the mapping, after the header. Only this writer writes to it.
+        let records = unsafe {
+            let start = self.map.as_mut_ptr().add(HEADER_BYTES);
+            std::slice::from_raw_parts_mut(start, self.map.len() - HEADER_BYTES)
+        };
+        encode(&mut self.encoder, records);
+        Header::of(&self.map).published_bytes.store(self.encoder.length as u64, Release);
+        Ok(())
+    }
+
+    #[cold]
+    fn continue_in_next_segment(&mut self, needed_bytes: usize) -> io::Result<()> {
+        let bytes = (self.map.len() * 2).min(LARGEST_SEGMENT_BYTES).max(needed_bytes);
+        let (old, name) = (Header::of(&self.map), self.name.next());
+        let created =
+            create_segment(&self.folder, name, bytes, old.origin.load(Relaxed), self.commands);
+        let map = created.inspect_err(|_| old.ending.store(Ending::Broken as u64, Release))?;
+        let open_call = (old.call_function.load(Relaxed) as u16, old.call_begin_ns.load(Relaxed));
+        old.ending.store(Ending::Continued as u64, Release);
+        (self.name, self.map, self.encoder) = (name, map, Encoder::new());
+        self.set_open_call(Some(open_call));
+        Ok(())
+    }
+}
+
+/// Keeps no descriptor open: the program may count or close them.
+fn create_segment(
+    folder: &Folder,
+    name: SegmentName,
+    bytes: usize,
+    origin: u64,
+    first_command: u64,
+) -> io::Result<MmapRaw> {
+    if folder.is_stopped() {
+        return Err(io::Error::other("the recording was stopped"));
+    }
+    let mut options = File::options();
+    options.read(true).write(true).create_new(true).mode(0o600);
+    let file = options.open(folder.segment_path(name))?;
+    reserve(&file, bytes)?;
+    let map = MmapRaw::map_raw(&file)?;
+    // One call costs less than a fault a page. Kernels before 5.14 refuse it.
+    let _ = map.advise(Advice::PopulateWrite);
+    let header = Header::of(&map);
+    header.origin.store(origin, Relaxed);
+    header.first_command.store(first_command, Relaxed);
+    header.magic.store(MAGIC, Release);
+    Ok(map)
+}
+
+/// Claims the space now, so that a full disk is an error here and not a `SIGBUS` later.
+fn reserve(file: &File, bytes: usize) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is a valid place for the answer.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    // Growing a file past the limit would kill the program with SIGXFSZ.
+    if bytes as libc::rlim_t > limit.rlim_cur {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    loop {
+        // SAFETY: the descriptor is open.
+        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes as libc::off_t) } {
+            0 => return Ok(()),
+            libc::EINTR => {}
+            code => return Err(io::Error::from_raw_os_error(code)),
+        }
+    }
+}
