@@ -1,0 +1,186 @@
+//! One call, from its arrival at a hook to its record in the journal.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+
+use clscope_format::{Call, Detail, EventId, ObjectId, StackId, codec};
+use opencl_sys::{CL_SUCCESS, cl_int, cl_uint};
+
+use crate::driver::{Handle, array};
+use crate::entry::{Arrival, OuterScope, Route, Scope};
+use crate::objects::Objects;
+use crate::session::{guarded, now_ns};
+use crate::thread::Thread;
+
+pub struct ActiveCall {
+    pub thread: &'static Thread,
+    pub route: &'static Route,
+    pub objects: &'static Objects,
+    arrival: Arrival,
+    begin_ns: Cell<u64>,
+    end_ns: Cell<u64>,
+    _outer: OuterScope,
+}
+
+impl ActiveCall {
+    #[inline]
+    pub fn begin() -> Self {
+        let (arrival, _outer) = (Arrival::current(), Scope::Recorder.enter());
+        let (thread, route) = (Thread::current(), arrival.route);
+        let (begin_ns, end_ns) = Default::default();
+        Self { thread, route, objects: &thread.session.objects, arrival, begin_ns, end_ns, _outer }
+    }
+
+    /// The real function.
+    pub fn target(&self) -> *const c_void {
+        self.route.target(self.arrival.function)
+    }
+
+    pub fn begin_ns(&self) -> u64 {
+        self.begin_ns.get()
+    }
+
+    pub fn end_ns(&self) -> u64 {
+        self.end_ns.get()
+    }
+
+    /// Times the call into the driver. A second attempt counts as part of the first.
+    #[inline]
+    pub fn forward<T>(&self, real: impl FnOnce() -> T) -> T {
+        if self.begin_ns() == 0 {
+            self.begin_ns.set(now_ns());
+        }
+        let open_call = (self.arrival.function as u16, self.begin_ns());
+        let outer_call = self.thread.replace_open_call(Some(open_call));
+        Scope::Driver(self.arrival).set();
+        let result = real();
+        self.end_ns.set(now_ns());
+        Scope::Recorder.set();
+        self.thread.replace_open_call(outer_call);
+        result
+    }
+
+    /// Forwards a call that reports its status through `status_out`, and learns that status even
+    /// where the program does not ask for it.
+    ///
+    /// # Safety
+    /// `status_out` is null or valid.
+    pub unsafe fn forward_with_status<T>(
+        &self,
+        status_out: *mut cl_int,
+        real: impl FnOnce(*mut cl_int) -> T,
+    ) -> (T, cl_int) {
+        // SAFETY: by this function's contract.
+        self.forward(|| unsafe { with_status(status_out, real) })
+    }
+
+    /// Forwards a call that fills `list`, and returns the handles that it put there.
+    ///
+    /// # Safety
+    /// `list` is null or has room for `capacity` handles, and `count_out` is null or valid.
+    pub unsafe fn forward_for_list<'a>(
+        &self,
+        (capacity, list): (cl_uint, *mut Handle),
+        count_out: *mut cl_uint,
+        real: impl FnOnce(*mut cl_uint) -> cl_int,
+    ) -> (cl_int, &'a [Handle]) {
+        let mut own_count = 0;
+        // With neither a list nor a count the call fails, and so it must here.
+        let count = if count_out.is_null() && !list.is_null() { &mut own_count } else { count_out };
+        let status = self.forward(|| real(count));
+        let filled = status == CL_SUCCESS && !list.is_null();
+        // SAFETY: by this function's contract; the driver has written the count and the handles.
+        (status, if filled { unsafe { array(list, capacity.min(*count)) } } else { &[] })
+    }
+
+    /// Forwards and records a call that makes one object. `describe` runs if it made one.
+    ///
+    /// # Safety
+    /// `status_out` is null or valid.
+    pub unsafe fn create(
+        &self,
+        status_out: *mut cl_int,
+        real: impl FnOnce(*mut cl_int) -> Handle,
+        describe: impl FnOnce(Handle) -> ObjectId,
+    ) -> Handle {
+        // SAFETY: by this function's contract.
+        let (handle, status) = unsafe { self.forward_with_status(status_out, real) };
+        self.record_if_ok(status, || handle.non_null().map(describe).map(Detail::Create));
+        handle
+    }
+
+    /// Forwards and records a call that orders no work.
+    pub fn plain(&self, real: impl FnOnce() -> cl_int) -> cl_int {
+        let status = self.forward(real);
+        self.record(status, &Detail::Plain, &[]);
+        status
+    }
+
+    /// Records the call, with what `describe` returns if it succeeded.
+    pub fn record_if_ok(
+        &self,
+        status: cl_int,
+        describe: impl FnOnce() -> Option<Detail>,
+    ) -> cl_int {
+        let detail = (status == CL_SUCCESS).then(|| guarded(describe)).flatten().flatten();
+        self.record(status, &detail.unwrap_or(Detail::Plain), &[]);
+        status
+    }
+
+    pub fn record(&self, status: cl_int, detail: &Detail, events: &[EventId]) -> Option<EventId> {
+        let waits = matches!(detail, Detail::Finish(_) | Detail::Wait | Detail::Build(_));
+        let stack = if waits || matches!(detail, Detail::Enqueue(_)) {
+            self.stack()
+        } else {
+            StackId::default()
+        };
+        let mut bytes = self.thread.spare_bytes.take();
+        bytes.clear();
+        codec::encode_into(detail, &mut bytes);
+        let id = self.record_encoded(status, stack, &bytes, &[], events);
+        self.thread.spare_bytes.set(bytes);
+        id
+    }
+
+    pub fn record_encoded(
+        &self,
+        result: cl_int,
+        stack: StackId,
+        detail: &[u8],
+        arguments: &[u8],
+        events: &[EventId],
+    ) -> Option<EventId> {
+        let function = self.arrival.function as u16;
+        let (begin_ns, end_ns) = (self.begin_ns(), self.end_ns());
+        let call = Call { function, result, stack, begin_ns, end_ns, detail, arguments, events };
+        guarded(|| self.thread.call(&call)).flatten()
+    }
+
+    /// Where the program called from, with `--stacks`.
+    pub fn stack(&self) -> StackId {
+        let capture =
+            || self.thread.stacks.try_borrow_mut().ok().map(|mut s| s.capture(self.thread));
+        self.thread.session.stacks.then(|| guarded(capture)).flatten().flatten().unwrap_or_default()
+    }
+}
+
+/// Calls `real` with a place for its status, and passes that on only if the driver wrote one.
+///
+/// # Safety
+/// `status_out` is null or valid.
+pub unsafe fn with_status<T>(
+    status_out: *mut cl_int,
+    real: impl FnOnce(*mut cl_int) -> T,
+) -> (T, cl_int) {
+    const UNTOUCHED: cl_int = cl_int::MAX;
+    let mut status = UNTOUCHED;
+    let value = real(&mut status);
+    if status == UNTOUCHED {
+        return (value, CL_SUCCESS);
+    }
+    if !status_out.is_null() {
+        // SAFETY: by this function's contract.
+        unsafe { *status_out = status };
+    }
+    (value, status)
+}

@@ -1,0 +1,98 @@
+//! Our `dlsym`, for programs that open the loader themselves, by any name or path.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::module::Module;
+use super::stubs::STUBS_PER_ROUTE;
+use super::{Scope, export, linked};
+use crate::api::Function;
+use crate::session::Settings;
+
+export!(dlsym, STUBS_PER_ROUTE - 1);
+
+type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
+
+/// Sanitizers call `dlsym` before `malloc` and thread-local storage work, so this needs neither.
+fn real() -> *const c_void {
+    static REAL: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    const OLDEST: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
+    if REAL.load(Relaxed).is_null() {
+        // SAFETY: both are C strings.
+        let found = unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), OLDEST.as_ptr()) };
+        REAL.store(found, Relaxed);
+    }
+    REAL.load(Relaxed)
+}
+
+fn look_up(handle: *mut c_void, name: &CStr) -> *const c_void {
+    // SAFETY: this is the C library's `dlsym`, and the handle is the program's or from `dlopen`.
+    let found =
+        unsafe { std::mem::transmute::<*const c_void, Dlsym>(real())(handle, name.as_ptr()) };
+    // As a tail call, it would take RTLD_NEXT to be relative to the program's code.
+    std::hint::black_box(found)
+}
+
+/// Leaves no error behind for the program's next `dlerror`.
+pub fn quietly(handle: *mut c_void, name: &CStr) -> *const c_void {
+    let found = look_up(handle, name);
+    // SAFETY: it takes no arguments.
+    unsafe { libc::dlerror() };
+    found
+}
+
+/// Picks the function that answers a call of `dlsym`.
+pub fn dispatch(handle: *mut c_void, name: *const c_char, caller: usize) -> *const c_void {
+    // SAFETY: `dlsym` takes a C string.
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).unwrap_or_default();
+    if !name.to_bytes().starts_with(b"cl") || !matches!(Scope::current(), Scope::Program) {
+        return real();
+    }
+    let Some(function) = Function::named(name) else { return real() };
+    if handle != libc::RTLD_DEFAULT && handle != libc::RTLD_NEXT {
+        let found = quietly(handle, name);
+        if found.is_null() {
+            return real();
+        } else if !Module::is_own(found) {
+            return wrapped as _;
+        }
+    }
+    // The search would end at our own symbol, which must not pass for a loader that is not there.
+    let loader = linked::loader_of(Module::containing(caller).as_ref());
+    if loader.is_some_and(|route| !route.target(function).is_null()) || !is_exported(name) {
+        real()
+    } else {
+        past_us as _
+    }
+}
+
+fn is_exported(name: &CStr) -> bool {
+    Module::is_own(quietly(libc::RTLD_DEFAULT, name))
+}
+
+unsafe extern "C" fn past_us(_: *mut c_void, name: *const c_char) -> *const c_void {
+    // SAFETY: `dispatch` has read this C string.
+    look_up(libc::RTLD_NEXT, unsafe { CStr::from_ptr(name) })
+}
+
+unsafe extern "C" fn wrapped(handle: *mut c_void, name: *const c_char) -> *const c_void {
+    // SAFETY: `dispatch` has read this C string.
+    let name = unsafe { CStr::from_ptr(name) };
+    let (Some(function), Some(settings)) = (Function::named(name), Settings::get()) else {
+        return look_up(handle, name);
+    };
+    // A loader asks each driver for this function. Outside a hook, that loader has passed us by.
+    if function == Function::clGetExtensionFunctionAddress && !is_loader(handle) {
+        settings.folder.note_driver_loaded(std::process::id());
+        return look_up(handle, name);
+    }
+    let route = is_loader(handle).then(|| linked::library_route(handle)).flatten();
+    let found = look_up(handle, name);
+    route.map_or(found, |route| route.wrap(function, found))
+}
+
+/// Whether the library has the whole API, and not just the few functions that a driver exports.
+fn is_loader(handle: *mut c_void) -> bool {
+    !quietly(handle, Function::clGetPlatformIDs.name()).is_null()
+}

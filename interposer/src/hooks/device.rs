@@ -1,0 +1,58 @@
+//! Finding and splitting devices.
+
+use clscope_format::Detail;
+use opencl_sys::*;
+
+use crate::driver::Handle;
+
+hook!(
+    clGetDeviceIDs(
+        platform: Handle, kind: u64, capacity: cl_uint, list: *mut Handle, count_out: *mut cl_uint
+    ) -> cl_int,
+    |call, real| {
+        let real = |count| real(platform, kind, capacity, list, count);
+        let (status, devices) = call.forward_for_list((capacity, list), count_out, real);
+        call.record_if_ok(status, || {
+            for device in devices.iter().filter_map(|device| device.non_null()) {
+                call.device(device);
+            }
+            None
+        })
+    }
+);
+
+hook!(
+    clCreateSubDevices | clCreateSubDevicesEXT(
+        parent: Handle, partition: *const u64, capacity: cl_uint, list: *mut Handle,
+        count_out: *mut cl_uint
+    ) -> cl_int,
+    |call, real| {
+        let real = |count| real(parent, partition, capacity, list, count);
+        let (status, devices) = call.forward_for_list((capacity, list), count_out, real);
+        call.record_if_ok(status, || {
+            let scheme = scheme(*partition.as_ref()?);
+            let add = |&device| call.add_sub_device(device, parent, scheme);
+            devices.iter().map(add).min().map(Detail::Create)
+        })
+    }
+);
+
+/// In words, from the first entry of a partition's properties.
+fn scheme(first: u64) -> &'static str {
+    let is =
+        |core: cl_device_partition_property, extension| first == core as u64 || first == extension;
+    if is(CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_EQUALLY_EXT.into()) {
+        "equally"
+    } else if is(CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_BY_COUNTS_EXT.into()) {
+        "by counts"
+    } else if is(
+        CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
+        CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN_EXT.into(),
+    ) {
+        "by affinity domain"
+    } else if first == u64::from(CL_DEVICE_PARTITION_BY_NAMES_EXT) {
+        "by names"
+    } else {
+        "by a vendor's scheme"
+    }
+}

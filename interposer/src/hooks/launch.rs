@@ -1,0 +1,106 @@
+//! Kernel launches: the hot path.
+
+use clscope_format::{AccessMode, Command, CommandKind, Launch, ObjectId};
+use opencl_sys::{CL_MEM_READ_ONLY, CL_SUCCESS, cl_int, cl_uint};
+
+use super::{Opaque, Sizes};
+use crate::call::ActiveCall;
+use crate::driver::{Handle, array, triple};
+use crate::enqueue::{Enqueue, Recorded};
+use crate::session::guarded;
+use crate::timing::sampling::Verdict;
+
+/// The work sizes of a launch; its kernel is left to fill in.
+///
+/// # Safety
+/// Each pointer is null or points to `dimensions` sizes.
+pub(super) unsafe fn work_sizes(
+    dimensions: cl_uint,
+    offset: Sizes,
+    global: Sizes,
+    local: Sizes,
+) -> Launch {
+    // SAFETY: by this function's contract.
+    let read = |sizes, unused| unsafe { triple(sizes, dimensions, unused) };
+    Launch {
+        kernel: ObjectId::default(),
+        dimensions: dimensions.min(3) as u8,
+        offset: read(offset, 0),
+        global: read(global, 1),
+        local: (!local.is_null()).then(|| read(local, 1)),
+    }
+}
+
+impl ActiveCall {
+    #[inline]
+    fn launch(
+        &self,
+        mut enqueue: Enqueue,
+        handle: Handle,
+        sizes: impl Fn() -> Launch,
+        real: impl FnOnce(*mut Handle) -> cl_int,
+    ) -> cl_int {
+        let every = self.thread.session.sample_every;
+        // A callback may release the kernel before the call returns.
+        let known = self.known_kernel(handle);
+        let sampled = known.as_ref().filter(|_| every > 1 && enqueue.event_out.is_null());
+        let verdict = sampled.and_then(|kernel| {
+            guarded(|| kernel.state.lock().sample(every, enqueue.queue, &sizes()))
+        });
+        let (skipped_by_sampling, streak) = match verdict {
+            Some(Verdict::Skip) => (true, None),
+            Some(Verdict::Time(streak)) => (false, streak),
+            None => (false, None),
+        };
+        enqueue.adds_event = !skipped_by_sampling;
+        self.enqueue_with(enqueue, real, |queue, waits| {
+            let (kernel, stack) = (known.unwrap_or_else(|| self.kernel(handle)), self.stack());
+            let launch = Launch { kernel: kernel.life.id, ..sizes() };
+            let mut state = kernel.state.lock();
+            let (detail, arguments) = state.encode(queue.life.id, launch, skipped_by_sampling);
+            let id = self.record_encoded(CL_SUCCESS, stack, detail, arguments, waits)?;
+            Some(Recorded { id, has_ended: false, is_blocking: false, skipped_by_sampling, streak })
+        })
+    }
+}
+
+hook!(
+    clEnqueueNDRangeKernel(
+        queue: Handle, kernel: Handle, dimensions: cl_uint, offset: Sizes, global: Sizes,
+        local: Sizes, wait_count: cl_uint, wait_list: *const Handle, event_out: *mut Handle
+    ) -> cl_int,
+    |call, real| call.launch(
+        Enqueue::new(queue, wait_count, wait_list, event_out),
+        kernel,
+        || work_sizes(dimensions, offset, global, local),
+        |event| real(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event),
+    )
+);
+
+hook!(
+    clEnqueueTask(
+        queue: Handle, kernel: Handle, wait_count: cl_uint, wait_list: *const Handle,
+        event_out: *mut Handle
+    ) -> cl_int,
+    |call, real| call.launch(
+        Enqueue::new(queue, wait_count, wait_list, event_out),
+        kernel,
+        || work_sizes(1, std::ptr::null(), &1, &1),
+        |event| real(queue, kernel, wait_count, wait_list, event),
+    )
+);
+
+enqueue_hook!(
+    clEnqueueNativeKernel(
+        function: Opaque, arguments: Opaque, size: usize, count: cl_uint, list: *const Handle,
+        places: Opaque
+    ),
+    |call| {
+        let accesses = array(list, count).iter().filter_map(|buffer| {
+            let memory = call.memory(buffer.non_null()?);
+            let is_read_only = memory.flags & CL_MEM_READ_ONLY != 0;
+            Some(memory.whole(if is_read_only { AccessMode::Read } else { AccessMode::Unknown }))
+        });
+        Command { kind: CommandKind::NativeKernel, accesses: accesses.collect(), ..Command::default() }
+    }
+);

@@ -1,0 +1,82 @@
+//! Retains and releases.
+
+use clscope_format::Fact;
+use opencl_sys::cl_int;
+
+use crate::call::ActiveCall;
+use crate::driver::Handle;
+use crate::objects::{Object, Table};
+use crate::session::guarded;
+use crate::timing::{Sweep, collect_everywhere};
+
+impl ActiveCall {
+    pub(super) fn retain<T: Object>(
+        &self,
+        table: &Table<T>,
+        handle: Handle,
+        real: impl FnOnce() -> cl_int,
+    ) -> cl_int {
+        self.record_if_ok(self.forward(real), || {
+            table.get(handle)?.life().retain();
+            None
+        })
+    }
+
+    /// `before_last` runs ahead of the last release: after it, the handle may be reused at once.
+    pub(super) fn release<T: Object>(
+        &self,
+        table: &Table<T>,
+        handle: Handle,
+        real: impl FnOnce() -> cl_int,
+        before_last: impl FnOnce(&T),
+    ) -> cl_int {
+        let released = table.get(handle).filter(|object| object.life().release());
+        if let Some(object) = &released {
+            guarded(|| before_last(object));
+        }
+        let status = self.plain(real);
+        if let Some(object) = released {
+            self.thread.fact(Fact::Released { id: object.life().id, at_ns: self.end_ns() });
+        }
+        status
+    }
+}
+
+macro_rules! lifetime_hooks {
+    (
+        $($retain:ident)|+, $($release:ident)|+, $table:ident,
+        |$call:ident, $handle:ident, $object:pat_param| $before_last:expr
+    ) => {
+        hook!($($retain)|+ (handle: Handle) -> cl_int, |call, real| {
+            call.retain(&call.objects.$table, handle, || real(handle))
+        });
+        hook!($($release)|+ ($handle: Handle) -> cl_int, |$call, real| {
+            $call.release(&$call.objects.$table, $handle, || real($handle), |$object| $before_last)
+        });
+    };
+}
+pub(super) use lifetime_hooks;
+
+// A query on another object can hand a released device, context, queue or program back to the
+// program, so those stay in their tables until the driver reuses the handle.
+lifetime_hooks!(
+    clRetainDevice | clRetainDeviceEXT,
+    clReleaseDevice | clReleaseDeviceEXT,
+    devices,
+    |call, handle, _| ()
+);
+lifetime_hooks!(clRetainProgram, clReleaseProgram, programs, |call, handle, _| ());
+lifetime_hooks!(clRetainContext, clReleaseContext, contexts, |call, handle, _| {
+    collect_everywhere(call.thread, Sweep::AFTER_WAIT)
+});
+lifetime_hooks!(clRetainCommandQueue, clReleaseCommandQueue, queues, |call, handle, _| {
+    collect_everywhere(call.thread, Sweep::QUICK)
+});
+lifetime_hooks!(clRetainKernel, clReleaseKernel, kernels, |call, handle, _| {
+    call.objects.kernels.remove(handle)
+});
+lifetime_hooks!(clRetainMemObject, clReleaseMemObject, memory, |call, handle, memory| {
+    call.objects.memory.remove(handle);
+    call.objects.regions.forget_mappings(memory.life.id);
+    collect_everywhere(call.thread, Sweep::QUICK);
+});

@@ -1,0 +1,154 @@
+//! From handles to objects, such that threads with objects of their own share no cache line.
+
+use std::cell::Cell;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Duration;
+
+use clscope_format::ObjectId;
+use crossbeam::utils::CachePadded;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::driver::Handle;
+use crate::lock::Lock;
+
+const SHARDS: usize = 128;
+const CACHE_SLOTS: usize = 64;
+
+/// An object's id, and the references that the program holds to it.
+pub struct Life {
+    pub id: ObjectId,
+    references: AtomicU32,
+    /// Its handle now means another object, or none.
+    is_stale: AtomicBool,
+}
+
+impl Life {
+    pub fn created(id: ObjectId) -> Self {
+        Self { id, references: AtomicU32::new(1), is_stale: AtomicBool::new(false) }
+    }
+
+    /// We cannot count the references to an adopted object, so it is never seen to be released.
+    pub fn adopted(id: ObjectId) -> Self {
+        Self { references: AtomicU32::new(u32::MAX / 2), ..Self::created(id) }
+    }
+
+    pub fn retain(&self) {
+        self.references.fetch_add(1, Relaxed);
+    }
+
+    /// Whether that was the last reference.
+    pub fn release(&self) -> bool {
+        self.references.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) == Ok(1)
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.references.load(Acquire) > 0
+    }
+}
+
+pub trait Object {
+    fn life(&self) -> &Life;
+}
+
+/// Implements [`Object`] for a struct with a field `life`.
+macro_rules! object {
+    ($type:ty) => {
+        impl $crate::objects::Object for $type {
+            fn life(&self) -> &$crate::objects::Life {
+                &self.life
+            }
+        }
+    };
+}
+pub(super) use object;
+
+pub(super) struct Shards<T>(Box<[CachePadded<Lock<FxHashMap<Handle, T>>>]>);
+
+impl<T> Default for Shards<T> {
+    fn default() -> Self {
+        Self((0..SHARDS).map(|_| CachePadded::default()).collect())
+    }
+}
+
+impl<T> Shards<T> {
+    /// Allocators give each thread memory of its own, so neighbours belong in one shard.
+    pub fn of(&self, handle: Handle) -> &Lock<FxHashMap<Handle, T>> {
+        &self.0[FxBuildHasher.hash_one(handle.0 >> 22) as usize % SHARDS]
+    }
+}
+
+pub struct Table<T>(Shards<Arc<T>>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(Shards::default())
+    }
+}
+
+impl<T: Object> Table<T> {
+    pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.of(handle).lock().get(&handle).cloned()
+    }
+
+    /// For a table that `fork` copied.
+    pub fn get_without_waiting(&self, handle: Handle) -> Option<Arc<T>> {
+        self.0.of(handle).lock_within(Duration::ZERO)?.get(&handle).cloned()
+    }
+
+    /// Enters a new object, in place of whatever had its handle before.
+    pub fn insert(&self, handle: Handle, object: T) -> Arc<T> {
+        let object = Arc::new(object);
+        mark_stale(self.0.of(handle).lock().insert(handle, Arc::clone(&object)));
+        object
+    }
+
+    /// Enters an object unless another thread has just done so, and says whether it did.
+    pub fn adopt(&self, handle: Handle, object: T) -> (Arc<T>, bool) {
+        let object = Arc::new(object);
+        let mut shard = self.0.of(handle).lock();
+        let entered = shard.entry(handle).or_insert_with(|| Arc::clone(&object));
+        (Arc::clone(entered), Arc::ptr_eq(entered, &object))
+    }
+
+    pub fn remove(&self, handle: Handle) {
+        mark_stale(self.0.of(handle).lock().remove(&handle));
+    }
+}
+
+fn mark_stale<T: Object>(object: Option<Arc<T>>) {
+    if let Some(object) = object {
+        object.life().is_stale.store(true, Release);
+    }
+}
+
+/// An object as one thread holds it: copies of this count references without atomics.
+pub type Local<T> = Rc<Arc<T>>;
+
+type Slot<T> = Cell<Option<(Handle, Local<T>)>>;
+
+/// The objects that one thread used last.
+pub struct Cache<T>([Slot<T>; CACHE_SLOTS]);
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self([const { Cell::new(None) }; CACHE_SLOTS])
+    }
+}
+
+impl<T: Object> Cache<T> {
+    #[inline]
+    pub fn get(&self, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
+        let slot = &self.0[FxBuildHasher.hash_one(handle) as usize % CACHE_SLOTS];
+        let entry = match slot.take() {
+            Some(entry) if entry.0 == handle && !entry.1.life().is_stale.load(Acquire) => entry,
+            _ => (handle, Rc::new(table.get(handle)?)),
+        };
+        let object = Rc::clone(&entry.1);
+        slot.set(Some(entry));
+        Some(object)
+    }
+}
