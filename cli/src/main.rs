@@ -9,6 +9,7 @@ mod json_output;
 mod man_pages;
 mod page;
 mod progress;
+mod record;
 mod summary;
 mod view;
 
@@ -26,10 +27,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Record(record::Options),
     Summary(summary::Options),
     View(view::Options),
     Diff(diff::Options),
     Export(export::Options),
+    Env(record::environment::Options),
+    Pack(record::pack::Options),
     Completions(completions::Options),
     #[command(hide = true)]
     ManPages(man_pages::Options),
@@ -41,10 +45,13 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Record(options) => Ok(record::run(options)),
         Command::Summary(options) => summary::run(&options),
         Command::View(options) => view::run(options),
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
+        Command::Env(options) => record::environment::run(&options),
+        Command::Pack(options) => record::pack::run(&options),
         Command::Completions(options) => completions::run(&options),
         Command::ManPages(options) => man_pages::run(&options),
     }

@@ -1,0 +1,86 @@
+//! The environment variables that switch recording on, and `clscope env`, which prints them.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use clscope_format::journal::{FOLDER_VARIABLE, SAMPLE_VARIABLE, STACKS_VARIABLE};
+
+use super::library;
+
+/// How much is recorded.
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Detail {
+    /// Record the function, file and line of each enqueue and each blocking call
+    #[arg(long)]
+    stacks: bool,
+    /// Time only about one in N repeats of a short kernel launch; all are still recorded
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    sample: Option<u32>,
+}
+
+/// Print the variables that record a program without `clscope record`
+///
+/// For services and job schedulers. Programs that have these variables write to the journal, which
+/// `clscope pack` turns into a trace.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clscope env /var/tmp/journal > solver.env
+  (set -a; . ./solver.env; ./solver)
+  clscope pack /var/tmp/journal -o solver.clscope")]
+pub struct Options {
+    #[command(flatten)]
+    detail: Detail,
+    /// The folder to write to; it is made if it is missing
+    journal: PathBuf,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let journal =
+        fs::create_dir_all(&options.journal).and_then(|()| options.journal.canonicalize());
+    let journal = journal.with_context(|| format!("cannot make {}", options.journal.display()))?;
+    let library = library::unpack_for(&journal)?;
+    let mut out = io::stdout().lock();
+    for (name, value) in variables(&library, &journal, options.detail) {
+        out.write_all(&[name.as_bytes(), b"=", &quoted(value.as_bytes()), b"\n"].concat())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// As a shell and systemd's `EnvironmentFile` both read it.
+fn quoted(value: &[u8]) -> Vec<u8> {
+    if value.iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-:=,+".contains(byte)) {
+        return value.to_vec();
+    }
+    let escaped = value
+        .iter()
+        .flat_map(|&byte| b"\"\\$`".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+    [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
+}
+
+pub fn variables(library: &Path, journal: &Path, detail: Detail) -> Vec<(&'static str, OsString)> {
+    let library = library.as_os_str();
+    vec![
+        (FOLDER_VARIABLE, journal.into()),
+        (SAMPLE_VARIABLE, detail.sample.unwrap_or(1).to_string().into()),
+        (STACKS_VARIABLE, u8::from(detail.stacks).to_string().into()),
+        // The user's own entries stay first: some loaders pass only the first layer to children.
+        after_own_entries("LD_PRELOAD", library),
+        after_own_entries("OPENCL_LAYERS", library),
+        // AddressSanitizer would refuse to run behind a preloaded library.
+        after_own_entries("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()),
+    ]
+}
+
+fn after_own_entries(name: &'static str, entry: &OsStr) -> (&'static str, OsString) {
+    let own = env::var_os(name).unwrap_or_default();
+    let entries = own.as_bytes().split(|&byte| byte == b':').map(OsStr::from_bytes);
+    // Under another clscope, its interposer would record every call a second time.
+    let is_kept =
+        |other: &&OsStr| !other.is_empty() && *other != entry && !library::is_interposer(other);
+    (name, entries.filter(is_kept).chain([entry]).collect::<Vec<_>>().join(":".as_ref()))
+}

@@ -1,0 +1,87 @@
+//! `clscope pack`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clscope_format::Reader;
+use clscope_format::journal::Folder;
+
+use super::output::Output;
+use super::packer::{Checkpoint, Packer, identity};
+use super::session::{JOURNAL_PREFIX, journal_places};
+use crate::summary;
+
+/// Make a trace from a journal, or complete the trace of a `record` that was killed
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clscope pack /var/tmp/journal -o solver.clscope
+  clscope pack cut-short.clscope")]
+pub struct Options {
+    /// Where the trace goes [default: named after the journal, or in place of the cut trace]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The folder that was given to `clscope env`, or the trace that `clscope record` left
+    #[arg(value_name = "JOURNAL|TRACE")]
+    source: PathBuf,
+}
+
+pub fn run(Options { output, source }: &Options) -> Result<ExitCode> {
+    let name = source.display();
+    let absolute = source.canonicalize().with_context(|| format!("cannot open {name}"))?;
+    let leftover = absolute.is_file().then(|| Leftover::of(&absolute)).transpose()?;
+    let is_of_a_record = absolute.file_name().is_some_and(is_named_like_a_journal);
+    ensure!(!is_of_a_record, "{name} holds only the end of a recording; name its trace instead");
+    let output = match output.as_ref().or(leftover.as_ref().map(|_| source)) {
+        Some(path) => Output::at(path)?,
+        None => Output::named_after(absolute.as_os_str())?,
+    };
+    let journal = leftover.as_ref().map(|leftover| leftover.journal.clone());
+    let mut packer = Packer::new(Folder::new(journal.as_ref().unwrap_or(&absolute)), &output)?;
+    if let Some(Leftover { trace, checkpoint, .. }) = leftover {
+        packer.resume(&trace, checkpoint).with_context(|| format!("cannot copy {name}"))?;
+    }
+    let cannot_write = || format!("cannot write {}", output.growing.display());
+    packer.poll(true).with_context(cannot_write)?;
+    ensure!(packer.has_records(), "{name} holds no records; `clscope env` tells how to make some");
+    packer.finish(None).with_context(cannot_write)?;
+    let trace = output.keep()?;
+    journal.map(fs::remove_dir_all).transpose()?;
+    trace.map(|trace| summary::print_brief(&trace)).transpose()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn is_named_like_a_journal(name: &std::ffi::OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(JOURNAL_PREFIX.as_bytes())
+}
+
+/// What a killed `record` left.
+struct Leftover {
+    trace: Reader,
+    journal: PathBuf,
+    checkpoint: Checkpoint,
+}
+
+impl Leftover {
+    fn of(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let trace = Reader::open(path).with_context(|| format!("cannot open {name}"))?;
+        ensure!(!trace.is_whole(), "{name} is a finished trace already");
+        let wanted = identity(&path.metadata()?);
+        let entries = journal_places(path).flat_map(fs::read_dir).flatten().flatten();
+        let journals = entries.filter(|entry| is_named_like_a_journal(&entry.file_name()));
+        let found =
+            journals.filter_map(|entry| Some((entry.path(), Checkpoint::read(&entry.path())?)));
+        // An inode may have been reused; the newest journal is then the one.
+        let (journal, checkpoint) = found
+            .filter(|(_, at)| at.trace_identity == wanted && at.trace_bytes <= trace.file_bytes())
+            .max_by_key(|(journal, _)| journal.metadata().and_then(|m| m.modified()).ok())
+            .with_context(|| {
+                format!(
+                    "the journal of {name} is not in TMPDIR; the trace opens as it is, cut short"
+                )
+            })?;
+        Ok(Self { trace, journal, checkpoint })
+    }
+}

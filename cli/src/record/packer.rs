@@ -1,0 +1,243 @@
+//! Copies the records of a journal into a trace, while the journal grows.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Seek};
+use std::path::{Path, PathBuf};
+
+use clscope_format::journal::{Ending, Folder, Origin, Record, SegmentName, SegmentReader};
+use clscope_format::{Exit, Fact, Reader, ThreadId, Writer, codec};
+use serde::{Deserialize, Serialize};
+
+use super::output::Output;
+use super::symbols::Symbols;
+use super::{child, escape, say};
+
+const CHECKPOINT: &str = "checkpoint";
+/// Facts about the whole run are stored with the first process.
+const WHOLE_RUN: u32 = 0;
+const STOPPED: &str = "the recording stopped early, probably because a disk was full";
+
+/// How far a trace had got when it was last flushed, so that another packer can go on from there.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The device and inode of the trace, which may be renamed.
+    pub trace_identity: (u64, u64),
+    pub trace_bytes: u64,
+    /// The number of each process, by its start and pid.
+    processes: BTreeMap<(u64, u32), u32>,
+    packed_bytes: BTreeMap<SegmentName, usize>,
+}
+
+impl Checkpoint {
+    pub fn read(journal: &Path) -> Option<Self> {
+        codec::decode(&fs::read(journal.join(CHECKPOINT)).ok()?).ok()
+    }
+}
+
+pub struct Packer {
+    folder: Folder,
+    writer: Writer<BufWriter<File>>,
+    /// Shares its position with the writer's file.
+    file: File,
+    path: PathBuf,
+    origin: Origin,
+    progress: Checkpoint,
+    open: BTreeMap<SegmentName, SegmentReader>,
+    /// The segments whose thread's earlier ones are packed.
+    due: BTreeSet<SegmentName>,
+    /// Packed, and to be deleted at the next checkpoint.
+    closed: BTreeSet<SegmentName>,
+    symbols: Symbols,
+    losses: BTreeSet<String>,
+}
+
+impl Packer {
+    pub fn new(folder: Folder, output: &Output) -> io::Result<Self> {
+        let mut writer = Writer::new(BufWriter::new(output.file.try_clone()?))?;
+        writer.flush()?;
+        Ok(Self {
+            folder,
+            writer,
+            file: output.file.try_clone()?,
+            path: output.growing.clone(),
+            origin: Origin::here(),
+            progress: Checkpoint {
+                trace_identity: identity(&output.file.metadata()?),
+                ..Default::default()
+            },
+            open: BTreeMap::new(),
+            due: BTreeSet::new(),
+            closed: BTreeSet::new(),
+            symbols: Symbols::default(),
+            losses: BTreeSet::new(),
+        })
+    }
+
+    /// Takes over what another packer had put in `trace` by its checkpoint.
+    pub fn resume(&mut self, trace: &Reader, checkpoint: Checkpoint) -> anyhow::Result<()> {
+        for chunk in trace.chunks().iter().filter(|c| c.end_offset() <= checkpoint.trace_bytes) {
+            self.writer.copy_chunk(chunk, trace.payload(chunk)?)?;
+        }
+        self.progress = checkpoint;
+        Ok(())
+    }
+
+    /// Whether any process has recorded, or has failed to.
+    pub fn has_records(&self) -> bool {
+        !self.progress.processes.is_empty() || self.folder.is_stopped()
+    }
+
+    /// The recording processes that had not ended at the last poll.
+    pub fn running_pids(&self) -> BTreeSet<u32> {
+        let local = self.open.iter().filter(|(_, segment)| segment.origin() == self.origin);
+        local.map(|(name, _)| name.pid).collect()
+    }
+
+    /// The processes that loaded a driver, and recorded nothing.
+    pub fn escaped_pids(&self) -> Vec<u32> {
+        let mut pids = self.folder.pids_that_loaded_a_driver().unwrap_or_default();
+        pids.retain(|&pid| self.progress.processes.keys().all(|&(_, known)| known != pid));
+        pids
+    }
+
+    /// Packs what has been published. After the last poll, no segment is open.
+    pub fn poll(&mut self, is_last: bool) -> io::Result<()> {
+        let mut running = BTreeMap::new();
+        let names = self.folder.segments().unwrap_or_else(|error| {
+            self.losses.insert(format!("the journal could not be read: {error}"));
+            self.open.keys().copied().collect()
+        });
+        for name in names {
+            let is_due = name.sequence == 0 || self.due.contains(&name) || is_last;
+            let Some(mut segment) = self.take_segment(name, is_due)? else { continue };
+            // Asked before reading: what a dead process has published is all that there will be.
+            let is_running = (segment.origin() == self.origin)
+                .then(|| *running.entry(name.pid).or_insert_with(|| child::is_running(name.pid)));
+            let mut ending = segment.refresh();
+            if !self.copy_records(name, &mut segment)? {
+                ending = Some(Ending::Broken);
+            }
+            if ending.is_none() && is_running != Some(false) && !is_last {
+                self.open.insert(name, segment);
+                continue;
+            }
+            self.closed.insert(name);
+            match ending {
+                Some(Ending::Continued) => drop(self.due.insert(name.next())),
+                Some(Ending::ThreadEnded) => {}
+                Some(Ending::Broken) => drop(self.losses.insert(STOPPED.to_owned())),
+                None if is_running == Some(true) => {
+                    self.losses
+                        .insert(format!("process {} was still running at the end", name.pid));
+                }
+                None => self.note_stuck_call(name, &segment)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn take_segment(
+        &mut self,
+        name: SegmentName,
+        is_due: bool,
+    ) -> io::Result<Option<SegmentReader>> {
+        let open = self.open.remove(&name);
+        if open.is_some() || !is_due || self.closed.contains(&name) {
+            return Ok(open);
+        }
+        let opened = SegmentReader::open(&self.folder.segment_path(name)).unwrap_or_else(|error| {
+            self.losses.insert(format!("a part of the journal could not be read: {error}"));
+            self.closed.insert(name);
+            None
+        });
+        let Some(mut segment) = opened else { return Ok(None) };
+        let follows_on = self.due.remove(&name) || name.sequence == 0;
+        let packed_bytes = self.progress.packed_bytes.get(&name).copied().unwrap_or(0);
+        if packed_bytes > 0 || !follows_on {
+            let mut ordinal = segment.first_command();
+            segment.refresh();
+            while segment.offset() < packed_bytes
+                && let Ok(Some(record)) = segment.next_record()
+            {
+                ordinal += u64::from(matches!(record, Record::Call(call) if call.enqueues()));
+            }
+            let process = self.process(name);
+            self.writer.skip_to(process, ThreadId(name.thread), ordinal)?;
+        }
+        Ok(Some(segment))
+    }
+
+    fn process(&mut self, name: SegmentName) -> u32 {
+        let next = self.progress.processes.len() as u32;
+        *self.progress.processes.entry((name.started_wall_ns, name.pid)).or_insert(next)
+    }
+
+    /// False if the segment is damaged.
+    fn copy_records(&mut self, name: SegmentName, segment: &mut SegmentReader) -> io::Result<bool> {
+        let (process, thread) = (self.process(name), ThreadId(name.thread));
+        while let Ok(record) = segment.next_record() {
+            match record {
+                Some(Record::Call(call)) => self.writer.call(process, thread, &call)?,
+                Some(Record::Completion(ended)) => self.writer.completion(process, &ended)?,
+                Some(Record::Fact(Fact::Stack { id, frames })) => {
+                    let frames = self.symbols.resolve(frames);
+                    self.writer.fact(process, &Fact::Stack { id, frames })?;
+                }
+                Some(Record::Fact(fact)) => self.writer.fact(process, &fact)?,
+                None => {
+                    self.progress.packed_bytes.insert(name, segment.offset());
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn note_stuck_call(&mut self, name: SegmentName, segment: &SegmentReader) -> io::Result<()> {
+        let Some((function, begin_ns)) = segment.open_call() else { return Ok(()) };
+        let (process, thread) = (self.process(name), ThreadId(name.thread));
+        self.writer.fact(process, &Fact::StuckCall { thread, function, begin_ns })
+    }
+
+    /// Makes all that is packed readable, and frees its space in the journal.
+    pub fn checkpoint(&mut self) -> io::Result<()> {
+        self.writer.flush()?;
+        self.progress.trace_bytes = self.file.stream_position()?;
+        let path = self.folder.path().join(CHECKPOINT);
+        let draft = path.with_extension("new");
+        let written = fs::write(&draft, codec::encode(&self.progress));
+        // A stale checkpoint would pass the trace off as whole without the segments deleted below.
+        if written.and_then(|()| fs::rename(draft, &path)).is_err() {
+            let _ = fs::remove_file(path);
+        }
+        self.closed.retain(|&name| fs::remove_file(self.folder.segment_path(name)).is_err());
+        let is_present =
+            |name: &SegmentName| self.open.contains_key(name) || self.closed.contains(name);
+        self.progress.packed_bytes.retain(|name, _| is_present(name));
+        Ok(())
+    }
+
+    /// Ends the trace, after the last poll.
+    pub fn finish(mut self, exit: Option<Exit>) -> io::Result<()> {
+        for pid in self.escaped_pids() {
+            say(escape::escaped(pid));
+            self.losses.insert(escape::escaped(pid));
+        }
+        self.losses.extend(self.folder.is_stopped().then(|| STOPPED.to_owned()));
+        for fact in self.losses.into_iter().map(Fact::Loss).chain(exit.map(Fact::Exit)) {
+            self.writer.fact(WHOLE_RUN, &fact)?;
+        }
+        self.writer.flush()?;
+        // Attachments only make the trace open faster.
+        for (kind, bytes) in clscope_analysis::attachments(&self.path).unwrap_or_default() {
+            self.writer.attachment(kind, bytes)?;
+        }
+        self.writer.finish().map(drop)
+    }
+}
+
+pub fn identity(metadata: &fs::Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
+}

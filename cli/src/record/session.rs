@@ -1,0 +1,155 @@
+//! One recording, from before the program starts until the trace is in place.
+
+use std::ffi::OsString;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, io};
+
+use anyhow::{Context, Result};
+use clscope_format::Exit;
+use clscope_format::journal::Folder;
+use tempfile::TempDir;
+
+use super::child::Child;
+use super::output::{self, Output};
+use super::packer::Packer;
+use super::signals::Signals;
+use super::{Detail, environment, escape, library, live, say};
+
+pub const JOURNAL_PREFIX: &str = "clscope-journal-";
+const POLL_PERIOD: Duration = Duration::from_millis(40);
+const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
+const LIVE_CHECKPOINT_PERIOD: Duration = Duration::from_millis(200);
+/// How long to wait for what the program left behind, if that is not known to use OpenCL or was
+/// asked to end.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Request {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Variables for the program, beyond those that it inherits.
+    pub environment: Vec<(OsString, OsString)>,
+    /// `None` names the trace after the program.
+    pub output: Option<PathBuf>,
+    pub detail: Detail,
+    pub live: bool,
+}
+
+pub struct Recorded {
+    pub exit: Exit,
+    /// `None` where there is no trace to read. The user has been told why.
+    pub trace: Option<PathBuf>,
+}
+
+impl Request {
+    pub fn record(&self) -> Result<Recorded> {
+        let (program, arguments) = self.command.split_first().context("no program is named")?;
+        let signals = Signals::hold();
+        let output = match &self.output {
+            Some(pattern) => Output::at(&output::expand(pattern)?)?,
+            None => Output::named_after(program)?,
+        };
+        let (library, journal) = (library::unpack()?, make_journal(&output.growing)?);
+        let folder = Folder::new(journal.path());
+        let packer = Packer::new(folder.clone(), &output);
+        let packer =
+            packer.with_context(|| format!("cannot write {}", output.growing.display()))?;
+        let is_live = self.live && live::start_viewer(&output.growing, &signals);
+
+        let mut command = Command::new(program);
+        command.args(arguments).envs(self.environment.iter().cloned());
+        command.envs(environment::variables(&library.path, journal.path(), self.detail));
+        signals.restore_in(&mut command);
+        let mut child = Child::start(&mut command)?;
+
+        let period = if is_live { LIVE_CHECKPOINT_PERIOD } else { CHECKPOINT_PERIOD };
+        let mut packing = Packing { packer: Some(packer), folder, trace: &output.growing };
+        let exit = packing.follow(&mut child, &signals, period);
+        packing.attempt(|packer| packer.poll(true));
+        if let Some(packer) = packing.packer.as_ref().filter(|packer| !packer.has_records()) {
+            match packer.escaped_pids().first() {
+                Some(&pid) => say(escape::escaped(pid)),
+                None => say(escape::nothing_recorded(program.as_ref())),
+            }
+            return Ok(Recorded { exit, trace: None });
+        }
+        if let Some(Err(error)) = packing.packer.take().map(|packer| packer.finish(Some(exit))) {
+            packing.give_up(&error);
+        }
+        Ok(Recorded { exit, trace: output.keep()? })
+    }
+}
+
+/// Where [`make_journal`] tries, in order: a local disk is faster than a shared one.
+pub fn journal_places(trace: &Path) -> impl Iterator<Item = PathBuf> {
+    let places =
+        [env::temp_dir(), "/tmp".into()].into_iter().chain(trace.parent().map(Path::to_owned));
+    places.filter_map(|place| std::path::absolute(place).ok())
+}
+
+fn make_journal(trace: &Path) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(JOURNAL_PREFIX).permissions(Permissions::from_mode(0o700));
+    let made = journal_places(trace).find_map(|place| builder.tempdir_in(place).ok());
+    made.context("cannot make a temporary folder; set TMPDIR to one that is writable")
+}
+
+/// A packer whose failure stops the recording, and not the program.
+struct Packing<'a> {
+    packer: Option<Packer>,
+    folder: Folder,
+    trace: &'a Path,
+}
+
+impl Packing<'_> {
+    fn attempt(&mut self, step: impl FnOnce(&mut Packer) -> io::Result<()>) {
+        if let Some(Err(error)) = self.packer.as_mut().map(step) {
+            self.give_up(&error);
+        }
+    }
+
+    fn give_up(&mut self, error: &io::Error) {
+        self.packer = None;
+        if self.folder.stop() {
+            let trace = self.trace.display();
+            say(format_args!("cannot write {trace}: {error}; the trace will be incomplete"));
+        }
+    }
+
+    /// Packs until the program has ended, and with it the processes that were recording.
+    fn follow(&mut self, child: &mut Child, signals: &Signals, period: Duration) -> Exit {
+        let started = Instant::now();
+        let (mut checkpointed, mut ended) = (started, None);
+        let (mut is_asked_to_end, mut has_explained) = (false, false);
+        loop {
+            let has_children = child.reap();
+            self.attempt(|packer| packer.poll(false));
+            // Sooner at first, so that little is lost if we are killed early.
+            if checkpointed.elapsed() >= period.min(started.elapsed() / 4) {
+                self.attempt(Packer::checkpoint);
+                checkpointed = Instant::now();
+            }
+            if let Some(exit) = child.exit {
+                let running = self.packer.as_ref().map(Packer::running_pids).unwrap_or_default();
+                let is_overdue = ended.get_or_insert_with(Instant::now).elapsed() > GRACE;
+                if !has_children || (is_overdue && (running.is_empty() || is_asked_to_end)) {
+                    return exit;
+                }
+                if is_overdue && !std::mem::replace(&mut has_explained, true) {
+                    let pids = running.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+                    say(format_args!(
+                        "waiting for process {pids}, which uses OpenCL; Ctrl-C stops"
+                    ));
+                }
+            }
+            if let Some(signal) = signals.wait(POLL_PERIOD) {
+                is_asked_to_end |= signal.asks_to_end();
+                child.forward(&signal);
+            }
+        }
+    }
+}
