@@ -43,16 +43,16 @@ static void *work(void *argument) {
     cl_bitfield properties = times_itself ? CL_QUEUE_PROFILING_ENABLE : 0;
     cl_command_queue queue = MADE(clCreateCommandQueue(context, device, properties, NULL));
     cl_program program = build(context,
-                               "kernel void step(global uint *state, int spins) {"
+                               "kernel void tick(global uint *state, int spins) {"
                                "  uint noise = state[1];"
                                "  while (spins--) noise = noise * noise + 1;"
                                "  state[0]++, state[1] = noise;"
                                "}");
-    cl_kernel step = MADE(clCreateKernel(program, "step", NULL));
+    cl_kernel tick = MADE(clCreateKernel(program, "tick", NULL));
     cl_uint state[2] = {0};
     cl_mem buffer = MADE(clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof state, state, NULL));
-    OK(clSetKernelArg(step, 0, sizeof buffer, &buffer));
-    OK(clSetKernelArg(step, 1, sizeof spins, &spins));
+    OK(clSetKernelArg(tick, 0, sizeof buffer, &buffer));
+    OK(clSetKernelArg(tick, 1, sizeof spins, &spins));
     cl_event *events = MADE(calloc(finish_every, sizeof *events));
     cl_ulong kernel_ns = 0;
 
@@ -62,7 +62,7 @@ static void *work(void *argument) {
         for (long batch = launches / SLICES / finish_every; batch > 0; batch--) {
             const size_t single = 1;
             for (long at = 0; at < finish_every; at++)
-                OK(clEnqueueNDRangeKernel(queue, step, 1, NULL, &single, &single, 0, NULL,
+                OK(clEnqueueNDRangeKernel(queue, tick, 1, NULL, &single, &single, 0, NULL,
                                           times_itself ? events + at : NULL));
             OK(clFinish(queue));
             if (times_itself)
