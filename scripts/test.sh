@@ -11,6 +11,8 @@ packages=(
     ocl-icd-opencl-dev
     # Readers of exports.
     pajeng
+    # The test of the packages.
+    strace
     # The viewer.
     xvfb
 )

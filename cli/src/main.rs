@@ -1,6 +1,7 @@
 //! The `clscope` binary.
 
 mod completions;
+mod demo;
 mod diff;
 mod exit;
 mod export;
@@ -32,11 +33,14 @@ enum Command {
     View(view::Options),
     Diff(diff::Options),
     Export(export::Options),
+    Demo(demo::Options),
     Env(record::environment::Options),
     Pack(record::pack::Options),
     Completions(completions::Options),
     #[command(hide = true)]
     ManPages(man_pages::Options),
+    #[command(hide = true, name = demo::sample::COMMAND)]
+    RunSample(demo::sample::Options),
 }
 
 fn main() -> ExitCode {
@@ -50,9 +54,11 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::View(options) => view::run(options),
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
+        Command::Demo(options) => demo::run(&options),
         Command::Env(options) => record::environment::run(&options),
         Command::Pack(options) => record::pack::run(&options),
         Command::Completions(options) => completions::run(&options),
         Command::ManPages(options) => man_pages::run(&options),
+        Command::RunSample(options) => demo::sample::run(&options),
     }
 }

@@ -1,3 +1,6 @@
 //! End-to-end tests of the `clscope` binary.
 
+mod demo;
 mod exports;
+mod package;
+mod samples;

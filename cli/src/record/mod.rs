@@ -20,6 +20,7 @@ use std::process::ExitCode;
 
 use clscope_format::Exit;
 pub use environment::Detail;
+pub use output::Output;
 pub use session::Request;
 
 use crate::summary;

@@ -35,6 +35,8 @@ pub struct Request {
     pub environment: Vec<(OsString, OsString)>,
     /// `None` names the trace after the program.
     pub output: Option<PathBuf>,
+    /// Stands for the program in that name.
+    pub name: Option<OsString>,
     pub detail: Detail,
     pub live: bool,
 }
@@ -46,13 +48,17 @@ pub struct Recorded {
 }
 
 impl Request {
+    pub fn create_output(&self) -> Result<Output> {
+        match (&self.output, self.name.as_ref().or(self.command.first())) {
+            (Some(pattern), _) => Output::at(&output::expand(pattern)?),
+            (None, name) => Output::named_after(name.context("no program is named")?),
+        }
+    }
+
     pub fn record(&self) -> Result<Recorded> {
         let (program, arguments) = self.command.split_first().context("no program is named")?;
         let signals = Signals::hold();
-        let output = match &self.output {
-            Some(pattern) => Output::at(&output::expand(pattern)?)?,
-            None => Output::named_after(program)?,
-        };
+        let output = self.create_output()?;
         let (library, journal) = (library::unpack()?, make_journal(&output.growing)?);
         let folder = Folder::new(journal.path());
         let packer = Packer::new(folder.clone(), &output);

@@ -70,10 +70,14 @@ impl Kernel {
         for (index, argument) in (0..).zip(arguments) {
             match argument {
                 Argument::Memory(buffer) => self.set(index, buffer.handle.raw())?,
-                Argument::Number(number) => self.set(index, *number as u32)?,
+                Argument::Number(number) => self.set_number(index, *number)?,
             }
         }
         Ok(self)
+    }
+
+    pub fn set_number(&self, index: u32, number: usize) -> Result {
+        self.set(index, number as u32)
     }
 
     fn set<T>(&self, index: u32, value: T) -> Result {

@@ -17,7 +17,7 @@ pub struct Event(Owned);
 /// The work-items of a launch: columns, then rows. A work-group lies within one row.
 pub struct Grid {
     pub columns: usize,
-    pub rows: std::ops::Range<usize>,
+    pub rows: usize,
     pub group: usize,
 }
 
@@ -26,10 +26,10 @@ impl Grid {
     pub const GROUP: usize = 256;
 
     pub fn line(items: usize) -> Self {
-        Self::rows(items, 0..1)
+        Self::rows(items, 1)
     }
 
-    pub fn rows(columns: usize, rows: std::ops::Range<usize>) -> Self {
+    pub fn rows(columns: usize, rows: usize) -> Self {
         Self { columns, rows, group: Self::GROUP.min(columns) }
     }
 }
@@ -66,16 +66,16 @@ impl Queue {
     }
 
     pub fn launch(&self, kernel: &Kernel, grid: Grid) -> Result<Event> {
-        let dimensions = if grid.rows == (0..1) { 1 } else { 2 };
-        let sizes = [[0, grid.rows.start], [grid.columns, grid.rows.len()], [grid.group, 1]];
-        let [offset, global, local] = sizes.each_ref().map(|size| size.as_ptr());
+        let dimensions = if grid.rows == 1 { 1 } else { 2 };
+        let sizes = [[grid.columns, grid.rows], [grid.group, 1]];
+        let [global, local] = sizes.each_ref().map(|size| size.as_ptr());
         // SAFETY: each size has two dimensions, and the samples' kernels stay within their buffers.
         self.enqueue(|queue, count, waits, event| unsafe {
             call!(clEnqueueNDRangeKernel(
                 queue,
                 kernel.0.raw(),
                 dimensions,
-                offset,
+                null(),
                 global,
                 local,
                 count,

@@ -10,6 +10,7 @@ use crate::reference::escape_time;
 use crate::run::{Report, Settings, spot_checks};
 
 const SOURCE: &str = include_str!("../../../kernels/mandelbrot.cl");
+const FIRST_ROW_PARAMETER: u32 = 3;
 
 /// Thumbnails, whose rows are far too little work for a launch.
 pub fn row_by_row(settings: Settings) -> Result<Report> {
@@ -70,7 +71,8 @@ struct Band<'a> {
 
 impl Band<'_> {
     fn draw(&self, rows: Range<usize>) -> Result {
-        self.worker.queue.launch(&self.kernel, Grid::rows(self.columns, rows)).map(drop)
+        self.kernel.set_number(FIRST_ROW_PARAMETER, rows.start)?;
+        self.worker.queue.launch(&self.kernel, Grid::rows(self.columns, rows.len())).map(drop)
     }
 }
 

@@ -129,7 +129,7 @@ impl<'a> Solver<'a> {
             strip.upload(step, before, received)?;
             let grids = [step, step + 1].map(|step| &strip.grids[step % 2]);
             let kernel = strip.kernel.with(&[Memory(grids[0]), Memory(grids[1]), Number(PITCH)])?;
-            strip.worker.queue.launch(kernel, Grid::rows(COLUMNS, 0..rows))?;
+            strip.worker.queue.launch(kernel, Grid::rows(COLUMNS, rows))?;
             strip.worker.queue.flush()?;
         }
         self.strips

@@ -122,9 +122,8 @@ fn sum_blocks(launch: &Launch) {
 
 fn mandelbrot(launch: &Launch) {
     let (picture, side, limit) = (launch.words(0), launch.uint(1), launch.uint(2));
-    for (row, column) in
-        launch.ids(1).flat_map(|row| launch.ids(0).map(move |column| (row, column)))
-    {
+    let rows = launch.ids(1).map(|id| launch.scalar(3) as usize + id);
+    for (row, column) in rows.flat_map(|row| launch.ids(0).map(move |column| (row, column))) {
         picture[row * side as usize + column].set(escape_time(
             column as u32,
             row as u32,
