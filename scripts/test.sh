@@ -14,7 +14,7 @@ packages=(
     # The test of the packages.
     strace
     # The viewer.
-    xvfb
+    xauth xdotool xvfb
 )
 
 step() {
