@@ -2,7 +2,8 @@
 """Sets the saving that clscope predicts for each sample beside the saving that its twin measures.
 
 Slow and fixed runs alternate. A measured saving is the median steady phase of the sample less that
-of its twin. Prints a Markdown table. OCL_ICD_VENDORS chooses the devices.
+of its twin, both recorded. Where a twin mends two causes, the prediction is that for all warnings
+together. Prints a Markdown table. OCL_ICD_VENDORS chooses the devices.
 """
 
 import argparse
@@ -31,13 +32,12 @@ COLUMNS = [
 @dataclass
 class Run:
     steady_s: float
-    # The rule of the first finding, and the largest saving predicted for the planted cause.
     first_rule: str
     predicted_s: float | None
 
 
-class NotShownError(Exception):
-    """The devices that are present cannot show a sample's cause."""
+class LeftOutError(Exception):
+    """A sample cannot be measured on the devices that are present."""
 
 
 def output_of(*command: str | Path) -> str:
@@ -57,12 +57,15 @@ def record(clscope: Path, name: str, rules: set[str], fixed: bool, trace: Path) 
     flags = ["--fixed"] if fixed else []
     printed = output_of(clscope, "demo", name, *flags, "--no-view", "-o", trace)
     if reason := re.search(r"^Not shown: +(.+)", printed, re.MULTILINE):
-        raise NotShownError(reason[1])
+        raise LeftOutError(reason[1])
     steady = re.search(r"^Steady phase: +([\d.]+) s", printed, re.MULTILINE)
     if steady is None:
         sys.exit(f"{name} did not run:\n{printed}")
-    findings = json.loads(output_of(clscope, "summary", "--json", trace))["findings"]
+    summary = json.loads(output_of(clscope, "summary", "--json", trace))
+    findings = summary["findings"]
     savings = [each["saving_ns"] for each in findings if each["rule"] in rules]
+    if len(rules) > 1:
+        savings = [summary["combined_saving_ns"]]
     return Run(
         steady_s=float(steady[1]),
         first_rule=findings[0]["rule"] if findings else "none",
@@ -120,7 +123,7 @@ def main() -> None:
             try:
                 cells = measure(options.clscope, name, samples[name], options.runs, folder)
                 print(f"| {' | '.join(cells)} |", flush=True)
-            except NotShownError as reason:
+            except LeftOutError as reason:
                 left_out.append(f"- `{name}` is left out: {reason}.")
     print("", *left_out, sep="\n")
 

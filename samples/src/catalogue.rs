@@ -119,7 +119,7 @@ pub static SAMPLES: &[Sample] = &[
     Sample {
         number: 8,
         name: "stream",
-        rules: &["pageable-transfer"],
+        rules: &["pageable-transfer", "exposed-transfer"],
         problem: "Upload, compute and download from pageable memory, on one queue",
         fix: "uses pinned memory and three queues",
         run: stream::pageable_on_one_queue,

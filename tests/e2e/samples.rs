@@ -29,6 +29,10 @@ fn check(name: &str, devices: &[&str]) {
     };
     let slow = findings(name, devices, &[]);
     assert!(slow.first().is_some_and(is_planted), "{name}: {slow:#?}");
+    assert!(
+        sample.rules.iter().all(|rule| slow.iter().any(|finding| finding["rule"] == *rule)),
+        "{name}: {slow:#?}"
+    );
     let fixed = findings(name, devices, &["--fixed"]);
     let remains = |finding| is_planted(finding) || finding["severity"] == "error";
     assert!(!fixed.iter().any(remains), "{name} --fixed: {fixed:#?}");
@@ -53,7 +57,7 @@ macro_rules! samples {
 
 samples! {
     solver_one_device on [GPU, GPU],
-    solver_shuttle on [GPU, GPU],
+    solver_shuttle on ["gpu,pageable_gbps=0.25"; 2],
     vector_split on [GPU, GPU],
     vector_blocking on [GPU, GPU],
     mandelbrot_rows on ["gpu,units=4,mhz=2,latency_ns=80000"],

@@ -34,7 +34,8 @@ pub fn shuttling(settings: Settings) -> Result<Report> {
     let devices = lineup::any_pair()?;
     let workers = lineup::workers(&devices, SOURCE)?;
     let exchange = if settings.fixed { Exchange::Edges } else { Exchange::Everything };
-    let steps = settings.repeats(200, &devices[0]);
+    // Few enough to tell apart in a picture of the whole run.
+    let steps = settings.repeats(80, &devices[0]);
     Solver::new([&workers[0], &workers[1]], strip_rows(&devices[1]))?.solve(
         steps,
         exchange,
