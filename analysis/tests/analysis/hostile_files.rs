@@ -4,7 +4,11 @@ use clscope_analysis::synthetic::{Handle, Step};
 use clscope_analysis::{OpenError, Summary, Trace};
 use clscope_format::{AccessMode, ChunkKind, Detail, EventId, Fact, ObjectId, Process, ThreadId};
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use crate::bench::*;
+use crate::nonsense;
 
 fn summarise(bytes: Vec<u8>) -> Result<Summary, OpenError> {
     let trace = Trace::from_bytes(bytes)?;
@@ -118,4 +122,18 @@ fn derived_data_and_unknown_chunks_cannot_spoil_a_trace() {
     let summary = bench.summary();
     assert!(summary.is_complete());
     assert_eq!(summary.totals.kernels["work"].total_ns(), Some(MS as i64));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn edits_behind_valid_checksums_break_nothing(edits in prop::collection::vec(any::<u8>(), 4..16)) {
+        nonsense::read_and_analyse(nonsense::edited(&small_trace(), &edits));
+    }
+
+    #[test]
+    fn invented_records_break_nothing(choices in prop::collection::vec(any::<u8>(), 0..600)) {
+        nonsense::read_and_analyse(nonsense::invented(&choices));
+    }
 }

@@ -4,6 +4,7 @@ mod bench;
 mod clocks;
 mod hostile_files;
 mod model;
+mod nonsense;
 mod random_programs;
 mod rules_of_order;
 mod rules_of_transfer;
