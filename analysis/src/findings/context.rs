@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::WARNING_SHARE;
 use super::draft::{Draft, Marks, Weight};
 use crate::graph::{Cut, Graph};
@@ -20,8 +22,7 @@ pub(super) struct Context<'a> {
     pub kernels: Table<DeviceIndex, Vec<CommandIndex>>,
     /// The transfers with a measured time, in the same order.
     transfers: Vec<CommandIndex>,
-    /// From each device's first kernel to its last.
-    computing: Table<DeviceIndex, Option<Span>>,
+    steady: Marks,
     timed_kernels: Marks,
     claimed: Marks,
 }
@@ -61,8 +62,8 @@ impl<'a> Context<'a> {
             totals,
             working,
             kernels,
+            steady: steady_transfers(run, &transfers, &computing),
             transfers,
-            computing,
             timed_kernels,
             claimed: Marks::default(),
         }
@@ -135,12 +136,9 @@ impl<'a> Context<'a> {
         commands.iter().fold(0u64, |total, &command| total.saturating_add(self.bytes(command)))
     }
 
-    /// Whether a transfer lies between kernels, and so is neither loading input nor fetching results.
+    /// Whether a transfer is part of a loop, and so neither loads input nor fetches a result.
     pub fn is_steady(&self, command: CommandIndex) -> bool {
-        let computing =
-            self.run.operation(command).device.and_then(|device| self.computing[device]);
-        let ran = self.run.commands[command].span();
-        computing.zip(ran).is_some_and(|(computing, ran)| !ran.clip(computing).is_empty())
+        self.steady.has(command)
     }
 
     /// [`Weight::StartUp`] unless the transfers between kernels are worth a warning by themselves.
@@ -164,4 +162,25 @@ impl<'a> Context<'a> {
         let others_ns = draft.on_top_of.as_ref().map_or(0, |change| self.saving_of(change));
         Some((self.saving_of(draft.change.as_ref()?) - others_ns).max(0))
     }
+}
+
+/// The transfers that lie between their device's kernels, or that move the same range the same way
+/// as an earlier one.
+fn steady_transfers(
+    run: &Run,
+    transfers: &[CommandIndex],
+    computing: &Table<DeviceIndex, Option<Span>>,
+) -> Marks {
+    let (mut steady, mut moved) = (Marks::default(), FxHashSet::default());
+    for &command in transfers {
+        let operation = run.operation(command);
+        let spans =
+            operation.device.and_then(|device| computing[device]).zip(run.commands[command].span());
+        if spans.is_some_and(|(computing, ran)| !ran.clip(computing).is_empty())
+            || !moved.insert((operation.kind, operation.device, &operation.accesses))
+        {
+            steady.add(command);
+        }
+    }
+    steady
 }

@@ -26,12 +26,21 @@ pub fn read_and_analyse(bytes: Vec<u8>) {
     for span in [trace.span(), middle] {
         let Ok(summary) = Summary::of(&trace, span, &mut |_| {}) else { return };
         let path = summary.totals.critical_path;
-        assert_eq!(path.kernel_ns + path.transfer_ns + path.host_ns + path.other_ns, span.duration_ns());
+        assert_eq!(
+            path.kernel_ns + path.transfer_ns + path.host_ns + path.other_ns,
+            span.duration_ns()
+        );
         assert!(summary.caveats().iter().all(|caveat| !caveat.contains(char::is_control)));
-        assert!(summary.diagnosis.findings.iter().all(|finding| !finding.message.contains(char::is_control)));
+        assert!(
+            summary
+                .diagnosis
+                .findings
+                .iter()
+                .all(|finding| !finding.message.contains(char::is_control))
+        );
     }
     let Ok(run) = trace.load(trace.span()) else { return };
-    let analysis = Arc::new(Analysis::of(Arc::new(run)));
+    let analysis = Analysis::of(Arc::new(run));
     for command in analysis.run.commands.indexes().take(20) {
         let _ = (analysis.slack_ns(command), analysis.start_cause(command).sentence(&analysis.run));
     }
@@ -116,9 +125,18 @@ impl Inventor<'_> {
         let host_cpus = self.number()? as u32;
         self.fact(Fact::Process(Process { host_cpus, ..Process::default() }));
         self.fact(Fact::UserEvent { id: USER_EVENT, context: CONTEXT, created_ns: 0 });
-        self.fact(Fact::Context(Context { id: CONTEXT, devices: vec![ObjectId(1), ObjectId(2)], created_ns: 0 }));
+        self.fact(Fact::Context(Context {
+            id: CONTEXT,
+            devices: vec![ObjectId(1), ObjectId(2)],
+            created_ns: 0,
+        }));
         let group_multiples = vec![(ObjectId(1), self.number()? as u32)];
-        self.fact(Fact::Kernel(Kernel { id: KERNEL, name: "\x1b[2J".into(), group_multiples, ..Kernel::default() }));
+        self.fact(Fact::Kernel(Kernel {
+            id: KERNEL,
+            name: "\x1b[2J".into(),
+            group_multiples,
+            ..Kernel::default()
+        }));
         for id in (DEVICES[0]..=DEVICES[1]).map(ObjectId) {
             let device = Device {
                 id,
@@ -133,7 +151,13 @@ impl Inventor<'_> {
         }
         for id in (QUEUES[0]..=QUEUES[1]).map(ObjectId) {
             let (device, properties) = (Some(self.id(DEVICES)?), self.dice.int_in_range(0..=3)?);
-            self.fact(Fact::Queue(Queue { id, context: CONTEXT, device, properties, created_ns: 0 }));
+            self.fact(Fact::Queue(Queue {
+                id,
+                context: CONTEXT,
+                device,
+                properties,
+                created_ns: 0,
+            }));
         }
         for id in (MEMORIES[0]..=MEMORIES[1]).map(ObjectId) {
             let parent = (id.0 == MEMORIES[1]).then_some((ObjectId(MEMORIES[0]), self.number()?));
@@ -146,7 +170,22 @@ impl Inventor<'_> {
     fn command(&mut self) -> Result<Command> {
         use AccessMode as Mode;
         use CommandKind::*;
-        let kind = *self.dice.choose(&[Kernel, Kernel, Kernel, Write, Read, Copy, Fill, Map, Unmap, Migrate, MigrateToHost, Marker, Barrier, CommandBuffer])?;
+        let kind = *self.dice.choose(&[
+            Kernel,
+            Kernel,
+            Kernel,
+            Write,
+            Read,
+            Copy,
+            Fill,
+            Map,
+            Unmap,
+            Migrate,
+            MigrateToHost,
+            Marker,
+            Barrier,
+            CommandBuffer,
+        ])?;
         let (flags, size) = (self.dice.arbitrary::<u8>()?, self.number()?);
         let mut command = Command {
             queue: self.id(QUEUES)?,
@@ -159,17 +198,33 @@ impl Inventor<'_> {
         };
         if kind == Kernel {
             let local = (flags & 16 != 0).then_some([self.number()?; 3]);
-            command.launch = Some(Launch { kernel: KERNEL, dimensions: flags, offset: [self.number()?; 3], global: [size, 1, 1], local });
+            command.launch = Some(Launch {
+                kernel: KERNEL,
+                dimensions: flags,
+                offset: [self.number()?; 3],
+                global: [size, 1, 1],
+                local,
+            });
         }
         for _ in 0..flags >> 6 {
             let has_rect = self.dice.arbitrary::<u8>()? == 255;
             let pitch = if has_rect { Some(self.number()?) } else { None };
             command.accesses.push(Access {
                 memory: self.id(MEMORIES)?,
-                mode: *self.dice.choose(&[Mode::Read, Mode::Write, Mode::ReadWrite, Mode::Unknown])?,
+                mode: *self.dice.choose(&[
+                    Mode::Read,
+                    Mode::Write,
+                    Mode::ReadWrite,
+                    Mode::Unknown,
+                ])?,
                 offset_bytes: self.number()?,
                 length_bytes: size,
-                rect: pitch.map(|pitch| Rect { rows: size % 100, row_pitch_bytes: pitch, slices: 3, slice_pitch_bytes: size }),
+                rect: pitch.map(|pitch| Rect {
+                    rows: size % 100,
+                    row_pitch_bytes: pitch,
+                    slices: 3,
+                    slice_pitch_bytes: size,
+                }),
             });
         }
         Ok(command)
@@ -193,25 +248,45 @@ impl Inventor<'_> {
         for _ in 0..self.dice.int_in_range(0..=2)? {
             let other = self.dice.choose_index(self.commands.len())?;
             let ordinal = self.commands[other].checked_sub(self.dice.int_in_range(1..=4)?);
-            events.push(ordinal.map_or(EventId::user(USER_EVENT), |at| EventId::command(ThreadId(other as u32), at)));
+            events.push(ordinal.map_or(EventId::user(USER_EVENT), |at| {
+                EventId::command(ThreadId(other as u32), at)
+            }));
         }
-        let [pause_ns, call_ns, lag_ns, run_ns] = [self.number()?, self.number()?, self.number()?, self.number()?].map(|ns| ns >> (ns >> 60));
+        let [pause_ns, call_ns, lag_ns, run_ns] =
+            [self.number()?, self.number()?, self.number()?, self.number()?]
+                .map(|ns| ns >> (ns >> 60));
         let (oddity, detail) = (self.dice.arbitrary::<u8>()?, codec::encode(&detail));
         for _ in 0..if oddity == 9 { 60 } else { 1 } {
-            let begin_ns = if oddity == 1 { self.now_ns.saturating_sub(pause_ns) } else { self.now_ns.saturating_add(pause_ns) };
+            let begin_ns = if oddity == 1 {
+                self.now_ns.saturating_sub(pause_ns)
+            } else {
+                self.now_ns.saturating_add(pause_ns)
+            };
             self.now_ns = begin_ns.saturating_add(call_ns);
             let result = -i32::from(oddity == 2);
-            let call = Call { function: 0, result, stack: StackId(0), begin_ns, end_ns: self.now_ns, detail: &detail, arguments: &[], events: &events };
+            let call = Call {
+                function: 0,
+                result,
+                stack: StackId(0),
+                begin_ns,
+                end_ns: self.now_ns,
+                detail: &detail,
+                arguments: &[],
+                events: &events,
+            };
             self.writer.call(0, ThreadId(thread as u32), &call).expect("memory can be written");
             let event = EventId::command(ThreadId(thread as u32), self.commands[thread]);
             self.commands[thread] += u64::from(call.enqueues());
             let start_ns = begin_ns.saturating_add(lag_ns);
             let end_ns = start_ns.saturating_add(run_ns);
             let skew_ns = if oddity == 3 { pause_ns } else { 0 };
-            let stamps = Stamps::Read([begin_ns, begin_ns, start_ns, end_ns].map(|ns| ns.wrapping_add(skew_ns)));
+            let stamps = Stamps::Read(
+                [begin_ns, begin_ns, start_ns, end_ns].map(|ns| ns.wrapping_add(skew_ns)),
+            );
             let observed_ns = if oddity == 4 { call_ns } else { end_ns };
             if call.enqueues() && oddity % 8 != 5 {
-                let completion = Completion { event, status: -i32::from(oddity == 6), observed_ns, stamps };
+                let completion =
+                    Completion { event, status: -i32::from(oddity == 6), observed_ns, stamps };
                 self.writer.completion(0, &completion).expect("memory can be written");
             }
         }

@@ -42,7 +42,9 @@ impl Declaration {
             (CL_KERNEL_ARG_ACCESS_WRITE_ONLY, _) => Role::Memory(AccessMode::Write),
             (CL_KERNEL_ARG_ACCESS_READ_WRITE, _) => Role::Memory(AccessMode::ReadWrite),
             (_, CL_KERNEL_ARG_ADDRESS_CONSTANT) => Role::Memory(AccessMode::Read),
-            (_, CL_KERNEL_ARG_ADDRESS_GLOBAL) if qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0 => {
+            (_, CL_KERNEL_ARG_ADDRESS_GLOBAL)
+                if qualifiers & u64::from(CL_KERNEL_ARG_TYPE_CONST) != 0 =>
+            {
                 Role::Memory(AccessMode::Read)
             }
             (_, CL_KERNEL_ARG_ADDRESS_GLOBAL) => Role::Memory(AccessMode::ReadWrite),

@@ -18,6 +18,9 @@ use crate::{Access, Class, Role, Run, units};
 pub(super) const RULE: Rule =
     Rule { name: "blocking-call", title: "blocking calls that starve other queues", find };
 
+/// More commands than one device's share of a step usually has.
+const MAX_STEP_COMMANDS: usize = 16;
+
 /// A needless wait, and the first command that it kept from being enqueued.
 type Holdup = (CallIndex, CommandIndex);
 
@@ -116,6 +119,10 @@ fn holdups(run: &Run, thread: ThreadIndex) -> Vec<Holdup> {
         }
         let opening_call = run.commands[opening].call.position();
         let since = (round.waits_from.unwrap_or(opening_call)..opening_call).map(CallIndex::new);
+        // A long visit before the next queue even exists is a phase of its own, as in a benchmark.
+        let is_phase = round.latest_commands > MAX_STEP_COMMANDS;
+        let made_ns = run.catalog.queues[run.operation(opening).queue].lifetime.created_ns;
+        let since = since.skip_while(|&call| run.calls[call].begin_ns < made_ns && is_phase);
         let waits = since.filter(|&call| run.blocks(call) && !waits_for_user(run, call));
         holdups.extend(
             waits.filter(|&call| run.owns(run.calls[call].begin_ns)).map(|call| (call, opening)),
@@ -136,6 +143,7 @@ struct Round<'a> {
     lanes: FxHashSet<u32>,
     /// The first call of the latest visit.
     waits_from: Option<usize>,
+    latest_commands: usize,
     first_command: Option<usize>,
     /// The last access that may have written each object, and its command.
     written: FxHashMap<MemoryIndex, (CommandIndex, &'a Access)>,
@@ -159,6 +167,7 @@ impl<'a> Round<'a> {
     fn add(&mut self, run: &'a Run, lane: u32, visit: Range<usize>) {
         self.lanes.insert(lane);
         self.waits_from = Some(run.commands[CommandIndex::new(visit.start)].call.position());
+        self.latest_commands = visit.len();
         self.first_command.get_or_insert(visit.start);
         for command in visit.map(CommandIndex::new) {
             let writes = run

@@ -72,7 +72,10 @@ fn returned_bytes(context: &Context) -> BTreeMap<CommandIndex, u64> {
             // A halo that goes to a neighbour has to travel. A buffer made since holds other data.
             let comes_back = source.device == operation.device
                 || source.accesses.iter().any(|a| a.root == access.root);
+            // Once all of a read has gone back, further writes of it are repeated uploads.
+            let is_spent = returned.get(&read) == Some(&context.bytes(read));
             if comes_back
+                && !is_spent
                 && run.catalog.memories[access.root].lifetime.created_ns
                     <= run.call_of(read).begin_ns
             {
