@@ -4,3 +4,4 @@ mod demo;
 mod exports;
 mod package;
 mod samples;
+mod reports;

@@ -62,8 +62,8 @@ pub(super) fn fit_clocks(
 
 #[derive(Default)]
 struct Seen {
-    /// Markers and barriers are kept apart (`true`): drivers stamp them carelessly, so they count
-    /// only where a device ran nothing else.
+    /// Weak witnesses are kept apart (`true`), and count only where a device has no others. Drivers
+    /// stamp markers carelessly, and NVIDIA gives a migration no QUEUED and another command's START.
     devices: BTreeMap<(DeviceIndex, bool), SeenOnDevice>,
     damaged: bool,
 }
@@ -98,12 +98,17 @@ impl Seen {
             let commands =
                 table.rows.iter().filter_map(|row| Some((row, witnesses[row.site as usize]?)));
             for ((row, device), ordinal) in commands.zip(chunk.first_command..) {
-                if let (Some(device), Some(completion)) = (device, completions.of(ordinal))
+                if let (Some((device, orders)), Some(completion)) =
+                    (device, completions.of(ordinal))
                     && let Ok(raw) = RawTimes::of(completion)
                 {
                     let seen_ns = completion.observed_ns.max(row.begin_ns);
                     let alive = Span::new(row.begin_ns as i64, seen_ns as i64);
-                    timed.entry(device).or_default().push((raw, alive, row.end_ns as i64));
+                    timed.entry((device, orders || raw.queued.is_none())).or_default().push((
+                        raw,
+                        alive,
+                        row.end_ns as i64,
+                    ));
                 }
             }
         }

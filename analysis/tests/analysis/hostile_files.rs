@@ -129,7 +129,7 @@ proptest! {
 
     #[test]
     fn edits_behind_valid_checksums_break_nothing(edits in prop::collection::vec(any::<u8>(), 4..16)) {
-        nonsense::read_and_analyse(nonsense::edited(&small_trace(), &edits));
+        nonsense::read_and_analyse(nonsense::file_from(&[&[1], &edits[..]].concat()));
     }
 
     #[test]

@@ -30,7 +30,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         return Vec::new();
     }
     let holdups: Vec<_> =
-        run.catalog.threads.indexes().flat_map(|thread| holdups(run, thread)).collect();
+        run.catalog.threads.indexes().flat_map(|thread| holdups(context, thread)).collect();
     let waited_ns = |&(call, _): &Holdup| run.calls[call].span().duration_ns();
     let Some(&(longest, delayed)) = holdups.iter().max_by_key(|holdup| waited_ns(holdup)) else {
         return Vec::new();
@@ -93,8 +93,8 @@ fn follows_kernel(context: &Context, call: CallIndex) -> bool {
     firsts.any(|&kernel| run.call_of(kernel).begin_ns < run.calls[call].begin_ns)
 }
 
-fn holdups(run: &Run, thread: ThreadIndex) -> Vec<Holdup> {
-    let calls = run.calls_of(thread);
+fn holdups(context: &Context, thread: ThreadIndex) -> Vec<Holdup> {
+    let (run, calls) = (context.run, context.run.calls_of(thread));
     let first = run.commands.partition_point(|command| command.call.position() < calls.start);
     let end = run.commands.partition_point(|command| command.call.position() < calls.end);
     let commands = (first..end).map(CommandIndex::new);
@@ -119,11 +119,21 @@ fn holdups(run: &Run, thread: ThreadIndex) -> Vec<Holdup> {
         }
         let opening_call = run.commands[opening].call.position();
         let since = (round.waits_from.unwrap_or(opening_call)..opening_call).map(CallIndex::new);
-        // A long visit before the next queue even exists is a phase of its own, as in a benchmark.
-        let is_phase = round.latest_commands > MAX_STEP_COMMANDS;
+        // A long visit or another context, before the next queue even exists, is a phase of its own,
+        // as in a benchmark.
+        let context_of = |command: usize| {
+            run.catalog.queues[run.operation(CommandIndex::new(command)).queue].context
+        };
+        let is_phase = round.latest_commands > MAX_STEP_COMMANDS
+            || context_of(start) != context_of(start.saturating_sub(1));
         let made_ns = run.catalog.queues[run.operation(opening).queue].lifetime.created_ns;
         let since = since.skip_while(|&call| run.calls[call].begin_ns < made_ns && is_phase);
-        let waits = since.filter(|&call| run.blocks(call) && !waits_for_user(run, call));
+        // Transfers that another finding would remove are not worth hurrying.
+        let matters = visit
+            .clone()
+            .map(CommandIndex::new)
+            .any(|command| run.class(command) == Class::Kernel || !context.is_claimed(command));
+        let waits = since.filter(|&call| matters && run.blocks(call) && !waits_for_user(run, call));
         holdups.extend(
             waits.filter(|&call| run.owns(run.calls[call].begin_ns)).map(|call| (call, opening)),
         );
@@ -147,7 +157,9 @@ struct Round<'a> {
     first_command: Option<usize>,
     /// The last access that may have written each object, and its command.
     written: FxHashMap<MemoryIndex, (CommandIndex, &'a Access)>,
-    /// The hull of the host memory that each lane read into.
+    /// The same for kernels that only read it.
+    read: FxHashMap<MemoryIndex, (CommandIndex, &'a Access)>,
+    /// The host memory that the round read into or mapped.
     fetched: Vec<Range<u64>>,
 }
 
@@ -170,14 +182,18 @@ impl<'a> Round<'a> {
         self.latest_commands = visit.len();
         self.first_command.get_or_insert(visit.start);
         for command in visit.map(CommandIndex::new) {
-            let writes = run
-                .operation(command)
-                .accesses
-                .iter()
-                .filter(|access| access.mode != AccessMode::Read);
-            self.written.extend(writes.map(|access| (access.root, (command, access))));
+            let operation = run.operation(command);
+            for access in &operation.accesses {
+                if access.mode != AccessMode::Read {
+                    self.written.insert(access.root, (command, access));
+                } else if operation.launch.is_some() {
+                    self.read.insert(access.root, (command, access));
+                }
+            }
             if self.fetched.len() < Self::MAX_FETCHED {
-                self.fetched.extend(host_range(run, command, CommandKind::Read));
+                let kinds = [CommandKind::Read, CommandKind::Map];
+                self.fetched
+                    .extend(kinds.into_iter().filter_map(|kind| host_range(run, command, kind)));
             }
         }
     }
@@ -193,12 +209,22 @@ impl<'a> Round<'a> {
                 || sends
                     .is_some_and(|sent| self.fetched.iter().any(|fetched| overlap(fetched, &sent)))
                 || run.operation(command).accesses.iter().any(|access| {
-                    let writer =
-                        self.written.get(&access.root).filter(|_| touched.insert(access.root));
-                    writer.is_some_and(|&(writer, written)| {
-                        overlap(&written.extent(), &access.extent())
-                            && !are_shares(run, (writer, written), (command, access))
-                    })
+                    let conflicts = |&(other, theirs): &(CommandIndex, &Access)| {
+                        overlap(&theirs.extent(), &access.extent())
+                            && !are_shares(run, (other, theirs), (command, access))
+                    };
+                    // An upload of one device's part leaves alone what another's kernel reads.
+                    let overwrites = |reader: &&(CommandIndex, &Access)| {
+                        access.mode != AccessMode::Read
+                            && access.length_bytes >= reader.1.length_bytes
+                    };
+                    touched.insert(access.root)
+                        && (self.written.get(&access.root).is_some_and(conflicts)
+                            || self
+                                .read
+                                .get(&access.root)
+                                .filter(overwrites)
+                                .is_some_and(conflicts))
                 })
         })
     }

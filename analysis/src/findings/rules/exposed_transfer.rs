@@ -1,5 +1,7 @@
 //! Transfers that no kernel overlaps hold the run back.
 
+use clscope_format::{CommandKind, DeviceKind};
+
 use super::pageable_transfer::PinnedRates;
 use super::{Context, Draft, Rule, Weight};
 use crate::graph::Cut;
@@ -18,7 +20,11 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let (run, rates) = (context.run, PinnedRates::of(context));
     let mut by_device = context.catalog.devices.map(|_| Vec::new());
     for (command, device, direction) in context.transfers() {
-        if direction != Direction::DeviceToDevice {
+        // Mapping the pinned memory at the start is no stage of a pipeline.
+        let is_set_up =
+            matches!(run.operation(command).kind, CommandKind::Map | CommandKind::Unmap)
+                && !context.is_steady(command);
+        if direction != Direction::DeviceToDevice && !is_set_up {
             by_device[device].push((command, direction));
         }
     }
@@ -88,7 +94,7 @@ fn hidden_share(
     // On shared memory a copy runs on the same cores as the kernels.
     if kernels.is_empty()
         || transfers.is_empty()
-        || context.catalog.devices[device].info.kind == clscope_format::DeviceKind::Cpu
+        || context.catalog.devices[device].info.kind == DeviceKind::Cpu
     {
         return None;
     }

@@ -34,7 +34,7 @@ fn draft<'a>(
         Place::Device(device) => format!("device {}", device.0),
     };
     let message = format!(
-        "The driver {} {} by itself, {} in {} (inferred: no event shows it; about {}). The longest went from {} \
+        "The driver {} {} by itself, {} in {} (inferred: no event shows it; about {}). {} went from {} \
          to {}, {} {}.",
         if uploads { "uploaded" } else { "moved" },
         list(memories.iter().map(|&memory| run.catalog.memory_label(memory))),
@@ -45,9 +45,14 @@ fn draft<'a>(
         units::duration(
             transfers.iter().fold(0, |ns, transfer| transfer.span.duration_ns().saturating_add(ns))
         ),
+        if transfers.len() > 1 { "The longest" } else { "It" },
         place(longest.from),
         place(longest.to),
-        if longest.in_call { "inside the call that enqueued" } else { "just before the start of" },
+        if longest.span.end_ns <= run.call_of(longest.command).end_ns {
+            "inside the call that enqueued"
+        } else {
+            "just before the start of"
+        },
         run.phrase(longest.command),
     );
     let (weight, fix) = if uploads {

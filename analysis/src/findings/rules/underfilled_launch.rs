@@ -12,7 +12,7 @@ pub(super) const RULE: Rule =
 /// A launch that uses more of the device than this is full enough.
 const FULL_ENOUGH: f64 = 0.75;
 /// No launch gets shorter than this by being spread out.
-const SHORTEST_NS: i64 = 5_000;
+const SHORTEST_NS: i64 = 10_000;
 const MAX_REPORTED: usize = 3;
 
 /// How a launch sits on its device.
