@@ -3,5 +3,5 @@
 mod demo;
 mod exports;
 mod package;
-mod samples;
 mod reports;
+mod samples;

@@ -12,6 +12,7 @@ pub enum NoTime {
     Zero,
     Reversed,
     Constant,
+    Repeated,
     Impossible,
     EndOnly,
     NotSampled,
@@ -35,6 +36,9 @@ impl NoTime {
             Self::Zero => ("zero", "the driver's timestamps are zero"),
             Self::Reversed => ("reversed", "the driver's end lies before its start"),
             Self::Constant => ("constant", "the driver gives every command the same timestamps"),
+            Self::Repeated => {
+                ("repeated", "the driver gave it the timestamps of an earlier command")
+            }
             Self::Impossible => ("impossible", "the timestamps contradict what the host saw"),
             Self::EndOnly => ("end_only", "the driver stamps only the end of a command buffer"),
             Self::NotSampled => ("not_sampled", "sampling left it out"),

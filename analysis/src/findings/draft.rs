@@ -90,6 +90,10 @@ impl Marks {
         self.0[word] |= 1 << (index.position() % 64);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn has(&self, index: impl TableIndex) -> bool {
         self.0
             .get(index.position() / 64)

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::*;
 use crate::Role;
 
 impl Graph {
     pub fn of(run: &Arc<Run>, queues: &QueueOrders) -> Self {
-        let (steps, threads) = steps::host_steps(run);
+        let throttled = queues.throttled(run);
+        let (steps, threads) = steps::host_steps(run, |command| throttled.contains_key(&command));
         let mut graph = Self {
             commands: run.commands.len() as u32,
             steps,
@@ -19,7 +22,7 @@ impl Graph {
             run: run.clone(),
         };
         let nodes = run.commands.len() + graph.steps.len();
-        let sources = EdgeSources::new(run, &graph, queues, threads);
+        let sources = EdgeSources { throttled, ..EdgeSources::new(run, &graph, queues, threads) };
         // Counting first and filling second needs no list of all edges on the side.
         let mut first_edges = vec![0u32; nodes + 1];
         sources.each(&mut |node, _| first_edges[node.position()] += 1);
@@ -111,6 +114,7 @@ struct EdgeSources<'a> {
     setters: Table<UserEventIndex, Option<Node>>,
     finishes: Vec<(QueueIndex, i64, Node)>,
     inferred: Vec<(Node, Edge)>,
+    throttled: FxHashMap<CommandIndex, CommandIndex>,
 }
 
 impl<'a> EdgeSources<'a> {
@@ -144,7 +148,16 @@ impl<'a> EdgeSources<'a> {
         inferred.extend(handoffs::handoffs(run, &graph.steps, &threads).into_iter().map(
             |(to, from)| (graph.step_node(to), Edge::new(graph.step_node(from), Link::Handoff)),
         ));
-        Self { run, graph, queues, threads, setters, finishes, inferred }
+        Self {
+            run,
+            graph,
+            queues,
+            threads,
+            setters,
+            finishes,
+            inferred,
+            throttled: FxHashMap::default(),
+        }
     }
 
     /// Of two predecessors that end together, the one given later counts as binding.
@@ -169,10 +182,10 @@ impl<'a> EdgeSources<'a> {
             (Some(command), Phase::Return) => {
                 if run.operation(command).blocking {
                     add(node, Edge::new(command, Link::Waited));
-                } else if own_span(run, command)
-                    .is_some_and(|ran| ran.end_ns <= run.calls[call].end_ns)
-                {
+                } else if steps::ran_inside(run, command) {
                     add(node, Edge::new(command, Link::Inside));
+                } else if let Some(&earlier) = self.throttled.get(&command) {
+                    add(node, Edge::new(earlier, Link::Inside));
                 }
                 return;
             }

@@ -56,7 +56,8 @@ pub(crate) enum Link {
     Learned,
     /// Inferred: the device was running that command.
     Busy,
-    /// Inferred: the driver ran the command inside its non-blocking enqueue call.
+    /// Inferred: a non-blocking enqueue call lasted until this command had ended, because the driver
+    /// ran it there and then, or had no room for more.
     Inside,
     /// Inferred: one thread started, joined or woke the other.
     Handoff,

@@ -44,6 +44,34 @@ impl QueueOrders {
         Self(queues)
     }
 
+    /// The commands whose slow enqueue calls waited for room in a deep queue, each with the command
+    /// whose end made that room.
+    pub(super) fn throttled(&self, run: &Run) -> FxHashMap<CommandIndex, CommandIndex> {
+        const DEEP_COMMANDS: usize = 32;
+        const SLOW_CALL_NS: i64 = 30_000;
+        let mut throttled = FxHashMap::default();
+        for commands in self.0.iter() {
+            let (mut ended, mut last) = (0, None);
+            for (position, &command) in commands.iter().enumerate().skip(DEEP_COMMANDS) {
+                let call = run.call_of(command);
+                if call.span().duration_ns() < SLOW_CALL_NS {
+                    continue;
+                }
+                while ended < position && run.commands[commands[ended]].end_ns <= call.end_ns {
+                    last = Some(commands[ended])
+                        .filter(|&other| run.commands[other].span().is_some())
+                        .or(last);
+                    ended += 1;
+                }
+                let freed = last.filter(|&other| {
+                    run.commands[other].end_ns > call.begin_ns && position - ended >= DEEP_COMMANDS
+                });
+                throttled.extend(freed.map(|other| (command, other)));
+            }
+        }
+        throttled
+    }
+
     /// Calls `add` with each edge between the commands of one queue.
     pub(super) fn edges(&self, run: &Run, add: &mut impl FnMut(Node, Edge)) {
         for (queue, commands) in self.0.entries() {

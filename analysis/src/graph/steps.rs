@@ -55,8 +55,17 @@ impl Step {
     }
 }
 
+/// Whether the driver ran a command to its end inside its enqueue call.
+pub(super) fn ran_inside(run: &Run, command: CommandIndex) -> bool {
+    let ran = super::own_span(run, command).and(run.commands[command].measured_span());
+    ran.is_some_and(|ran| ran.end_ns <= run.call_of(command).end_ns)
+}
+
 /// All steps, and the range of each thread that has any.
-pub(super) fn host_steps(run: &Run) -> (Vec<Step>, Vec<Range<usize>>) {
+pub(super) fn host_steps(
+    run: &Run,
+    is_throttled: impl Fn(CommandIndex) -> bool,
+) -> (Vec<Step>, Vec<Range<usize>>) {
     let (mut steps, mut threads) = (Vec::with_capacity(run.commands.len()), Vec::new());
     let mut commands = run.commands.indexes().peekable();
     for thread in run.catalog.threads.indexes() {
@@ -72,13 +81,10 @@ pub(super) fn host_steps(run: &Run) -> (Vec<Step>, Vec<Range<usize>>) {
             }
             let encloses_others = latest_start_ns > call.begin_ns;
             latest_start_ns = call.begin_ns;
-            let ran_inside = command.and_then(|command| {
-                super::own_span(run, command)
-                    .filter(|_| run.commands[command].measured_span().is_some())
-            });
-            let ran_inside = ran_inside.is_some_and(|ran| ran.end_ns <= call.end_ns);
+            let held_up =
+                command.is_some_and(|command| ran_inside(run, command) || is_throttled(command));
             let lets_others_run = matches!(role, Role::Callback | Role::SetUserEvent { .. });
-            if !(encloses_others || ran_inside || lets_others_run || run.blocks(index)) {
+            if !(encloses_others || held_up || lets_others_run || run.blocks(index)) {
                 steps.push(Step::new(index, command, Phase::Whole));
                 continue;
             }

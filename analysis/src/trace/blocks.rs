@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{BLOCK_COMMANDS, ChunkHeader, ChunkKind, Completion, Malformed, ThreadId};
+use clscope_format::{
+    BLOCK_COMMANDS, ChunkHeader, ChunkKind, Completion, Malformed, Stamps, ThreadId,
+};
 
 use super::{File, OpenError, Trace};
 use crate::Span;
@@ -61,6 +63,22 @@ pub(super) struct Completions {
 impl Completions {
     pub fn of(&self, ordinal: u64) -> Option<&Completion> {
         self.slots.get((ordinal - self.first_command) as usize)?.as_ref()
+    }
+
+    /// Whether a command has the stamps of one shortly before it, as NVIDIA's migrations do.
+    pub fn repeats_stamps(&self, ordinal: u64) -> bool {
+        const LOOK_BACK: usize = 8;
+        let stamps = |slot: &Option<Completion>| match slot.as_ref()?.stamps {
+            Stamps::Read(stamps) => Some(stamps),
+            _ => None,
+        };
+        let (earlier, own) =
+            self.slots.split_at(((ordinal - self.first_command) as usize).min(self.slots.len()));
+        own.first().and_then(stamps).is_some_and(|[queued, _, start, end]| {
+            let mut recent = earlier.iter().rev().take(LOOK_BACK).filter_map(stamps);
+            start < end
+                && recent.any(|other| other[2] == start && other[3] == end && other[0] >= queued)
+        })
     }
 }
 

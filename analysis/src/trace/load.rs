@@ -212,6 +212,9 @@ impl BlockLoader<'_> {
             Ok([.., start_ns, end_ns]) if is_batch && end_ns - start_ns < END_ONLY_NS => {
                 Outcome::Untimed(NoTime::EndOnly)
             }
+            Ok(_) | Err(NoTime::Impossible) if self.completions.repeats_stamps(ordinal) => {
+                Outcome::Untimed(NoTime::Repeated)
+            }
             Ok(times) => {
                 [stages_ns[0], stages_ns[1], command.start_ns, command.end_ns] = times;
                 Outcome::Timed

@@ -14,7 +14,7 @@ use crate::clock::{ClockFit, Evidence, RawTimes};
 use crate::{DeviceIndex, Span};
 
 /// Raise this when the fit changes, and stored surveys are computed again.
-const SURVEY_VERSION: u32 = 1;
+const SURVEY_VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Survey {
@@ -63,7 +63,7 @@ pub(super) fn fit_clocks(
 #[derive(Default)]
 struct Seen {
     /// Weak witnesses are kept apart (`true`), and count only where a device has no others. Drivers
-    /// stamp markers carelessly, and NVIDIA gives a migration no QUEUED and another command's START.
+    /// stamp markers carelessly, and so does one that cannot tell when a command was queued.
     devices: BTreeMap<(DeviceIndex, bool), SeenOnDevice>,
     damaged: bool,
 }
@@ -80,7 +80,7 @@ impl Seen {
         let ids = Resolver { process: &catalog.processes[block.process], strict: false };
         let completions = block.read_completions(file)?;
         let mut damaged = completions.damaged;
-        let mut timed = BTreeMap::<_, Vec<_>>::new();
+        let mut timed = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
         for chunk in block.calls.iter().filter(|chunk| chunk.commands > 0) {
             let Some(table) = file.salvage(file.reader.calls(chunk))? else {
                 damaged = true;
@@ -104,17 +104,18 @@ impl Seen {
                 {
                     let seen_ns = completion.observed_ns.max(row.begin_ns);
                     let alive = Span::new(row.begin_ns as i64, seen_ns as i64);
-                    timed.entry((device, orders || raw.queued.is_none())).or_default().push((
-                        raw,
-                        alive,
-                        row.end_ns as i64,
-                    ));
+                    let (starts, witnesses) =
+                        timed.entry((device, orders || raw.queued.is_none())).or_default();
+                    starts.push(raw.start);
+                    if !completions.repeats_stamps(ordinal) {
+                        witnesses.push((raw, alive, row.end_ns as i64));
+                    }
                 }
             }
         }
-        let devices = timed.into_iter().filter_map(|(device, commands)| {
-            let starts = commands.iter().map(|(raw, ..)| Span::new(raw.start, raw.start));
-            let (starts, count) = (starts.reduce(Span::hull)?, commands.len());
+        let devices = timed.into_iter().filter_map(|(device, (starts, commands))| {
+            let (starts, count) =
+                (Span::new(*starts.iter().min()?, *starts.iter().max()?), starts.len());
             Some((
                 device,
                 SeenOnDevice { evidence: Evidence::of(commands), commands: count, starts },

@@ -1,7 +1,7 @@
 //! Device timestamps, however odd, on the host's clock.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{DeviceIndex, NoTime, Outcome};
+use clscope_analysis::{CommandIndex, DeviceIndex, NoTime, Outcome};
 use clscope_format::Stamps;
 
 use crate::bench::*;
@@ -76,6 +76,23 @@ fn odd_stamps_never_become_durations() {
         assert_eq!(Vec::from_iter(totals.untimed_commands), [(reason, 1)]);
         assert_eq!(totals.kernels["work"].total_ns(), Some(8 * MS as i64));
     }
+}
+
+#[test]
+fn the_stamps_of_an_earlier_command_neither_count_nor_bend_the_clock() {
+    let mut bench = Bench::gpus(1);
+    bench.device_clock = Box::new(|ns| ns + 777);
+    let first = bench.run(|b| b.launch(0, 0, MS));
+    bench.now_ns += 50 * US;
+    let stamps = Stamps::Read([1_500, 1_600, first.start_ns, first.end_ns].map(|ns| ns + 777));
+    bench.run(|b| Step { stamps: Some(stamps), ..b.write(0, 0, MS) });
+    let trace = bench.script.open();
+    let run = trace.load(trace.span()).unwrap();
+    assert_eq!(
+        run.commands[CommandIndex(0)].measured_span().unwrap().start_ns,
+        first.start_ns as i64
+    );
+    assert_eq!(run.commands[CommandIndex(1)].outcome, Outcome::Untimed(NoTime::Repeated));
 }
 
 #[test]

@@ -128,11 +128,16 @@ fn holdups(context: &Context, thread: ThreadIndex) -> Vec<Holdup> {
             || context_of(start) != context_of(start.saturating_sub(1));
         let made_ns = run.catalog.queues[run.operation(opening).queue].lifetime.created_ns;
         let since = since.skip_while(|&call| run.calls[call].begin_ns < made_ns && is_phase);
-        // Transfers that another finding would remove are not worth hurrying.
-        let matters = visit
-            .clone()
-            .map(CommandIndex::new)
-            .any(|command| run.class(command) == Class::Kernel || !context.is_claimed(command));
+        // Tidying up, and transfers that another finding would remove, are not worth hurrying.
+        let matters =
+            visit.clone().map(CommandIndex::new).any(|command| match run.class(command) {
+                Class::Kernel => true,
+                Class::Transfer(_) => {
+                    !context.is_claimed(command)
+                        && run.operation(command).kind != CommandKind::Unmap
+                }
+                Class::Other | Class::Ordering => false,
+            });
         let waits = since.filter(|&call| matters && run.blocks(call) && !waits_for_user(run, call));
         holdups.extend(
             waits.filter(|&call| run.owns(run.calls[call].begin_ns)).map(|call| (call, opening)),

@@ -3,16 +3,18 @@
 use clscope_format::{CommandKind, DeviceKind};
 
 use super::pageable_transfer::PinnedRates;
-use super::{Context, Draft, Rule, Weight};
+use super::{Context, Draft, Marks, Rule, Weight};
 use crate::graph::Cut;
 use crate::table::*;
-use crate::{Direction, SpanSet, units};
+use crate::{Direction, units};
 
 pub(super) const RULE: Rule =
     Rule { name: "exposed-transfer", title: "transfers that no kernel overlaps", find };
 
 /// Into how many parts a single large transfer would be split.
 const PIPELINE_PARTS: usize = 8;
+/// Handing over from one engine to the next takes up to this long, and overlaps as the transfer does.
+const MAX_HANDOVER_NS: i64 = 20_000;
 /// A pipeline is worth building if it takes this share off the time in which the device works.
 const WORTHWHILE_SHARE: f64 = 0.02;
 
@@ -28,9 +30,20 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             by_device[device].push((command, direction));
         }
     }
+    let mut moved_ns = context.catalog.devices.map(|_| 0.0);
+    context
+        .all_transfers()
+        .for_each(|(command, device, _)| moved_ns[device] += context.duration_ns(command) as f64);
+    for transfer in &context.analysis.residency.transfers {
+        transfer
+            .devices(run)
+            .for_each(|device| moved_ns[device] += transfer.span.duration_ns() as f64);
+    }
     let shares: Table<DeviceIndex, _> = by_device
         .entries()
-        .map(|(device, transfers)| hidden_share(context, &rates, device, transfers))
+        .map(|(device, transfers)| {
+            hidden_share(context, &rates, device, transfers, moved_ns[device])
+        })
         .collect();
     let helped: Vec<_> =
         shares.entries().filter(|(_, share)| share.is_some()).map(|(device, _)| device).collect();
@@ -42,7 +55,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     else {
         return Vec::new();
     };
-    let pins_first = commands.iter().any(|&command| rates.cut(run, command).run_ns > 0);
+    let pins_first = !rates.is_empty();
     let totals = &context.totals.devices[worst];
     let message = format!(
         "{} of {} take turns with the kernels: on {}, data moves for {} while no kernel runs, against {} of \
@@ -66,20 +79,26 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     } else {
         Weight::Doubtful
     };
-    let draft = Draft::new(weight, message, fix).claiming(commands);
-    let pinning = pins_first.then(|| {
-        let rates = rates.clone();
-        Draft::new(weight, String::new(), "")
-            .citing(draft.commands.clone())
-            .cutting(move |c| rates.cut(run, c))
+    let (graph, overlapped) = (context.graph, Marks::of(&commands));
+    let on_top_of = pins_first.then(|| rates.clone().change(context));
+    let draft = Draft::new(weight, message, fix).claiming(commands).changing(move |_, command| {
+        let Some(command) = command else { return Cut::default() };
+        let mut cut = rates.cut(run, graph, command);
+        if let Some(share) = run
+            .operation(command)
+            .device
+            .and_then(|device| shares[device])
+            .filter(|_| overlapped.has(command))
+        {
+            let hidden_ns =
+                |whole_ns: i64, cut_ns: i64| ((whole_ns - cut_ns) as f64 * share) as i64;
+            cut.run_ns += hidden_ns(run.commands[command].known_duration_ns(), cut.run_ns);
+            cut.lag_ns +=
+                hidden_ns(graph.lag_ns(command).min(cut.lag_ns + MAX_HANDOVER_NS), cut.lag_ns);
+        }
+        cut
     });
-    let draft = draft.cutting(move |command| {
-        let share = run.operation(command).device.and_then(|device| shares[device]).unwrap_or(0.0);
-        let pinned = rates.cut(run, command);
-        let left_ns = run.commands[command].known_duration_ns() - pinned.run_ns;
-        Cut { run_ns: pinned.run_ns + (left_ns as f64 * share) as i64, ..pinned }
-    });
-    vec![Draft { on_top_of: pinning.and_then(|pinning| pinning.change), ..draft }]
+    vec![Draft { on_top_of, ..draft }]
 }
 
 /// The share of a device's transfer time that a pipeline would take off its critical path. A
@@ -89,6 +108,7 @@ fn hidden_share(
     rates: &PinnedRates,
     device: DeviceIndex,
     transfers: &[(CommandIndex, Direction)],
+    moved_ns: f64,
 ) -> Option<f64> {
     let (run, kernels) = (context.run, &context.kernels[device]);
     // On shared memory a copy runs on the same cores as the kernels.
@@ -98,22 +118,17 @@ fn hidden_share(
     {
         return None;
     }
-    let spans = |commands: &mut dyn Iterator<Item = CommandIndex>| {
-        SpanSet::union_of(commands.filter_map(|command| run.commands[command].span()).collect())
-    };
-    let computing = spans(&mut kernels.iter().copied());
-    let exposed_ns = spans(&mut transfers.iter().map(|transfer| transfer.0))
-        .without(&computing)
-        .total_ns() as f64;
+    let totals = &context.totals.devices[device];
     let (mut stages_ns, mut counts, mut measured_ns) = ([0.0; 2], [0; 2], 0.0);
     for &(command, direction) in transfers {
         let way = usize::from(direction == Direction::DeviceToHost);
-        stages_ns[way] += (context.duration_ns(command) - rates.cut(run, command).run_ns) as f64;
+        stages_ns[way] += (context.duration_ns(command) - rates.run_cut_ns(run, command)) as f64;
         counts[way] += 1;
         measured_ns += context.duration_ns(command) as f64;
     }
-    let (kernel_ns, moving_ns) = (computing.total_ns() as f64, stages_ns[0] + stages_ns[1]);
-    let exposed_ns = exposed_ns * moving_ns / measured_ns;
+    let (kernel_ns, moving_ns) = (totals.kernel_ns as f64, stages_ns[0] + stages_ns[1]);
+    // These transfers' part of the device's exposed time, once they are pinned.
+    let exposed_ns = totals.exposed_transfer_ns as f64 * moving_ns / moved_ns.max(measured_ns);
     let slowest_ns = kernel_ns.max(stages_ns[0]).max(stages_ns[1]);
     let steps = counts[0].max(counts[1]).min(kernels.len());
     let steps = if steps > 1 { steps } else { PIPELINE_PARTS };

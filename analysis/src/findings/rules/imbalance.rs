@@ -8,7 +8,7 @@ use super::{Context, Draft, Rule, Weight};
 use crate::findings::wording::list;
 use crate::graph::Cut;
 use crate::table::*;
-use crate::{Span, SpanSet, units};
+use crate::{Run, Span, SpanSet, units};
 
 pub(super) const RULE: Rule =
     Rule { name: "imbalance", title: "work split unevenly over devices", find };
@@ -21,8 +21,6 @@ struct Share {
     commands: Vec<CommandIndex>,
     busy_ns: f64,
     items: f64,
-    /// From each launch's call to its end.
-    pending: SpanSet,
 }
 
 fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
@@ -33,27 +31,48 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let mut by_name = BTreeMap::<_, Vec<Share>>::new();
     for ((name, device), commands) in context.launches_by_name() {
         let ran = commands.iter().filter_map(|&command| run.commands[command].span());
-        let pending =
-            commands.iter().map(|&c| Span::new(run.call_of(c).begin_ns, run.commands[c].end_ns));
+
         let items = commands.iter().filter_map(|&command| run.operation(command).launch);
         by_name.entry(name).or_default().push(Share {
             device,
             busy_ns: SpanSet::union_of(ran.collect()).total_ns().max(1) as f64,
             items: items.map(|launch| launch.work_items() as f64).sum::<f64>().max(1.0),
-            pending: SpanSet::union_of(pending.collect()),
+
             commands,
         });
     }
     by_name.into_values().filter_map(|shares| draft(context, shares)).collect()
 }
 
+/// From a launch's call until it has ended and its thread has gone on to wait.
+fn pending(run: &Run, command: CommandIndex) -> Span {
+    const MAX_CALLS_AHEAD: usize = 64;
+    let (first, launch) = (run.commands[command].call, &run.commands[command]);
+    let later = (first.position()..run.calls.len()).take(MAX_CALLS_AHEAD).map(CallIndex::new);
+    let wait = later
+        .take_while(|&call| run.site(call).thread == run.site(first).thread)
+        .find(|&call| run.blocks(call));
+    Span::new(
+        run.calls[first].begin_ns,
+        wait.map_or(0, |call| run.calls[call].begin_ns).max(launch.end_ns),
+    )
+}
+
 fn draft<'a>(context: &Context<'a>, mut shares: Vec<Share>) -> Option<Draft<'a>> {
     let (run, catalog) = (context.run, context.catalog);
     shares.sort_by(|a, b| b.busy_ns.total_cmp(&a.busy_ns));
+    if shares.last()?.busy_ns * TOLERANCE > shares.first()?.busy_ns {
+        return None;
+    }
     // Devices share a step only if they have its launches in hand at the same time.
-    let slowest_pending = shares.first()?.pending.clone();
+    let slowest_pending =
+        SpanSet::union_of(shares.first()?.commands.iter().map(|&c| pending(run, c)).collect());
     shares.retain(|share| {
-        share.pending.without(&slowest_pending).total_ns() <= share.pending.total_ns() / 2
+        let together = share
+            .commands
+            .iter()
+            .filter(|&&c| !slowest_pending.overlapping(pending(run, c)).is_empty());
+        together.count() * 2 >= share.commands.len()
     });
     let [slowest, .., fastest] = &shares[..] else { return None };
 

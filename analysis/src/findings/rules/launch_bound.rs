@@ -5,12 +5,14 @@ use super::{Context, Draft, Marks, Rule, Weight};
 use crate::graph::Cut;
 use crate::span::median;
 use crate::table::*;
-use crate::{Role, units};
+use crate::{Role, Run, units};
 
 pub(super) const RULE: Rule =
     Rule { name: "launch-bound", title: "launches that cost more than their kernels", find };
 
 const MANY: usize = 50;
+/// A launch that leaves the device part empty is weighed as if it filled this share at least.
+const MIN_COUNTED_SHARE: f64 = 0.25;
 /// A device spends about this long on a kernel that does nothing.
 const EMPTY_KERNEL_NS: i64 = 2_000;
 /// Setting arguments and the loop around a launch, which go when the launch goes.
@@ -18,7 +20,7 @@ const LOOP_NS: i64 = 2_000;
 
 fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let (run, graph) = (context.run, context.graph);
-    let (mut launches, mut waits) = (Vec::new(), Marks::default());
+    let (mut launches, mut waits, mut tiles) = (Vec::new(), Marks::default(), Marks::default());
     let mut worst = None;
     for commands in
         context.launches_by_name().into_values().filter(|commands| commands.len() >= MANY)
@@ -31,12 +33,15 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             });
             graph.own_call_ns(command) + graph.lag_ns(command) + waking_ns
         };
+        let share = merged_share(context.run, &commands);
         let kernel_ns = median(
             &mut sample.clone().map(|&command| context.duration_ns(command)).collect::<Vec<_>>(),
         );
         let launch_ns = median(&mut sample.map(cost_ns).collect::<Vec<_>>());
         if let Some((kernel_ns, launch_ns)) =
-            kernel_ns.zip(launch_ns).filter(|(kernel_ns, launch_ns)| launch_ns > kernel_ns)
+            kernel_ns.zip(launch_ns).filter(|&(kernel_ns, launch_ns)| {
+                launch_ns as f64 > kernel_ns as f64 * share.max(MIN_COUNTED_SHARE)
+            })
         {
             worst = worst.max(Some((
                 launch_ns.saturating_mul(commands.len() as i64),
@@ -50,15 +55,19 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
                 .filter_map(|&command| wait_after(context, command))
                 .for_each(|call| waits.add(call));
             launches.extend_from_slice(&commands[1..]);
+            if share < 1.0 {
+                commands.iter().for_each(|&command| tiles.add(command));
+            }
         }
     }
     let Some((_, first, count, kernel_ns, launch_ns)) = worst else { return Vec::new() };
     let others = distinct_kernels(context, &launches).saturating_sub(1);
     let message = format!(
-        "Kernel {} is launched {} times, and typically runs for {} while its launch costs {}{}.{}{}",
+        "Kernel {} is launched {} times, and typically runs for {}{} while its launch costs {}{}.{}{}",
         run.label(first),
         units::count(count as u64),
         units::duration(kernel_ns),
+        if tiles.has(first) { ", on only part of the device," } else { "" },
         units::duration(launch_ns),
         if wait_after(context, first).is_some() { " with the wait that follows it" } else { "" },
         if others > 0 {
@@ -77,8 +86,12 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         move |call, command| match command {
             Some(command) if merged.has(command) => {
                 let duration_ns = run.commands[command].known_duration_ns();
-                let working_ns = (duration_ns - EMPTY_KERNEL_NS).max(0) as f64
-                    * filled_share(&run.catalog, run.operation(command));
+                let share = if tiles.has(command) {
+                    filled_share(&run.catalog, run.operation(command))
+                } else {
+                    1.0
+                };
+                let working_ns = (duration_ns - EMPTY_KERNEL_NS).max(0) as f64 * share;
                 Cut {
                     before_ns: LOOP_NS,
                     call_ns: Cut::ALL_NS,
@@ -93,6 +106,16 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             _ => Cut::default(),
         },
     )]
+}
+
+/// What is left of each launch's run once they are one. Launches of different parts would then fill
+/// the device together; repeats of the same launch would still take turns.
+fn merged_share(run: &Run, launches: &[CommandIndex]) -> f64 {
+    let [a, b] =
+        [launches[0], launches[1]].map(|command| (run.operation(command), run.arguments(command)));
+    let differ = a.0.launch.map(|launch| launch.offset) != b.0.launch.map(|launch| launch.offset)
+        || a.1 != b.1;
+    if differ { filled_share(&run.catalog, a.0) } else { 1.0 }
 }
 
 fn distinct_kernels(context: &Context, launches: &[CommandIndex]) -> usize {

@@ -2,8 +2,8 @@
 
 use clscope_format::CommandKind;
 
-use super::{Context, Draft, Rule};
-use crate::graph::Cut;
+use super::{Context, Draft, Marks, Rule};
+use crate::graph::{Change, Cut, Graph};
 use crate::table::*;
 use crate::{Direction, Run, units};
 
@@ -17,8 +17,10 @@ const LINK_EFFICIENCY: f64 = 0.85;
 const USUAL_GAIN: f64 = 2.0;
 /// A transfer within this factor of the pinned rate is fast enough.
 const CLOSE_ENOUGH: f64 = 1.25;
-/// An enqueue call that stages nothing.
-const PLAIN_CALL_NS: i64 = 10_000;
+/// An enqueue call or a launch that stages nothing.
+const PLAIN_NS: i64 = 8_000;
+/// Staging is no slower than this.
+const STAGING_BYTES_PER_NS: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
@@ -29,7 +31,11 @@ enum Source {
 
 /// What each device would reach from pinned memory, up and down, in bytes a second.
 #[derive(Clone)]
-pub(super) struct PinnedRates(Table<DeviceIndex, [Option<(f64, Source)>; 2]>);
+pub(super) struct PinnedRates {
+    rates: Table<DeviceIndex, [Option<(f64, Source)>; 2]>,
+    /// The transfers that would gain, and that no earlier finding removes.
+    slow: Marks,
+}
 
 fn is_large(run: &Run, command: CommandIndex, pinned: bool) -> bool {
     let operation = run.operation(command);
@@ -69,24 +75,61 @@ impl PinnedRates {
                 (best.0 > pageable * CLOSE_ENOUGH).then_some(best)
             })
         });
-        Self(rates.collect())
+        let mut all = Self { rates: rates.collect(), slow: Marks::default() };
+        for (command, device, direction) in context.transfers() {
+            if all.rates[device][usize::from(direction != Direction::HostToDevice)].is_some()
+                && is_large(context.run, command, false)
+            {
+                all.slow.add(command);
+            }
+        }
+        all
     }
 
     fn rate(&self, run: &Run, command: CommandIndex) -> Option<(f64, Source)> {
-        let operation = run.operation(command);
-        self.0[operation.device?][usize::from(operation.kind == CommandKind::Read)]
-            .filter(|_| is_large(run, command, false))
+        let operation = self.slow.has(command).then(|| run.operation(command))?;
+        self.rates[operation.device?][usize::from(operation.kind == CommandKind::Read)]
     }
 
-    /// What pinning its host memory takes out of a transfer.
-    pub fn cut(&self, run: &Run, command: CommandIndex) -> Cut {
-        let Some((rate, _)) = self.rate(run, command) else { return Cut::default() };
-        let pinned_ns = (run.operation(command).bytes.unwrap_or(0) as f64 * 1e9 / rate) as i64;
+    pub fn is_empty(&self) -> bool {
+        self.slow.is_empty()
+    }
+
+    /// What pinning takes out of a transfer's run.
+    pub fn run_cut_ns(&self, run: &Run, command: CommandIndex) -> i64 {
+        self.rate(run, command).map_or(0, |(rate, _)| {
+            let pinned_ns = (run.operation(command).bytes.unwrap_or(0) as f64 * 1e9 / rate) as i64;
+            (run.commands[command].known_duration_ns() - pinned_ns).max(0)
+        })
+    }
+
+    /// What pinning takes out of any command. Drivers copy through a staging buffer outside the
+    /// transfer's own time: in its call, before a write starts, or after a read has ended.
+    pub fn cut(&self, run: &Run, graph: &Graph, command: CommandIndex) -> Cut {
+        let staging_ns = |transfer: CommandIndex| {
+            self.rate(run, transfer).map_or(0, |_| {
+                (run.operation(transfer).bytes.unwrap_or(0) / STAGING_BYTES_PER_NS) as i64
+            })
+        };
+        if self.is_empty() {
+            return Cut::default();
+        }
+        let before = graph.binding_edge(command).and_then(|(edge, _)| graph.command(edge.from()));
+        let staged_ns = staging_ns(command) + before.map_or(0, staging_ns);
+        let beyond_plain = |ns: i64, at_most_ns| (ns - PLAIN_NS).clamp(0, at_most_ns);
         Cut {
-            run_ns: (run.commands[command].known_duration_ns() - pinned_ns).max(0),
-            call_ns: (run.call_of(command).span().duration_ns() - PLAIN_CALL_NS).max(0),
+            run_ns: self.run_cut_ns(run, command),
+            call_ns: beyond_plain(run.call_of(command).span().duration_ns(), staging_ns(command)),
+            lag_ns: beyond_plain(graph.lag_ns(command), staged_ns),
             ..Cut::default()
         }
+    }
+
+    pub fn change<'a>(self, context: &Context<'a>) -> Change<'a> {
+        let (run, graph) = (context.run, context.graph);
+        Box::new(move |_, command| {
+            command.map_or_else(Cut::default, |command| self.cut(run, graph, command))
+        })
     }
 }
 
@@ -120,5 +163,5 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         read and write through that pointer.";
     // Not claimed: pinned transfers may still be exposed, which is another cause with another fix.
     let draft = Draft::new(context.weigh_transfers(&commands), message, fix).citing(commands);
-    vec![draft.cutting(move |command| rates.cut(run, command))]
+    vec![Draft { change: Some(rates.change(context)), ..draft }]
 }

@@ -51,12 +51,15 @@ fn rebuilt<'a>(context: &Context<'a>) -> Option<Draft<'a>> {
         else {
             continue;
         };
+        // A driver may name the parent where a program is built for sub-devices.
+        let parts = program.context.map(|context| &catalog.contexts[context].devices);
         if !built.insert((
             process,
             &site.function,
             program.content_hash,
             &build.options,
             &build.devices,
+            parts,
         )) {
             repeats.push(call);
             contexts.insert(program.context);

@@ -34,7 +34,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             context,
             refillable,
             Weight::Doubtful,
-            "The host had time to refill that memory in between; the trace cannot see whether it did.",
+            "The host may have refilled that memory in between, which the trace cannot see.",
         ),
     ];
     drafts.into_iter().flatten().collect()
@@ -47,27 +47,39 @@ fn host_range(run: &Run, command: CommandIndex) -> Option<Range<u64>> {
     Some(address..address.saturating_add(bytes))
 }
 
+/// What was last read into each host address: the range's end, and the read.
+#[derive(Default)]
+struct HostReads(BTreeMap<(ProcessIndex, u64), (u64, CommandIndex)>);
+
+impl HostReads {
+    /// Takes the run's next transfer. For a write, gives the reads that filled its host memory, each
+    /// with the bytes that they share.
+    fn pass(&mut self, run: &Run, command: CommandIndex) -> Vec<(CommandIndex, u64)> {
+        const MAX_READS: usize = 64;
+        let (operation, Some(host)) = (run.operation(command), host_range(run, command)) else {
+            return Vec::new();
+        };
+        let process = run.catalog.queues[operation.queue].process;
+        if operation.kind == CommandKind::Read {
+            self.0.insert((process, host.start), (host.end, command));
+        }
+        let before = self.0.range((process, 0)..(process, host.end)).rev().take(MAX_READS);
+        let overlapping = before
+            .take_while(|(_, (end, _))| *end > host.start && operation.kind == CommandKind::Write);
+        overlapping
+            .map(|(&(_, start), &(end, read))| (read, end.min(host.end) - start.max(host.start)))
+            .collect()
+    }
+}
+
 /// For each read and write in a round trip, how many of its bytes made that trip.
 fn returned_bytes(context: &Context) -> BTreeMap<CommandIndex, u64> {
     let run = context.run;
-    // What was last read into each host address, as the range's end and the read.
-    let mut reads = BTreeMap::<(ProcessIndex, u64), (u64, CommandIndex)>::new();
-    let mut returned = BTreeMap::new();
-    for (command, device, _) in context.transfers() {
-        let (operation, process) = (run.operation(command), run.catalog.devices[device].process);
-        let (Some(host), Some(access)) = (host_range(run, command), operation.accesses.first())
-        else {
-            continue;
-        };
-        if operation.kind == CommandKind::Read {
-            reads.insert((process, host.start), (host.end, command));
-        }
-        if operation.kind != CommandKind::Write {
-            continue;
-        }
-        let overlapping = reads.range((process, 0)..(process, host.end)).rev().take(64);
-        for (&(_, start), &(end, read)) in overlapping.take_while(|(_, (end, _))| *end > host.start)
-        {
+    let (mut reads, mut returned) = (HostReads::default(), BTreeMap::new());
+    for (command, ..) in context.transfers() {
+        let operation = run.operation(command);
+        let Some(access) = operation.accesses.first() else { continue };
+        for (read, shared_bytes) in reads.pass(run, command) {
             let source = run.operation(read);
             // A halo that goes to a neighbour has to travel. A buffer made since holds other data.
             let comes_back = source.device == operation.device
@@ -81,8 +93,7 @@ fn returned_bytes(context: &Context) -> BTreeMap<CommandIndex, u64> {
             {
                 for command in [read, command] {
                     let bytes: &mut u64 = returned.entry(command).or_default();
-                    *bytes = (*bytes + (end.min(host.end) - start.max(host.start)))
-                        .min(context.bytes(command));
+                    *bytes = (*bytes + shared_bytes).min(context.bytes(command));
                 }
             }
         }
@@ -138,10 +149,18 @@ fn repeated_uploads(
     returned: &BTreeMap<CommandIndex, u64>,
 ) -> (Vec<CommandIndex>, Vec<CommandIndex>) {
     let run = context.run;
-    let (mut latest, mut repeats) = (FxHashMap::default(), Vec::new());
-    for (command, device, _) in
-        context.transfers().filter(|&(c, ..)| run.operation(c).kind == CommandKind::Write)
-    {
+    let (mut latest, mut repeats, mut reads) =
+        (FxHashMap::default(), Vec::new(), HostReads::default());
+    // Where frames stream through shared memory, mapping helps whether or not they change.
+    let mut streams = context.catalog.devices.map(|_| false);
+    for (command, device, _) in context.transfers() {
+        let filled_by = reads.pass(run, command);
+        if run.operation(command).kind != CommandKind::Write {
+            streams[device] |= context.catalog.own_memory(device).is_none()
+                && context.is_steady(command)
+                && host_range(run, command).is_some();
+            continue;
+        }
         let (Some(host), Some(access)) =
             (host_range(run, command), run.operation(command).accesses.first())
         else {
@@ -151,6 +170,9 @@ fn repeated_uploads(
         if let Some((_, earlier)) =
             latest.insert(target, (host.clone(), command)).filter(|(old, _)| *old == host)
             && !returned.contains_key(&command)
+            && filled_by
+                .iter()
+                .all(|&(read, _)| run.call_of(read).begin_ns < run.call_of(earlier).begin_ns)
         {
             repeats.push((earlier, command));
         }
@@ -168,6 +190,7 @@ fn repeated_uploads(
     let could_refill = |&(earlier, command): &(CommandIndex, CommandIndex)| {
         let [from, to] = [earlier, command].map(|command| run.commands[command].call);
         run.site(from).thread != run.site(to).thread
+            || run.operation(command).device.is_some_and(|device| streams[device])
             || outside_ns[to] - outside_ns[from]
                 > (context.bytes(command) / REFILL_BYTES_PER_NS) as i64
     };
