@@ -1,5 +1,6 @@
 //! The `clscope` binary.
 
+mod allocator;
 mod completions;
 mod demo;
 mod diff;
@@ -44,6 +45,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    allocator::return_large_blocks();
     run(Cli::parse().command).unwrap_or_else(|error| exit::report(&error))
 }
 

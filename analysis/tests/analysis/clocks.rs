@@ -86,7 +86,7 @@ fn the_stamps_of_an_earlier_command_neither_count_nor_bend_the_clock() {
     bench.now_ns += 50 * US;
     let stamps = Stamps::Read([1_500, 1_600, first.start_ns, first.end_ns].map(|ns| ns + 777));
     bench.run(|b| Step { stamps: Some(stamps), ..b.write(0, 0, MS) });
-bench.run(|b| b.launch(0, 0, MS));
+    bench.run(|b| b.launch(0, 0, MS));
     let trace = bench.script.open();
     let run = trace.load(trace.span()).unwrap();
     assert_eq!(

@@ -42,7 +42,7 @@ pub fn section(page: &mut Page, summary: &Summary, all: bool) {
         page.line("");
         page.line(styled(
             GOOD,
-            format!("  Predicted saving of all {warnings} warnings together: {}", saving(ns)),
+            format!("  Predicted saving of these warnings together: {}", saving(ns)),
         ));
     }
     let mut rest: Vec<_> =

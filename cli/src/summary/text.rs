@@ -75,11 +75,11 @@ fn headline(page: &mut Page, summary: &Summary) {
 }
 
 fn program(catalog: &Catalog) -> String {
-    let name = catalog.processes.indexes().next().map(|first| catalog.process_label(first));
-    let name =
-        name.filter(|name| !name.is_empty()).map_or("The program".into(), |name| fitted(&name, 24));
-    match catalog.processes.len() {
-        0 | 1 => name,
-        count => format!("{name} ({count} processes)"),
+    let Some(first) = catalog.processes.indexes().next() else { return "The program".into() };
+    let name = catalog.process_label(first);
+    match (catalog.processes.len(), &catalog.processes[first].info.command_line[..]) {
+        (_, []) => "The program".into(),
+        (1, [_, arguments @ ..]) => fitted([name, arguments.join(" ")].join(" ").trim_end(), 40),
+        (count, _) => format!("{} ({count} processes)", fitted(&name, 24)),
     }
 }
