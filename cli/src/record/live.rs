@@ -1,5 +1,6 @@
 //! `record --live`.
 
+use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -21,8 +22,9 @@ pub fn start_viewer(trace: &Path, signals: &Signals) -> bool {
 /// In a session of its own and not as our child, so that neither Ctrl-C nor our wait concerns it.
 fn start_detached(trace: &Path, signals: &Signals) -> io::Result<()> {
     let mut viewer = Command::new(env::current_exe()?);
-    viewer.args(["view", "--follow"]).arg(trace);
-    viewer.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    // Handed over open: a short program ends, and its trace is renamed, before the viewer starts.
+    viewer.args(["view", "--follow", "/dev/stdin"]);
+    viewer.stdin(File::open(trace)?).stdout(Stdio::null()).stderr(Stdio::null());
     signals.restore_in(&mut viewer);
     // SAFETY: these functions may be called between `fork` and `exec`.
     unsafe {
