@@ -17,6 +17,7 @@ mod timeline;
 mod window;
 
 pub use app::{App, Environment};
+pub use egui;
 pub use session::{Document, Session, Source};
 pub use settings::Settings;
 pub use window::{WindowError, has_display, run};
