@@ -11,6 +11,8 @@ const MAX_ARROWS: usize = 1500;
 /// Narrower bars get no arrows or tails of their own, as these could not be told apart.
 const MIN_BAR_WIDTH: f32 = 3.0;
 const CURVE_SEGMENTS: usize = 14;
+const MAX_REACH: f32 = 90.0;
+const MIN_LEVEL_WIDTH: f32 = 24.0;
 const HEAD_LENGTH: f32 = 6.0;
 
 pub(crate) fn draw(scene: &Scene, layout: &Layout, wide_commands: &[CommandIndex]) -> Layer {
@@ -85,11 +87,10 @@ impl Overlay<'_> {
             LinkKind::Data => theme.kind(BarKind::Inferred),
         };
         let x_of = |at_ns| self.layout.scale.x_of(at_ns);
-        let start = pos2(x_of(link.span.start_ns), from.center().y);
-        let end = pos2(x_of(link.span.end_ns), to.center().y);
         let (width, opacity) = if is_selected { (1.5f32, 1.0) } else { (1.0, 0.55) };
         let colour = colour.gamma_multiply(opacity);
-        let points = curve(start, end);
+        let points = curve(from, x_of(link.span.start_ns), to, x_of(link.span.end_ns));
+        let end = points[CURVE_SEGMENTS];
         let heading = (end - points[CURVE_SEGMENTS - 1]).normalized() * HEAD_LENGTH * width.sqrt();
         self.layer.line(points, width, colour);
         if heading != Vec2::ZERO {
@@ -99,10 +100,22 @@ impl Overlay<'_> {
     }
 }
 
-/// Leaves to the right and arrives from the left, as time runs.
-fn curve(start: Pos2, end: Pos2) -> Vec<Pos2> {
-    let reach = vec2(((end.x - start.x) / 2.0).clamp(14.0, 90.0), 0.0);
-    let (first, second) = (start + reach, end - reach);
+/// Leaves and arrives level where there is room for that, and otherwise through the facing edges,
+/// so that it crosses no label.
+fn curve(from: Rect, from_x: f32, to: Rect, to_x: f32) -> Vec<Pos2> {
+    let (across, down) = (to_x - from_x, to.center().y - from.center().y);
+    let end_of = |rect: Rect, x: f32, is_level: bool, side: f32| match is_level || down == 0.0 {
+        true => (pos2(x, rect.center().y), vec2(side * (across / 2.0).min(MAX_REACH), 0.0)),
+        false => {
+            let edge_y = rect.center().y + side * down.signum() * rect.height() / 2.0;
+            (pos2(x, edge_y), vec2(0.0, side * (down / 3.0).clamp(-MAX_REACH, MAX_REACH)))
+        }
+    };
+    let has_room = across >= MIN_LEVEL_WIDTH;
+    let (start, leaving) =
+        end_of(from, from_x, has_room && from.width() > 4.0 && from_x > from.right() - 1.0, 1.0);
+    let (end, arriving) = end_of(to, to_x, has_room && to_x < to.left() + 1.0, -1.0);
+    let (first, second) = (start + leaving, end + arriving);
     let point = |segment: usize| {
         let along = segment as f32 / CURVE_SEGMENTS as f32;
         let [a, b, c] =

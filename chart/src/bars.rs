@@ -1,6 +1,6 @@
 //! Draws a lane: bars where they are wide enough, and columns of true density where they are not.
 
-use clscope_analysis::timeline::{Bar, BarKind, Column, Item, Lane, Piece, Track};
+use clscope_analysis::timeline::{Bar, BarKind, Column, Excerpt, Item, Lane, Piece, Track};
 use clscope_analysis::{CommandIndex, DeviceIndex, units};
 use ecolor::Color32;
 use emath::{Align, Rangef, Rect, vec2};
@@ -11,10 +11,13 @@ use crate::{Band, Font, Layer, Scale, Scene};
 const DIMMED: f32 = 0.2;
 /// The tint behind a column, which says that something is there however little.
 const PRESENCE: f32 = 0.24;
+/// After this many empty points it is stronger, or a single short command would be overlooked.
+const LONE_GAP: f32 = 6.0;
+const LONE_PRESENCE: f32 = 0.65;
 const EXPOSED_WASH: f32 = 0.2;
 const WASH_LEVELS: f32 = 6.0;
 const MIN_LABELLED_WIDTH: f32 = 26.0;
-const LABEL_PADDING: f32 = 4.0;
+const LABEL_PADDING: f32 = 3.0;
 
 pub(crate) struct Bars<'a> {
     pub scene: &'a Scene<'a>,
@@ -24,23 +27,25 @@ pub(crate) struct Bars<'a> {
     pub wide_commands: &'a mut Vec<CommandIndex>,
 }
 
+/// A row's latest tint, which the next column may continue.
+#[derive(Clone, Copy)]
+struct Tint {
+    /// Its position among the layer's fills.
+    fill: usize,
+    kind: BarKind,
+    is_lone: bool,
+}
+
 impl Bars<'_> {
     pub(crate) fn lane(&mut self, lane: Lane, band: &Band) {
         let (shown, highlight) = (self.scene.shown, self.scene.marks.highlight);
         let strength = if highlight.is_some() { DIMMED } else { 1.0 };
         let mut rows_y: Vec<_> = (0..band.rows.max(1)).map(|row| band.row_y(row)).collect();
-        if let (Some(device), None) = (lane.device(&shown.catalog), highlight) {
-            match lane {
-                Lane::Exposed(_) | Lane::Untimed(_) => {}
-                // A collapsed device has no lane of exposed transfers, so they go on top of this.
-                Lane::Transfers(_) => {
-                    let strip = Rangef::new(rows_y[0].min, rows_y[0].min + 5.0);
-                    self.wash(device, band.y);
-                    self.rows(shown.rows(Lane::Exposed(device)), &[strip], strength);
-                    rows_y[0].min = strip.max;
-                }
-                _ => self.wash(device, band.y),
-            }
+        // A collapsed device has no lane of exposed transfers, so they go on top of its transfers.
+        if let Lane::Transfers(device) = lane {
+            let strip = Rangef::new(rows_y[0].min, rows_y[0].min + 5.0);
+            self.rows(shown.rows(Lane::Exposed(device)), &[strip], strength);
+            rows_y[0].min = strip.max;
         }
         self.rows(shown.rows(lane), &rows_y, strength);
         if let Some(highlight) = highlight {
@@ -48,26 +53,27 @@ impl Bars<'_> {
         }
     }
 
-    pub(crate) fn rows(&mut self, rows: &[Track], rows_y: &[Rangef], strength: f32) {
+    fn rows(&mut self, rows: &[Track], rows_y: &[Rangef], strength: f32) {
         let clip = self.layer.clip.y_range();
         for (row, &y) in rows.iter().zip(rows_y).filter(|(_, y)| y.intersects(clip)) {
+            let mut tint = None;
             row.sample(self.scale.raster(), &mut |piece| match piece {
                 Piece::Bar(bar) => self.bar(bar, y, strength),
-                Piece::Column(column) => self.column(column, y, strength),
+                Piece::Column(column) => self.column(column, y, strength, &mut tint),
                 Piece::Standout(bar) => self.standout(bar, y, strength),
             });
         }
     }
 
     /// Tints the time in which `device` waits for its transfers.
-    fn wash(&mut self, device: DeviceIndex, y: Rangef) {
+    pub(crate) fn wash(&mut self, device: DeviceIndex, y: Rangef) {
         let (scale, exposed) = (self.scale, self.scene.theme.kind(BarKind::Exposed));
         for row in self.scene.shown.rows(Lane::Exposed(device)) {
             row.sample(scale.raster(), &mut |piece| {
                 let (rect, share) = match piece {
                     Piece::Bar(bar) => (scale.rect(bar.span, y, 0.0), 1.0),
                     Piece::Column(column) => (
-                        Rect::from_x_y_ranges(scale.pixel_x(column.pixel), y),
+                        Rect::from_x_y_ranges(scale.column_x(column.pixel), y),
                         (column.shares[BarKind::Exposed as usize] * WASH_LEVELS).round()
                             / WASH_LEVELS,
                     ),
@@ -121,36 +127,60 @@ impl Bars<'_> {
             }
             return;
         };
-        let used = self.layer.text(room, Align::Min, &excerpt.label(item), Font::SMALL, ink);
+        let mut label = excerpt.label(item);
+        if bar.kind.is_fault() && !matches!(item, Item::Stuck(_)) {
+            label = format!("{label}, {}", bar.kind.name());
+        }
+        let is_cut = Font::SMALL.width(&label) > room.width();
+        if is_cut {
+            label = short_label(excerpt, item).unwrap_or(label);
+        }
+        let used = self.layer.text(room, Align::Min, &label, Font::SMALL, ink);
         let rest = room.with_min_x(room.left() + used + 7.0);
         // A bar that was cut to share a row is shorter than its command.
         let is_measured =
             !bar.kind.is_guess() && excerpt.place(item).is_some_and(|(_, own)| own == bar);
-        if is_measured && Font::SMALL.width(&length) <= rest.width() {
-            self.layer.text(rest, Align::Min, &length, Font::SMALL, ink.gamma_multiply(0.7));
+        if is_measured && !is_cut && Font::SMALL.width(&length) <= rest.width() {
+            self.layer.text(rest, Align::Min, &length, Font::SMALL, ink.gamma_multiply(0.8));
         }
     }
 
+    fn column(&mut self, column: &Column, y: Rangef, strength: f32, last: &mut Option<Tint>) {
+        let Some((kind, _)) = column.busy_kinds().next() else { return };
+        let (x, fills) = (self.scale.column_x(column.pixel), &mut self.layer.fills);
+        let gap = last.map_or(f32::INFINITY, |last| x.min - fills[last.fill].0.max.x);
+        match *last {
+            Some(last) if gap == 0.0 && last.kind == kind && !last.is_lone => {
+                fills[last.fill].0.max.x = x.max
+            }
+            _ => {
+                let is_lone = gap >= LONE_GAP;
+                *last = Some(Tint { fill: fills.len(), kind, is_lone });
+                let opacity = strength * if is_lone { LONE_PRESENCE } else { PRESENCE };
+                fills.push((
+                    Rect::from_x_y_ranges(x, y),
+                    self.scene.theme.kind(kind).gamma_multiply(opacity),
+                ));
+            }
+        }
+        self.stack(column, y, strength);
+    }
+
     /// Stacks each kind up from the bottom, as high as it is busy.
-    fn column(&mut self, column: &Column, y: Rangef, strength: f32) {
-        let (x, pixel) = (self.scale.pixel_x(column.pixel), self.scale.pixel());
-        let (mut busy, mut floor, mut top_colour) = (0.0, y.max, Color32::TRANSPARENT);
-        for (&kind, &share) in
-            BarKind::ALL.iter().zip(&column.shares).filter(|(_, share)| **share > 0.0)
-        {
-            let longest = column.longest.filter(|longest| longest.kind == kind);
-            top_colour = self.colour(kind, longest.and_then(|bar| bar.item()), strength);
+    pub(crate) fn stack(&mut self, column: &Column, y: Rangef, strength: f32) {
+        let (x, pixel) = (self.scale.column_x(column.pixel), self.scale.pixel());
+        let (mut busy, mut floor) = (0.0, y.max);
+        for (kind, share) in column.busy_kinds() {
             busy += share;
             let top = match kind {
                 BarKind::Failed | BarKind::Unfinished => y.min,
                 _ => (y.max - self.scale.snap(busy * y.span())).min(floor - pixel).max(y.min),
             };
-            self.layer.fill(Rect::from_x_y_ranges(x, top..=floor), top_colour);
+            let longest = column.longest.filter(|longest| longest.kind == kind);
+            let colour = self.colour(kind, longest.and_then(|bar| bar.item()), strength);
+            // In a column that is full already, a kind still gets its one pixel.
+            self.layer.fill(Rect::from_x_y_ranges(x, top..=floor.max(top + pixel)), colour);
             floor = top;
-        }
-        if floor > y.min {
-            let tint = top_colour.gamma_multiply(PRESENCE);
-            self.layer.fill(Rect::from_x_y_ranges(x, y.min..=floor), tint);
         }
     }
 
@@ -159,6 +189,16 @@ impl Bars<'_> {
         // Brighter than its kind, to be seen in a row that is full.
         let colour = colour.lerp_to_gamma(self.scene.theme.text, 0.35 * strength);
         self.layer.fill(self.scale.rect(bar.span, y, self.scale.pixel().max(1.0)), colour);
+    }
+}
+
+/// The part of a label that tells it from its neighbours.
+fn short_label(excerpt: &Excerpt, item: Item) -> Option<String> {
+    match item {
+        Item::Command(command) => Some(excerpt.run().label(command)),
+        Item::Call(_) => excerpt.label(item).strip_prefix("clEnqueue").map(str::to_owned),
+        Item::Inferred(_) => excerpt.label(item).strip_prefix("inferred ").map(str::to_owned),
+        Item::Stuck(_) => None,
     }
 }
 

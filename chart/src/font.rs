@@ -12,6 +12,7 @@ pub static FONT: &[u8] = damascene_fonts_inter::INTER_VARIABLE;
 
 /// Characters beyond the Latin ones count as this wide, which few exceed.
 const WIDE_EM: f32 = 1.0;
+const ELLIPSIS_EM: f32 = 0.9;
 const MEASURED_CHARACTERS: u32 = 0x180;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +41,7 @@ impl Font {
                 let start = text.chars().take(kept).map(printable).collect::<String>();
                 return (kept >= LEAST_CHARACTERS).then(|| format!("{}…", start.trim_end()).into());
             }
-            if width + self.size * WIDE_EM <= room {
+            if width + self.size * ELLIPSIS_EM <= room {
                 kept = index + 1;
             }
         }

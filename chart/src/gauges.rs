@@ -48,7 +48,7 @@ impl Gauge {
             for (value, pixel) in curve.sample(scale.raster()).zip(0..) {
                 let height = scale.snap(value as f32 / peak * y.span()).max(1.0);
                 let top = if value > 0 { y.max - height } else { y.max };
-                let (x, before) = (scale.pixel_x(pixel), last_top.replace(top).unwrap_or(top));
+                let (x, before) = (scale.column_x(pixel), last_top.replace(top).unwrap_or(top));
                 if value > 0 {
                     layer.fill(Rect::from_x_y_ranges(x, top..=y.max), colour.gamma_multiply(0.22));
                 }

@@ -48,7 +48,7 @@ pub(crate) fn draw(scene: &Scene, layer: &mut Layer, band: &Band, layout: &Layou
         }
         Content::Gauge(gauge) => {
             let mut room = name_room(Group::Gauges);
-            room.min.x += layer.text(room, Align::Min, gauge.label(), Font::BODY, theme.text) + 6.0;
+            room.min.x += layer.text(room, Align::Min, gauge.label(), Font::BODY, theme.text) + 2.0;
             layer.text(room, Align::Max, &gauge.peak_label(scene), Font::SMALL, theme.weak_text);
             layer.fill(rect.with_min_y(rect.bottom() - layout.scale.pixel()), theme.grid);
         }
@@ -62,7 +62,7 @@ fn draw_heading(scene: &Scene, layer: &mut Layer, mut room: Rect, group: Group, 
             _ if !has_work => {
                 layer.text(room, Align::Max, "no commands", Font::SMALL, theme.weak_text)
             }
-            Some(shares) => draw_shares(scene, layer, room, shares),
+            Some(shares) => draw_shares(scene, layer, room, shares, scene.whole.is_exposed(device)),
             None => 0.0,
         } + MARGIN;
     }
@@ -79,9 +79,15 @@ fn draw_heading(scene: &Scene, layer: &mut Layer, mut room: Rect, group: Group, 
 }
 
 /// Draws at the right end of `room`, in columns that line up across devices. Returns their width.
-fn draw_shares(scene: &Scene, layer: &mut Layer, room: Rect, shares: Shares) -> f32 {
+fn draw_shares(
+    scene: &Scene,
+    layer: &mut Layer,
+    room: Rect,
+    shares: Shares,
+    is_exposed: bool,
+) -> f32 {
     let theme = scene.theme;
-    let exposed = theme.kind(BarKind::Exposed);
+    let exposed = if is_exposed { theme.kind(BarKind::Exposed) } else { theme.weak_text };
     let is_narrow = room.width() < MIN_TITLE_WIDTH + 420.0;
     let columns = [
         ("idle", shares.idle_ns, theme.text),
@@ -92,8 +98,10 @@ fn draw_shares(scene: &Scene, layer: &mut Layer, room: Rect, shares: Shares) -> 
     for (name, part_ns, colour) in columns {
         let colour = if part_ns > 0 { colour } else { theme.weak_text };
         rest.max.x -= layer.text(rest, Align::Max, name, Font::SMALL, theme.weak_text) + 4.0;
-        let approximately = if shares.is_estimate && part_ns > 0 { "~" } else { "" };
-        let share = format!("{approximately}{}", units::percent(part_ns, shares.whole_ns));
+        let mut share = units::percent(part_ns, shares.whole_ns);
+        if shares.is_estimate && part_ns > 0 && !share.starts_with(['<', '>']) {
+            share.insert(0, '~');
+        }
         layer.text(rest, Align::Max, &share, Font::HEADING, colour);
         rest.max.x -= 44.0;
     }

@@ -15,6 +15,8 @@ const GAUGE_HEIGHT: f32 = 34.0;
 /// Rows grow within this range to fill the room that there is.
 const ROW_HEIGHTS: Rangef = Rangef { min: 18.0, max: 28.0 };
 const ROW_GAP: f32 = 2.0;
+/// A window with more columns of density than this, over all its rows, draws them twice as wide.
+const MAX_COLUMNS: f32 = 24_000.0;
 const SCROLL_BAR_WIDTH: f32 = 10.0;
 
 /// The room for a chart, and the part of it that is in view.
@@ -53,11 +55,11 @@ pub struct Band {
 }
 
 impl Placement {
-    pub fn scale(&self) -> Scale {
+    fn scale(&self) -> Scale {
         let snap = |x: f32| (x * self.pixels_per_point).round() / self.pixels_per_point;
         let left = snap(self.rect.left() + self.header_width.min(self.rect.width() / 2.0));
         let x = Rangef::new(left, snap(self.rect.right() - SCROLL_BAR_WIDTH).max(left + 1.0));
-        Scale { span: self.span, x, pixels_per_point: self.pixels_per_point }
+        Scale::new(self.span, x, self.pixels_per_point)
     }
 }
 
@@ -120,7 +122,13 @@ impl Layout {
             *top = band.y.max;
         }
         let scale = placement.scale();
-        Self { rect, scale, ruler, pinned, body, legend, bands, scroll, max_scroll }
+        let mut layout =
+            Self { rect, scale, ruler, pinned, body, legend, bands, scroll, max_scroll };
+        let rows_in_view: usize = layout.visible_bands().map(|band| band.rows.max(1)).sum();
+        if room.is_finite() && rows_in_view as f32 * scale.x.span() > MAX_COLUMNS {
+            layout.scale.column_pixels *= 2.0;
+        }
+        layout
     }
 
     /// The part of the chart to which `band` is clipped.

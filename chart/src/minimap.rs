@@ -1,11 +1,11 @@
 //! The strip that shows the whole run, and where in it the view is.
 
 use clscope_analysis::Span;
-use clscope_analysis::timeline::Lane;
+use clscope_analysis::timeline::{Lane, Piece};
 use emath::{Rangef, Rect};
 
 use crate::bars::Bars;
-use crate::{DrawList, Layer, Marks, Scale, Scene};
+use crate::{DrawList, Layer, Scale, Scene};
 
 /// `scale` spans the whole run.
 pub fn minimap(scene: &Scene, scale: Scale, y: Rangef, view: Span) -> DrawList {
@@ -13,9 +13,14 @@ pub fn minimap(scene: &Scene, scale: Scale, y: Rangef, view: Span) -> DrawList {
     let rect = Rect::from_x_y_ranges(scale.x, y);
     let mut layer = Layer::new(rect);
     layer.fill(rect, theme.canvas);
-    let scene = &Scene { marks: Marks::default(), ..*scene };
     let mut bars = Bars { scene, scale, layer: &mut layer, wide_commands: &mut Vec::new() };
-    bars.rows(scene.whole.rows(Lane::Activity), &[y.shrink(2.0)], 1.0);
+    for row in scene.whole.rows(Lane::Activity) {
+        row.sample(scale.raster(), &mut |piece| {
+            if let Piece::Column(column) = piece {
+                bars.stack(column, y.shrink(2.0), 0.8);
+            }
+        });
+    }
 
     let mut window = scale.rect(view, y, 4.0);
     window = window.translate(emath::vec2((rect.right() - window.right()).min(0.0), 0.0));

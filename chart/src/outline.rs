@@ -89,6 +89,7 @@ pub(crate) fn outline(timeline: &Timeline, gauges: &[Gauge], folding: &Folding) 
     for lane in timeline.lanes() {
         match lane {
             Lane::Compute(_) | Lane::Transfers(_) | Lane::Activity => continue,
+            Lane::Exposed(device) if !timeline.is_exposed(device) => continue,
             Lane::Thread(_) => threads += 1,
             Lane::Queue(_) => queues += 1,
             Lane::Untimed(_) | Lane::Inferred(_) | Lane::Exposed(_) => {}

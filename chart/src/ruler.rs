@@ -33,7 +33,8 @@ impl Ruler {
 
     fn ticks_ns(&self) -> impl Iterator<Item = i64> {
         let span = self.scale.span;
-        (span.start_ns / self.step_ns..=span.end_ns / self.step_ns).map(|tick| tick * self.step_ns)
+        let first = (span.start_ns + self.step_ns - 1) / self.step_ns;
+        (first..=span.end_ns / self.step_ns).map(|tick| tick * self.step_ns)
     }
 
     fn label(&self, at_ns: i64) -> String {
@@ -50,7 +51,7 @@ impl Ruler {
 
     /// Draws into `rect`, with the base time to the left of the scale.
     pub(crate) fn draw(&self, layer: &mut Layer, rect: Rect, theme: &Theme) {
-        for at_ns in self.ticks_ns().filter(|&at_ns| at_ns >= self.scale.span.start_ns) {
+        for at_ns in self.ticks_ns() {
             let tick = self.line(at_ns, Rangef::new(rect.top() + 5.0, rect.bottom()));
             layer.fill(tick, theme.border);
             let (label, room) = (self.label(at_ns), rect.with_min_x(tick.left() + 5.0));
@@ -93,7 +94,7 @@ mod tests {
 
     fn ruler(start_ns: i64, length_ns: i64) -> Ruler {
         let span = Span::new(start_ns, start_ns + length_ns);
-        Ruler::new(Scale { span, x: Rangef::new(0.0, 1000.0), pixels_per_point: 1.0 })
+        Ruler::new(Scale::new(span, Rangef::new(0.0, 1000.0), 1.0))
     }
 
     fn first_labels(ruler: &Ruler) -> Vec<String> {

@@ -13,9 +13,20 @@ pub struct Scale {
     pub span: Span,
     pub x: Rangef,
     pub pixels_per_point: f32,
+    /// How many pixels wide a column of density is.
+    pub(crate) column_pixels: f32,
 }
 
 impl Scale {
+    pub fn new(span: Span, x: Rangef, pixels_per_point: f32) -> Self {
+        Self { span, x, pixels_per_point, column_pixels: pixels_per_point.round().max(1.0) }
+    }
+
+    /// The same place, for another span.
+    pub fn showing(self, span: Span) -> Self {
+        Self { span, ..self }
+    }
+
     pub fn x_of(&self, at_ns: i64) -> f32 {
         let offset_ns = at_ns - self.span.start_ns;
         self.x.min + (offset_ns as f64 / self.point_ns()).clamp(-OVERSHOOT, OVERSHOOT) as f32
@@ -32,20 +43,31 @@ impl Scale {
     }
 
     pub fn raster(&self) -> Raster {
-        Raster { span: self.span, pixels: (self.x.span() * self.pixels_per_point).round() as u32 }
+        let columns = (self.x.span() / self.column_width()).ceil();
+        let length_ns = (self.point_ns() * f64::from(columns * self.column_width())).round() as i64;
+        Raster {
+            span: Span::new(self.span.start_ns, self.span.start_ns + length_ns),
+            pixels: columns as u32,
+        }
     }
 
     pub(crate) fn pixel(&self) -> f32 {
         self.pixels_per_point.recip()
     }
 
-    pub(crate) fn pixel_x(&self, pixel: u32) -> Rangef {
-        let edge = |pixel: u32| self.x.min + pixel as f32 * self.pixel();
-        Rangef::new(edge(pixel), edge(pixel + 1))
+    fn column_width(&self) -> f32 {
+        self.column_pixels / self.pixels_per_point
+    }
+
+    pub(crate) fn column_x(&self, column: u32) -> Rangef {
+        let edge = |column: u32| self.x.min + column as f32 * self.column_width();
+        Rangef::new(edge(column), edge(column + 1))
     }
 
     pub(crate) fn snap(&self, points: f32) -> f32 {
-        (points * self.pixels_per_point).round() / self.pixels_per_point
+        // `round` is a call into the C library, and this runs for every column.
+        (points * self.pixels_per_point + 0.5f32.copysign(points)) as i32 as f32
+            / self.pixels_per_point
     }
 
     /// `span` on whole pixels, at least `least_width` wide, and cut off just outside the chart.

@@ -63,21 +63,15 @@ impl<'a> Scene<'a> {
         let mut layers = vec![frame];
         let mut wide_commands = Vec::new();
         for (region, is_pinned) in [(layout.pinned, true), (layout.body, false)] {
+            let bands: Vec<_> =
+                layout.visible_bands().filter(|band| band.is_pinned == is_pinned).collect();
             let (mut names, mut plot) = (Layer::new(region), Layer::new(layout.plot(region)));
-            for band in layout.visible_bands().filter(|band| band.is_pinned == is_pinned) {
-                headings::draw(self, &mut names, band, layout);
-                match band.content {
-                    Content::Heading { .. } => {}
-                    Content::Gauge(gauge) => {
-                        gauge.draw(self, &mut plot, band.row_y(0), layout.scale)
-                    }
-                    Content::Lane(lane) => {
-                        let (layer, wide_commands) = (&mut plot, &mut wide_commands);
-                        Bars { scene: self, scale: layout.scale, layer, wide_commands }
-                            .lane(lane, band);
-                    }
-                }
-            }
+            bands.iter().for_each(|band| headings::draw(self, &mut names, band, layout));
+            let (layer, wide_commands) = (&mut plot, &mut wide_commands);
+            self.draw_bands(
+                Bars { scene: self, scale: layout.scale, layer, wide_commands },
+                &bands,
+            );
             layers.extend([plot, names]);
         }
         layers.push(arrows::draw(self, layout, &wide_commands));
@@ -105,6 +99,30 @@ impl<'a> Scene<'a> {
             ColourBy::Kind => None,
             ColourBy::Kernel => Some(&self.excerpt?.by_kernel),
             ColourBy::Buffer => Some(&self.excerpt?.by_buffer),
+        }
+    }
+
+    fn draw_bands(&self, mut bars: Bars, bands: &[&Band]) {
+        let device_of = |band: &Band| match band.content {
+            Content::Lane(lane) if self.marks.highlight.is_none() => {
+                lane.device(&self.shown.catalog)
+            }
+            _ => None,
+        };
+        for together in bands.chunk_by(|above, below| device_of(above) == device_of(below)) {
+            if let Some(device) = device_of(together[0]) {
+                bars.wash(
+                    device,
+                    Rangef::new(together[0].y.min, together[together.len() - 1].y.max),
+                );
+            }
+        }
+        for band in bands {
+            match band.content {
+                Content::Heading { .. } => {}
+                Content::Gauge(gauge) => gauge.draw(self, bars.layer, band.row_y(0), bars.scale),
+                Content::Lane(lane) => bars.lane(lane, band),
+            }
         }
     }
 

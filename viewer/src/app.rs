@@ -89,7 +89,6 @@ impl App {
                 .show(ui, |ui| timeline::show(ui, &mut self.session, &mut self.settings));
         }
         self.shows_help = self.shows_help && help::show(ctx);
-        // What the panels changed takes effect now, and not at the next input.
         self.session.start_work(ctx);
         self.update_title(ctx);
         self.save_settings(ctx);

@@ -112,8 +112,8 @@ impl Camera {
         }
     }
 
-    /// Glides on, and returns whether there is further to go.
-    pub fn advance(&mut self, now_seconds: f64, elapsed_seconds: f64) -> bool {
+    /// Glides on towards the target.
+    pub fn advance(&mut self, now_seconds: f64, elapsed_seconds: f64) {
         self.now_seconds = now_seconds;
         let left = (-elapsed_seconds / GLIDE_SECONDS).exp();
         let close_ns = self.target.duration_ns() as f64 / 2000.0;
@@ -125,7 +125,6 @@ impl Camera {
             approach(self.shown.start_ns, self.target.start_ns),
             approach(self.shown.end_ns, self.target.end_ns),
         );
-        self.shown != self.target
     }
 
     fn steer(&mut self, start_ns: i64, length_ns: i64) {

@@ -36,9 +36,9 @@ impl Default for Settings {
             dark_theme: None,
             show_sidebar: true,
             show_tables: true,
-            sidebar_width: 330.0,
+            sidebar_width: 348.0,
             tables_height: 170.0,
-            header_width: 176.0,
+            header_width: 184.0,
             recent: Vec::new(),
         }
     }

@@ -4,8 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use egui::Context;
+
+/// A hidden window never paints.
+const MAX_PAINT_WAIT: Duration = Duration::from_secs(1);
 
 /// Dropping it asks the work to stop.
 pub struct Task<T> {
@@ -80,6 +84,14 @@ impl<T> Worker<T> {
     pub fn send(&self, result: T) {
         if self.results.send(result).is_ok() {
             self.ctx.request_repaint();
+        }
+    }
+
+    /// Lets the window paint what was sent, before more work takes the processors.
+    pub fn wait_for_paint(&self) {
+        let (painted, began) = (self.ctx.cumulative_frame_nr() + 2, Instant::now());
+        while self.ctx.cumulative_frame_nr() < painted && began.elapsed() < MAX_PAINT_WAIT {
+            thread::sleep(Duration::from_millis(5));
         }
     }
 

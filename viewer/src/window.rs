@@ -40,6 +40,7 @@ pub fn run(sources: Vec<Source>) -> Result<(), WindowError> {
     let viewport = ViewportBuilder::default()
         .with_app_id("clscope")
         .with_inner_size([1440.0, 900.0])
+        .with_clamp_size_to_monitor_size(true)
         .with_min_inner_size([800.0, 500.0]);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
     eframe::run_native_ext("clscope", options, Some(ctx), Box::new(|_| Ok(Box::new(app))))

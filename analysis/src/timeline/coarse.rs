@@ -133,8 +133,9 @@ impl CoarseBuilder {
                 keep_longest(&mut self.standouts);
             }
             Piece::Column(column) => {
-                let shares = BarKind::ALL.into_iter().zip(column.shares);
-                shares.for_each(|(kind, share)| self.add_share(column.pixel, kind, share));
+                column
+                    .busy_kinds()
+                    .for_each(|(kind, share)| self.add_share(column.pixel, kind, share));
             }
         }
     }

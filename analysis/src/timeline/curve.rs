@@ -1,6 +1,7 @@
 //! A quantity that changes in steps, such as the bytes allocated.
 
 use super::Raster;
+use crate::Span;
 
 const FAN_OUT: usize = 16;
 
@@ -46,9 +47,10 @@ impl Curve {
 
     /// The highest value in each pixel, so that no spike is lost.
     pub fn sample(&self, raster: Raster) -> impl Iterator<Item = u64> {
-        let mut begun = self.times_ns.partition_point(|&step_ns| step_ns <= raster.span.start_ns);
+        let mut begun = 0;
         (0..raster.pixels).map(move |pixel| {
-            let end_ns = raster.pixel_span(pixel).end_ns;
+            let Span { start_ns, end_ns } = raster.pixel_span(pixel);
+            begun += count_before(&self.times_ns[begun..], start_ns + 1);
             let first = begun.saturating_sub(1);
             begun += count_before(&self.times_ns[begun..], end_ns);
             self.peak_of_steps(first, begun)

@@ -23,7 +23,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// So many calls take under 1 GiB, with all that a viewer keeps.
+    /// So many calls take about 1 GiB, with all that a viewer keeps.
     pub const MAX_CALLS: u64 = 2_500_000;
 
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {

@@ -75,6 +75,13 @@ impl Timeline {
         Some(self.shares[device]).filter(|shares| shares.is_known)
     }
 
+    /// Whether the device's exposed transfers are enough to matter, beside all device work.
+    pub fn is_exposed(&self, device: DeviceIndex) -> bool {
+        const NEGLIGIBLE_DIVISOR: i64 = 500;
+        let work_ns = self.device_work.map_or(0, Span::duration_ns);
+        self.shares[device].exposed_ns > work_ns / NEGLIGIBLE_DIVISOR
+    }
+
     /// The lanes that hold something, in order.
     pub fn lanes(&self) -> impl Iterator<Item = Lane> {
         self.lanes.keys().copied()

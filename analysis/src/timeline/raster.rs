@@ -52,17 +52,40 @@ pub struct Column {
     pub longest: Option<Bar>,
 }
 
+impl Column {
+    /// The kinds that are present, with their shares.
+    pub fn busy_kinds(&self) -> impl Iterator<Item = (BarKind, f32)> {
+        let shares = self.shares.iter().enumerate().filter(|(_, share)| **share > 0.0);
+        shares.map(|(kind, &share)| (BarKind::ALL[kind], share))
+    }
+
+    fn consider(&mut self, longest: Option<Bar>) {
+        let length_ns = |bar: Option<Bar>| bar.map(|bar| bar.span.duration_ns());
+        if length_ns(longest) > length_ns(self.longest) {
+            self.longest = longest;
+        }
+    }
+}
+
 /// Gathers busy time, given in order of time, and hands each finished column to `emit`.
 pub(super) struct Columns<'a> {
     raster: Raster,
     pixels_per_ns: f64,
     open: Option<Column>,
+    /// Lies within the open column. Most of what is added does too, and needs no spreading.
+    open_span: Span,
     pub(super) emit: &'a mut dyn FnMut(Piece),
 }
 
 impl<'a> Columns<'a> {
     pub(super) fn new(raster: Raster, emit: &'a mut dyn FnMut(Piece)) -> Self {
-        Self { raster, pixels_per_ns: raster.pixel_ns().recip(), open: None, emit }
+        Self {
+            raster,
+            pixels_per_ns: raster.pixel_ns().recip(),
+            open: None,
+            open_span: Span::default(),
+            emit,
+        }
     }
 
     pub(super) fn add_bar(&mut self, bar: Bar) {
@@ -81,6 +104,12 @@ impl<'a> Columns<'a> {
     /// Calls `add` for each pixel under `span`, with the factor from busy time to its share there.
     fn spread(&mut self, span: Span, longest: Option<Bar>, add: impl Fn(&mut ByKind, f32)) {
         let pixels_per_ns = self.pixels_per_ns;
+        let is_inside =
+            self.open_span.start_ns <= span.start_ns && span.end_ns < self.open_span.end_ns;
+        if let Some(column) = self.open.as_mut().filter(|_| is_inside) {
+            add(&mut column.shares, pixels_per_ns as f32);
+            return column.consider(longest);
+        }
         let x = |ns: i64| (ns - self.raster.span.start_ns) as f64 * pixels_per_ns;
         let (left, right) = (x(span.start_ns), x(span.end_ns));
         let last = self.raster.pixels.saturating_sub(1);
@@ -95,10 +124,9 @@ impl<'a> Columns<'a> {
             }
             let column = self.open.get_or_insert_with(|| Column { pixel, ..Column::default() });
             add(&mut column.shares, (part * pixels_per_ns) as f32);
-            let length_ns = |bar: Option<Bar>| bar.map(|bar| bar.span.duration_ns());
-            if length_ns(longest) > length_ns(column.longest) {
-                column.longest = longest;
-            }
+            column.consider(longest);
+            self.open_span = self.raster.pixel_span(pixel);
+            self.open_span.start_ns += 1;
         }
     }
 

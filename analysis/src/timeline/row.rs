@@ -11,7 +11,7 @@ const LEAF_BARS: usize = 16;
 const FAN_OUT: usize = 4;
 /// A standout is one of the longest few bars of its row, and this many times their mean.
 const STANDOUT_FACTOR: i64 = 16;
-const MAX_STANDOUTS: usize = 32;
+const MAX_STANDOUTS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Row {

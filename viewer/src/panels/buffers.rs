@@ -51,7 +51,7 @@ fn colour(theme: &Theme, place: Place) -> Color32 {
 /// Nothing is drawn outside `known`.
 fn show_stays(ui: &mut Ui, row: &BufferRow, view: Span, known: Span) {
     let (theme, rect) = (theme(ui), ui.max_rect().shrink2(egui::vec2(0.0, 3.0)));
-    let scale = Scale { span: view, x: rect.x_range(), pixels_per_point: 1.0 };
+    let scale = Scale::new(view, rect.x_range(), 1.0);
     let place_at = |x: f32| {
         Some(scale.time_at(x))
             .filter(|&at_ns| known.contains(at_ns))

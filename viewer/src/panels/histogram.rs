@@ -17,6 +17,11 @@ pub fn show(ui: &mut Ui, rect: Rect, row: &TimeRow) {
     };
     let plot =
         rect.with_min_y(rect.top() + LINE_HEIGHT + 4.0).with_max_y(rect.bottom() - LINE_HEIGHT);
+    ui.painter().hline(plot.x_range(), plot.bottom() + 0.5, (1.0, theme.border));
+    let axis = rect.with_min_y(plot.bottom());
+    // Equal durations make one bin, which is not to fill the plot.
+    let plot =
+        if counts.len() == 1 { plot.shrink2(egui::vec2(plot.width() * 0.46, 0.0)) } else { plot };
     let response = ui.interact(plot, ui.scope_id().with("histogram"), Sense::hover());
     let width = plot.width() / counts.len() as f32;
     let hovered = response
@@ -35,8 +40,6 @@ pub fn show(ui: &mut Ui, rect: Rect, row: &TimeRow) {
             if hovered == Some(bin) { theme.text } else { theme.kind(row.kind) },
         );
     }
-    ui.painter().hline(plot.x_range(), plot.bottom() + 0.5, (1.0, theme.border));
-    let axis = rect.with_min_y(plot.bottom());
     let marks = [
         (Align2::LEFT_CENTER, units::duration(least_ns)),
         (Align2::CENTER_CENTER, "log scale".into()),

@@ -58,14 +58,17 @@ impl Sheet {
 
     pub fn show_brief(&self, ui: &mut Ui) {
         ui.horizontal(|ui| self.show_title(ui));
-        Grid::new("brief").spacing([12.0, 1.0]).min_row_height(16.0).show(ui, |ui| {
+        let rows = |ui: &mut Ui| {
             for line in &self.lines {
                 let Line::Row { name, value, .. } = line else { break };
                 ui.label(weak(name));
                 ui.label(value);
                 ui.end_row();
             }
-        });
+        };
+        if !self.lines.is_empty() {
+            Grid::new("brief").spacing([12.0, 1.0]).min_row_height(16.0).show(ui, rows);
+        }
         self.note.iter().for_each(|note| drop(ui.label(note)));
     }
 

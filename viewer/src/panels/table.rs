@@ -83,7 +83,7 @@ impl<'a, T> Table<'a, T> {
         let trailer_width = self.trailer.map_or(0.0, |_| (ui.available_width() * 0.34).round());
         let numbers_width = (ui.available_width() - trailer_width)
             * (1.0 - 1.6 / (self.columns.len() as f32 + 0.6));
-        let number_width = (numbers_width / (self.columns.len() - 1) as f32).min(104.0).floor();
+        let number_width = (numbers_width / (self.columns.len() - 1) as f32).min(82.0).floor();
         TableBuilder::new(ui)
             .id_salt(self.name)
             .striped(true)

@@ -20,6 +20,15 @@ pub enum Base {
     Excerpt(Arc<Excerpt>),
 }
 
+impl Base {
+    /// Asks for one slack, which computes them all, so that no hover has to wait for that.
+    pub(super) fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
+        let excerpt = Excerpt::load(trace, span)?;
+        excerpt.run().commands.indexes().find_map(|command| excerpt.analysis.slack_ns(command));
+        Ok(Self::Excerpt(Arc::new(excerpt)))
+    }
+}
+
 pub struct Content {
     pub trace: Arc<Trace>,
     /// The program is still running.
@@ -92,7 +101,8 @@ impl Content {
     pub(super) fn refine(&mut self, ctx: &Context, view: Raster) {
         let view = Raster { span: view.span.clip(self.trace.span()), ..view };
         let widened = |share: f64| {
-            let margin_ns = (view.span.duration_ns() as f64 * share) as i64;
+            let margin_ns =
+                self.trace.duration_ns.min((view.span.duration_ns() as f64 * share) as i64);
             Span::new(view.span.start_ns - margin_ns, view.span.end_ns + margin_ns)
                 .clip(self.trace.span())
         };
@@ -108,8 +118,7 @@ impl Content {
         let fits = |span: &Span| trace.calls_in(*span) <= self.max_calls / RANGE_DIVISOR;
         if let Some(span) = [1000.0, 100.0, 16.0, 4.0, 1.0, 0.1].map(widened).into_iter().find(fits)
         {
-            let load =
-                move || Excerpt::load(&trace, span).map(|range| Base::Excerpt(Arc::new(range)));
+            let load = move || Base::load(&trace, span);
             self.refining = Some((span, Task::compute(ctx, load)));
         } else if overview::bins(shown.span).pixel_ns() > view.pixel_ns() * MAX_BIN_POINTS {
             let span = widened(0.25);

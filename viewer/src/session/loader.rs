@@ -52,9 +52,12 @@ impl Source {
 fn load(trace: Trace, max_calls: u64, worker: &Worker<Update>) -> Result<(), OpenError> {
     let trace = Arc::new(trace);
     let send = |base| worker.send(Ok(Content::new(trace.clone(), base, max_calls)));
-    let stored = overview::stored(&trace).map(|stored| send(Base::Overview(Arc::new(stored))));
+    let stored = overview::stored(&trace).map(|stored| {
+        send(Base::Overview(Arc::new(stored)));
+        worker.wait_for_paint();
+    });
     if trace.calls_in(trace.span()) <= max_calls {
-        send(Base::Excerpt(Arc::new(Excerpt::load(&trace, trace.span())?)));
+        send(Base::load(&trace, trace.span())?);
     } else if stored.is_none()
         && let Some(computed) = overview::compute(&trace, trace.span(), |done| worker.report(done))?
     {

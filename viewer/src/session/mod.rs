@@ -115,12 +115,10 @@ impl Session {
         if !self.camera.is_steered {
             self.camera.fit(self.opening_view());
         }
-        if self.camera.advance(ctx.time(), frame_seconds(ctx)) {
-            ctx.request_repaint();
-        }
-        self.start_work(ctx);
+        self.camera.advance(ctx.time(), frame_seconds(ctx));
     }
 
+    /// Starts to load and compute what the state at the end of a frame calls for.
     pub(crate) fn start_work(&mut self, ctx: &Context) {
         if !self.is_measuring {
             self.tabulated_range = self.range;

@@ -5,6 +5,7 @@ use egui::{Context, Frame, Grid, Id, Margin, Modal, RichText, ScrollArea, Ui};
 use crate::action::MENUS;
 use crate::style::{bold, theme};
 
+const WIDTH: f32 = 880.0;
 const GESTURES: [(&str, &str); 8] = [
     ("Ctrl+wheel, pinch", "Zoom about the pointer"),
     ("Drag, Shift+wheel", "Pan"),
@@ -20,8 +21,11 @@ const GESTURES: [(&str, &str); 8] = [
 pub fn show(ctx: &Context) -> bool {
     let frame = Frame::popup(&ctx.global_style()).inner_margin(20);
     let modal = Modal::new(Id::unique("help")).frame(frame).show(ctx, |ui| {
-        ui.heading("Keys and mouse");
         let room = ctx.content_rect().size() - egui::vec2(80.0, 120.0);
+        ui.set_width(room.x.min(WIDTH));
+        ui.style_mut().wrap_mode = Some(egui::TextWrapMode::Extend);
+        ui.spacing_mut().item_spacing.x = 28.0;
+        ui.heading("Keys and mouse");
         ScrollArea::both().max_width(room.x).max_height(room.y).min_scrolled_height(room.y).show(
             ui,
             |ui| {
@@ -51,11 +55,11 @@ pub fn show(ctx: &Context) -> bool {
 fn section(ui: &mut Ui, title: &str, rows: impl IntoIterator<Item = (String, &'static str)>) {
     ui.add_space(10.0);
     ui.label(bold(title).color(theme(ui).accent));
-    Grid::new(title).min_col_width(70.0).spacing([12.0, 3.0]).show(ui, |ui| {
+    Grid::new(title).min_col_width(56.0).spacing([12.0, 3.0]).show(ui, |ui| {
         for (keys, label) in rows {
             let cap = Frame::new().fill(theme(ui).border).corner_radius(4);
             cap.inner_margin(Margin::symmetric(6, 1)).show(ui, |ui| {
-                ui.add(egui::Label::new(RichText::new(keys).small()).extend());
+                ui.label(RichText::new(keys).small());
             });
             ui.label(label);
             ui.end_row();

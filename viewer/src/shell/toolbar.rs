@@ -107,6 +107,7 @@ fn search(ui: &mut Ui, app: &mut App, clicked: &mut Option<Action>) {
         )
         .margin(egui::Margin::symmetric(6, 3))
         .desired_width(SEARCH_WIDTH);
+    ui.visuals_mut().widgets.inactive.bg_stroke = ui.visuals().window_stroke;
     let field = ui.add(field).accessible_name("Search");
     // Only now, so that the slash that asked for it is not typed into it.
     if std::mem::take(&mut session.wants_search_focus) {

@@ -131,9 +131,7 @@ fn density(scene: &Scene, lane: Lane, at_ns: i64, point_ns: i64) -> Sheet {
                 sheet.row(bar.kind.name(), units::duration(bar.span.duration_ns()));
             }
             Piece::Column(column) => {
-                for (kind, share) in
-                    BarKind::ALL.into_iter().zip(column.shares).filter(|(_, share)| *share > 0.0)
-                {
+                for (kind, share) in column.busy_kinds() {
                     sheet.row(kind.name(), format!("about {:.0}% of the time", share * 100.0));
                 }
             }

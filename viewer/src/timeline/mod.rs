@@ -4,8 +4,8 @@ mod banner;
 mod hover;
 mod input;
 
-use clscope_analysis::{Span, units};
-use clscope_chart::{Layout, Placement, Scale, minimap};
+use clscope_analysis::units;
+use clscope_chart::{Layout, Placement, minimap};
 use egui::{Align, Label, Rangef, Rect, Role, Sense, Ui, UiBuilder, WidgetInfo, vec2};
 
 use crate::paint::paint;
@@ -55,7 +55,7 @@ impl Pane<'_> {
     fn show(&mut self, strip: Rect) -> Option<()> {
         let before = self.layout()?;
         let strip_scale =
-            Scale { span: self.document().own(self.session.camera.everything()), ..before.scale };
+            before.scale.showing(self.document().own(self.session.camera.everything()));
         let strip_y = Rangef::new(strip.top() + 6.0, strip.bottom() - 2.0);
         self.drag_strip(strip_scale, strip_y);
         let lanes = self.handle_input(&before);
@@ -135,8 +135,11 @@ impl Pane<'_> {
         };
         let size = format!(
             "{}, {}",
-            units::duration(Span::duration_ns(trace.span())),
-            units::counted(trace.command_count(), "command")
+            units::duration(trace.duration_ns),
+            match trace.command_count() {
+                many @ 10_000_000.. => format!("{} M commands", many / 1_000_000),
+                count => units::counted(count, "command"),
+            }
         );
         let name = self.document().name.trim_end_matches(".clscope").to_owned();
         let builder = UiBuilder::new().max_rect(rect.with_min_y(rect.top() + 4.0));
