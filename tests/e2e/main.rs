@@ -5,3 +5,5 @@ mod exports;
 mod package;
 mod reports;
 mod samples;
+#[cfg(feature = "gui")]
+mod window;

@@ -9,4 +9,5 @@ mod navigation;
 mod panels;
 mod renderer;
 mod selection;
+mod snapshots;
 mod traces;

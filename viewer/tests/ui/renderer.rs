@@ -41,7 +41,7 @@ impl TestRenderer for SoftwareRenderer {
             let texture = self.textures.get(&mesh.texture_id).ok_or("a texture is missing")?;
             for corners in mesh.triangles() {
                 let mut corners = corners.map(|index| mesh.vertices[index as usize]);
-                corners.iter_mut().for_each(|corner| corner.pos = corner.pos * scale);
+                corners.iter_mut().for_each(|corner| corner.pos *= scale);
                 fill(&mut image, (clipped.clip_rect * scale).intersect(screen), corners, texture);
             }
         }
