@@ -19,8 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 WIDTH, HEIGHT = 1440, 900
-# Far more than any toolbar's icons or a progress bar.
-COLOURED_SHARE = 0.03
+# More than any toolbar's icons or a progress bar.
+COLOURED_SHARE = 0.01
 PATIENCE_S = 600
 # Keys, and the seconds for which each is held: in, along, further in, out, and along again.
 BROWSING = [("w", 0.8), ("d", 1), ("w", 1), ("d", 2), ("w", 1), ("a", 3), ("s", 1), ("d", 3)]

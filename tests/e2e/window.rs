@@ -86,7 +86,7 @@ fn no_display_and_a_wrong_file_each_get_one_message() {
     fs::write(&empty, "").unwrap();
     let cases = [
         (&trace, "", "there is no display"),
-        (&trace, "nonsense", "the display refused a window"),
+        (&trace, "nonsense", "the display refused it"),
         (&empty, "", "an empty file"),
     ];
     for (path, display, cause) in cases {

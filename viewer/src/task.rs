@@ -123,19 +123,27 @@ impl<K, T> Default for Derived<K, T> {
 }
 
 impl<K: PartialEq, T: Send + 'static> Derived<K, T> {
-    /// One computation runs at a time, so keys that come and go meanwhile cost nothing.
+    /// One computation runs at a time, so keys that come and go meanwhile cost nothing. One whose
+    /// key has gone is asked to stop, and may then give no value.
     pub fn update<W>(&mut self, ctx: &Context, key: K, prepare: impl FnOnce(&K) -> W)
     where
-        W: FnOnce() -> T + Send + 'static,
+        W: FnOnce(&Worker<T>) -> Option<T> + Send + 'static,
     {
         if let Some((running_key, mut task)) = self.running.take() {
+            if running_key != key {
+                task.abandon();
+            }
             match task.poll() {
                 Some(value) => self.ready = Some((running_key, value)),
+                None if task.is_finished() => {}
                 None => self.running = Some((running_key, task)),
             }
         }
         if self.running.is_none() && self.ready.as_ref().is_none_or(|(ready, _)| *ready != key) {
-            let task = Task::compute(ctx, prepare(&key));
+            let work = prepare(&key);
+            let task = Task::spawn(ctx, |worker| {
+                work(worker).into_iter().for_each(|value| worker.send(value))
+            });
             self.running = Some((key, task));
         }
     }
@@ -144,7 +152,8 @@ impl<K: PartialEq, T: Send + 'static> Derived<K, T> {
         self.ready.as_ref().map(|(key, value)| (key, value))
     }
 
-    pub fn is_running(&self) -> bool {
-        self.running.is_some()
+    /// How far the running computation has come, in percent.
+    pub fn progress(&self) -> Option<u32> {
+        self.running.as_ref().map(|(_, task)| task.percent_done())
     }
 }

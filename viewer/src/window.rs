@@ -13,7 +13,7 @@ pub enum WindowError {
     NoDisplay,
     #[error("the library {0} is missing (on Debian and Ubuntu: apt install {1})")]
     MissingLibrary(&'static str, &'static str),
-    #[error("the display refused a window: {0}")]
+    #[error("the display refused it ({0})")]
     Refused(String),
 }
 

@@ -19,6 +19,9 @@ use crate::{Analysis, Catalog, OpenError, Span, Totals, Trace};
 pub struct Statistics {
     pub catalog: Arc<Catalog>,
     pub span: Span,
+    /// The span was too large to load. Only kernels and transfers are tabulated, and transfers
+    /// without their spread.
+    pub is_streamed: bool,
     pub kernels: Vec<TimeRow>,
     pub transfers: Vec<TimeRow>,
     pub calls: Vec<TimeRow>,
@@ -32,8 +35,9 @@ impl Statistics {
         Self {
             catalog: analysis.run.catalog.clone(),
             span: analysis.run.span,
+            is_streamed: false,
             kernels: rows::kernels(totals),
-            transfers: rows::transfers(analysis, totals),
+            transfers: rows::transfers(totals, rows::transfer_durations_ns(analysis)),
             calls: rows::calls(&analysis.run),
             matrix: Matrix::of(analysis),
             buffers: buffers::rows(analysis),
@@ -44,6 +48,29 @@ impl Statistics {
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
         let analysis = Analysis::of(trace.load(span)?.into());
         Ok(Self::of(&analysis, &analysis.totals()))
+    }
+
+    /// The totals of a span of any size, `window_calls` at a time. Tells `go_on` the share done,
+    /// and gives up once that returns false.
+    pub fn stream(
+        trace: &Trace,
+        span: Span,
+        window_calls: u64,
+        go_on: impl Fn(f32) -> bool,
+    ) -> Result<Option<Self>, OpenError> {
+        let mut totals = Totals::new(&trace.catalog, span);
+        let finished =
+            trace.analyse_windows(span, window_calls, go_on, |analysis| totals.add(analysis))?;
+        Ok(finished.then(|| Self {
+            catalog: trace.catalog.clone(),
+            span,
+            is_streamed: true,
+            kernels: rows::kernels(&totals),
+            transfers: rows::transfers(&totals, Default::default()),
+            calls: Vec::new(),
+            matrix: Matrix::default(),
+            buffers: Vec::new(),
+        }))
     }
 }
 

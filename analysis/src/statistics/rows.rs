@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Histogram, counted_inferred, counted_transfers};
 use crate::timeline::{BarKind, call_kind};
-use crate::{Analysis, Run, Totals, units};
+use crate::{Analysis, Direction, Run, Totals, units};
 
 /// Something that happened a number of times.
 #[derive(Clone, Debug)]
@@ -60,16 +60,23 @@ pub(super) fn kernels(totals: &Totals) -> Vec<TimeRow> {
     rows.collect()
 }
 
-pub(super) fn transfers(analysis: &Analysis, totals: &Totals) -> Vec<TimeRow> {
+/// By direction, and whether they are inferred.
+type TransferDurations = BTreeMap<(Direction, bool), Vec<i64>>;
+
+pub(super) fn transfer_durations_ns(analysis: &Analysis) -> TransferDurations {
     let run = &*analysis.run;
     let measured = counted_transfers(run)
         .filter_map(|(index, direction)| Some(((direction, false), run.commands[index].span()?)));
     let inferred =
         counted_inferred(analysis).map(|transfer| ((transfer.direction(), true), transfer.span));
-    let mut durations_ns = BTreeMap::<_, Vec<i64>>::new();
+    let mut durations_ns = TransferDurations::new();
     for (key, span) in measured.chain(inferred) {
         durations_ns.entry(key).or_default().push(span.duration_ns());
     }
+    durations_ns
+}
+
+pub(super) fn transfers(totals: &Totals, mut durations_ns: TransferDurations) -> Vec<TimeRow> {
     let rows = totals.transfers.iter().map(|(&(direction, is_inferred), transfers)| {
         let kind = if is_inferred { BarKind::Inferred } else { BarKind::of_transfer(direction) };
         let name = format!("{}{}", direction.label(), if is_inferred { ", inferred" } else { "" });

@@ -37,7 +37,7 @@ pub fn bins(span: Span) -> Raster {
 
 pub fn of(trace: &Trace, span: Span) -> Result<Timeline, OpenError> {
     let mut builder = Builder::new(trace, span);
-    trace.windows(span, WINDOW_CALLS).into_iter().try_for_each(|window| builder.add(window))?;
+    trace.analyse_windows(span, WINDOW_CALLS, |_| true, |analysis| builder.add(analysis))?;
     Ok(builder.finish())
 }
 
@@ -47,14 +47,10 @@ pub fn compute(
     span: Span,
     go_on: impl Fn(f32) -> bool,
 ) -> Result<Option<Timeline>, OpenError> {
-    let (mut builder, windows) = (Builder::new(trace, span), trace.windows(span, WINDOW_CALLS));
-    for (done, &window) in windows.iter().enumerate() {
-        if !go_on(done as f32 / windows.len() as f32) {
-            return Ok(None);
-        }
-        builder.add(window)?;
-    }
-    Ok(Some(builder.finish()))
+    let mut builder = Builder::new(trace, span);
+    let finished =
+        trace.analyse_windows(span, WINDOW_CALLS, go_on, |analysis| builder.add(analysis))?;
+    Ok(finished.then(|| builder.finish()))
 }
 
 /// The bytes to store as the trace's [`ChunkKind::OVERVIEW`], where that pays.
@@ -122,17 +118,16 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn add(&mut self, window: Span) -> Result<(), OpenError> {
-        let analysis = Analysis::of(self.trace.load(window)?.into());
-        let run = &*analysis.run;
+    fn add(&mut self, analysis: &Analysis) {
+        let (run, window) = (&*analysis.run, analysis.run.span);
         for (shares, totals) in self.shares.iter_mut().zip(analysis.totals().devices.iter()) {
             shares.add(totals, window.duration_ns());
         }
-        self.activity.add(&analysis);
-        let work = [self.device_work, placement::device_work(&analysis)];
+        self.activity.add(analysis);
+        let work = [self.device_work, placement::device_work(analysis)];
         self.device_work = work.into_iter().flatten().reduce(Span::hull);
 
-        let mut lanes = placement::bars_by_lane(&analysis);
+        let mut lanes = placement::bars_by_lane(analysis);
         for bars in lanes.values_mut() {
             // The neighbouring windows draw the rest.
             bars.retain_mut(|bar| {
@@ -153,7 +148,6 @@ impl<'a> Builder<'a> {
             let row = self.lanes.entry(lane).or_default();
             packing::flatten(bars).sample(self.bins, &mut |piece| row.add(piece));
         }
-        Ok(())
     }
 
     fn finish(self) -> Timeline {

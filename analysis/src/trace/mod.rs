@@ -4,6 +4,7 @@ mod alignment;
 mod blocks;
 mod load;
 mod sampling;
+mod stream;
 mod survey;
 
 use std::collections::BTreeMap;

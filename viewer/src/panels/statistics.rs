@@ -38,6 +38,9 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
     let mut current = ui.data(|data| data.get_temp(ui.scope_id())).unwrap_or_default();
     ui.horizontal(|ui| {
         TABS.into_iter().for_each(|(value, title)| tab(ui, &mut current, value, title));
+        if let Some(percent) = document.tabulating() {
+            ui.label(weak(format!("Reading the range: {percent}%")));
+        }
         let Some((_, Ok(statistics))) = &tabulated else { return };
         let (length, start) = (
             units::duration(statistics.span.duration_ns()),
@@ -63,6 +66,11 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
         None => return drop(ui.label(weak("Zoom in, or measure a range, for its statistics."))),
     };
     let clicked = match current {
+        Tab::Calls | Tab::Matrix | Tab::Buffers if statistics.is_streamed => {
+            return drop(
+                ui.label(weak("This range is too large for this table. Measure a shorter one.")),
+            );
+        }
         Tab::Kernels => times(ui, "kernels", &statistics.kernels, version, &session.query),
         Tab::Transfers => times(ui, "transfers", &statistics.transfers, version, &session.query),
         Tab::Calls => times(ui, "calls", &statistics.calls, version, &session.query),

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use clscope_analysis::statistics::Statistics;
 use clscope_analysis::timeline::{Excerpt, Filter, Item, Raster, Timeline};
-use clscope_analysis::{Span, units};
+use clscope_analysis::{Span, Trace, units};
 use clscope_chart::{Folding, Layout, Marks, Options, Scene, Theme};
 use egui::Context;
 
 use super::content::{Content, discard};
 use super::loader::{Source, Update};
-use crate::task::{Derived, Task};
+use crate::task::{Derived, Task, Worker};
+
+/// How many calls are in memory at a time while a range that is too large is tabulated.
+const STREAMED_CALLS: u64 = 200_000;
 
 /// The statistics of a span, or why there are none.
 pub type Tabulated = Result<Arc<Statistics>, String>;
@@ -34,7 +37,7 @@ pub struct Document {
     loader: Option<Task<Update>>,
     /// Counts excerpts. Items and all that is derived belong to one.
     generation: u64,
-    highlight: Derived<(u64, Filter), Option<Timeline>>,
+    highlight: Derived<(u64, Filter), Timeline>,
     statistics: Derived<(u64, Option<Span>), Tabulated>,
 }
 
@@ -82,18 +85,23 @@ impl Document {
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.loading().is_some() || self.highlight.is_running() || self.statistics.is_running()
+        self.loading().or(self.highlight.progress()).or(self.statistics.progress()).is_some()
     }
 
     /// The bars that pass the search, the chosen finding and the critical path switch.
     pub fn highlight(&self) -> Option<&Timeline> {
         let ((generation, _), highlight) = self.highlight.latest()?;
-        highlight.as_ref().filter(|_| *generation == self.generation)
+        (*generation == self.generation).then_some(highlight)
     }
 
     /// The latest statistics, and what tells them from the ones before.
     pub fn statistics(&self) -> Option<(egui::Id, &Tabulated)> {
         self.statistics.latest().map(|(key, tabulated)| (egui::Id::unique(key), tabulated))
+    }
+
+    /// How far the tabulating of a large range has come, in percent.
+    pub fn tabulating(&self) -> Option<u32> {
+        self.statistics.progress().filter(|&percent| percent > 0)
     }
 
     /// From the session's time to the trace's.
@@ -171,10 +179,10 @@ impl Document {
         }
         let (trace, excerpt) = (content.trace.clone(), content.excerpt().cloned());
         let filter = Filter { finding: self.finding, ..filter };
-        if filter.is_active() {
+        if let Some(excerpt) = excerpt.as_ref().filter(|_| filter.is_active()) {
             self.highlight.update(ctx, (self.generation, filter), |(_, filter)| {
                 let (excerpt, filter) = (excerpt.clone(), filter.clone());
-                move || Some(filter.apply(excerpt.as_deref()?))
+                move |_: &_| Some(filter.apply(&excerpt))
             });
         } else {
             self.highlight = Derived::default();
@@ -183,8 +191,15 @@ impl Document {
         let range = range.filter(|_| !content.is_live).map(|range| range.clip(trace.span()));
         let fits = range.is_some_and(|range| content.fits(range));
         if range.is_some() || excerpt.is_some() {
-            self.statistics.update(ctx, (self.generation, range), |_| {
-                move || tabulate(&trace, excerpt, range, fits)
+            // A range is read from the file, so its statistics outlast the excerpt.
+            let key = (range.map_or(self.generation, |_| 0), range);
+            self.statistics.update(ctx, key, |_| {
+                move |worker: &_| match range {
+                    Some(range) => tabulate(&trace, range, fits, worker),
+                    None => excerpt.map(|excerpt| {
+                        Ok(Statistics::of(&excerpt.analysis, &excerpt.totals).into())
+                    }),
+                }
             });
         } else {
             self.statistics = Derived::default();
@@ -193,19 +208,15 @@ impl Document {
 }
 
 fn tabulate(
-    trace: &clscope_analysis::Trace,
-    excerpt: Option<Arc<Excerpt>>,
-    range: Option<Span>,
-    range_fits: bool,
-) -> Tabulated {
-    let statistics = match (range, excerpt) {
-        (Some(range), _) if range_fits => Statistics::load(trace, range),
-        (None, Some(excerpt)) => Ok(Statistics::of(&excerpt.analysis, &excerpt.totals)),
-        _ => {
-            return Err(
-                "This range holds too many commands to tabulate. Measure a shorter one.".into()
-            );
-        }
+    trace: &Trace,
+    range: Span,
+    fits: bool,
+    worker: &Worker<Tabulated>,
+) -> Option<Tabulated> {
+    let statistics = match fits {
+        true => Statistics::load(trace, range),
+        false => Statistics::stream(trace, range, STREAMED_CALLS, |done| worker.report(done))
+            .transpose()?,
     };
-    statistics.map(Arc::new).map_err(|error| error.to_string())
+    Some(statistics.map(Arc::new).map_err(|error| error.to_string()))
 }

@@ -146,6 +146,11 @@ fn a_trace_too_large_for_memory_is_loaded_by_range() {
     let mut viewer = Viewer::start_with(folder, vec![Source::Files(vec![path])], 10_000);
     assert!(viewer.document().excerpt().is_none() && viewer.says("too large to analyse at once"));
 
+    let ruler = viewer.layout().plot(viewer.layout().ruler);
+    viewer.drag(Modifiers::NONE, ruler.left_center(), ruler.right_center());
+    assert!(viewer.says("advance") && viewer.says("16,000"));
+    viewer.press(Key::Escape);
+
     viewer.hover(viewer.layout().body.center());
     viewer.harness.event(Event::Zoom(8.0));
     viewer.settle();
