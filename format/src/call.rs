@@ -83,6 +83,11 @@ pub struct Command {
     pub command_buffer: Option<ObjectId>,
 }
 
+impl Command {
+    /// Sampling skips no launch that is known to last this long: beside it, an event costs little.
+    pub const ALWAYS_TIMED_NS: u64 = 100_000;
+}
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]

@@ -1,9 +1,11 @@
 //! Estimates the times of the launches that `--sample` left without an event.
 
+use clscope_format::Command;
 use rustc_hash::FxHashMap;
 
 use crate::clock::NoTime;
 use crate::run::{Outcome, Role, Run};
+use crate::span::Span;
 use crate::table::*;
 
 /// Timed launches of one shape: all of them, and those drawn from among the skipped. The second
@@ -59,7 +61,9 @@ fn mean_durations_ns(run: &Run) -> Table<OperationIndex, Option<i64>> {
     for command in run.commands.iter() {
         let shape = &mut shapes[shape_of[command.operation]];
         shape.skipping |= run.operations[command.operation].skipped_by_sampling;
-        if let Some(span) = command.span() {
+        // A long launch is always timed, and so stands for no skipped one.
+        let is_short = |span: &Span| span.duration_ns() < Command::ALWAYS_TIMED_NS as i64;
+        if let Some(span) = command.span().filter(is_short) {
             let add =
                 |sum: &mut (i64, i64)| *sum = (sum.0.saturating_add(span.duration_ns()), sum.1 + 1);
             add(&mut shape.all);

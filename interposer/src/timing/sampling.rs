@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_format::Stamps;
+use clscope_format::{Command, Stamps};
 use rustc_hash::FxHashMap;
 
-/// Against this duration, the cost of an event is small.
-const LONG_NS: u64 = 100_000;
+const LONG_NS: u64 = Command::ALWAYS_TIMED_NS;
 /// How many short launches in a row earn a launch its sampling, and how many after a long one.
 const FIRST_STREAK: u32 = 16;
 const STREAK_AFTER_LONG: u32 = 64;
