@@ -197,8 +197,10 @@ pub unsafe fn c_bytes<'a>(text: *const c_char) -> &'a [u8] {
 ///
 /// # Safety
 /// `first` is null or points to `dimensions` values.
+#[inline(always)]
 pub unsafe fn triple(first: *const usize, dimensions: u32, unused: u64) -> [u64; 3] {
     // SAFETY: by this function's contract.
     let given = unsafe { array(first, dimensions.min(3)) };
-    std::array::from_fn(|axis| given.get(axis).map_or(unused, |&size| size as u64))
+    let size = |axis| given.get(axis).map_or(unused, |&size: &usize| size as u64);
+    [size(0), size(1), size(2)]
 }

@@ -112,6 +112,7 @@ impl ActiveCall {
     }
 
     /// Arranges for the command's timestamps to be read.
+    #[inline(always)]
     fn follow(
         &self,
         queue: &Arc<Queue>,

@@ -12,6 +12,7 @@ use std::{env, fs, io, ptr};
 use clscope_format::journal::{self, Folder, Origin, SegmentName, ThreadWriter};
 use clscope_format::{Fact, Process, text_from_bytes};
 
+use crate::lock::Lock;
 use crate::objects::Objects;
 use crate::thread::Thread;
 use crate::timing::collector::Collector;
@@ -148,6 +149,14 @@ impl Session {
 /// Runs a part of the recorder so that a panic in it ends the recording, and not the program.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+/// Leaks `value` such that a leak checker in the program still finds it reachable.
+pub fn keep_for_good<T>(value: T) -> &'static T {
+    static KEPT: Lock<Vec<usize>> = Lock::new(Vec::new());
+    let kept: &T = Box::leak(Box::new(value));
+    KEPT.lock().push(ptr::from_ref(kept).addr());
+    kept
 }
 
 fn install_handlers() {

@@ -117,6 +117,7 @@ impl Thread {
         })
     }
 
+    #[inline]
     pub fn completion(&self, completion: &Completion) {
         self.write(|journal| journal.completion(completion));
     }

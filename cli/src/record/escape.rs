@@ -4,6 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use clscope_format::Exit;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, elf};
 
@@ -17,8 +18,13 @@ pub fn escaped(pid: u32) -> String {
 }
 
 /// For a run in which no process made a call, and none was seen to load a driver.
-pub fn nothing_recorded(program: &Path) -> String {
+pub fn nothing_recorded(program: &Path, exit: Exit) -> String {
     let name = program.display();
+    if let Exit::Signal(signal) = exit {
+        return format!(
+            "{name} died of signal {signal} before any OpenCL call, so there is no trace"
+        );
+    }
     match child::locate(program).and_then(|path| obstacle(&path)) {
         Some(obstacle) => format!(
             "no OpenCL call of {name} was recorded, so there is no trace; if it made any, it \

@@ -79,7 +79,7 @@ impl Request {
         if let Some(packer) = packing.packer.as_ref().filter(|packer| !packer.has_records()) {
             match packer.escaped_pids().first() {
                 Some(&pid) => say(escape::escaped(pid)),
-                None => say(escape::nothing_recorded(program.as_ref())),
+                None => say(escape::nothing_recorded(program.as_ref(), exit)),
             }
             return Ok(Recorded { exit, trace: None });
         }

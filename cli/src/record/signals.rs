@@ -1,4 +1,4 @@
-//! Holds back the signals that would end `record`, so that it can pass them on and finish the trace.
+//! Holds back the signals that would end `record`, so that it can forward them and finish.
 
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
@@ -31,7 +31,7 @@ pub struct Signals {
 
 impl Signals {
     pub fn hold() -> Self {
-        // SAFETY: all zeros are an empty signal set and a default action; the pointers are to locals.
+        // SAFETY: all zeros are an empty signal set and a default action; all places are locals.
         unsafe {
             let (mut held, mut mask_before) = std::mem::zeroed();
             // With SIGCHLD ignored, the kernel would discard the program's status.

@@ -16,8 +16,7 @@ pub(super) const MAX_VARINT_BYTES: usize = 10;
 /// The most that a record takes, apart from its blobs' bytes and its events.
 pub(super) const MAX_FIXED_BYTES: usize = 10 * MAX_VARINT_BYTES;
 const REMEMBERED_BLOBS: usize = 128;
-/// A reference saves nothing on a blob that is shorter.
-const MIN_SHARED_BLOB_BYTES: usize = 4;
+
 const DAMAGED: Malformed = Malformed("a journal record is damaged");
 
 #[derive(Debug, PartialEq, Eq)]
@@ -82,6 +81,7 @@ impl Encoder {
         self.blob(out, encoded);
     }
 
+    #[inline(always)]
     fn numbers<const N: usize>(&mut self, out: &mut [u8], numbers: [u64; N]) {
         let mut at = self.length;
         for mut number in numbers {
@@ -95,9 +95,14 @@ impl Encoder {
         self.length = at;
     }
 
+    #[inline(always)]
     fn blob(&mut self, out: &mut [u8], blob: &[u8]) {
-        let shared = blob.len() >= MIN_SHARED_BLOB_BYTES;
-        let slot = shared.then(|| FxBuildHasher.hash_one(blob) as usize % REMEMBERED_BLOBS);
+        // Both ends tell most blobs apart. The others only take more room.
+        let ends = blob.first_chunk().zip(blob.last_chunk());
+        let slot = ends.map(|(&first, &last)| {
+            let ends = (u64::from_ne_bytes(first), u64::from_ne_bytes(last));
+            FxBuildHasher.hash_one(ends) as usize % REMEMBERED_BLOBS
+        });
         if let Some([tag, start, end]) = slot.map(|slot| self.blobs[slot])
             && out[start as usize..end as usize] == *blob
         {

@@ -192,7 +192,8 @@ mod tests {
     #[test]
     fn macros_and_options_are_followed() {
         let source = "#define IN(type, name) global const type *name\n#define OUT \\\n global T *\n
-            kernel void k(IN(T, a),\n#if defined(MASK) && N > 2\n IN(int, mask),\n#endif\n OUT b) {}";
+            kernel void k(IN(T, a),\n#if defined(MASK) && N > 2\n IN(int, mask),
+            #endif\n OUT b) {}";
         assert_eq!(roles(source, "-DT=float").unwrap(), "rb");
         assert_eq!(roles(source, "-D T=float -DMASK -D N=3").unwrap(), "rrb");
     }

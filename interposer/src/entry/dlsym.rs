@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::module::Module;
 use super::stubs::STUBS_PER_ROUTE;
-use super::{Scope, export, linked};
+use super::{Scope, export, layer, linked};
 use crate::api::Function;
 use crate::session::Settings;
 
@@ -45,8 +45,9 @@ pub fn quietly(handle: *mut c_void, name: &CStr) -> *const c_void {
 /// Picks the function that answers a call of `dlsym`.
 pub fn dispatch(handle: *mut c_void, name: *const c_char, caller: usize) -> *const c_void {
     // SAFETY: `dlsym` takes a C string.
-    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).unwrap_or_default();
-    if !name.to_bytes().starts_with(b"cl") || !matches!(Scope::current(), Scope::Program) {
+    let Some(name) = (unsafe { opencl_name(name) }) else { return real() };
+    layer::note_lookup(handle, name);
+    if !matches!(Scope::current(), Scope::Program) {
         return real();
     }
     let Some(function) = Function::named(name) else { return real() };
@@ -64,6 +65,21 @@ pub fn dispatch(handle: *mut c_void, name: *const c_char, caller: usize) -> *con
         real()
     } else {
         past_us as _
+    }
+}
+
+/// Looks at the first bytes by hand: a sanitizer that is starting has no `strlen` yet. It asks
+/// for `clone` and `clock_gettime`.
+///
+/// # Safety
+/// `name` is null or a C string.
+unsafe fn opencl_name<'a>(name: *const c_char) -> Option<&'a CStr> {
+    // SAFETY: by this function's contract; a byte is read only after one that is not the last.
+    unsafe {
+        let byte = |at| *name.cast::<u8>().add(at);
+        let is_opencl =
+            !name.is_null() && byte(0) == b'c' && byte(1) == b'l' && byte(2).is_ascii_uppercase();
+        is_opencl.then(|| CStr::from_ptr(name))
     }
 }
 

@@ -35,7 +35,8 @@ fn route_of_new(caller: usize) -> Option<&'static Route> {
     let route = route.or_else(any_loaded_loader)?;
     let addresses = module.map_or(caller..caller + 1, |module| module.addresses);
     let newest = Caller { first_address: addresses.start, end_address: addresses.end, route };
-    CALLERS.with(|callers| callers.iter().fold(Some(newest), |newer, slot| slot.replace(newer)));
+    CALLERS
+        .with(|callers| callers.iter().try_fold(newest, |newer, slot| slot.replace(Some(newer))));
     Some(route)
 }
 

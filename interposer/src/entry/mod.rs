@@ -43,8 +43,14 @@ impl Arrival {
 
     /// Whether this is `outer` again, at another way in further down.
     fn repeats(self, outer: Self) -> bool {
-        (self.route.is_layer() && !outer.route.is_layer())
-            || (self.function == outer.function && self.first_argument == outer.first_argument)
+        let is_same =
+            self.function == outer.function && self.first_argument == outer.first_argument;
+        let is_below = self.route.is_layer() && !outer.route.is_layer();
+        // The loader has passed a handle on as it was, so nothing in between wraps handles.
+        if is_same && is_below && self.function == Function::clCreateKernel {
+            outer.route.note_leads_to(self.route);
+        }
+        is_same || is_below
     }
 }
 

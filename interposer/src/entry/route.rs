@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use super::stubs::{self, STUBS_PER_ROUTE};
 use crate::api::{CommandBufferAbi, Function};
@@ -30,6 +30,8 @@ pub struct Route {
     source: Source,
     pub command_buffer_abi: CommandBufferAbi,
     targets: [AtomicPtr<c_void>; Function::COUNT],
+    /// The number of the route of our layer in this loader, once a call has come down to it.
+    layer: AtomicUsize,
 }
 
 impl Route {
@@ -57,7 +59,13 @@ impl Route {
         });
         let added = ROUTES.iter().enumerate().skip(1).find_map(|(number, slot)| {
             let targets = targets.map(AtomicPtr::new);
-            let route = slot.get_or_init(|| Self { number, source, command_buffer_abi, targets });
+            let route = slot.get_or_init(|| Self {
+                number,
+                source,
+                command_buffer_abi,
+                targets,
+                layer: AtomicUsize::new(0),
+            });
             (route.source == source).then_some(route)
         });
         if added.is_none() {
@@ -72,6 +80,15 @@ impl Route {
 
     pub fn is_library(&self) -> bool {
         matches!(self.source, Source::Library(_))
+    }
+
+    pub(super) fn note_leads_to(&self, layer: &Self) {
+        self.layer.store(layer.number, Relaxed);
+    }
+
+    /// Reaches the same drivers, without coming through our own layer again.
+    pub fn shortest(&self) -> &Self {
+        Self::numbered(self.layer.load(Relaxed)).unwrap_or(self)
     }
 
     /// The real function, or null.

@@ -8,11 +8,15 @@ use super::{Opaque, Sizes};
 use crate::driver::{Handle, array};
 
 enqueue_hook!(
-    clEnqueueReadBuffer(buffer: Handle, blocking: cl_bool, offset: usize, size: usize, host: Opaque),
+    clEnqueueReadBuffer(
+        buffer: Handle, blocking: cl_bool, offset: usize, size: usize, host: Opaque
+    ),
     |call| call.read(blocking, call.range(buffer, offset, size), host)
 );
 enqueue_hook!(
-    clEnqueueWriteBuffer(buffer: Handle, blocking: cl_bool, offset: usize, size: usize, host: Opaque),
+    clEnqueueWriteBuffer(
+        buffer: Handle, blocking: cl_bool, offset: usize, size: usize, host: Opaque
+    ),
     |call| call.write(blocking, call.range(buffer, offset, size), host)
 );
 enqueue_hook!(
@@ -20,7 +24,9 @@ enqueue_hook!(
     |call| copy(call.range(source, from, size), call.range(target, to, size))
 );
 enqueue_hook!(
-    clEnqueueFillBuffer(buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize),
+    clEnqueueFillBuffer(
+        buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize
+    ),
     |call| fill(call.range(buffer, offset, size))
 );
 enqueue_hook!(
@@ -50,7 +56,9 @@ enqueue_hook!(
     )
 );
 enqueue_hook!(
-    clEnqueueMigrateMemObjects | clEnqueueMigrateMemObjectEXT(count: cl_uint, list: *const Handle, flags: u64),
+    clEnqueueMigrateMemObjects | clEnqueueMigrateMemObjectEXT(
+        count: cl_uint, list: *const Handle, flags: u64
+    ),
     |call| {
         let whole = |&memory| call.memory(memory).whole(AccessMode::Read);
         migration(flags, array(list, count).iter().map(whole))

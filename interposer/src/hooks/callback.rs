@@ -1,4 +1,4 @@
-//! The program's callbacks. They are its code, whichever thread runs them and inside whichever call.
+//! The program's callbacks. They are its code, on whichever thread and in whichever call.
 
 use clscope_format::{Call, Detail, StackId, codec};
 use opencl_sys::{CL_COMPLETE, CL_SUCCESS, cl_int};
@@ -35,7 +35,9 @@ impl<F> Wrapped<F> {
 }
 
 hook!(
-    clSetEventCallback(event: Handle, when: cl_int, callback: Option<OnEvent>, data: Opaque) -> cl_int,
+    clSetEventCallback(
+        event: Handle, when: cl_int, callback: Option<OnEvent>, data: Opaque
+    ) -> cl_int,
     |call, real| {
         let Some(callback) = callback else { return call.plain(|| real(event, when, None, data)) };
         let ending = call.objects.events.get(event).filter(|_| when == CL_COMPLETE);
@@ -45,7 +47,9 @@ hook!(
 );
 
 hook!(
-    clSetMemObjectDestructorCallback(memory: Handle, callback: Option<OnDestroy>, data: Opaque) -> cl_int,
+    clSetMemObjectDestructorCallback(
+        memory: Handle, callback: Option<OnDestroy>, data: Opaque
+    ) -> cl_int,
     |call, real| {
         let Some(callback) = callback else { return call.plain(|| real(memory, None, data)) };
         let wrapped = Wrapped { callback, data, ending: None };

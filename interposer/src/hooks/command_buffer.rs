@@ -12,7 +12,10 @@ use crate::enqueue::Enqueue;
 
 create_hook!(
     clCreateCommandBufferKHR(count: cl_uint, queues: *const Handle, properties: Opaque),
-    |call, buffer| call.add_command_buffer(buffer, array(queues, count).first().copied().unwrap_or_default())
+    |call, buffer| {
+        let queue = array(queues, count).first().copied().unwrap_or_default();
+        call.add_command_buffer(buffer, queue)
+    }
 );
 
 lifetime_hooks!(
@@ -63,7 +66,8 @@ hook!(
         ));
         call.record_into(buffer, queue, status, || {
             let kernel = call.kernel(kernel);
-            let launch = Launch { kernel: kernel.life.id, ..work_sizes(dimensions, offset, global, local) };
+            let sizes = work_sizes(dimensions, offset, global, local);
+            let launch = Launch { kernel: kernel.life.id, ..sizes };
             kernel.state.lock().command(ObjectId::default(), launch)
         })
     }

@@ -7,7 +7,7 @@ use opencl_sys::{CL_CONTEXT_REFERENCE_COUNT, cl_int, cl_uint};
 use super::Opaque;
 use crate::driver::{Handle, array};
 use crate::entry::Scope;
-use crate::session::guarded;
+use crate::session::{guarded, keep_for_good};
 use crate::timing::{Sweep, collect_everywhere};
 
 type Notify = Option<unsafe extern "C-unwind" fn(*const c_char, Opaque, usize, Opaque)>;
@@ -31,7 +31,7 @@ fn without_our_errors(notify: Notify, data: Opaque) -> (Notify, Opaque) {
     }
     match notify {
         // No call tells when a context has gone for good, so these two words are never freed.
-        Some(_) => (Some(filter), Box::into_raw(Box::new((notify, data))) as Opaque),
+        Some(_) => (Some(filter), std::ptr::from_ref(keep_for_good((notify, data))) as Opaque),
         None => (notify, data),
     }
 }
@@ -60,7 +60,9 @@ hook!(
 );
 
 hook!(
-    clGetContextInfo(context: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque) -> cl_int,
+    clGetContextInfo(
+        context: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque
+    ) -> cl_int,
     |call, real| {
         if name == CL_CONTEXT_REFERENCE_COUNT {
             guarded(|| collect_everywhere(call.thread, Sweep::AFTER_WAIT));

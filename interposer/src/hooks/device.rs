@@ -41,16 +41,14 @@ hook!(
 fn scheme(first: u64) -> &'static str {
     let is =
         |core: cl_device_partition_property, extension| first == core as u64 || first == extension;
-    if is(CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_EQUALLY_EXT.into()) {
+    if is(CL_DEVICE_PARTITION_EQUALLY, CL_DEVICE_PARTITION_EQUALLY_EXT) {
         "equally"
-    } else if is(CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_BY_COUNTS_EXT.into()) {
+    } else if is(CL_DEVICE_PARTITION_BY_COUNTS, CL_DEVICE_PARTITION_BY_COUNTS_EXT) {
         "by counts"
-    } else if is(
-        CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN,
-        CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN_EXT.into(),
-    ) {
+    } else if is(CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN, CL_DEVICE_PARTITION_BY_AFFINITY_DOMAIN_EXT)
+    {
         "by affinity domain"
-    } else if first == u64::from(CL_DEVICE_PARTITION_BY_NAMES_EXT) {
+    } else if first == CL_DEVICE_PARTITION_BY_NAMES_EXT {
         "by names"
     } else {
         "by a vendor's scheme"

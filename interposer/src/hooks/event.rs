@@ -51,7 +51,9 @@ hook!(clReleaseEvent(event: Handle) -> cl_int, |call, real| {
 });
 
 hook!(
-    clGetEventInfo(handle: Handle, name: cl_uint, size: usize, value: *mut c_void, size_out: *mut usize) -> cl_int,
+    clGetEventInfo(
+        handle: Handle, name: cl_uint, size: usize, value: *mut c_void, size_out: *mut usize
+    ) -> cl_int,
     |call, real| {
         let status = call.forward(|| real(handle, name, size, value, size_out));
         let answer = Answer { size, value, size_out };

@@ -17,7 +17,9 @@ hook!(clGetExtensionFunctionAddress(name: *const c_char) -> *const c_void, |call
 });
 
 hook!(
-    clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> *const c_void,
+    clGetExtensionFunctionAddressForPlatform(
+        platform: Handle, name: *const c_char
+    ) -> *const c_void,
     |call, real| call.hand_out(platform, name, call.forward(|| real(platform, name)))
 );
 

@@ -25,11 +25,15 @@ enqueue_hook!(
     |call| copy(call.pixels(source, from, region), call.pixels(target, to, region))
 );
 enqueue_hook!(
-    clEnqueueCopyImageToBuffer(image: Handle, buffer: Handle, from: Sizes, region: Sizes, to: usize),
+    clEnqueueCopyImageToBuffer(
+        image: Handle, buffer: Handle, from: Sizes, region: Sizes, to: usize
+    ),
     |call| call.copy_from_image(call.pixels(image, from, region), buffer, to)
 );
 enqueue_hook!(
-    clEnqueueCopyBufferToImage(buffer: Handle, image: Handle, from: usize, to: Sizes, region: Sizes),
+    clEnqueueCopyBufferToImage(
+        buffer: Handle, image: Handle, from: usize, to: Sizes, region: Sizes
+    ),
     |call| call.copy_to_image(buffer, from, call.pixels(image, to, region))
 );
 enqueue_hook!(

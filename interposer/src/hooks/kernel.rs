@@ -19,7 +19,9 @@ create_hook!(clCloneKernel(original: Handle), |call, kernel| {
 });
 
 hook!(
-    clCreateKernelsInProgram(program: Handle, capacity: cl_uint, list: *mut Handle, count_out: *mut cl_uint) -> cl_int,
+    clCreateKernelsInProgram(
+        program: Handle, capacity: cl_uint, list: *mut Handle, count_out: *mut cl_uint
+    ) -> cl_int,
     |call, real| {
         let real = |count| real(program, capacity, list, count);
         let (status, kernels) = call.forward_for_list((capacity, list), count_out, real);
@@ -30,15 +32,21 @@ hook!(
     }
 );
 
-hook!(clSetKernelArg(kernel: Handle, index: cl_uint, size: usize, value: *const u8) -> cl_int, |call, real| {
-    call.record_if_ok(call.forward(|| real(kernel, index, size, value)), || {
-        call.set_argument(kernel, index as usize, size, (!value.is_null()).then(|| array(value, size)));
-        None
-    })
-});
+hook!(
+    clSetKernelArg(kernel: Handle, index: cl_uint, size: usize, value: *const u8) -> cl_int,
+    |call, real| {
+        call.record_if_ok(call.forward(|| real(kernel, index, size, value)), || {
+            let value = (!value.is_null()).then(|| array(value, size));
+            call.set_argument(kernel, index as usize, size, value);
+            None
+        })
+    }
+);
 
 hook!(
-    clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL(kernel: Handle, index: cl_uint, pointer: Opaque) -> cl_int,
+    clSetKernelArgSVMPointer | clSetKernelArgMemPointerINTEL(
+        kernel: Handle, index: cl_uint, pointer: Opaque
+    ) -> cl_int,
     |call, real| call.record_if_ok(call.forward(|| real(kernel, index, pointer)), || {
         call.set_pointer_argument(kernel, index as usize, pointer as u64);
         None

@@ -14,6 +14,7 @@ use crate::timing::sampling::Verdict;
 ///
 /// # Safety
 /// Each pointer is null or points to `dimensions` sizes.
+#[inline(always)]
 pub(super) unsafe fn work_sizes(
     dimensions: cl_uint,
     offset: Sizes,
@@ -73,7 +74,9 @@ hook!(
         Enqueue::new(queue, wait_count, wait_list, event_out),
         kernel,
         || work_sizes(dimensions, offset, global, local),
-        |event| real(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event),
+        |event| {
+            real(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event)
+        },
     )
 );
 
@@ -101,6 +104,7 @@ enqueue_hook!(
             let is_read_only = memory.flags & CL_MEM_READ_ONLY != 0;
             Some(memory.whole(if is_read_only { AccessMode::Read } else { AccessMode::Unknown }))
         });
-        Command { kind: CommandKind::NativeKernel, accesses: accesses.collect(), ..Command::default() }
+        let kind = CommandKind::NativeKernel;
+        Command { kind, accesses: accesses.collect(), ..Command::default() }
     }
 );

@@ -71,7 +71,8 @@ fn mapped(kind: CommandKind, pointer: Opaque, access: Option<Access>) -> Command
 hook!(
     clEnqueueMapBuffer(
         queue: Handle, buffer: Handle, blocking: cl_bool, flags: u64, offset: usize, size: usize,
-        wait_count: cl_uint, wait_list: *const Handle, event_out: *mut Handle, status_out: *mut cl_int
+        wait_count: cl_uint, wait_list: *const Handle, event_out: *mut Handle,
+        status_out: *mut cl_int
     ) -> Opaque,
     |call, real| call.enqueue_map(
         Enqueue::new(queue, wait_count, wait_list, event_out),

@@ -7,9 +7,12 @@ use crate::driver::Handle;
 use crate::session::guarded;
 use crate::timing::{Sweep, collect_everywhere};
 
-create_hook!(clCreateBuffer(context: Handle, flags: u64, size: usize, host: Opaque), |call, buffer| {
-    call.add_buffer(buffer, context, flags, size, host)
-});
+create_hook!(
+    clCreateBuffer(context: Handle, flags: u64, size: usize, host: Opaque),
+    |call, buffer| {
+        call.add_buffer(buffer, context, flags, size, host)
+    }
+);
 create_hook!(
     clCreateBufferWithProperties | clCreateBufferWithPropertiesINTEL
         (context: Handle, properties: Opaque, flags: u64, size: usize, host: Opaque),
@@ -48,12 +51,16 @@ create_hook!(
     |call, image| call.add_memory(image)
 );
 create_hook!(
-    clCreatePipe(context: Handle, flags: u64, packet: cl_uint, packets: cl_uint, properties: Opaque),
+    clCreatePipe(
+        context: Handle, flags: u64, packet: cl_uint, packets: cl_uint, properties: Opaque
+    ),
     |call, pipe| call.add_memory(pipe)
 );
 
 hook!(
-    clGetMemObjectInfo(memory: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque) -> cl_int,
+    clGetMemObjectInfo(
+        memory: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque
+    ) -> cl_int,
     |call, real| {
         if name == CL_MEM_REFERENCE_COUNT {
             guarded(|| collect_everywhere(call.thread, Sweep::AFTER_WAIT));

@@ -30,13 +30,17 @@ hook!(clEnqueueBarrier(queue: Handle) -> cl_int, |call, real| {
     let enqueue = Enqueue { adds_event: false, ..Enqueue::new(queue, 0, null(), null_mut()) };
     call.enqueue(enqueue, |_| real(queue), || only(CommandKind::Barrier))
 });
-hook!(clEnqueueWaitForEvents(queue: Handle, count: cl_uint, list: *const Handle) -> cl_int, |call, real| {
-    let enqueue = Enqueue { adds_event: false, ..Enqueue::new(queue, count, list, null_mut()) };
-    call.enqueue(enqueue, |_| real(queue, count, list), || only(CommandKind::Barrier))
-});
+hook!(
+    clEnqueueWaitForEvents(queue: Handle, count: cl_uint, list: *const Handle) -> cl_int,
+    |call, real| {
+        let enqueue = Enqueue { adds_event: false, ..Enqueue::new(queue, count, list, null_mut()) };
+        call.enqueue(enqueue, |_| real(queue, count, list), || only(CommandKind::Barrier))
+    }
+);
 
 hook!(clFlush(queue: Handle) -> cl_int, |call, real| {
-    call.record_if_ok(call.forward(|| real(queue)), || Some(Detail::Flush(call.queue(queue).life.id)))
+    let status = call.forward(|| real(queue));
+    call.record_if_ok(status, || Some(Detail::Flush(call.queue(queue).life.id)))
 });
 
 hook!(clFinish(handle: Handle) -> cl_int, |call, real| {

@@ -14,7 +14,8 @@ macro_rules! plain_hook {
     };
     ($($name:ident)|+ ($($parameter:ident: $type:ty),*) -> Handle) => {
         hook!($($name)|+ ($($parameter: $type,)* status_out: *mut cl_int) -> Handle, |call, real| {
-            let (handle, status) = call.forward_with_status(status_out, |s| real($($parameter,)* s));
+            let real = |status| real($($parameter,)* status);
+            let (handle, status) = call.forward_with_status(status_out, real);
             call.record(status, &Detail::Plain, &[]);
             handle
         });
@@ -28,8 +29,9 @@ plain_hook!(
         (object: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque)
 );
 plain_hook!(
-    clGetProgramBuildInfo | clGetKernelWorkGroupInfo
-        (object: Handle, device: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque)
+    clGetProgramBuildInfo | clGetKernelWorkGroupInfo(
+        object: Handle, device: Handle, name: cl_uint, size: usize, value: Opaque, size_out: Opaque
+    )
 );
 plain_hook!(clGetKernelArgInfo(
     kernel: Handle, index: cl_uint, name: cl_uint, size: usize, value: Opaque, size_out: Opaque
@@ -56,7 +58,9 @@ plain_hook!(
         (object: Handle, callback: Opaque, data: Opaque)
 );
 plain_hook!(
-    clCreateSampler(context: Handle, normalized: cl_uint, addressing: cl_uint, filter: cl_uint) -> Handle
+    clCreateSampler(
+        context: Handle, normalized: cl_uint, addressing: cl_uint, filter: cl_uint
+    ) -> Handle
 );
 plain_hook!(clCreateSamplerWithProperties(context: Handle, properties: Opaque) -> Handle);
 plain_hook!(clCreateEventFromGLsyncKHR(context: Handle, sync: Opaque) -> Handle);

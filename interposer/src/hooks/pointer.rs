@@ -26,25 +26,33 @@ impl ActiveCall {
     }
 }
 
-hook!(clSVMAlloc(context: Handle, flags: u64, size: usize, alignment: cl_uint) -> Handle, |call, real| {
-    let pointer = call.forward(|| real(context, flags, size, alignment));
-    // This function tells of a failure, but not of its cause.
-    let status = pointer.non_null().map_or(CL_MEM_OBJECT_ALLOCATION_FAILURE, |_| CL_SUCCESS);
-    call.record_if_ok(status, || {
-        Some(Detail::Create(call.add_allocation(pointer, context, MemoryKind::Svm, flags, size)))
-    });
-    pointer
-});
+hook!(
+    clSVMAlloc(context: Handle, flags: u64, size: usize, alignment: cl_uint) -> Handle,
+    |call, real| {
+        let pointer = call.forward(|| real(context, flags, size, alignment));
+        // This function tells of a failure, but not of its cause.
+        let status = pointer.non_null().map_or(CL_MEM_OBJECT_ALLOCATION_FAILURE, |_| CL_SUCCESS);
+        call.record_if_ok(status, || {
+            let id = call.add_allocation(pointer, context, MemoryKind::Svm, flags, size);
+            Some(Detail::Create(id))
+        });
+        pointer
+    }
+);
 create_hook!(
     clHostMemAllocINTEL(context: Handle, properties: Opaque, size: usize, alignment: cl_uint),
     |call, pointer| call.add_allocation(pointer, context, MemoryKind::UsmHost, 0, size)
 );
 create_hook!(
-    clDeviceMemAllocINTEL(context: Handle, device: Handle, properties: Opaque, size: usize, alignment: cl_uint),
+    clDeviceMemAllocINTEL(
+        context: Handle, device: Handle, properties: Opaque, size: usize, alignment: cl_uint
+    ),
     |call, pointer| call.add_allocation(pointer, context, MemoryKind::UsmDevice, 0, size)
 );
 create_hook!(
-    clSharedMemAllocINTEL(context: Handle, device: Handle, properties: Opaque, size: usize, alignment: cl_uint),
+    clSharedMemAllocINTEL(
+        context: Handle, device: Handle, properties: Opaque, size: usize, alignment: cl_uint
+    ),
     |call, pointer| call.add_allocation(pointer, context, MemoryKind::UsmShared, 0, size)
 );
 
@@ -74,11 +82,15 @@ enqueue_hook!(
 );
 
 enqueue_hook!(
-    clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL(blocking: cl_bool, target: Opaque, source: Opaque, size: usize),
+    clEnqueueSVMMemcpy | clEnqueueMemcpyINTEL(
+        blocking: cl_bool, target: Opaque, source: Opaque, size: usize
+    ),
     |call| call.copy_pointers(blocking, target, source, size)
 );
 enqueue_hook!(
-    clEnqueueSVMMemFill | clEnqueueMemFillINTEL(target: Opaque, pattern: Opaque, pattern_size: usize, size: usize),
+    clEnqueueSVMMemFill | clEnqueueMemFillINTEL(
+        target: Opaque, pattern: Opaque, pattern_size: usize, size: usize
+    ),
     |call| call.fill_pointer(target, size)
 );
 enqueue_hook!(clEnqueueMemsetINTEL(target: Opaque, value: cl_int, size: usize), |call| {
@@ -91,7 +103,9 @@ enqueue_hook!(clEnqueueMigrateMemINTEL(pointer: Opaque, size: usize, flags: u64)
     migration(flags, call.pointed(pointer, size))
 });
 enqueue_hook!(
-    clEnqueueSVMMigrateMem(count: cl_uint, pointers: *const Opaque, sizes: *const usize, flags: u64),
+    clEnqueueSVMMigrateMem(
+        count: cl_uint, pointers: *const Opaque, sizes: *const usize, flags: u64
+    ),
     |call| {
         let sizes = array(sizes, count).iter().copied().chain(std::iter::repeat(0));
         let ranges = array(pointers, count).iter().zip(sizes);

@@ -12,7 +12,9 @@ use crate::objects::Content;
 use crate::session::guarded;
 
 create_hook!(
-    clCreateProgramWithSource(context: Handle, count: cl_uint, parts: *const *const c_char, lengths: *const usize),
+    clCreateProgramWithSource(
+        context: Handle, count: cl_uint, parts: *const *const c_char, lengths: *const usize
+    ),
     |call, program| {
         let lengths = array(lengths, count);
         let parts = array(parts, count).iter().enumerate().map(|(at, &part)| match lengths.get(at) {
@@ -34,12 +36,20 @@ create_hook!(
     }
 );
 create_hook!(
-    clCreateProgramWithIL | clCreateProgramWithILKHR(context: Handle, code: *const u8, length: usize),
-    |call, program| call.add_program(program, context, Content::of(ProgramOrigin::Il, [array(code, length)]))
+    clCreateProgramWithIL | clCreateProgramWithILKHR(
+        context: Handle, code: *const u8, length: usize
+    ),
+    |call, program| {
+        call.add_program(program, context, Content::of(ProgramOrigin::Il, [array(code, length)]))
+    }
 );
 create_hook!(
-    clCreateProgramWithBuiltInKernels(context: Handle, count: cl_uint, devices: Opaque, names: *const c_char),
-    |call, program| call.add_program(program, context, Content::of(ProgramOrigin::BuiltIn, [c_bytes(names)]))
+    clCreateProgramWithBuiltInKernels(
+        context: Handle, count: cl_uint, devices: Opaque, names: *const c_char
+    ),
+    |call, program| {
+        call.add_program(program, context, Content::of(ProgramOrigin::BuiltIn, [c_bytes(names)]))
+    }
 );
 
 impl ActiveCall {

@@ -50,10 +50,15 @@ fn requested(
 }
 
 hook!(
-    clCreateCommandQueue(context: Handle, device: Handle, properties: u64, status_out: *mut cl_int) -> Handle,
-    |call, real| call.create_queue(requested(context, device, properties, None), status_out, |adds, status| {
-        real(context, device, properties | if adds { CL_QUEUE_PROFILING_ENABLE } else { 0 }, status)
-    })
+    clCreateCommandQueue(
+        context: Handle, device: Handle, properties: u64, status_out: *mut cl_int
+    ) -> Handle,
+    |call, real| {
+        let profiled = properties | CL_QUEUE_PROFILING_ENABLE;
+        call.create_queue(requested(context, device, properties, None), status_out, |adds, status| {
+            real(context, device, if adds { profiled } else { properties }, status)
+        })
+    }
 );
 
 hook!(
@@ -118,7 +123,9 @@ hook!(
 );
 
 hook!(
-    clSetCommandQueueProperty(handle: Handle, bits: u64, on: cl_bool, before_out: *mut u64) -> cl_int,
+    clSetCommandQueueProperty(
+        handle: Handle, bits: u64, on: cl_bool, before_out: *mut u64
+    ) -> cl_int,
     |call, real| {
         let queue = call.known_queue(handle);
         let kept = if on == CL_FALSE && queue.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };

@@ -14,7 +14,9 @@ macro_rules! recorded_hook {
             use super::*;
 
             recorded_hook!(@as early($($parameter: $type),*), |$call| $command);
-            recorded_hook!(@as current(properties: Opaque $(, $parameter: $type)*), |$call| $command);
+            recorded_hook!(
+                @as current(properties: Opaque $(, $parameter: $type)*), |$call| $command
+            );
         }
     };
     (@as $name:ident($($parameter:ident: $type:ty),*), |$call:ident| $command:expr) => {
@@ -52,7 +54,9 @@ recorded_hook!(
     )
 );
 recorded_hook!(
-    clCommandCopyBufferToImageKHR(buffer: Handle, image: Handle, from: usize, to: Sizes, region: Sizes),
+    clCommandCopyBufferToImageKHR(
+        buffer: Handle, image: Handle, from: usize, to: Sizes, region: Sizes
+    ),
     |call| call.copy_to_image(buffer, from, call.pixels(image, to, region))
 );
 recorded_hook!(
@@ -60,11 +64,15 @@ recorded_hook!(
     |call| copy(call.pixels(source, from, region), call.pixels(target, to, region))
 );
 recorded_hook!(
-    clCommandCopyImageToBufferKHR(image: Handle, buffer: Handle, from: Sizes, region: Sizes, to: usize),
+    clCommandCopyImageToBufferKHR(
+        image: Handle, buffer: Handle, from: Sizes, region: Sizes, to: usize
+    ),
     |call| call.copy_from_image(call.pixels(image, from, region), buffer, to)
 );
 recorded_hook!(
-    clCommandFillBufferKHR(buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize),
+    clCommandFillBufferKHR(
+        buffer: Handle, pattern: Opaque, pattern_size: usize, offset: usize, size: usize
+    ),
     |call| fill(call.range(buffer, offset, size))
 );
 recorded_hook!(

@@ -16,7 +16,9 @@ create_hook!(
     |call, image| call.add_memory(image)
 );
 create_hook!(
-    clCreateFromEGLImageKHR(context: Handle, display: Opaque, image: Opaque, flags: u64, properties: Opaque),
+    clCreateFromEGLImageKHR(
+        context: Handle, display: Opaque, image: Opaque, flags: u64, properties: Opaque
+    ),
     |call, image| call.add_memory(image)
 );
 
@@ -30,6 +32,8 @@ enqueue_hook!(
     }
 );
 enqueue_hook!(
-    clEnqueueWaitSemaphoresKHR | clEnqueueSignalSemaphoresKHR(count: cl_uint, list: Opaque, payloads: Opaque),
+    clEnqueueWaitSemaphoresKHR | clEnqueueSignalSemaphoresKHR(
+        count: cl_uint, list: Opaque, payloads: Opaque
+    ),
     |call| Command::default()
 );

@@ -68,6 +68,7 @@ impl KernelState {
         Command { queue, kind, launch, accesses, ..Command::default() }
     }
 
+    #[inline]
     fn encoded_arguments(&mut self) -> &[u8] {
         if self.encoded_arguments.is_empty() {
             codec::encode_into(&self.arguments, &mut self.encoded_arguments);
@@ -76,8 +77,12 @@ impl KernelState {
     }
 
     /// The detail and the arguments of a launch.
+    #[inline(always)]
     pub fn encode(&mut self, queue: ObjectId, launch: Launch, skipped: bool) -> (&[u8], &[u8]) {
-        if self.encoded_launch != Some((queue, launch, skipped)) {
+        let is_ready = |ready: &(_, _, _)| {
+            (ready.0, ready.2) == (queue, skipped) && has_same_sizes(&ready.1, &launch)
+        };
+        if !self.encoded_launch.as_ref().is_some_and(is_ready) {
             self.encoded_launch = Some((queue, launch, skipped));
             let command = Command { skipped_by_sampling: skipped, ..self.command(queue, launch) };
             self.encoded_detail.clear();
@@ -92,6 +97,16 @@ impl KernelState {
         let arguments = FxBuildHasher.hash_one(self.encoded_arguments());
         self.sampler.decide(every, shape, arguments)
     }
+}
+
+/// Unlike `==`, this compares in registers, and does not stall on sizes that were just stored.
+#[inline(always)]
+fn has_same_sizes(one: &Launch, other: &Launch) -> bool {
+    let same = |[a, b, c]: [u64; 3], [x, y, z]: [u64; 3]| (a ^ x) | (b ^ y) | (c ^ z) == 0;
+    (one.dimensions, one.local.is_some()) == (other.dimensions, other.local.is_some())
+        && same(one.offset, other.offset)
+        && same(one.global, other.global)
+        && same(one.local.unwrap_or_default(), other.local.unwrap_or_default())
 }
 
 impl Kernel {
@@ -165,6 +180,7 @@ impl ActiveCall {
         self.objects.kernels.insert(handle, kernel).life.id
     }
 
+    #[inline]
     pub fn known_kernel(&self, handle: Handle) -> Option<Local<Kernel>> {
         self.thread.caches.kernels.get(&self.objects.kernels, handle)
     }

@@ -66,6 +66,7 @@ impl ActiveCall {
         self.objects.queues.insert(handle, queue).life.id
     }
 
+    #[inline]
     pub fn known_queue(&self, handle: Handle) -> Option<Local<Queue>> {
         self.thread.caches.queues.get(&self.objects.queues, handle)
     }

@@ -66,7 +66,9 @@ macro_rules! object {
 }
 pub(super) use object;
 
-pub(super) struct Shards<T>(Box<[CachePadded<Lock<FxHashMap<Handle, T>>>]>);
+type Shard<T> = Lock<FxHashMap<Handle, T>>;
+
+pub(super) struct Shards<T>(Box<[CachePadded<Shard<T>>]>);
 
 impl<T> Default for Shards<T> {
     fn default() -> Self {
@@ -76,7 +78,7 @@ impl<T> Default for Shards<T> {
 
 impl<T> Shards<T> {
     /// Allocators give each thread memory of its own, so neighbours belong in one shard.
-    pub fn of(&self, handle: Handle) -> &Lock<FxHashMap<Handle, T>> {
+    pub fn of(&self, handle: Handle) -> &Shard<T> {
         &self.0[FxBuildHasher.hash_one(handle.0 >> 22) as usize % SHARDS]
     }
 }

@@ -6,8 +6,8 @@
 
 mod backlog;
 pub mod collector;
+mod reader;
 pub mod sampling;
-mod stamps;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -76,6 +76,7 @@ impl Sweep {
         Self { lookahead: 64, upstream: true, patience: Duration::MAX, ..Self::QUICK };
 }
 
+#[inline(always)]
 pub fn watch(thread: &'static Thread, queue: &Arc<Queue>, pending: Pending) {
     let (waiting, was_listed) = queue.backlog.push(pending);
     if !was_listed {
