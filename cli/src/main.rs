@@ -4,6 +4,7 @@ mod allocator;
 mod completions;
 mod demo;
 mod diff;
+mod doctor;
 mod exit;
 mod export;
 mod input;
@@ -35,11 +36,14 @@ enum Command {
     Diff(diff::Options),
     Export(export::Options),
     Demo(demo::Options),
+    Doctor(doctor::Options),
     Env(record::environment::Options),
     Pack(record::pack::Options),
     Completions(completions::Options),
     #[command(hide = true)]
     ManPages(man_pages::Options),
+    #[command(hide = true, name = doctor::probe::COMMAND, subcommand)]
+    Probe(doctor::probe::Probe),
     #[command(hide = true, name = demo::sample::COMMAND)]
     RunSample(demo::sample::Options),
 }
@@ -57,10 +61,12 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
         Command::Demo(options) => demo::run(&options),
+        Command::Doctor(_) => doctor::run(),
         Command::Env(options) => record::environment::run(&options),
         Command::Pack(options) => record::pack::run(&options),
         Command::Completions(options) => completions::run(&options),
         Command::ManPages(options) => man_pages::run(&options),
+        Command::Probe(probe) => doctor::probe::run(&probe),
         Command::RunSample(options) => demo::sample::run(&options),
     }
 }

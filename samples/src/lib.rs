@@ -8,6 +8,7 @@ mod catalogue;
 mod cl;
 mod error;
 mod lineup;
+pub mod probe;
 mod programs;
 pub mod reference;
 mod run;
