@@ -8,7 +8,7 @@ packages=(
     # Linters.
     git python3-venv shellcheck
     # Test programs, and programs to record.
-    ocl-icd-opencl-dev
+    ocl-icd-opencl-dev clpeak libsocl-1.3-0 piglit python3-pyopencl
     # Readers of exports.
     pajeng
     # The test of the packages.

@@ -3,7 +3,9 @@
 mod demo;
 mod exports;
 mod package;
+mod record;
 mod reports;
 mod samples;
 #[cfg(feature = "gui")]
 mod window;
+mod support;

@@ -12,27 +12,27 @@
 #include <time.h>
 #include <unistd.h>
 
-#define REQUIRE(condition)                                                 \
-    do {                                                                   \
-        if (!(condition)) {                                                \
+#define REQUIRE(condition)                                                  \
+    do {                                                                    \
+        if (!(condition)) {                                                 \
             fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition); \
-            exit(99);                                                      \
-        }                                                                  \
+            exit(99);                                                       \
+        }                                                                   \
     } while (0)
 #define OK(call) REQUIRE((call) == CL_SUCCESS)
-#define MADE(call)                         \
-    ({                                     \
-        __typeof__(call) made_ = (call);   \
-        REQUIRE(made_);                    \
-        made_;                             \
+#define MADE(call)                       \
+    ({                                   \
+        __typeof__(call) made_ = (call); \
+        REQUIRE(made_);                  \
+        made_;                           \
     })
 
 enum { MAX_DEVICES = 8, ITEMS = 256, BYTES = ITEMS * sizeof(int) };
 
 // The simulated driver takes `sim_ns` for the kernel's duration.
-#define ADD_SOURCE                                                       \
+#define ADD_SOURCE                                                          \
     "kernel void add(global const int *in, global int *out, long sim_ns) {" \
-    "  out[get_global_id(0)] += in[get_global_id(0)];"                   \
+    "  out[get_global_id(0)] += in[get_global_id(0)];"                      \
     "}"
 
 // All devices of one platform in a context, and the kernel `add` with its arguments set.
@@ -128,10 +128,10 @@ typedef struct {
 } Scenario;
 
 #define SCENARIO(function) {#function, function}
-#define SCENARIOS(...)                                                     \
-    int main(int argc, char **argv) {                                      \
-        const Scenario all[] = {__VA_ARGS__};                              \
+#define SCENARIOS(...)                                                       \
+    int main(int argc, char **argv) {                                        \
+        const Scenario all[] = {__VA_ARGS__};                                \
         for (size_t at = 0; argc > 1 && at < sizeof all / sizeof *all; at++) \
-            if (!strcmp(argv[1], all[at].name)) return all[at].run(), 0;   \
-        REQUIRE(!"the scenario exists");                                   \
+            if (!strcmp(argv[1], all[at].name)) return all[at].run(), 0;     \
+        REQUIRE(!"the scenario exists");                                     \
     }

@@ -17,8 +17,8 @@ int main(void) {
 
     for (int step = 0; step < 6; step++) {
         if (step == 2)
-            OK(clEnqueueMigrateMemObjects(bench.queue, 1, &data, CL_MIGRATE_MEM_OBJECT_HOST, 0, NULL,
-                                          NULL));
+            OK(clEnqueueMigrateMemObjects(bench.queue, 1, &data, CL_MIGRATE_MEM_OBJECT_HOST, 0,
+                                          NULL, NULL));
         else if (step < 4)
             launch(&bench, 1);
         else

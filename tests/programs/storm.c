@@ -97,7 +97,8 @@ int main(int argc, char **argv) {
     static double slice_ns[MAX_THREADS * SLICES];
     pthread_barrier_init(&start_line, NULL, threads);
     for (int at = 0; at < threads; at++) {
-        workers[at] = (Worker){.device = at % bench.device_count, .slice_ns = slice_ns + at * SLICES};
+        workers[at] =
+            (Worker){.device = at % bench.device_count, .slice_ns = slice_ns + at * SLICES};
         OK(pthread_create(&workers[at].id, NULL, work, workers + at));
     }
     unsigned long kernel_ns = 0;

@@ -35,7 +35,8 @@ static void sub_devices(void) {
 static void fission(void) {
     Bench bench = open_bench();
     clCreateSubDevicesEXT_fn split = EXTENSION(bench, "clCreateSubDevicesEXT");
-    const cl_device_partition_property_ext counts[] = {CL_DEVICE_PARTITION_BY_COUNTS_EXT, 3, 1, 0, 0};
+    const cl_device_partition_property_ext counts[] = {CL_DEVICE_PARTITION_BY_COUNTS_EXT, 3, 1, 0,
+                                                       0};
     OK(split(bench.devices[0], counts, 2, bench.devices, &bench.device_count));
     fill_bench(&bench);
     on_each_device(bench);
@@ -49,14 +50,14 @@ static void buffers(void) {
                                          &(cl_buffer_region){512, 256}, NULL));
     OK(clEnqueueFillBuffer(b.queue, b.in, host, 4, 16, 64, 0, NULL, NULL));
     OK(clEnqueueCopyBuffer(b.queue, b.in, part, 4, 8, 32, 0, NULL, NULL));
-    OK(clEnqueueWriteBufferRect(b.queue, b.in, CL_TRUE, SIZES(4, 1, 1), SIZES(0), SIZES(8, 3, 2), 16,
-                                64, 0, 0, host, 0, NULL, NULL));
+    OK(clEnqueueWriteBufferRect(b.queue, b.in, CL_TRUE, SIZES(4, 1, 1), SIZES(0), SIZES(8, 3, 2),
+                                16, 64, 0, 0, host, 0, NULL, NULL));
     OK(clEnqueueReadBufferRect(b.queue, b.in, CL_TRUE, SIZES(0, 2), SIZES(0), SIZES(16, 4, 1), 0, 0,
                                0, 0, host, 0, NULL, NULL));
     OK(clEnqueueCopyBufferRect(b.queue, b.in, b.out, SIZES(0), SIZES(0), SIZES(5, 2, 1), 10, 0, 20,
                                0, 0, NULL, NULL));
-    char *mapped = MADE(clEnqueueMapBuffer(b.queue, b.in, CL_TRUE, CL_MAP_READ, 128, 512, 0, NULL,
-                                           NULL, NULL));
+    char *mapped = MADE(
+        clEnqueueMapBuffer(b.queue, b.in, CL_TRUE, CL_MAP_READ, 128, 512, 0, NULL, NULL, NULL));
     OK(clEnqueueWriteBuffer(b.queue, b.out, CL_TRUE, 0, 12, mapped + 100, 0, NULL, NULL));
     OK(clEnqueueUnmapMemObject(b.queue, b.in, mapped, 0, NULL, NULL));
     OK(clEnqueueMigrateMemObjects(b.queue, 2, (cl_mem[]){b.in, b.out}, 0, 0, NULL, NULL));
@@ -71,11 +72,16 @@ static void images(void) {
     const cl_image_desc shape = {CL_MEM_OBJECT_IMAGE2D, 16, 8};
     cl_mem image = MADE(clCreateImage(b.context, 0, &format, &shape, NULL, NULL));
     cl_mem other = MADE(clCreateImage2D(b.context, 0, &format, 16, 8, 0, NULL, NULL));
-    OK(clEnqueueWriteImage(b.queue, image, CL_TRUE, SIZES(0), SIZES(16, 8, 1), 0, 0, host, 0, NULL, NULL));
-    OK(clEnqueueReadImage(b.queue, image, CL_TRUE, SIZES(2, 1), SIZES(3, 2, 1), 0, 0, host, 0, NULL, NULL));
-    OK(clEnqueueCopyImage(b.queue, image, other, SIZES(0), SIZES(0), SIZES(4, 4, 1), 0, NULL, NULL));
-    OK(clEnqueueCopyImageToBuffer(b.queue, image, b.in, SIZES(0), SIZES(2, 2, 1), 4, 0, NULL, NULL));
-    OK(clEnqueueCopyBufferToImage(b.queue, b.in, image, 0, SIZES(0), SIZES(5, 1, 1), 0, NULL, NULL));
+    OK(clEnqueueWriteImage(b.queue, image, CL_TRUE, SIZES(0), SIZES(16, 8, 1), 0, 0, host, 0, NULL,
+                           NULL));
+    OK(clEnqueueReadImage(b.queue, image, CL_TRUE, SIZES(2, 1), SIZES(3, 2, 1), 0, 0, host, 0, NULL,
+                          NULL));
+    OK(clEnqueueCopyImage(b.queue, image, other, SIZES(0), SIZES(0), SIZES(4, 4, 1), 0, NULL,
+                          NULL));
+    OK(clEnqueueCopyImageToBuffer(b.queue, image, b.in, SIZES(0), SIZES(2, 2, 1), 4, 0, NULL,
+                                  NULL));
+    OK(clEnqueueCopyBufferToImage(b.queue, b.in, image, 0, SIZES(0), SIZES(5, 1, 1), 0, NULL,
+                                  NULL));
     OK(clEnqueueFillImage(b.queue, image, host, SIZES(0), SIZES(1, 7, 1), 0, NULL, NULL));
     size_t pitch;
     void *mapped = MADE(clEnqueueMapImage(b.queue, image, CL_TRUE, CL_MAP_WRITE, SIZES(0),
@@ -212,9 +218,42 @@ static void short_threads(void) {
     Bench bench = open_bench();
     for (int round = 0; round < 100; round++) {
         pthread_t threads[4];
-        for (int at = 0; at < 4; at++) OK(pthread_create(threads + at, NULL, launch_and_finish, &bench));
+        for (int at = 0; at < 4; at++)
+            OK(pthread_create(threads + at, NULL, launch_and_finish, &bench));
         for (int at = 0; at < 4; at++) OK(pthread_join(threads[at], NULL));
     }
+}
+
+static void count_and_release(cl_event ended, cl_int status, void *count) {
+    OK(clReleaseEvent(ended));
+    __atomic_add_fetch((int *)count, 1, __ATOMIC_SEQ_CST);
+}
+
+static void *weave(void *shared) {
+    Bench b = *(Bench *)shared;
+    cl_command_queue queues[] = {b.queue, new_queue(&b, b.device_count - 1, 0)};
+    cl_kernel add = new_add(b.program, new_buffer(&b, BYTES), new_buffer(&b, BYTES));
+    cl_event before = NULL, event;
+    int ended = 0;
+    for (int at = 0; at < 500; at++, before = event) {
+        launch_after(queues[at % 2], add, before, &event);
+        OK(clFlush(queues[at % 2]));
+        if (before) OK(clSetEventCallback(before, CL_COMPLETE, count_and_release, &ended));
+        if (at % 37 == 0) OK(at % 2 ? clFinish(queues[1]) : clWaitForEvents(1, &event));
+    }
+    OK(clWaitForEvents(1, &before));
+    while (__atomic_load_n(&ended, __ATOMIC_SEQ_CST) < 499) usleep(1000);
+    return NULL;
+}
+
+// Four threads, each with a chain of 500 launches between a shared queue and one of its own. The
+// callbacks release the events.
+static void tangle(void) {
+    Bench bench = open_bench();
+    pthread_t threads[4];
+    for (int at = 0; at < 4; at++) OK(pthread_create(threads + at, NULL, weave, &bench));
+    for (int at = 0; at < 4; at++) OK(pthread_join(threads[at], NULL));
+    _exit(0);
 }
 
 // Round N has a queue, a kernel and a buffer of 1024 + N bytes of its own.
@@ -254,7 +293,8 @@ static void mixed_lengths(void) {
     for (int at = 1; at <= 5000; at++) {
         set_duration(b.add, at % 1000 ? 2000 : 1000000);
         launch(&b, 1);
-        if (at % 50 == 0) OK(clEnqueueReadBuffer(b.queue, b.out, CL_TRUE, 0, 4, host, 0, NULL, NULL));
+        if (at % 50 == 0)
+            OK(clEnqueueReadBuffer(b.queue, b.out, CL_TRUE, 0, 4, host, 0, NULL, NULL));
     }
 }
 
@@ -277,4 +317,4 @@ SCENARIOS(SCENARIO(ordinary), SCENARIO(sub_devices), SCENARIO(fission), SCENARIO
           SCENARIO(gl_and_unknown_extension), SCENARIO(ordering), SCENARIO(callbacks),
           SCENARIO(errors), SCENARIO(failed_dependency), SCENARIO(short_threads),
           SCENARIO(reused_handles), SCENARIO(odd_names), SCENARIO(minute), SCENARIO(mixed_lengths),
-          SCENARIO(null_device))
+          SCENARIO(null_device), SCENARIO(tangle))

@@ -1,0 +1,153 @@
+//! A folder and a choice of driver, in which programs run traced or untraced.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use assert_cmd::assert::Assert;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Contents, programs};
+
+const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
+/// Only a hang takes this long.
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+pub struct Lab {
+    folder: TempDir,
+    environment: Vec<(String, OsString)>,
+}
+
+impl Lab {
+    pub const TRACE: &str = "t.clscope";
+
+    pub fn on(vendors: impl AsRef<OsStr>) -> Self {
+        let lab = Self { folder: TempDir::new().unwrap(), environment: Vec::new() };
+        let temporary = lab.path("tmp");
+        fs::create_dir(&temporary).unwrap();
+        lab.with("OCL_ICD_VENDORS", vendors).with("TMPDIR", temporary)
+    }
+
+    /// Two devices with the same name.
+    pub fn pocl() -> Self {
+        Self::on(POCL).with("POCL_DEVICES", "pthread pthread").with("POCL_MAX_PTHREAD_COUNT", "2")
+    }
+
+    pub fn simulated() -> Self {
+        Self::on(Self::simulated_driver())
+    }
+
+    pub fn simulated_driver() -> PathBuf {
+        std::env::current_exe().unwrap().with_file_name("libclscope_sim_driver.so")
+    }
+
+    /// PoCL, and one more driver.
+    pub fn pocl_and(library: impl AsRef<OsStr>) -> Self {
+        let lab = Self::pocl();
+        let vendors = lab.path("vendors");
+        fs::create_dir(&vendors).unwrap();
+        fs::copy(POCL, vendors.join("pocl.icd")).unwrap();
+        fs::write(vendors.join("other.icd"), library.as_ref().as_encoded_bytes()).unwrap();
+        lab.with("OCL_ICD_VENDORS", vendors)
+    }
+
+    pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.environment.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The names of the files in the folder.
+    pub fn files(&self) -> Vec<String> {
+        let entries = fs::read_dir(&self.folder).unwrap().map(Result::unwrap);
+        let files = entries.filter(|entry| entry.path().is_file());
+        let mut names: Vec<_> = files.map(|file| file.file_name().display().to_string()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn process(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for name in ["DISPLAY", "WAYLAND_DISPLAY", "OCL_ICD_FILENAMES", "OPENCL_LAYERS"] {
+            command.env_remove(name);
+        }
+        command.current_dir(&self.folder).envs(self.environment.iter().cloned());
+        command
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> assert_cmd::Command {
+        let mut command = assert_cmd::Command::from_std(self.process(program));
+        command.timeout(TIMEOUT);
+        command
+    }
+
+    pub fn clscope(&self, arguments: &[&str]) -> assert_cmd::Command {
+        let mut clscope = self.command(env!("CARGO_BIN_EXE_clscope"));
+        clscope.args(arguments);
+        clscope
+    }
+
+    /// `clscope record` to [`Self::TRACE`], still to be given a program.
+    pub fn recorder(&self) -> assert_cmd::Command {
+        self.clscope(&["record", "--quiet", "-o", Self::TRACE])
+    }
+
+    /// Runs a scenario of one of the C programs under the recorder.
+    pub fn run(&self, program: &str, scenario: &str) -> Assert {
+        self.recorder().arg(programs::linked(program)).arg(scenario).assert()
+    }
+
+    /// Records a scenario of `work.c`.
+    pub fn record(&self, scenario: &str) -> Contents {
+        self.run("work", scenario).success();
+        self.contents()
+    }
+
+    pub fn contents(&self) -> Contents {
+        Contents::read(&self.path(Self::TRACE))
+    }
+
+    pub fn summary(&self) -> Value {
+        self.summary_of(&[Self::TRACE])
+    }
+
+    pub fn summary_of(&self, traces: &[&str]) -> Value {
+        let assert = self.clscope(&["summary", "--json"]).args(traces).assert().success();
+        serde_json::from_slice(&assert.get_output().stdout).unwrap()
+    }
+
+    /// The commands, as the CSV export has them.
+    pub fn rows(&self) -> Vec<Row> {
+        self.clscope(&["export", "--to", "csv", "-o", "t.csv", Self::TRACE]).assert().success();
+        let mut reader = csv::Reader::from_path(self.path("t.csv")).unwrap();
+        reader.deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+}
+
+#[derive(Debug)]
+pub struct Row(HashMap<String, String>);
+
+impl Row {
+    pub fn text(&self, column: &str) -> &str {
+        &self.0[column]
+    }
+
+    pub fn number(&self, column: &str) -> i64 {
+        self.text(column).parse().unwrap_or_else(|_| panic!("no {column} in {self:?}"))
+    }
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < TIMEOUT, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

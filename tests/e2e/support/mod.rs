@@ -1,0 +1,8 @@
+//! What the tests of recording share.
+
+mod contents;
+mod lab;
+pub mod programs;
+
+pub use contents::{Contents, Enqueued};
+pub use lab::{Lab, wait_until};
