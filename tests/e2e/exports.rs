@@ -187,6 +187,21 @@ fn a_range_keeps_whole_what_straddles_it_and_drops_the_rest() {
 }
 
 #[test]
+fn exports_a_command_that_was_held_up_in_its_call_and_never_waited_for() {
+    let mut script = Script::default();
+    let device = script.device("GPU", |_| ());
+    let (queue, buffer, kernel) =
+        (script.queue(device, false), script.buffer(MIB, |_| ()), script.kernel("k"));
+    for _ in 0..40 {
+        script.enqueue(Step::transfer(queue, CommandKind::Write, buffer, MIB, 1_000_000));
+        script.enqueue(Step::kernel(queue, kernel, 1_000_000));
+    }
+    script.enqueue(Step { slow_call_ns: 2_000_000, ..Step::kernel(queue, kernel, 1_000_000) });
+    let timeline: Timeline = Fixture::of(script).read("paje", &[]);
+    assert_eq!(timeline.slices.iter().filter(|slice| slice.track == "queue 0").count(), 81);
+}
+
+#[test]
 fn csv_loads_as_it_is_in_pandas_and_duckdb() {
     let expected = json!([5, 2 * MIB, 4_200_006, "stuck"]);
     assert_eq!(

@@ -60,31 +60,33 @@ impl Graph {
         let mut stack = Vec::new();
         self.order.reserve(nodes);
         // Taking each command right after its call keeps the search shallow and the order local.
-        for position in 0..self.steps.len() {
-            let step = self.steps[position];
+        let first_step = self.commands;
+        let after_calls = self.steps.iter().zip(first_step..).flat_map(|(step, node)| {
             let command = step.command().filter(|_| step.phase() == Phase::Whole).map(Node::from);
-            for root in [self.step_node(position)].into_iter().chain(command) {
-                if marks[root] == Mark::New {
-                    marks[root] = Mark::Open;
-                    stack.push((root, self.first_edges[root.position()]));
+            [Node(node)].into_iter().chain(command)
+        });
+        // A command whose call is two steps is reached through what waits for it, if anything does.
+        for root in after_calls.chain((0..first_step).map(Node)) {
+            if marks[root] == Mark::New {
+                marks[root] = Mark::Open;
+                stack.push((root, self.first_edges[root.position()]));
+            }
+            while let Some((node, next)) = stack.last_mut() {
+                if *next == self.first_edges[node.position() + 1] {
+                    marks[*node] = Mark::Placed;
+                    self.order.push(*node);
+                    stack.pop();
+                    continue;
                 }
-                while let Some((node, next)) = stack.last_mut() {
-                    if *next == self.first_edges[node.position() + 1] {
-                        marks[*node] = Mark::Placed;
-                        self.order.push(*node);
-                        stack.pop();
-                        continue;
-                    }
-                    let edge = &mut self.edges[*next as usize];
-                    *next += 1;
-                    let from = edge.from();
-                    match marks[from] {
-                        Mark::Placed => {}
-                        Mark::Open => *edge = Edge::new(from, Link::Learned),
-                        Mark::New => {
-                            marks[from] = Mark::Open;
-                            stack.push((from, self.first_edges[from.position()]));
-                        }
+                let edge = &mut self.edges[*next as usize];
+                *next += 1;
+                let from = edge.from();
+                match marks[from] {
+                    Mark::Placed => {}
+                    Mark::Open => *edge = Edge::new(from, Link::Learned),
+                    Mark::New => {
+                        marks[from] = Mark::Open;
+                        stack.push((from, self.first_edges[from.position()]));
                     }
                 }
             }
