@@ -69,7 +69,7 @@ def record(clscope: Path, name: str, rules: set[str], fixed: bool, trace: Path) 
     return Run(
         steady_s=float(steady[1]),
         first_rule=findings[0]["rule"] if findings else "none",
-        predicted_s=max((saving_ns / 1e9 for saving_ns in savings if saving_ns), default=None),
+        predicted_s=savings[0] / 1e9 if savings and savings[0] else None,
     )
 
 

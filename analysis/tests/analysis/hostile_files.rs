@@ -124,6 +124,11 @@ fn derived_data_and_unknown_chunks_cannot_spoil_a_trace() {
     assert_eq!(summary.totals.kernels["work"].total_ns(), Some(MS as i64));
 }
 
+#[test]
+fn inputs_that_the_fuzzer_found_break_nothing() {
+    nonsense::read_and_analyse(nonsense::file_from(&[0x1f, 0xf7, 0x00, 0x27, 0x27]));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

@@ -87,6 +87,17 @@ fn the_path_runs_through_a_worker_thread_that_was_joined() {
 }
 
 #[test]
+fn a_command_that_nothing_waits_for_is_replayed_though_its_call_enclosed_another() {
+    let mut bench = Bench::gpus(1);
+    bench.now_ns += MS;
+    bench.call("clBuildProgram", 0, &Detail::Build(Default::default()), &[], US);
+    bench.now_ns -= 10 * US;
+    bench.run(|b| synthetic::Step { slow_call_ns: 20 * US, ..b.launch(0, 0, MS) });
+    let trace = bench.script.open();
+    assert_eq!(analysis_of(&trace).replayed_duration_ns(), trace.duration_ns);
+}
+
+#[test]
 fn a_range_clips_busy_time_and_counts_what_starts_in_it() {
     let span = Span::new(25 * MS as i64, 50 * MS as i64);
     let totals = Summary::of(&two_device_run(), span, &mut |_| {}).unwrap().totals;

@@ -13,6 +13,8 @@ pub(super) const RULE: Rule =
 
 /// Into how many parts a single large transfer would be split.
 const PIPELINE_PARTS: usize = 8;
+/// Traffic one way takes this share of the other way's time, for requests and acknowledgements.
+const DUPLEX_COST: f64 = 0.1;
 /// Handing over from one engine to the next takes up to this long, and overlaps as the transfer does.
 const MAX_HANDOVER_NS: i64 = 20_000;
 /// A pipeline is worth building if it takes this share off the time in which the device works.
@@ -129,7 +131,8 @@ fn hidden_share(
     let (kernel_ns, moving_ns) = (totals.kernel_ns as f64, stages_ns[0] + stages_ns[1]);
     // These transfers' part of the device's exposed time, once they are pinned.
     let exposed_ns = totals.exposed_transfer_ns as f64 * moving_ns / moved_ns.max(measured_ns);
-    let slowest_ns = kernel_ns.max(stages_ns[0]).max(stages_ns[1]);
+    let link_ns = stages_ns[0].max(stages_ns[1]) + DUPLEX_COST * stages_ns[0].min(stages_ns[1]);
+    let slowest_ns = kernel_ns.max(link_ns);
     let steps = counts[0].max(counts[1]).min(kernels.len());
     let steps = if steps > 1 { steps } else { PIPELINE_PARTS };
     let still_exposed_ns =

@@ -21,7 +21,7 @@ const LOOP_NS: i64 = 1_000;
 
 fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let run = context.run;
-    // Transfers can be merged only if no kernel of their device was enqueued between them.
+    // Transfers can be merged if they touch one buffer, with no kernel enqueued between them.
     let mut bursts = FxHashMap::<_, Vec<CommandIndex>>::default();
     for (command, device, direction) in
         context.transfers().filter(|&(c, ..)| context.bytes(c) < SMALL_BYTES)
@@ -29,7 +29,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         let begin_ns = run.call_of(command).begin_ns;
         let kernels_before =
             context.kernels[device].partition_point(|&k| run.call_of(k).begin_ns < begin_ns);
-        bursts.entry((device, direction, kernels_before)).or_default().push(command);
+        let memory = run.operation(command).accesses.first().map(|access| access.root);
+        bursts.entry((device, direction, memory, kernels_before)).or_default().push(command);
     }
     let (merged, scattered): (Vec<_>, Vec<_>) =
         bursts.into_values().partition(|burst| burst.len() >= MIN_BURST);
@@ -40,14 +41,16 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             merged.concat(),
             Marks::of(&kept),
             Weight::BySaving,
-            "Gather each run of them into one clEnqueueWriteBuffer or clEnqueueReadBuffer, or one rectangular transfer.",
+            "Gather each run of them into one clEnqueueWriteBuffer or clEnqueueReadBuffer, or one \
+             rectangular transfer.",
         ),
         draft(
             context,
             scattered.concat(),
             Marks::default(),
             Weight::Doubtful,
-            "They lie between kernels. Pass small inputs as kernel arguments, and collect small results on the device to read many at once.",
+            "They touch different buffers or lie between kernels, so merging takes more work: keep small \
+             arrays in one buffer, pass small inputs as kernel arguments, and collect results on the device.",
         ),
     ];
     drafts.into_iter().flatten().collect()
