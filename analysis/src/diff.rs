@@ -116,6 +116,8 @@ impl Diff {
             before.iter().filter(|finding| !stands_in(finding, after)).cloned().collect();
         (diff.findings_kept, diff.findings_new) =
             after.iter().cloned().partition(|finding| stands_in(finding, before));
+        diff.findings_kept
+            .retain(|kept| diff.findings_gone.iter().all(|gone| gone.rule != kept.rule));
         diff
     }
 }

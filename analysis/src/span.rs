@@ -91,7 +91,8 @@ impl SpanSet {
         starts.zip(ends).map(|(start, end)| Span::new(start, end)).filter(|gap| !gap.is_empty())
     }
 
-    /// The parts of `spans`, which are sorted and apart, that the set leaves free. One linear sweep.
+    /// The parts of `spans`, which are sorted and apart, that the set leaves free. One linear
+    /// sweep.
     pub fn uncovered(&self, mut spans: impl Iterator<Item = Span>) -> impl Iterator<Item = Span> {
         let (mut members, mut rest) = (self.0.iter().peekable(), Span::default());
         std::iter::from_fn(move || {

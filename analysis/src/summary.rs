@@ -91,29 +91,30 @@ impl Summary {
             ));
         } else if totals.is_distorted() {
             caveats.push(format!(
-                "Timing so many short commands probably added about {} to this run (estimated). Record with \
-                 --sample 64 to disturb it less.",
+                "Timing so many short commands probably added about {} to this run (estimated). \
+                 Record with --sample 64 to disturb it less.",
                 units::duration(totals.tracing_cost_ns)
             ));
         }
         if totals.forwarded_commands > 0 {
             caveats.push(format!(
-                "The program gave {} to a platform that schedules them on other devices. Totals count the \
-                 commands that ran there.",
+                "The program gave {} to a platform that schedules them on other devices. Totals \
+                 count the commands that ran there.",
                 units::counted(totals.forwarded_commands, "command")
             ));
         }
         if self.aligned_by_wall_clock {
             caveats.push(
-                "Processes on different hosts are aligned by their wall clocks, so times between hosts are only \
-                 as exact as those: about a millisecond with NTP, and unbounded without."
+                "Processes on different hosts are aligned by their wall clocks, so times between \
+                 hosts are only as exact as those: about a millisecond with NTP, and unbounded \
+                 without."
                     .into(),
             );
         }
         if let Some(span) = self.findings_span {
             caveats.push(format!(
-                "This trace is too large to analyse at once. Totals cover all of it, and findings only {} to {}; \
-                 choose another range with --from and --until.",
+                "This trace is too large to analyse at once. Totals cover all of it, and findings \
+                 only {} to {}; choose another range with --from and --until.",
                 units::duration(span.start_ns),
                 units::duration(span.end_ns)
             ));

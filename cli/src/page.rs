@@ -95,7 +95,7 @@ impl Page {
             });
         }
         let mut lines = table.lines();
-        self.heading(&lines.next().unwrap_or_default());
+        self.heading(lines.next().unwrap_or_default().trim_end());
         lines.for_each(|line| self.line(line));
     }
 

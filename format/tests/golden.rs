@@ -1,4 +1,5 @@
-//! The golden trace of format 1 holds every kind of record, and must always decode to exactly these.
+//! The golden trace of format 1 holds every kind of record, and must always decode to exactly
+//! these.
 
 use std::path::Path;
 

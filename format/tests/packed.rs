@@ -91,7 +91,8 @@ fn perfectly_regular_calls_are_not_taken_for_a_bomb() {
     assert_eq!(Vec::from_iter(chunks), [(0, 16_384), (16_384, 16_384), (32_768, 7_232)]);
 }
 
-/// A file of one chunk of facts, with a field of that chunk's header replaced and its checksum mended.
+/// A file of one chunk of facts, with a field of that chunk's header replaced and its checksum
+/// mended.
 fn with_header_word(index: usize, value: u32) -> Vec<u8> {
     let (mut bytes, fact) = (Vec::new(), Fact::Loss("x".into()));
     let mut writer = Writer::new(&mut bytes).unwrap();

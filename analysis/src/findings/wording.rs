@@ -10,7 +10,7 @@ const MAX_NAMED: usize = 3;
 pub(super) fn list(items: impl ExactSizeIterator<Item = String>) -> String {
     let more = items.len().saturating_sub(MAX_NAMED);
     let mut named: Vec<_> = items.take(MAX_NAMED).collect();
-    named.extend((more > 0).then(|| format!("{} more", units::count(more as u64))));
+    named.extend((more > 0).then(|| units::counted(more as u64, "other")));
     match &named[..] {
         [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
         _ => named.concat(),

@@ -47,8 +47,8 @@ impl Graph {
         Node(self.commands + position as u32)
     }
 
-    /// A depth-first search. An edge that closes a cycle, as in a deadlock on a user event or from a
-    /// wrong guess, is turned into one that holds nothing back.
+    /// A depth-first search. An edge that closes a cycle, as in a deadlock on a user event or from
+    /// a wrong guess, is turned into one that holds nothing back.
     fn sort(&mut self, nodes: usize) {
         #[derive(Clone, Copy, PartialEq)]
         enum Mark {

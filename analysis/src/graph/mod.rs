@@ -56,8 +56,8 @@ pub(crate) enum Link {
     Learned,
     /// Inferred: the device was running that command.
     Busy,
-    /// Inferred: a non-blocking enqueue call lasted until this command had ended, because the driver
-    /// ran it there and then, or had no room for more.
+    /// Inferred: a non-blocking enqueue call lasted until this command had ended, because the
+    /// driver ran it there and then, or had no room for more.
     Inside,
     /// Inferred: one thread started, joined or woke the other.
     Handoff,
@@ -110,8 +110,8 @@ pub(crate) struct Graph {
     edges: Vec<Edge>,
     /// Every node, after its predecessors.
     pub order: Vec<Node>,
-    /// When each command without a time of its own became ready, and so is taken to end. Empty where
-    /// there is none. All other times are read from the run, which saves 16 bytes a command.
+    /// When each command without a time of its own became ready, and so is taken to end. Empty
+    /// where there is none. All other times are read from the run, which saves 16 bytes a command.
     ready_ends_ns: Table<CommandIndex, i64>,
     /// When the last node ended.
     last_ns: i64,

@@ -99,8 +99,8 @@ impl QueueOrders {
         }
     }
 
-    /// Calls `add` with the edges into each `clFinish`, given as its queue, begin and node, in order
-    /// of time. What an earlier one waited for is implied.
+    /// Calls `add` with the edges into each `clFinish`, given as its queue, begin and node, in
+    /// order of time. What an earlier one waited for is implied.
     pub(super) fn finish_edges(
         &self,
         run: &Run,

@@ -12,7 +12,8 @@ const DEVICES: usize = 8;
 const BYTES: u64 = 1 << 20;
 
 /// Writes `commands` commands, rounded up to 32, as `record` would: 8 devices with 4 queues each,
-/// on which uploads, two kernels and downloads depend on each other, and on the neighbouring device.
+/// on which uploads, two kernels and downloads depend on each other, and on the neighbouring
+/// device.
 pub fn generate(path: &Path, commands: u64) -> io::Result<()> {
     let mut script = Script::writing_to(BufWriter::new(File::create(path)?));
     let devices = [(); DEVICES].map(|()| script.device("Ideal GPU", |_| {}));

@@ -11,7 +11,8 @@ use crate::table::TableIndex;
 const MAX_DURATION_NS: i64 = 1 << 56;
 const TOO_LONG: Malformed = Malformed("it spans more than two years");
 
-/// Sets each process's shift so that the first call is at 0. Says whether the wall clock was needed.
+/// Sets each process's shift so that the first call is at 0. Says whether the wall clock was
+/// needed.
 pub(super) fn align(processes: &mut [ProcessFacts], blocks: &[Block]) -> Result<bool, Malformed> {
     // Processes of one boot share the monotonic clock exactly, so the first one speaks for all.
     let mut wall_offsets = FxHashMap::default();

@@ -6,7 +6,8 @@ use clscope_format::Stamps;
 
 use crate::bench::*;
 
-/// The worst alignment error, and the bound that was reported, over a launch every 10 ms for a minute.
+/// The worst alignment error, and the bound that was reported, over a launch every 10 ms for a
+/// minute.
 fn error_and_bound_ns(device_clock: impl FnMut(u64) -> u64 + 'static) -> (u64, u64) {
     let mut bench = Bench::gpus(1);
     bench.device_clock = Box::new(device_clock);

@@ -10,8 +10,8 @@ fn in_ms(ns: i64) -> i64 {
     (ns as f64 / 1e6).round() as i64
 }
 
-/// After a 20 ms build, device 0 uploads for 10 ms and computes for 30. Device 1 computes for 5 ms at
-/// once, and for 10 more after device 0. Then the host computes for 7 ms.
+/// After a 20 ms build, device 0 uploads for 10 ms and computes for 30. Device 1 computes for 5 ms
+/// at once, and for 10 more after device 0. Then the host computes for 7 ms.
 fn two_device_run() -> Trace {
     let mut bench = Bench::gpus(2);
     bench.call("clBuildProgram", 0, &Detail::Build(Default::default()), &[], 20 * MS);

@@ -88,6 +88,10 @@ fn document(diff: &Diff, before: &Summary, after: &Summary) -> Value {
         "kernels": diff.kernels,
         "transfers": Vec::from_iter(diff.transfers.values()),
         "critical_path": diff.critical_path,
-        "findings": { "gone": diff.findings_gone, "new": diff.findings_new, "kept": diff.findings_kept },
+        "findings": {
+            "gone": diff.findings_gone,
+            "new": diff.findings_new,
+            "kept": diff.findings_kept,
+        },
     })
 }

@@ -9,13 +9,24 @@ pub fn document(summary: &Summary) -> Value {
         |span: clscope_analysis::Span| json!({ "from_ns": span.start_ns, "until_ns": span.end_ns });
     let processes = catalog.processes.iter().map(|process| {
         let info = &process.info;
-        json!({ "pid": info.pid, "command_line": info.command_line.join(" "), "arguments": info.command_line, "host": info.host })
+        json!({
+            "pid": info.pid,
+            "command_line": info.command_line.join(" "),
+            "arguments": info.command_line,
+            "host": info.host,
+        })
     });
     let untimed = totals.untimed_commands.iter().map(|(reason, count)| {
         json!({ "reason": reason.key(), "message": reason.reason(), "count": count })
     });
     let errors = totals.errors.iter().map(|((function, code), error)| {
-        json!({ "call": &**function, "code": code, "name": error_name(*code), "count": error.count, "detail": error.detail })
+        json!({
+            "call": &**function,
+            "code": code,
+            "name": error_name(*code),
+            "count": error.count,
+            "detail": error.detail,
+        })
     });
     json!({
         "schema": 1,

@@ -56,7 +56,8 @@ fn advice(error: &str) -> &'static str {
             "Mend the kernel source or the build options; `summary --json` has the whole log."
         }
         "CL_INVALID_WORK_GROUP_SIZE" | "CL_INVALID_WORK_ITEM_SIZE" => {
-            "Choose a local size that divides the global size and is within CL_KERNEL_WORK_GROUP_SIZE."
+            "Choose a local size that divides the global size and is within \
+             CL_KERNEL_WORK_GROUP_SIZE."
         }
         "CL_INVALID_KERNEL_ARGS" => "Set every argument with clSetKernelArg before the launch.",
         "CL_INVALID_PROGRAM_EXECUTABLE" => {

@@ -38,9 +38,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let functions = distinct(holdups.iter().map(|&(call, _)| &run.site(call).function));
     let target = run.operation(delayed);
     let message = format!(
-        "The host waits {} in {} ({}) with work for another queue still to enqueue. The longest wait, in {}, kept {} \
-         from {}. The two share no buffer that either needs from the other; the trace cannot see whether the host \
-         needed the result.",
+        "The host waits {} in {} ({}) with work for another queue still to enqueue. The longest \
+         wait, in {}, kept {} from {}. The two share no buffer that either needs from the other; \
+         the trace cannot see whether the host needed the result.",
         units::duration(holdups.iter().map(waited_ns).fold(0, i64::saturating_add)),
         units::counted(holdups.len() as u64, "call"),
         list(functions.into_iter().map(|name| units::shortened(name, 80))),
@@ -50,8 +50,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             .catalog
             .device_phrase(device)),
     );
-    let fix = "Enqueue the work of every queue first, with CL_FALSE for reads and writes and a clFlush after each \
-        queue; then wait for them all.";
+    let fix = "Enqueue the work of every queue first, with CL_FALSE for reads and writes and a \
+               clFlush after each queue; then wait for them all.";
     let mut commands: Vec<_> = holdups
         .iter()
         .flat_map(|&(call, next)| run.command_of(call).into_iter().chain([next]))
@@ -119,8 +119,8 @@ fn holdups(context: &Context, thread: ThreadIndex) -> Vec<Holdup> {
         }
         let opening_call = run.commands[opening].call.position();
         let since = (round.waits_from.unwrap_or(opening_call)..opening_call).map(CallIndex::new);
-        // A long visit or another context, before the next queue even exists, is a phase of its own,
-        // as in a benchmark.
+        // A long visit or another context, before the next queue even exists, is a phase of its
+        // own, as in a benchmark.
         let context_of = |command: usize| {
             run.catalog.queues[run.operation(CommandIndex::new(command)).queue].context
         };

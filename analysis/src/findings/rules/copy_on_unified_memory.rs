@@ -28,8 +28,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         context.devices_of(&copies),
         context.first_at(&copies),
     );
-    let fix = "Create the buffers with CL_MEM_ALLOC_HOST_PTR or CL_MEM_USE_HOST_PTR, and work on the pointer from \
-        clEnqueueMapBuffer: mapping copies nothing here.";
+    let fix = "Create the buffers with CL_MEM_ALLOC_HOST_PTR or CL_MEM_USE_HOST_PTR, and work on \
+               the pointer from clEnqueueMapBuffer: mapping copies nothing here.";
     let draft = Draft::new(context.weigh_transfers(&copies), message, fix);
     vec![draft.claiming(copies).cutting(|_| Cut::run(Cut::ALL_NS))]
 }

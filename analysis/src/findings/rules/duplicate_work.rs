@@ -23,16 +23,24 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         let mut commands = groups.concat();
         commands.sort_by_key(|&command| run.call_of(command).begin_ns);
         let message = format!(
-            "Each of {} runs all {} work-items of kernel {name} with the same arguments, on {}{}. The trace cannot \
-             see whether the kernel is meant to be applied more than once.{}",
+            "Each of {} runs all {} work-items of kernel {name} with the same arguments, on {}{}. \
+             The trace cannot see whether the kernel is meant to be applied more than once.{}",
             context.devices_of(&commands),
             units::count(run.operation(commands[0]).launch.map_or(0, |launch| launch.work_items())),
             context.memories_of(&commands),
-            if groups.len() > 1 { format!(", {} times", units::count(groups.len() as u64)) } else { String::new() },
+            if groups.len() > 1 {
+                format!(", {} times", units::count(groups.len() as u64))
+            } else {
+                String::new()
+            },
             context.first_at(&commands),
         );
-        let fix = "Give each device its own part: pass it sub-buffers, and launch only that part's range.";
-        let copies: FxHashMap<_, _> = groups.iter().flat_map(|group| group.iter().map(|&c| (c, group.len() as i64))).collect();
+        let fix = "Give each device its own part: pass it sub-buffers, and launch only that \
+                   part's range.";
+        let copies: FxHashMap<_, _> = groups
+            .iter()
+            .flat_map(|group| group.iter().map(|&c| (c, group.len() as i64)))
+            .collect();
         Draft::new(Weight::AtLeastNote, message, fix).claiming(commands).cutting(move |command| {
             let duration_ns = run.commands[command].known_duration_ns();
             Cut::run(duration_ns - duration_ns / copies[&command])
@@ -41,7 +49,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     drafts.collect()
 }
 
-/// Equal launches, one on each of several devices, with no other kernel writing their memory between.
+/// Equal launches, one on each of several devices, with no other kernel writing their memory
+/// between.
 pub(super) fn groups(context: &Context) -> Vec<Vec<CommandIndex>> {
     let run = context.run;
     // The same buffer under two devices is rare, and the rest of the search is not free.

@@ -15,7 +15,8 @@ pub(super) const RULE: Rule =
 const PIPELINE_PARTS: usize = 8;
 /// Traffic one way takes this share of the other way's time, for requests and acknowledgements.
 const DUPLEX_COST: f64 = 0.1;
-/// Handing over from one engine to the next takes up to this long, and overlaps as the transfer does.
+/// Handing over from one engine to the next takes up to this long, and overlaps as the transfer
+/// does.
 const MAX_HANDOVER_NS: i64 = 20_000;
 /// A pipeline is worth building if it takes this share off the time in which the device works.
 const WORTHWHILE_SHARE: f64 = 0.02;
@@ -60,8 +61,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let pins_first = !rates.is_empty();
     let totals = &context.totals.devices[worst];
     let message = format!(
-        "{} of {} take turns with the kernels: on {}, data moves for {} while no kernel runs, against {} of \
-         kernels.{}{}",
+        "{} of {} take turns with the kernels: on {}, data moves for {} while no kernel runs, \
+         against {} of kernels.{}{}",
         context.amount(&commands, "transfer"),
         context.memories_of(&commands),
         context.catalog.device_phrase(worst),
@@ -74,8 +75,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         },
         context.first_at(&commands),
     );
-    let fix = "Where steps do not need each other's results, use one queue each for uploads, kernels and downloads, \
-        with two sets of buffers, non-blocking calls and events, so that one step's data moves while another computes.";
+    let fix = "Where steps do not need each other's results, use one queue each for uploads, \
+               kernels and downloads, with two sets of buffers, non-blocking calls and events, so \
+               that one step's data moves while another computes.";
     let weight = if commands.iter().any(|&command| context.is_steady(command)) {
         context.weigh_transfers(&commands)
     } else {

@@ -34,8 +34,8 @@ fn draft<'a>(
         Place::Device(device) => format!("device {}", device.0),
     };
     let message = format!(
-        "The driver {} {} by itself, {} in {} (inferred: no event shows it; about {}). {} went from {} \
-         to {}, {} {}.",
+        "The driver {} {} by itself, {} in {} (inferred: no event shows it; about {}). {} went \
+         from {} to {}, {} {}.",
         if uploads { "uploaded" } else { "moved" },
         list(memories.iter().map(|&memory| run.catalog.memory_label(memory))),
         units::bytes(
@@ -58,14 +58,15 @@ fn draft<'a>(
     let (weight, fix) = if uploads {
         (
             Weight::StartUp,
-            "Upload it earlier, while other work runs: a non-blocking clEnqueueWriteBuffer from pinned memory, or \
-             clEnqueueMigrateMemObjects on a second queue.",
+            "Upload it earlier, while other work runs: a non-blocking clEnqueueWriteBuffer from \
+             pinned memory, or clEnqueueMigrateMemObjects on a second queue.",
         )
     } else {
         (
             Weight::BySaving,
-            "Keep the kernels that share this data on one device, or give each device its own buffer or \
-             sub-buffer. Mark what kernels only read CL_MEM_READ_ONLY, so that each device can keep a copy.",
+            "Keep the kernels that share this data on one device, or give each device its own \
+             buffer or sub-buffer. Mark what kernels only read CL_MEM_READ_ONLY, so that each \
+             device can keep a copy.",
         )
     };
     let mut commands = distinct(transfers.iter().map(|transfer| transfer.command));

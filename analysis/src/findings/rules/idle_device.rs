@@ -116,11 +116,12 @@ fn draft<'a>(
         if left > 0.999 {
             "They share the host's cores, so spreading the work would gain little here."
         } else {
-            "The saving assumes that the kernels split freely, and that speed follows compute units and clock."
+            "The saving assumes that the kernels split freely, and that speed follows compute \
+             units and clock."
         },
     );
-    let fix = "A queue feeds one device only. Create a queue for each device, and give each its own part of the range \
-        and of the buffers.";
+    let fix = "A queue feeds one device only. Create a queue for each device, and give each its \
+               own part of the range and of the buffers.";
     let weight = if in_context { Weight::AtLeastNote } else { Weight::Doubtful };
     let commands =
         working.iter().flat_map(|&device| context.kernels[device].iter().copied()).collect();

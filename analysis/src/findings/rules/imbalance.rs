@@ -116,13 +116,16 @@ fn draft<'a>(context: &Context<'a>, mut shares: Vec<Share>) -> Option<Draft<'a>>
         context.first_at(&commands),
     );
     let fix = if alike {
-        "Even out the work: interleave the parts, or hand out smaller ones as each device becomes free.".into()
+        "Even out the work: interleave the parts, or hand out smaller ones as each device becomes \
+         free."
+            .into()
     } else {
         let parts = shares.iter().map(|share| {
             format!("{} to device {}", percent(speed(share) / total_speed), share.device.0)
         });
         format!(
-            "Split the range by measured speed ({}), or hand out parts as each device becomes free.",
+            "Split the range by measured speed ({}), or hand out parts as each device becomes \
+             free.",
             list(parts)
         )
     };

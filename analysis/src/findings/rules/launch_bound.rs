@@ -63,7 +63,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let Some((_, first, count, kernel_ns, launch_ns)) = worst else { return Vec::new() };
     let others = distinct_kernels(context, &launches).saturating_sub(1);
     let message = format!(
-        "Kernel {} is launched {} times, and typically runs for {}{} while its launch costs {}{}.{}{}",
+        "Kernel {} is launched {} times, and typically runs for {}{} while its launch costs \
+         {}{}.{}{}",
         run.label(first),
         units::count(count as u64),
         units::duration(kernel_ns),
@@ -77,8 +78,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         },
         context.first_at(&[first]),
     );
-    let fix = "Do the work of many launches in one: cover the whole range with one NDRange, or move the loop into the \
-        kernel. Do not wait after each launch. Timing adds to the cost of a launch; `record --sample 64` adds less.";
+    let fix = "Do the work of many launches in one: cover the whole range with one NDRange, or \
+               move the loop into the kernel. Do not wait after each launch. Timing adds to the \
+               cost of a launch; `record --sample 64` adds less.";
     let merged = Marks::of(&launches);
     // A first launch also compiles or uploads, which merging does not save.
     let lag_ns = launch_ns.saturating_mul(20);

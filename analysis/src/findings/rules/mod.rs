@@ -27,7 +27,8 @@ pub(super) struct Rule {
     pub find: for<'a> fn(&Context<'a>) -> Vec<Draft<'a>>,
 }
 
-/// The more specific cause comes first: a rule leaves alone the commands that an earlier one claimed.
+/// The more specific cause comes first: a rule leaves alone the commands that an earlier one
+/// claimed.
 pub(super) const RULES: &[Rule] = &[
     race::RULE,
     api_error::RULE,

@@ -46,20 +46,31 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         }
     }
     let drafts = groups.into_values().map(|commands| {
-        let (count, first) = (units::counted(commands.len() as u64, "command"), run.phrase(commands[0]));
+        let (count, first) =
+            (units::counted(commands.len() as u64, "command"), run.phrase(commands[0]));
         let (severity, cause, fix) = match held_by[commands[0]] {
             Some(event) => (
                 Severity::Error,
-                format!("{} waits for user event {}, which was never set.", capitalised(&first), event.0),
-                "Call clSetUserEventStatus on every path, with an error code where the work is abandoned.",
+                format!(
+                    "{} waits for user event {}, which was never set.",
+                    capitalised(&first),
+                    event.0
+                ),
+                "Call clSetUserEventStatus on every path, with an error code where the work is \
+                 abandoned.",
             ),
             None => {
                 let (severity, ending, fix) = ending(context);
-                (severity, format!("The first is {first}, with nothing left to wait for: {ending}."), fix)
+                (
+                    severity,
+                    format!("The first is {first}, with nothing left to wait for: {ending}."),
+                    fix,
+                )
             }
         };
         let severity = if run.losses.is_empty() { severity } else { Severity::Note };
-        let message = format!("{count} never ended. {cause}{}", stuck_call(context).unwrap_or_default());
+        let message =
+            format!("{count} never ended. {cause}{}", stuck_call(context).unwrap_or_default());
         Draft::new(Weight::Fixed(severity), message, fix).citing(commands)
     });
     drafts.collect()

@@ -159,8 +159,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         },
         context.first_at(&commands),
     );
-    let fix = "Create a buffer with CL_MEM_ALLOC_HOST_PTR, map it once, and keep the host's data in that mapping; \
-        read and write through that pointer.";
+    let fix = "Create a buffer with CL_MEM_ALLOC_HOST_PTR, map it once, and keep the host's data \
+               in that mapping; read and write through that pointer.";
     // Not claimed: pinned transfers may still be exposed, which is another cause with another fix.
     let draft = Draft::new(context.weigh_transfers(&commands), message, fix).citing(commands);
     vec![Draft { change: Some(rates.change(context)), ..draft }]

@@ -10,8 +10,8 @@ use crate::{CommandIndex, Race, Run, Severity, units};
 
 pub(super) const RULE: Rule = Rule { name: "race", title: "a race between commands", find };
 
-const FIX: &str = "Put the first command's event in the second one's wait list, or enqueue both on one \
-    in-order queue.";
+const FIX: &str = "Put the first command's event in the second one's wait list, or enqueue both \
+                   on one in-order queue.";
 
 fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let (run, races) = (context.run, &context.analysis.races);
@@ -120,7 +120,8 @@ fn draft<'a>(run: &Run, severity: Severity, group: &[&Race]) -> Draft<'a> {
     if splits_a_range(run, race) || may_miss_the_kernel(run, race) {
         message +=
             " The trace cannot see which bytes a kernel touches, so each may keep to its own part.";
-        fix += " If they work on different parts, give each a sub-buffer: OpenCL leaves shared use undefined.";
+        fix += " If they work on different parts, give each a sub-buffer: OpenCL leaves shared \
+                use undefined.";
     } else if kernel_with(AccessMode::Unknown) {
         message +=
             " The kernel's declaration is unknown, so the trace cannot tell whether it writes.";

@@ -67,7 +67,8 @@ fn rebuilt<'a>(context: &Context<'a>) -> Option<Draft<'a>> {
     }
     let first = *repeats.first()?;
     let message = format!(
-        "The same source is built again with the same options for the same devices: {} that take {}.{}",
+        "The same source is built again with the same options for the same devices: {} that take \
+         {}.{}",
         units::counted(repeats.len() as u64, "repeated build"),
         total_ns(run, &repeats),
         context.called_at(Some(first)),
@@ -75,7 +76,8 @@ fn rebuilt<'a>(context: &Context<'a>) -> Option<Draft<'a>> {
     let fix = if contexts.len() > 1 {
         "Keep one context, build the program once before the loop, and keep its kernels."
     } else {
-        "Build the program once before the loop, and keep its kernels; pass what changes as arguments."
+        "Build the program once before the loop, and keep its kernels; pass what changes as \
+         arguments."
     };
     let weight = if repeats.len() > 1 { Weight::BySaving } else { Weight::StartUp };
     let repeats = Marks::of(&repeats);
@@ -126,7 +128,8 @@ fn remade<'a>(context: &Context<'a>) -> Option<Draft<'a>> {
     });
     let releases: Vec<_> = releases.map(|(call, _)| call).collect();
     let message = format!(
-        "{} are created after one of the same size and flags was released; creating and releasing them takes {}.{}",
+        "{} are created after one of the same size and flags was released; creating and releasing \
+         them takes {}.{}",
         units::counted(repeats.len() as u64, "buffer"),
         total_ns(run, &[&repeats[..], &releases[..]].concat()),
         context.called_at(Some(repeats[0])),

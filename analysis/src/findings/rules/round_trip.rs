@@ -28,7 +28,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             context,
             unchanged,
             Weight::BySaving,
-            "The host had no time to rewrite all of it in between, though the trace cannot see its content.",
+            "The host had no time to rewrite all of it in between, though the trace cannot see \
+             its content.",
         ),
         repeats(
             context,
@@ -52,8 +53,8 @@ fn host_range(run: &Run, command: CommandIndex) -> Option<Range<u64>> {
 struct HostReads(BTreeMap<(ProcessIndex, u64), (u64, CommandIndex)>);
 
 impl HostReads {
-    /// Takes the run's next transfer. For a write, gives the reads that filled its host memory, each
-    /// with the bytes that they share.
+    /// Takes the run's next transfer. For a write, gives the reads that filled its host memory,
+    /// each with the bytes that they share.
     fn pass(&mut self, run: &Run, command: CommandIndex) -> Vec<(CommandIndex, u64)> {
         const MAX_READS: usize = 64;
         let (operation, Some(host)) = (run.operation(command), host_range(run, command)) else {
@@ -111,16 +112,16 @@ fn round_trips<'a>(
     let (reads, writes): (Vec<_>, Vec<_>) =
         commands.iter().partition(|&&c| run.operation(c).kind == CommandKind::Read);
     let message = format!(
-        "{} of {} are followed by {} of the same host memory back to {}. The trace cannot see whether the host \
-         changed the data in between.{}",
+        "{} of {} are followed by {} of the same host memory back to {}. The trace cannot see \
+         whether the host changed the data in between.{}",
         context.amount(&reads, "read"),
         context.memories_of(&reads),
         context.amount(&writes, "write"),
         context.devices_of(&writes),
         context.first_at(&commands),
     );
-    let fix = "Leave the data on its device between steps, swapping kernel arguments instead. Transfer only the \
-        part that the host or another device needs, such as a halo.";
+    let fix = "Leave the data on its device between steps, swapping kernel arguments instead. \
+               Transfer only the part that the host or another device needs, such as a halo.";
     let weight = if writes.len() > 1 { Weight::BySaving } else { Weight::StartUp };
     let draft = Draft::new(weight, message, fix).claiming(commands).cutting(move |command| {
         let share =
@@ -214,15 +215,16 @@ fn repeats<'a>(
         return None;
     }
     let message = format!(
-        "The same host memory is uploaded to the same range of {} again and again: {} ({}, {}). {caveat}{}",
+        "The same host memory is uploaded to the same range of {} again and again: {} ({}, {}). \
+         {caveat}{}",
         context.memories_of(&commands),
         units::counted(commands.len() as u64, "repeat"),
         units::bytes(context.total_bytes(&commands)),
         units::duration(context.total_ns(&commands)),
         context.first_at(&commands),
     );
-    let fix = "If the data has not changed, upload it once before the loop. If a kernel overwrites it, restore it \
-        with clEnqueueCopyBuffer from a copy on the device.";
+    let fix = "If the data has not changed, upload it once before the loop. If a kernel \
+               overwrites it, restore it with clEnqueueCopyBuffer from a copy on the device.";
     Some(
         Draft::new(weight, message, fix)
             .claiming(commands)

@@ -49,8 +49,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             scattered.concat(),
             Marks::default(),
             Weight::Doubtful,
-            "They touch different buffers or lie between kernels, so merging takes more work: keep small \
-             arrays in one buffer, pass small inputs as kernel arguments, and collect results on the device.",
+            "They touch different buffers or lie between kernels, so merging takes more work: \
+             keep small arrays in one buffer, pass small inputs as kernel arguments, and collect \
+             results on the device.",
         ),
     ];
     drafts.into_iter().flatten().collect()
@@ -75,7 +76,8 @@ fn draft<'a>(
     let typical_bytes =
         median(&mut commands.iter().map(|&c| context.bytes(c) as i64).collect::<Vec<_>>())? as u64;
     let message = format!(
-        "{} of typically {} each cost about {} with their calls and latency, which is {}; they touch {}.{}",
+        "{} of typically {} each cost about {} with their calls and latency, which is {}; they \
+         touch {}.{}",
         units::counted(commands.len() as u64, "transfer"),
         units::bytes(typical_bytes),
         units::duration(typical_ns),

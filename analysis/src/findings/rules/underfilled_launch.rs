@@ -88,23 +88,43 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let drafts = groups.into_iter().take(MAX_REPORTED).filter_map(|commands| {
         let longest = *commands.iter().max_by_key(|&&command| context.duration_ns(command))?;
         let operation = run.operation(longest);
-        let (fit, items, device) = (Fit::of(catalog, operation)?, operation.launch?.work_items(), operation.device?);
+        let (fit, items, device) =
+            (Fit::of(catalog, operation)?, operation.launch?.work_items(), operation.device?);
         let (shape, fix) = match fit.group_size {
             Some(size) if fit.lane_share() < fit.unit_share() => (
-                format!("work-groups of {}, and the device runs work-items in sets of {}", units::count(size), fit.lanes),
-                format!("Make the work-group size a multiple of {}, or pass no local size.", fit.lanes),
+                format!(
+                    "work-groups of {}, and the device runs work-items in sets of {}",
+                    units::count(size),
+                    fit.lanes
+                ),
+                format!(
+                    "Make the work-group size a multiple of {}, or pass no local size.",
+                    fit.lanes
+                ),
             ),
             Some(_) if items >= fit.units * fit.lanes => (
-                format!("{}, for {}", units::counted(fit.groups, "work-group"), units::counted(fit.units, "compute unit")),
-                format!("Use smaller work-groups, so that there are at least {} of them.", fit.units),
+                format!(
+                    "{}, for {}",
+                    units::counted(fit.groups, "work-group"),
+                    units::counted(fit.units, "compute unit")
+                ),
+                format!(
+                    "Use smaller work-groups, so that there are at least {} of them.",
+                    fit.units
+                ),
             ),
             _ => (
-                format!("{}, for {}", units::counted(items, "work-item"), units::counted(fit.units, "compute unit")),
+                format!(
+                    "{}, for {}",
+                    units::counted(items, "work-item"),
+                    units::counted(fit.units, "compute unit")
+                ),
                 "Split the work over more work-items, or run several such launches at once.".into(),
             ),
         };
         let message = format!(
-            "Kernel {} runs on {} with {shape} ({}, {}). The saving assumes that its work divides evenly.{}",
+            "Kernel {} runs on {} with {shape} ({}, {}). The saving assumes that its work divides \
+             evenly.{}",
             run.label(longest),
             catalog.device_phrase(device),
             units::counted(commands.len() as u64, "launch"),
@@ -112,12 +132,16 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             context.first_at(&commands),
         );
         // One work-item is a task, serial by design. Devices on the same cores fill them together.
-        let others_fill = catalog.devices[device].shares_cores && context.kernels.iter().filter(|own| !own.is_empty()).count() > 1;
+        let others_fill = catalog.devices[device].shares_cores
+            && context.kernels.iter().filter(|own| !own.is_empty()).count() > 1;
         let weight = if items == 1 || others_fill { Weight::Doubtful } else { Weight::BySaving };
         let shares = shares.clone();
         Some(Draft::new(weight, message, fix).claiming(commands).cutting(move |command| {
             let command = &run.commands[command];
-            Cut::run(((command.known_duration_ns() - SHORTEST_NS).max(0) as f64 * (1.0 - shares[command.operation])) as i64)
+            Cut::run(
+                ((command.known_duration_ns() - SHORTEST_NS).max(0) as f64
+                    * (1.0 - shares[command.operation])) as i64,
+            )
         }))
     });
     drafts.collect()
