@@ -16,6 +16,8 @@ use super::{child, escape, say};
 const CHECKPOINT: &str = "checkpoint";
 /// Facts about the whole run are stored with the first process.
 const WHOLE_RUN: u32 = 0;
+/// Each holds decoded chunks, and `record` is to stay small on a machine with many cores too.
+const ATTACHMENT_THREADS: usize = 2;
 const STOPPED: &str = "the recording stopped early, probably because a disk was full";
 
 /// How far a trace had got when it was last flushed, so that another packer can go on from there.
@@ -230,7 +232,9 @@ impl Packer {
         }
         self.writer.flush()?;
         // Attachments only make the trace open faster.
-        for (kind, bytes) in clscope_analysis::attachments(&self.path).unwrap_or_default() {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(ATTACHMENT_THREADS).build().ok();
+        let derive = || clscope_analysis::attachments(&self.path).ok();
+        for (kind, bytes) in pool.and_then(|pool| pool.install(derive)).unwrap_or_default() {
             self.writer.attachment(kind, bytes)?;
         }
         self.writer.finish().map(drop)
