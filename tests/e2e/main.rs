@@ -6,6 +6,6 @@ mod package;
 mod record;
 mod reports;
 mod samples;
+mod support;
 #[cfg(feature = "gui")]
 mod window;
-mod support;
