@@ -19,8 +19,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 WIDTH, HEIGHT = 1440, 900
-# More than any toolbar's icons or a progress bar.
-COLOURED_SHARE = 0.01
+# More than a window has before its chart. ViTE's has a toolbar of coloured icons.
+COLOURED_SHARE, VITE_COLOURED_SHARE = 0.002, 0.01
 PATIENCE_S = 600
 # Keys, and the seconds for which each is held: in, along, further in, out, and along again.
 BROWSING = [("w", 0.8), ("d", 1), ("w", 1), ("d", 2), ("w", 1), ("a", 3), ("s", 1), ("d", 3)]
@@ -45,10 +45,11 @@ class Screen:
         """Yields the program once it shows its first picture, and the seconds that took."""
         while self.coloured_share() > 0:
             time.sleep(0.05)
+        enough = VITE_COLOURED_SHARE if command[0] == "vite" else COLOURED_SHARE
         began = time.monotonic()
         with subprocess.Popen(command, env=self.environment, stdout=subprocess.DEVNULL) as program:
             try:
-                while self.coloured_share() < COLOURED_SHARE:
+                while self.coloured_share() < enough:
                     if program.poll() is not None or time.monotonic() > began + PATIENCE_S:
                         raise SystemExit(f"{command[0]} showed no picture")
                     time.sleep(0.01)
@@ -150,12 +151,14 @@ def main() -> None:
     subprocess.run(["cargo", "build", "--release", *packages, "--bins", "--examples"], check=True)
     built = Path(os.environ.get("CARGO_TARGET_DIR", "target"), "release")
     clscope, largest = built / "clscope", f"{options.millions} M"
+    generate = built / "examples/generate"
     options.folder.mkdir(parents=True, exist_ok=True)
     traces: dict[str, Path] = {}
     for name, count in {"100,000": 10**5, "1 M": 10**6, largest: options.millions * 10**6}.items():
         traces[name] = options.folder / f"generated-{count}.clscope"
-        if not traces[name].exists():
-            subprocess.run([built / "examples/generate", str(count), traces[name]], check=True)
+        # What an older build stored in a trace may have to be computed again on opening.
+        if not traces[name].exists() or traces[name].stat().st_mtime < generate.stat().st_mtime:
+            subprocess.run([generate, str(count), traces[name]], check=True)
     traces |= {trace.name: trace for trace in options.trace}
     paje = options.folder / "generated-1000000.trace"
     subprocess.run([clscope, "export", "--to", "paje", "-o", paje, traces["1 M"]], check=True)
