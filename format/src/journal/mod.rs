@@ -72,13 +72,16 @@ mod tests {
         fn what_is_written_is_read_across_segments(
             inputs in prop::collection::vec((any::<[u64; 4]>(), 0u8..3, 0u32..10, 0usize..5), 1..200)
         ) {
-            let blobs: Vec<_> = inputs.iter().map(|&(_, byte, size, _)| vec![byte; 3usize.pow(size) - 1]).collect();
+            let blobs: Vec<_> =
+                inputs.iter().map(|&(_, byte, size, _)| vec![byte; 3usize.pow(size) - 1]).collect();
             let events: Vec<_> = inputs.iter().map(|(numbers, ..)| numbers.map(EventId)).collect();
-            let all = (0..inputs.len()).flat_map(|at| records(&inputs[at].0, &blobs[at], &events[at][..inputs[at].3]));
+            let records_at =
+                |at: usize| records(&inputs[at].0, &blobs[at], &events[at][..inputs[at].3]);
+            let all = || (0..inputs.len()).flat_map(records_at);
             let temporary = tempfile::tempdir().unwrap();
             let folder = Folder::new(temporary.path());
             let mut writer = ThreadWriter::create(folder.clone(), FIRST, Origin::here()).unwrap();
-            for record in all.clone() {
+            for record in all() {
                 match record {
                     Record::Call(call) => writer.call(&call).unwrap(),
                     Record::Completion(completion) => writer.completion(&completion).unwrap(),
@@ -86,7 +89,7 @@ mod tests {
                 }
             }
             // The writer never finishes, as in a process that is killed.
-            let (mut expected, mut commands) = (all, 0);
+            let (mut expected, mut commands) = (all(), 0);
             for name in folder.segments().unwrap() {
                 let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
                 prop_assert_eq!(segment.first_command(), commands);
