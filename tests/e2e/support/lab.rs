@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{Contents, programs};
 
-const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
+pub const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 /// Only a hang takes this long.
 const TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -5,4 +5,4 @@ mod lab;
 pub mod programs;
 
 pub use contents::{Contents, Enqueued};
-pub use lab::{Lab, wait_until};
+pub use lab::{Lab, POCL, wait_until};
