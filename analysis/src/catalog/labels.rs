@@ -58,7 +58,12 @@ impl Catalog {
     /// `solver.c:41`, or the function where the program has no line tables.
     pub fn source_line(&self, stack: StackIndex) -> Option<String> {
         let frames = &self.stacks[stack];
-        let with_line = frames.iter().find_map(|frame| {
+        // The C library's start-up code, and wrappers such as opencl.hpp, are not the program.
+        let is_own = |frame: &&clscope_format::Frame| {
+            !frame.module.contains("/libc.so")
+                && !frame.file.as_deref().is_some_and(|file| file.starts_with("/usr/include/"))
+        };
+        let with_line = frames.iter().filter(is_own).find_map(|frame| {
             let file = frame.file.as_deref()?;
             Some(format!("{}:{}", file.rsplit('/').next()?, frame.line?))
         });
