@@ -184,13 +184,25 @@ impl IdleReasons {
         device: DeviceIndex,
         activity: &DeviceActivity,
     ) -> IdleSplit {
-        let mut total = IdleSplit::default();
-        let mut later = self.starts[device].iter().copied().peekable();
-        for gap in activity.idle(run.span) {
-            while later.next_if(|&command| run.commands[command].start_ns < gap.end_ns).is_some() {}
-            total += self.split_gap(run, graph, gap, later.peek().copied());
-        }
-        total
+        const SLICES: i64 = 8;
+        // A gap's reasons do not depend on where it is cut, so slices of the span add up.
+        let (starts, slice_ns) = (&self.starts[device], run.span.duration_ns() / SLICES + 1);
+        let splits = (0..SLICES).into_par_iter().map(|slice| {
+            let start_ns = run.span.start_ns + slice * slice_ns;
+            let span = Span::new(start_ns, start_ns + slice_ns).clip(run.span);
+            let started = |command: &CommandIndex, ns| run.commands[*command].start_ns < ns;
+            let first = starts.partition_point(|command| started(command, span.start_ns));
+            let (mut total, mut later) = (IdleSplit::default(), starts[first..].iter().peekable());
+            for gap in activity.idle(span) {
+                while later.next_if(|command| started(command, gap.end_ns)).is_some() {}
+                total += self.split_gap(run, graph, gap, later.peek().map(|&&next| next));
+            }
+            total
+        });
+        splits.reduce(IdleSplit::default, |mut total, more| {
+            total += more;
+            total
+        })
     }
 
     fn split_gap(

@@ -25,8 +25,8 @@ pub(super) struct Draft<'a> {
     pub weight: Weight,
     /// The evidence, earliest first.
     pub commands: Vec<CommandIndex>,
-    /// Commands whose cost this draft explains, which later rules then leave alone.
-    pub claims: Vec<CommandIndex>,
+    /// It explains the cost of those commands, so later rules leave them alone.
+    pub claims: bool,
     /// Where to look, if not at the commands.
     pub place: Option<Span>,
     /// The fix, for the replay.
@@ -42,7 +42,7 @@ impl<'a> Draft<'a> {
             fix: fix.into(),
             weight,
             commands: Vec::new(),
-            claims: Vec::new(),
+            claims: false,
             place: None,
             change: None,
             on_top_of: None,
@@ -54,7 +54,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn claiming(self, commands: Vec<CommandIndex>) -> Self {
-        Self { claims: commands.clone(), commands, ..self }
+        Self { claims: true, commands, ..self }
     }
 
     pub fn changing(

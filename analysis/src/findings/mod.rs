@@ -84,8 +84,10 @@ impl Analysis {
             for draft in drafts {
                 let saving_ns = context.saving_ns(&draft);
                 let Some(severity) = severity(&context, &draft, saving_ns) else { continue };
-                if severity == Severity::Warning || draft.weight == Weight::BySaving {
-                    context.claim(&draft.claims);
+                if draft.claims
+                    && (severity == Severity::Warning || draft.weight == Weight::BySaving)
+                {
+                    context.claim(&draft.commands);
                 }
                 findings.push(finding(self, rule, severity, saving_ns, &draft));
                 fixes.extend(draft.change.filter(|_| severity == Severity::Warning));

@@ -123,6 +123,7 @@ impl Graph {
         (node.0 < self.commands).then_some(CommandIndex(node.0))
     }
 
+    #[inline]
     pub fn step(&self, node: Node) -> Option<Step> {
         self.steps.get(node.0.checked_sub(self.commands)? as usize).copied()
     }
@@ -195,6 +196,7 @@ impl Graph {
 }
 
 /// When a command ran, if that says anything. Drivers stamp markers and barriers carelessly.
+#[inline]
 fn own_span(run: &Run, command: CommandIndex) -> Option<Span> {
     run.commands[command].span().filter(|_| run.class(command) != Class::Ordering)
 }

@@ -50,19 +50,21 @@ impl Cut {
 /// The cut for a call, and for the command that it enqueued, if any.
 pub(crate) type Change<'a> = Box<dyn Fn(CallIndex, Option<CommandIndex>) -> Cut + Send + Sync + 'a>;
 
-impl Graph {
-    /// How long after a predecessor's end a node can start at the soonest. The predecessor that
-    /// ended last is followed by the measured lag, and the others are taken to need as much.
-    fn delay_ns(&self, edge: Edge, start_ns: i64, lag_ns: i64) -> i64 {
-        (start_ns - self.end_ns(edge.from())).min(lag_ns)
-    }
+/// How long after a predecessor's end a node can start at the soonest, given how long after it did.
+/// The predecessor that ended last is followed by the measured lag, and the others need as much.
+fn delay_ns(since_ns: i64, lag_ns: i64) -> i64 {
+    since_ns.min(lag_ns)
+}
 
+impl Graph {
     /// When the run would have ended.
     pub fn replay(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
         let run = &*self.run;
         let mut ends_ns = Table::<Node, i64>::from(vec![0; self.order.len()]);
         let mut deferred_ns = run.catalog.threads.map(|_| i64::MIN);
         let mut last_ns = run.span.start_ns;
+        // A node's edges, each with how long before the node's start its source ended.
+        let mut sources = Vec::new();
         for &node in &self.order {
             let step = self.step(node);
             let (cut, lag_cut_ns, run_cut_ns) = match step {
@@ -79,10 +81,14 @@ impl Graph {
                 }
             };
             let Span { start_ns, end_ns } = self.span(node);
-            let lag_ns = self.ready_ns(node).map_or(0, |ready_ns| (start_ns - ready_ns).max(0));
+            sources.clear();
+            sources.extend(
+                self.holding_edges(node).map(|edge| (edge, start_ns - self.end_ns(edge.from()))),
+            );
+            let lag_ns = sources.iter().map(|&(_, since_ns)| since_ns).min().unwrap_or(0).max(0);
             let (mut free_ns, mut waited_ns) = (None, None);
-            for edge in self.holding_edges(node) {
-                let delay_ns = self.delay_ns(edge, start_ns, lag_ns);
+            for &(edge, since_ns) in &sources {
+                let delay_ns = delay_ns(since_ns, lag_ns);
                 let delay_ns = if delay_ns < 0 {
                     // A command that started inside its call cannot gain more than the call shrank.
                     delay_ns.max(-self.shortened_ns(run, edge, change))
@@ -131,8 +137,8 @@ impl Graph {
         for &node in self.order.iter().rev() {
             let (start_ns, lag_ns) = (self.span(node).start_ns, self.lag_ns(node));
             for edge in self.holding_edges(node) {
-                let free_ns =
-                    start_ns - self.end_ns(edge.from()) - self.delay_ns(edge, start_ns, lag_ns);
+                let since_ns = start_ns - self.end_ns(edge.from());
+                let free_ns = since_ns - delay_ns(since_ns, lag_ns);
                 slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
             }
         }

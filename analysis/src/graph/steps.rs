@@ -45,6 +45,7 @@ impl Step {
         self.command().map_or(CallIndex(self.0 >> 3), |command| run.commands[command].call)
     }
 
+    #[inline]
     pub fn span(self, run: &Run) -> Span {
         let call = &run.calls[self.call(run)];
         match self.phase() {
