@@ -28,13 +28,20 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn of(run: Arc<Run>) -> Self {
+        Self::with_residency(run, Residency::of)
+    }
+
+    pub(crate) fn with_residency(
+        run: Arc<Run>,
+        residency: impl FnOnce(&Run, &Graph, &[CommandIndex]) -> Residency + Send,
+    ) -> Self {
         let queues = QueueOrders::of(&run);
         let graph = Graph::of(&run, &queues);
         let ordering = Ordering::of(&run, &graph);
         let (races, (path, residency)) = rayon::join(
             || Races::of(&run, &graph, queues, &ordering),
             || {
-                let residency = Residency::of(&run, &graph, &ordering.sequence);
+                let residency = residency(&run, &graph, &ordering.sequence);
                 (CriticalPath::of(&run, &graph, &residency), residency)
             },
         );

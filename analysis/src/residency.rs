@@ -77,12 +77,13 @@ pub struct Residency {
     pub transfers: Vec<InferredTransfer>,
     /// For each object that owns storage.
     pub stays: Table<MemoryIndex, Vec<Stay>>,
+    whereabouts: Table<MemoryIndex, RangeMap<Whereabouts>>,
 }
 
 /// Where some bytes are. `None` for bytes that hold nothing yet, or whose past was not loaded.
 type Whereabouts = Option<Copies>;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Copies {
     latest: Place,
     /// One bit a place. Devices past the 63rd share bits, which can only hide a transfer.
@@ -106,19 +107,39 @@ struct Need {
 
 impl Residency {
     pub(crate) fn of(run: &Run, graph: &Graph, sequence: &[CommandIndex]) -> Self {
-        let mut residency =
-            Self { transfers: Vec::new(), stays: run.catalog.memories.map(|_| Vec::new()) };
-        let mut memories = Table::<MemoryIndex, _>::default();
+        Self::at_start_of(run).follow(run, graph, sequence, |command| graph.lag_ns(command))
+    }
+
+    /// Knows nothing of the time before `run`.
+    pub(crate) fn at_start_of(run: &Run) -> Self {
+        let mut residency = Self::default();
         for (index, memory) in run.catalog.memories.entries() {
             let filled =
                 memory.flags & (format::Memory::COPY_HOST_PTR | format::Memory::USE_HOST_PTR) != 0;
             let on_host =
                 filled && memory.root == index && memory.lifetime.created_ns >= run.span.start_ns;
             let stay = Stay { since_ns: memory.lifetime.created_ns, place: Place::Host };
-            residency.stays[index].extend(on_host.then_some(stay));
+            residency.stays.push(Vec::from_iter(on_host.then_some(stay)));
             let copies = on_host.then_some(Copies { latest: Place::Host, valid: bit(Place::Host) });
-            memories.push(RangeMap::<Whereabouts>::new(memory.size_bytes, copies));
+            residency.whereabouts.push(RangeMap::new(memory.size_bytes, copies));
         }
+        residency
+    }
+
+    /// What the next span starts from. Two stays tell a first upload from a later one.
+    pub(crate) fn at_end(&self) -> Self {
+        let stays = self.stays.map(|stays| stays[stays.len().saturating_sub(2)..].to_vec());
+        Self { transfers: Vec::new(), stays, whereabouts: self.whereabouts.clone() }
+    }
+
+    /// Adds what the commands of `sequence` do. `lag_ns` is how long each was ready before it ran.
+    pub(crate) fn follow(
+        mut self,
+        run: &Run,
+        graph: &Graph,
+        sequence: &[CommandIndex],
+        lag_ns: impl Fn(CommandIndex) -> i64,
+    ) -> Self {
         let places = run.catalog.devices.indexes().map(|device| run.catalog.own_memory(device));
         let places: Table<DeviceIndex, _> =
             places.map(|own| own.map_or(Place::Host, Place::Device)).collect();
@@ -132,7 +153,8 @@ impl Residency {
             for access in operation.accesses.iter().filter(|access| can_move(run, access)) {
                 let wanted =
                     fetches && (access.mode != AccessMode::Write || operation.launch.is_some());
-                let stretches = memories[access.root].update(access.extent(), |range, copies| {
+                let memory = &mut self.whereabouts[access.root];
+                let stretches = memory.update(access.extent(), |range, copies| {
                     let old = copies.filter(|old| wanted && old.latest != to);
                     if let Some(old) = old {
                         let (bytes, doubtful) = (range.end - range.start, old.valid & bit(to) != 0);
@@ -148,14 +170,18 @@ impl Residency {
                 });
                 work_left = work_left.saturating_sub(stretches);
             }
-            residency.infer(run, graph, command, to, &mut needs, usual_ns[device]);
-            residency.note_stays(run, command, to);
+            if !needs.is_empty() {
+                let (usual_call_ns, usual_lag_ns) = usual_ns[device];
+                let times_ns = (usual_call_ns, lag_ns(command) - usual_lag_ns);
+                self.infer(run, graph, command, to, &mut needs, times_ns);
+            }
+            self.note_stays(run, command, to);
             if work_left == 0 {
                 break;
             }
         }
-        residency.transfers.sort_by_key(|transfer| transfer.command);
-        residency
+        self.transfers.sort_by_key(|transfer| transfer.command);
+        self
     }
 
     /// The transfers inferred for one command.
@@ -187,17 +213,14 @@ impl Residency {
         command: CommandIndex,
         to: Place,
         needs: &mut Vec<Need>,
-        (usual_call_ns, usual_lag_ns): (i64, i64),
+        (usual_call_ns, extra_lag_ns): (i64, i64),
     ) {
-        if needs.is_empty() {
-            return;
-        }
         let (call, ran) = (run.call_of(command), run.commands[command].measured_span());
         let returned_early = graph.issuing_step(command).and_then(|node| graph.step(node));
         let returned_early = returned_early.is_some_and(|step| step.phase() == Phase::Whole);
         let call_end_ns = ran.map_or(call.end_ns, |ran| ran.start_ns.min(call.end_ns));
         let call_ns = if returned_early { call_end_ns - call.begin_ns - usual_call_ns } else { 0 };
-        let lag_ns = ran.map_or(0, |_| graph.lag_ns(command) - usual_lag_ns);
+        let lag_ns = ran.map_or(0, |_| extra_lag_ns);
         let missing_ns = call_ns.max(lag_ns).max(0) as u64;
         needs.retain(|need| {
             !need.doubtful

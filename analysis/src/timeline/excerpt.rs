@@ -7,9 +7,7 @@ use super::shares::ActivityBuilder;
 use super::{
     Bar, Categories, Gauges, Item, Lane, Shares, Timeline, Track, overview, packing, placement,
 };
-use crate::{
-    Analysis, CommandIndex, Diagnosis, Finding, OpenError, Run, Span, Totals, Trace, units,
-};
+use crate::{Analysis, CommandIndex, Diagnosis, Finding, OpenError, Run, Span, Totals, Trace};
 
 pub struct Excerpt {
     pub analysis: Analysis,
@@ -35,7 +33,7 @@ impl Excerpt {
         Self {
             diagnosis: analysis.diagnose(&totals),
             timeline: lay_out(&analysis, &totals),
-            gauges: Gauges::of(&analysis),
+            gauges: Gauges::of(&analysis, 0),
             by_kernel: Categories::by_kernel(&analysis.run),
             by_buffer: Categories::by_buffer(&analysis.run),
             links: LinkIndex::of(&analysis),
@@ -59,22 +57,7 @@ impl Excerpt {
 
     /// What to write on the bar of `item`. Printable.
     pub fn label(&self, item: Item) -> String {
-        let run = self.run();
-        match item {
-            Item::Call(call) => units::shortened(&run.site(call).function, 80),
-            Item::Command(command) => match run.operation(command).bytes {
-                Some(bytes) => format!("{} {}", run.label(command), units::bytes(bytes)),
-                None => run.label(command),
-            },
-            Item::Inferred(position) => {
-                let transfer = &self.analysis.residency.transfers[position as usize];
-                format!("inferred {}", units::bytes(transfer.bytes))
-            }
-            Item::Stuck(position) => {
-                let function = &run.catalog.stuck_calls[position as usize].function;
-                format!("{}, never returned", units::shortened(function, 80))
-            }
-        }
+        placement::label(&self.analysis, item)
     }
 
     /// What `item` of `other` is here. Only commands have ids that last.

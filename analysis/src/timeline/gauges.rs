@@ -12,12 +12,14 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    pub(super) fn of(analysis: &Analysis) -> Self {
+    /// `stranded` commands were enqueued before the analysed span, and never ended.
+    pub(super) fn of(analysis: &Analysis, stranded: i64) -> Self {
         let run = &*analysis.run;
+        let stranded = (stranded > 0).then_some((Span::new(0, i64::MAX), stranded));
         Self {
             bytes_per_second: Direction::ALL.map(|direction| curve(rates(run, direction))),
             allocated_bytes: curve(allocations(run)),
-            pending_commands: curve(pending(run)),
+            pending_commands: curve(pending(run).chain(stranded)),
         }
     }
 }

@@ -1,16 +1,10 @@
 //! The arrows between bars: who enqueued what, what waited for what, and where data went.
 
-use std::collections::VecDeque;
+use super::data_sources::DataSources;
+use super::{Excerpt, Item, Lane};
+use crate::{Analysis, CallIndex, CommandIndex, Role, Span, StartCause};
 
-use clscope_format::CommandKind;
-
-use super::{Excerpt, Item, Lane, placement};
-use crate::{Analysis, CallIndex, CommandIndex, Role, Run, Span, StartCause};
-
-/// A write is matched with this many of the latest reads, by host address.
-const REMEMBERED_READS: usize = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LinkKind {
     /// From a call to the command that it queued.
     Enqueue,
@@ -43,7 +37,13 @@ impl LinkIndex {
         let waits = |call| run.awaited_commands(call).map(move |command| (command, call));
         let mut waiters: Vec<_> = run.calls.indexes().flat_map(waits).collect();
         waiters.sort_unstable();
-        let forward = data_moves(analysis);
+        let sources = DataSources::new(run).follow(analysis, &analysis.sequence).into_iter();
+        let moves =
+            sources.filter_map(|(id, to)| Some((Item::Command(run.command_with_id(id)?), to)));
+        let deliveries = (0..).zip(&analysis.residency.transfers);
+        let deliveries =
+            deliveries.map(|(at, own)| (Item::Inferred(at), Item::Command(own.command)));
+        let forward: Vec<_> = moves.chain(deliveries).collect();
         let backward = forward.iter().map(|&(from, to)| (to, from)).collect();
         let mut data = [forward, backward];
         data.iter_mut().for_each(|pairs| pairs.sort_unstable());
@@ -137,53 +137,4 @@ impl Excerpt {
         let leaves_ns = arrives_ns.clamp(source.start_ns, source.end_ns);
         Some(Link { kind, from, to, span: Span::new(leaves_ns, arrives_ns) })
     }
-}
-
-/// Moves that the driver made, migrations and copies after another device's use, and reads that
-/// were written to another device.
-fn data_moves(analysis: &Analysis) -> Vec<(Item, Item)> {
-    let run = &*analysis.run;
-    let mut last_user = run.catalog.memories.map(|_| None);
-    let (mut reads, mut moves) = (VecDeque::new(), Vec::new());
-    for &command in analysis.sequence.iter().filter(|&&command| !run.operation(command).forwarded) {
-        let (operation, item) = (run.operation(command), Item::Command(command));
-        let is_elsewhere = |&other: &CommandIndex| run.operation(other).device != operation.device;
-        for (moved, transfer) in placement::inferred_for(analysis, command) {
-            let source = last_user[run.catalog.memories[transfer.memory].root].filter(is_elsewhere);
-            let source = source.filter(|_| !transfer.first_upload);
-            moves.extend(source.map(|source| (Item::Command(source), moved)));
-            moves.push((moved, item));
-        }
-        let source = match operation.kind {
-            CommandKind::Read => {
-                reads.truncate(REMEMBERED_READS - 1);
-                reads.push_front(command);
-                None
-            }
-            CommandKind::Write => {
-                reads.iter().copied().find(|&read| share_host_memory(run, read, command))
-            }
-            CommandKind::Migrate | CommandKind::Copy => {
-                operation.accesses.first().and_then(|source| last_user[source.root])
-            }
-            _ => None,
-        };
-        moves.extend(source.filter(is_elsewhere).map(|source| (Item::Command(source), item)));
-        operation.accesses.iter().for_each(|access| last_user[access.root] = Some(command));
-    }
-    moves
-}
-
-fn share_host_memory(run: &Run, first: CommandIndex, second: CommandIndex) -> bool {
-    let range = |command| {
-        let operation = run.operation(command);
-        let start = operation.host?.address;
-        Some((
-            run.catalog.queues[operation.queue].process,
-            start..start.saturating_add(operation.bytes?),
-        ))
-    };
-    range(first).zip(range(second)).is_some_and(|((process, a), (other, b))| {
-        process == other && a.start < b.end && b.start < a.end
-    })
 }

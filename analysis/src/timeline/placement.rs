@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Bar, BarKind, Item, Lane};
-use crate::{Analysis, CallIndex, Class, CommandIndex, InferredTransfer, Outcome, Role, Run, Span};
+use crate::{
+    Analysis, CallIndex, Class, CommandIndex, InferredTransfer, Outcome, Role, Run, Span, units,
+};
 
 /// `None` for an item that `analysis` does not have.
 pub(super) fn place(analysis: &Analysis, item: Item) -> Option<(Lane, Bar)> {
@@ -24,6 +26,25 @@ pub(super) fn place(analysis: &Analysis, item: Item) -> Option<(Lane, Bar)> {
         }
     };
     Some((lane, Bar::new(span, kind, Some(item))))
+}
+
+pub(super) fn label(analysis: &Analysis, item: Item) -> String {
+    let run = &*analysis.run;
+    match item {
+        Item::Call(call) => units::shortened(&run.site(call).function, 80),
+        Item::Command(command) => match run.operation(command).bytes {
+            Some(bytes) => format!("{} {}", run.label(command), units::bytes(bytes)),
+            None => run.label(command),
+        },
+        Item::Inferred(position) => {
+            let transfer = &analysis.residency.transfers[position as usize];
+            format!("inferred {}", units::bytes(transfer.bytes))
+        }
+        Item::Stuck(position) => {
+            let function = &run.catalog.stuck_calls[position as usize].function;
+            format!("{}, never returned", units::shortened(function, 80))
+        }
+    }
 }
 
 /// The transfers that were inferred for `command`.

@@ -1,0 +1,80 @@
+//! Which command on another device had the data that a transfer brings.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use clscope_format::CommandKind;
+
+use super::{Item, placement};
+use crate::{Analysis, CommandIndex, DeviceIndex, MemoryIndex, ProcessIndex, Run, Table};
+
+/// A write is matched with this many of the latest reads, by host address.
+const REMEMBERED_READS: usize = 32;
+
+#[derive(Clone, Copy)]
+struct User {
+    command_id: u64,
+    device: Option<DeviceIndex>,
+}
+
+struct HostBytes(ProcessIndex, Range<u64>);
+
+/// It holds no index of a run, and so can go on from one to the next.
+pub(super) struct DataSources {
+    last_users: Table<MemoryIndex, Option<User>>,
+    reads: VecDeque<(User, HostBytes)>,
+}
+
+impl DataSources {
+    pub fn new(run: &Run) -> Self {
+        Self { last_users: run.catalog.memories.map(|_| None), reads: VecDeque::new() }
+    }
+
+    /// The source's id for moves that the driver made, for migrations and copies after another
+    /// device's use, and for writes of what was read from another device.
+    pub fn follow(&mut self, analysis: &Analysis, sequence: &[CommandIndex]) -> Vec<(u64, Item)> {
+        let (run, mut sources) = (&*analysis.run, Vec::new());
+        for &command in sequence.iter().filter(|&&command| !run.operation(command).forwarded) {
+            let operation = run.operation(command);
+            let user = User { command_id: run.id(command), device: operation.device };
+            let mut add = |source: Option<User>, item| {
+                let elsewhere = source.filter(|source| source.device != user.device);
+                sources.extend(elsewhere.map(|source| (source.command_id, item)));
+            };
+            for (moved, transfer) in placement::inferred_for(analysis, command) {
+                let source = self.last_users[run.catalog.memories[transfer.memory].root];
+                add(source.filter(|_| !transfer.first_upload), moved);
+            }
+            let source = match (operation.kind, HostBytes::of(run, command)) {
+                (CommandKind::Read, Some(bytes)) => {
+                    self.reads.truncate(REMEMBERED_READS - 1);
+                    self.reads.push_front((user, bytes));
+                    None
+                }
+                (CommandKind::Write, Some(bytes)) => {
+                    self.reads.iter().find(|read| read.1.overlap(&bytes)).map(|read| read.0)
+                }
+                (CommandKind::Migrate | CommandKind::Copy, _) => {
+                    operation.accesses.first().and_then(|source| self.last_users[source.root])
+                }
+                _ => None,
+            };
+            add(source, Item::Command(command));
+            operation.accesses.iter().for_each(|access| self.last_users[access.root] = Some(user));
+        }
+        sources
+    }
+}
+
+impl HostBytes {
+    fn of(run: &Run, command: CommandIndex) -> Option<Self> {
+        let operation = run.operation(command);
+        let (process, start) =
+            (run.catalog.queues[operation.queue].process, operation.host?.address);
+        Some(Self(process, start..start.saturating_add(operation.bytes?)))
+    }
+
+    fn overlap(&self, Self(process, bytes): &Self) -> bool {
+        self.0 == *process && self.1.start < bytes.end && bytes.start < self.1.end
+    }
+}
