@@ -80,16 +80,9 @@ impl<W: Write> Sink for Chrome<W> {
         Ok(())
     }
 
-    fn count(
-        &mut self,
-        counter: &Counter,
-        steps: &mut dyn Iterator<Item = (i64, u64)>,
-    ) -> io::Result<()> {
-        for (at_ns, value) in steps {
-            self.open('C', Track { id: 0, group: COUNTERS_PID }, at_ns, counter.name)?;
-            write!(self.0, ",\"args\":{{\"{}\":{value}}}}}", counter.unit)?;
-        }
-        Ok(())
+    fn count(&mut self, counter: &Counter, at_ns: i64, value: u64) -> io::Result<()> {
+        self.open('C', Track { id: 0, group: COUNTERS_PID }, at_ns, counter.name)?;
+        write!(self.0, ",\"args\":{{\"{}\":{value}}}}}", counter.unit)
     }
 
     fn finish(mut self) -> io::Result<()> {

@@ -35,7 +35,7 @@ pub(super) fn write(source: &mut Source, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{HEADER}")?;
     let names = source.trace.catalog.kernels.map(|kernel| text_cell(&kernel.name));
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
-    source.each_run(|run| {
+    source.each_run("Exporting", |run| {
         let mut commands: Vec<_> =
             run.commands.indexes().filter(|&command| run.owns_command(command)).collect();
         commands.sort_by_key(|&command| run.call_of(command).begin_ns);

@@ -87,8 +87,8 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if trace.paths().any(|path| path.canonicalize().ok() == output) {
         bail!("the output would replace the trace; choose another name with -o");
     }
-    let mut source =
-        Source { trace: &trace, span, window_calls: WINDOW_CALLS, losses: trace.losses.clone() };
+    let windows = trace.windows(span, WINDOW_CALLS);
+    let mut source = Source { trace: &trace, span, windows, losses: trace.losses.clone() };
     replace_file(&options.output, |out| write(format, &mut source, &options.look, out))?;
     for loss in source.losses {
         let _ = writeln!(io::stderr(), "clscope: the trace is incomplete. {loss}");
@@ -119,15 +119,19 @@ fn write(
 struct Source<'a> {
     trace: &'a Trace,
     span: Span,
-    window_calls: u64,
+    /// They tile `span`.
+    windows: Vec<Span>,
     losses: Vec<String>,
 }
 
 impl Source<'_> {
     /// Loads one window after another, so that any length of trace fits in memory.
-    fn each_run(&mut self, mut write: impl FnMut(Run) -> Result<()>) -> Result<()> {
-        let (windows, progress) =
-            (self.trace.windows(self.span, self.window_calls), Progress::new("Exporting"));
+    fn each_run(
+        &mut self,
+        doing: &'static str,
+        mut write: impl FnMut(Run) -> Result<()>,
+    ) -> Result<()> {
+        let (windows, progress) = (&self.windows, Progress::new(doing));
         for (done, &window) in windows.iter().enumerate() {
             progress.reached(done as f64 / windows.len() as f64);
             let run = self.trace.load(window)?;

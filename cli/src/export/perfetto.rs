@@ -7,18 +7,14 @@ use prost::Message;
 use super::perfetto_schema::*;
 use super::tracks::{Counter, Id, Sink, Slice, Track, Value};
 
-/// Above every [`Id`].
-const FIRST_COUNTER_UUID: u64 = 1 << 32;
-
 pub struct Perfetto<W> {
     out: W,
     encoded: Vec<u8>,
-    declared_counters: Vec<u32>,
 }
 
 impl<W: Write> Perfetto<W> {
     pub fn new(out: W) -> Self {
-        Self { out, encoded: Vec::new(), declared_counters: Vec::new() }
+        Self { out, encoded: Vec::new() }
     }
 
     fn write(&mut self, packet: TracePacket) -> io::Result<()> {
@@ -91,30 +87,24 @@ impl<W: Write> Sink for Perfetto<W> {
         )
     }
 
-    fn count(
-        &mut self,
-        counter: &Counter,
-        steps: &mut dyn Iterator<Item = (i64, u64)>,
-    ) -> io::Result<()> {
-        let uuid = FIRST_COUNTER_UUID + u64::from(counter.index);
-        if !self.declared_counters.contains(&counter.index) {
-            self.declared_counters.push(counter.index);
-            let (name, counter) =
-                (counter.name.into(), Some(CounterDescriptor { unit_name: counter.unit.into() }));
-            self.declare(TrackDescriptor { uuid, name, counter, ..Default::default() })?;
-        }
-        for (at_ns, value) in steps {
-            let counter_value = Some(value.try_into().unwrap_or(i64::MAX));
-            self.event(
-                at_ns,
-                TrackEvent {
-                    r#type: COUNTER,
-                    track_uuid: uuid,
-                    counter_value,
-                    ..Default::default()
-                },
-            )?;
-        }
-        Ok(())
+    fn counter(&mut self, counter: &Counter) -> io::Result<()> {
+        let (uuid, name) = (counter_uuid(counter), counter.name.into());
+        let counter = Some(CounterDescriptor { unit_name: counter.unit.into() });
+        self.declare(TrackDescriptor { uuid, name, counter, ..Default::default() })
     }
+
+    fn count(&mut self, counter: &Counter, at_ns: i64, value: u64) -> io::Result<()> {
+        let event = TrackEvent {
+            r#type: COUNTER,
+            track_uuid: counter_uuid(counter),
+            counter_value: Some(value.try_into().unwrap_or(i64::MAX)),
+            ..Default::default()
+        };
+        self.event(at_ns, event)
+    }
+}
+
+/// Above every [`Id`].
+fn counter_uuid(counter: &Counter) -> u64 {
+    1 << Id::BITS | u64::from(counter.index)
 }

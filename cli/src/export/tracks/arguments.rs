@@ -1,7 +1,9 @@
 //! The details that go with a slice.
 
-use clscope_analysis::timeline::{Excerpt, Item};
-use clscope_analysis::{CallIndex, CommandIndex, Outcome, Run, error_name, kind_key, units};
+use clscope_analysis::timeline::Item;
+use clscope_analysis::{
+    Analysis, CallIndex, CommandIndex, Outcome, Run, error_name, kind_key, units,
+};
 
 #[derive(serde::Serialize)]
 #[serde(untagged)]
@@ -14,13 +16,13 @@ use Value::{Number, Text};
 
 type Known = Vec<(&'static str, Option<Value>)>;
 
-pub fn of(excerpt: &Excerpt, item: Item) -> Vec<(&'static str, Value)> {
-    let run = excerpt.run();
+pub fn of(analysis: &Analysis, item: Item) -> Vec<(&'static str, Value)> {
+    let run = &*analysis.run;
     let arguments = match item {
         Item::Call(call) => of_call(run, call),
         Item::Command(command) => of_command(run, command),
         Item::Inferred(position) => {
-            let transfer = &excerpt.analysis.residency.transfers[position as usize];
+            let transfer = &analysis.residency.transfers[position as usize];
             vec![
                 ("time", Some(Text("estimated".into()))),
                 ("direction", Some(Text(transfer.direction().label().into()))),

@@ -1,20 +1,27 @@
 //! A trace as a stream of slices on tracks, which is what other timeline viewers read.
 //!
 //! Slices come in order of time and never overlap on one track. Only one window of the trace is in
-//! memory at a time, so an arrow whose ends lie in two windows is left out.
+//! memory at a time, with what crosses the edges between windows.
 
 mod arguments;
+mod bars;
+mod counters;
+mod crossings;
 mod roster;
 #[cfg(test)]
 mod tests;
 mod window;
 
+use std::collections::BTreeSet;
 use std::io;
 
-use clscope_analysis::timeline::{BarKind, Excerpt, Item, LinkKind};
+use clscope_analysis::timeline::{BarKind, Item, Lane, LinkKind, Relay};
 use clscope_analysis::{Analysis, Direction, Span};
 
 pub use arguments::Value;
+pub use counters::Counter;
+use counters::Counters;
+use crossings::Crossings;
 use roster::Roster;
 
 use super::Source;
@@ -47,13 +54,13 @@ pub struct Slice<'a> {
     pub arrows: &'a [Arrow],
     /// For a transfer between a device and the host, the thread that caused it.
     pub host_end: Option<(Track, Direction)>,
-    excerpt: &'a Excerpt,
+    analysis: &'a Analysis,
     item: Option<Item>,
 }
 
 impl Slice<'_> {
     pub fn arguments(&self) -> Vec<(&'static str, Value)> {
-        self.item.map_or_else(Vec::new, |item| arguments::of(self.excerpt, item))
+        self.item.map_or_else(Vec::new, |item| arguments::of(self.analysis, item))
     }
 }
 
@@ -68,12 +75,12 @@ pub trait Sink: Sized {
         Ok(())
     }
 
-    /// More steps of a counter, as times and values. They are not in order with the slices.
-    fn count(
-        &mut self,
-        _: &Counter,
-        _steps: &mut dyn Iterator<Item = (i64, u64)>,
-    ) -> io::Result<()> {
+    fn counter(&mut self, _: &Counter) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// A counter's steps are in order, but not with the slices.
+    fn count(&mut self, _: &Counter, _at_ns: i64, _value: u64) -> io::Result<()> {
         Ok(())
     }
 
@@ -82,21 +89,38 @@ pub trait Sink: Sized {
     }
 }
 
-pub struct Counter {
-    /// Counters are numbered on their own, from 0.
-    pub index: u32,
-    pub name: &'static str,
-    pub unit: &'static str,
-}
-
 /// Writes all that touches the source's span. What straddles its edges is written whole.
 pub(super) fn stream(source: &mut Source, sink: impl Sink) -> anyhow::Result<()> {
-    let (mut roster, mut is_first) = (Roster::new(&source.trace.catalog, sink), true);
-    source.each_run(|run| {
-        let excerpt = Excerpt::of(Analysis::of(run.into()));
-        Ok(window::write(&excerpt, std::mem::take(&mut is_first), &mut roster)?)
+    let mut relay = Relay::default();
+    let (lanes, mut crossings) = survey(source, &mut relay)?;
+    let mut roster = Roster::new(&source.trace.catalog, sink);
+    // Declared in the viewer's order, and not by first use.
+    lanes.into_iter().try_for_each(|lane| roster.first_track(lane).map(drop))?;
+    let mut counters = Counters::starting_at(source.span.start_ns);
+    source.each_run("Exporting", |run| {
+        let leg = relay.analyse(run);
+        window::write(&leg, &mut crossings, &mut roster)?;
+        Ok(counters.write(&leg, &mut roster.sink)?)
     })?;
     Ok(roster.finish()?)
+}
+
+/// Finds the lanes that are used, and what crosses the edges of windows.
+fn survey(source: &mut Source, relay: &mut Relay) -> anyhow::Result<(BTreeSet<Lane>, Crossings)> {
+    loop {
+        let (mut lanes, mut crossings) = (BTreeSet::new(), Crossings::default());
+        source.each_run("Reading", |run| {
+            let leg = relay.analyse(run);
+            lanes.extend(bars::owned(&leg).map(|(lane, _)| lane));
+            lanes.extend(bars::exposed(&leg).map(|(device, _)| Lane::Exposed(device)));
+            crossings.survey(&leg);
+            Ok(())
+        })?;
+        // A second round starts with every true lag, and so is the last.
+        if !relay.rewind() {
+            return Ok((lanes, crossings));
+        }
+    }
 }
 
 /// Nanoseconds as an exact decimal of a unit with that many more digits.
