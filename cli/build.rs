@@ -14,8 +14,11 @@ fn main() {
     let out = PathBuf::from(variable("OUT_DIR"));
     let embedded = out.join("libclscope.so");
     println!("cargo::rerun-if-changed=build.rs");
+    if variable("CARGO_CFG_TARGET_OS") != "linux" {
+        return;
+    }
     // Nothing that clippy builds is ever run.
-    if cfg!(clippy) || variable("CARGO_CFG_TARGET_OS") != "linux" {
+    if cfg!(clippy) {
         return fs::write(embedded, []).expect("OUT_DIR is writable");
     }
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("..");

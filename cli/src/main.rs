@@ -1,17 +1,20 @@
 //! The `clscope` binary.
 
+// Parts of the reports are used only after a recording.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
 mod allocator;
 mod completions;
-mod demo;
 mod diff;
-mod doctor;
 mod exit;
 mod export;
 mod input;
 mod json_output;
 mod man_pages;
+mod message;
 mod page;
 mod progress;
+#[cfg_attr(not(target_os = "linux"), path = "without_linux.rs")]
 mod record;
 mod summary;
 mod view;
@@ -23,6 +26,11 @@ use clap::{Parser, Subcommand};
 /// Profile multi-queue OpenCL programs: see where the time went, and what to change.
 #[derive(Parser)]
 #[command(name = "clscope", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  clscope demo
+  clscope record -o run.clscope -- ./solver --steps 100
+  clscope summary run.clscope
+  clscope view run.clscope")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -30,22 +38,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Record(record::Options),
     Summary(summary::Options),
     View(view::Options),
     Diff(diff::Options),
     Export(export::Options),
-    Demo(demo::Options),
-    Doctor(doctor::Options),
-    Env(record::environment::Options),
-    Pack(record::pack::Options),
+    #[command(flatten)]
+    Recording(record::Command),
     Completions(completions::Options),
     #[command(hide = true)]
     ManPages(man_pages::Options),
-    #[command(hide = true, name = doctor::probe::COMMAND, subcommand)]
-    Probe(doctor::probe::Probe),
-    #[command(hide = true, name = demo::sample::COMMAND)]
-    RunSample(demo::sample::Options),
 }
 
 fn main() -> ExitCode {
@@ -55,18 +56,12 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Record(options) => Ok(record::run(options)),
         Command::Summary(options) => summary::run(&options),
         Command::View(options) => view::run(options),
         Command::Diff(options) => diff::run(&options),
         Command::Export(options) => export::run(&options),
-        Command::Demo(options) => demo::run(&options),
-        Command::Doctor(_) => doctor::run(),
-        Command::Env(options) => record::environment::run(&options),
-        Command::Pack(options) => record::pack::run(&options),
+        Command::Recording(command) => record::run(command),
         Command::Completions(options) => completions::run(&options),
         Command::ManPages(options) => man_pages::run(&options),
-        Command::Probe(probe) => doctor::probe::run(&probe),
-        Command::RunSample(options) => demo::sample::run(&options),
     }
 }

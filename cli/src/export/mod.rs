@@ -11,7 +11,6 @@ mod tracks;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -160,8 +159,7 @@ fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -
         }
         let target = path.canonicalize().unwrap_or_else(|_| path.into());
         let folder = target.parent().unwrap_or(Path::new("."));
-        let permissions = std::fs::Permissions::from_mode(0o666);
-        let file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
+        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
         let mut file = file.map_err(|error| io::Error::from(error.kind()))?;
         buffered(file.as_file_mut())?;
         file.persist(&target)?;

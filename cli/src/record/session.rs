@@ -14,10 +14,11 @@ use clscope_format::journal::Folder;
 use tempfile::TempDir;
 
 use super::child::Child;
+use super::environment::{self, Detail};
 use super::output::{self, Output};
 use super::packer::Packer;
 use super::signals::Signals;
-use super::{Detail, environment, escape, library, live, say};
+use super::{escape, library, live, say};
 
 pub const JOURNAL_PREFIX: &str = "clscope-journal-";
 const POLL_PERIOD: Duration = Duration::from_millis(40);

@@ -6,7 +6,7 @@ use clscope_format::Exit;
 use clscope_samples::probe::COMMANDS;
 
 use super::{Verdict, probe};
-use crate::record::Request;
+use crate::record::session::Request;
 use crate::summary;
 
 pub fn check_all() -> Box<dyn Iterator<Item = Verdict>> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clscope_samples::DEFAULT_SAMPLE;
 
 use super::Choice;
-use crate::record::Output;
+use crate::record::output::Output;
 
 /// Made by `clscope demo` and `clscope demo --fixed` on the hardware that [`NOTICE`] names.
 const SLOW: &[u8] = include_bytes!("solver-shuttle.clscope");

@@ -16,7 +16,7 @@ use clscope_analysis::units;
 use clscope_format::Exit;
 use clscope_samples::{DEFAULT_SAMPLE, SAMPLES, Sample};
 
-use crate::record::Request;
+use super::session::Request;
 use crate::{summary, view};
 
 /// Record a built-in sample that is slow for a known reason, and show what clscope makes of it
@@ -52,10 +52,9 @@ struct Choice {
 }
 
 fn sample_parser() -> impl TypedValueParser<Value = &'static Sample> {
-    const NUMBERS: [&str; 8] = ["1", "2", "3", "4", "5", "6", "7", "8"];
-    let names = SAMPLES.iter().map(|sample| PossibleValue::new(sample.name));
-    let values = names.chain(NUMBERS.map(|number| PossibleValue::new(number).hide(true)));
-    let parser = clap::builder::PossibleValuesParser::new(values);
+    let value =
+        |sample: &Sample| PossibleValue::new(sample.name).alias(&*sample.number.to_string().leak());
+    let parser = clap::builder::PossibleValuesParser::new(SAMPLES.iter().map(value));
     parser.try_map(|name| Sample::find(&name).ok_or("there is no such sample"))
 }
 

@@ -1,0 +1,67 @@
+//! `clscope record`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::ValueHint;
+use clscope_format::Exit;
+
+use super::environment::Detail;
+use super::session::Request;
+use super::{child, say};
+use crate::exit::{CANNOT_RUN, NOT_FOUND, RECORDER_FAILED};
+use crate::summary;
+
+/// Run a program, and record its OpenCL calls and commands
+///
+/// The program needs no change. Its children are recorded too. clscope exits with the program's
+/// status, or 128 plus its signal; 125 is a failure of its own, and 126 and 127 are a program that
+/// cannot be run or found.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clscope record -- ./solver --steps 100
+  clscope record --stacks -o before.clscope -- python3 train.py
+  mpirun -n 4 clscope record -o 'rank-%q{OMPI_COMM_WORLD_RANK}.clscope' -- ./solver")]
+pub struct Options {
+    /// Where the trace goes; %p (pid), %h (host) and %q{VAR} expand [default: PROGRAM.clscope]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    output: Option<PathBuf>,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    detail: Detail,
+    /// Open the viewer at once, and follow the program
+    #[arg(long)]
+    live: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+pub fn run(options: Options) -> ExitCode {
+    let Options { output, quiet, detail, live, command } = options;
+    let request = Request { command, output, detail, live, ..Request::default() };
+    let recorded = match request.record() {
+        Ok(recorded) => recorded,
+        Err(error) => {
+            say(format_args!("{error:#}"));
+            return ExitCode::from(match error.downcast_ref::<child::CannotStart>() {
+                Some(failure) if failure.is_missing() => NOT_FOUND,
+                Some(_) => CANNOT_RUN,
+                None => RECORDER_FAILED,
+            });
+        }
+    };
+    if let Some(trace) = recorded.trace.filter(|_| !quiet)
+        && let Err(error) = summary::print_brief(&trace)
+    {
+        say(format_args!("recorded {}, but cannot summarise it: {error:#}", trace.display()));
+    }
+    ExitCode::from(match recorded.exit {
+        Exit::Status(status) => status as u8,
+        Exit::Signal(signal) => 128 + signal as u8,
+    })
+}
