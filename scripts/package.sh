@@ -45,8 +45,9 @@ data "$root/packaging/clscope.svg" icons/hicolor/scalable/apps/clscope.svg
 "$clscope" completions bash | data /dev/stdin bash-completion/completions/clscope
 "$clscope" completions fish | data /dev/stdin fish/vendor_completions.d/clscope.fish
 "$clscope" completions zsh | data /dev/stdin zsh/vendor-completions/_clscope
-cat "$root"/LICENSE-{MIT,APACHE} "$root"/chart/LICENSE-Inter.txt | data /dev/stdin doc/clscope/copyright
-cp --recursive --no-preserve=mode "$root/README.md" "$root/docs" "$share/doc/clscope/"
+python3 "$root/scripts/notices.py" | data /dev/stdin doc/clscope/copyright
+# With the licences that the README links to.
+(cd "$root" && cp --recursive --parents --no-preserve=mode README.md docs LICENSE-* chart/LICENSE-* "$share/doc/clscope/")
 "$clscope" man-pages "$share/man/man1"
 gzip -9 --no-name "$share"/man/man1/*.1
 

@@ -33,6 +33,22 @@ fn run_installed(prefix: &Path, script: &str) -> String {
     printed
 }
 
+/// Of clscope, the fonts, the C library and the crates.
+fn assert_has_notices(prefix: &Path) {
+    let notices = fs::read_to_string(prefix.join("share/doc/clscope/copyright")).unwrap();
+    let phrases = [
+        "Apache License",
+        "The Inter Project Authors",
+        "UBUNTU FONT LICENCE",
+        "Source Foundry Authors",
+        "fonts/OFL.txt",
+        "fonts/emoji-icon-font-mit-license.txt",
+        "For Zstandard software",
+        "The Crossbeam Project Developers",
+    ];
+    assert_eq!(phrases.into_iter().find(|phrase| !notices.contains(phrase)), None);
+}
+
 #[test]
 fn both_packages_record_summarise_and_view() {
     let folder = TempDir::new().unwrap();
@@ -69,6 +85,7 @@ fn both_packages_record_summarise_and_view() {
                 "{file}"
             );
         }
+        assert_has_notices(&prefix);
         let window = r#"xvfb-run -a sh -c '"$0" view run.clscope & timeout 60 xdotool search --sync --onlyvisible --class clscope && kill $!' "$0""#;
         let script = format!(
             r#""$0" record -q -o run.clscope -- "$0" run-sample mandelbrot-rows --warm-up
