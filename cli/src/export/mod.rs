@@ -4,26 +4,24 @@ mod chart;
 mod chrome;
 mod csv;
 mod html;
+mod output;
 mod paje;
 mod perfetto;
 mod perfetto_schema;
+mod source;
 mod tracks;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, ValueHint};
-use clscope_analysis::{Run, Span, Trace, units};
 
+use self::source::Source;
 use crate::input::Input;
-use crate::progress::Progress;
+use crate::message::say;
 use crate::summary::summarise;
-
-/// How many calls are held at a time.
-const WINDOW_CALLS: u64 = 500_000;
 
 /// Write a trace in another tool's format
 #[derive(Args)]
@@ -82,16 +80,18 @@ impl Format {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let format = options.to.map_or_else(|| Format::of_file(&options.output), Ok)?;
     let (trace, span) = options.input.open()?;
-    let output = options.output.canonicalize().ok();
-    if trace.paths().any(|path| path.canonicalize().ok() == output) {
-        bail!("the output would replace the trace; choose another name with -o");
-    }
-    let windows = trace.windows(span, WINDOW_CALLS);
-    let mut source = Source { trace: &trace, span, windows, losses: trace.losses.clone() };
-    replace_file(&options.output, |out| write(format, &mut source, &options.look, out))?;
-    for loss in source.losses {
-        let _ = writeln!(io::stderr(), "clscope: the trace is incomplete. {loss}");
-    }
+    let output = &options.output;
+    ensure!(
+        !trace.paths().any(|path| output::is_same_file(path, output)),
+        "the output would replace the trace; choose another name with -o"
+    );
+    ensure!(
+        !(matches!(format, Format::Perfetto | Format::Png) && output::is_terminal(output)),
+        "this format is not text; redirect the output, or name a file with -o"
+    );
+    let mut source = Source::new(&trace, span);
+    output::replace(output, |out| write(format, &mut source, &options.look, out))?;
+    source.losses.iter().for_each(|loss| say(format_args!("the trace is incomplete. {loss}")));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -112,58 +112,4 @@ fn write(
         Format::Html => html::write(&summarise(source.trace, source.span)?, &chart()?, out)?,
     }
     Ok(())
-}
-
-/// The part of a trace that is exported.
-struct Source<'a> {
-    trace: &'a Trace,
-    span: Span,
-    /// They tile `span`.
-    windows: Vec<Span>,
-    losses: Vec<String>,
-}
-
-impl Source<'_> {
-    /// Loads one window after another, so that any length of trace fits in memory.
-    fn each_run(
-        &mut self,
-        doing: &'static str,
-        mut write: impl FnMut(Run) -> Result<()>,
-    ) -> Result<()> {
-        let (windows, progress) = (&self.windows, Progress::new(doing));
-        for (done, &window) in windows.iter().enumerate() {
-            progress.reached(done as f64 / windows.len() as f64);
-            let run = self.trace.load(window)?;
-            self.losses.extend_from_slice(&run.losses);
-            self.losses.sort();
-            self.losses.dedup();
-            write(run)?;
-        }
-        Ok(())
-    }
-}
-
-/// An old file at `path` stays until the new one is whole.
-fn replace_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let buffered = |out: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    };
-    if path == Path::new("-") {
-        return buffered(&mut io::stdout().lock());
-    }
-    let written = || {
-        if path.exists() && !path.is_file() {
-            return buffered(&mut File::create(path)?);
-        }
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let folder = target.parent().unwrap_or(Path::new("."));
-        let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
-        let mut file = file.map_err(|error| io::Error::from(error.kind()))?;
-        buffered(file.as_file_mut())?;
-        file.persist(&target)?;
-        Ok(())
-    };
-    written().with_context(|| format!("cannot write {}", units::printable(&path.to_string_lossy())))
 }

@@ -66,7 +66,7 @@ fn listing(trace: &Trace, span: Span, windows: i64) -> Vec<String> {
     let edge_ns = |edge| span.start_ns + span.duration_ns() * edge / windows;
     let windows = (0..windows).map(|at| Span::new(edge_ns(at), edge_ns(at + 1))).collect();
     let mut listing = Listing::default();
-    stream(&mut Source { trace, span, windows, losses: Default::default() }, &mut listing).unwrap();
+    stream(&mut Source { windows, ..Source::new(trace, span) }, &mut listing).unwrap();
     assert_eq!((listing.busy.len(), listing.arrows_under_way.len()), (0, 0));
     listing.lines.sort();
     listing.lines
