@@ -157,7 +157,7 @@ def check(program: Program, driver: Driver, trace: Path) -> str:
     if not summary["complete"]:
         return f"FAILS: {cell}, incomplete"
     gaps = {
-        "untimed": sum(untimed["count"] for untimed in summary["untimed_commands"]),
+        "untimed": summary["untimed_commands"],
         "unfinished": summary["unfinished_commands"],
     }
     return cell + "".join(f", {count} {gap}" for gap, count in gaps.items() if count)

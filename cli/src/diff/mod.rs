@@ -78,6 +78,17 @@ fn document(diff: &Diff, before: &Summary, after: &Summary) -> Value {
             "caveats": summary.caveats(),
         })
     };
+    // Named as in a summary.
+    let transfers = diff.transfers.iter().map(|(&(direction, inferred), shift)| {
+        json!({
+            "direction": direction.key(),
+            "inferred": inferred,
+            "before_count": shift.before_count,
+            "after_count": shift.after_count,
+            "before_ns": shift.total.before_ns,
+            "after_ns": shift.total.after_ns,
+        })
+    });
     json!({
         "schema": 1,
         "before": side(before),
@@ -86,7 +97,7 @@ fn document(diff: &Diff, before: &Summary, after: &Summary) -> Value {
         "change_percent": diff.duration.change_percent(),
         "devices": diff.devices,
         "kernels": diff.kernels,
-        "transfers": Vec::from_iter(diff.transfers.values()),
+        "transfers": Value::from_iter(transfers),
         "critical_path": diff.critical_path,
         "findings": {
             "gone": diff.findings_gone,

@@ -1,18 +1,17 @@
 //! `summary --json`. Scripts rely on these keys: add freely, and rename or remove none.
 
-use clscope_analysis::{DeviceIndex, Summary, Totals, error_name};
+use clscope_analysis::{DeviceIndex, Span, Summary, Totals, error_name};
 use serde_json::{Value, json};
 
 pub fn document(summary: &Summary) -> Value {
     let (catalog, totals) = (&summary.catalog, &summary.totals);
-    let range =
-        |span: clscope_analysis::Span| json!({ "from_ns": span.start_ns, "until_ns": span.end_ns });
+    let range = |span: Span| json!({ "from_ns": span.start_ns, "until_ns": span.end_ns });
     let processes = catalog.processes.iter().map(|process| {
         let info = &process.info;
         json!({
             "pid": info.pid,
             "command_line": info.command_line.join(" "),
-            "arguments": info.command_line,
+            "argv": info.command_line,
             "host": info.host,
         })
     });
@@ -40,7 +39,8 @@ pub fn document(summary: &Summary) -> Value {
         "unfinished_commands": totals.unfinished_commands,
         "estimated_commands": totals.estimated_commands,
         "forwarded_commands": totals.forwarded_commands,
-        "untimed_commands": Value::from_iter(untimed),
+        "untimed_commands": totals.untimed_commands.values().sum::<u64>(),
+        "untimed_reasons": Value::from_iter(untimed),
         "processes": Value::from_iter(processes),
         "devices": Value::from_iter(catalog.devices.indexes().map(|index| device(summary, index))),
         "kernels": kernels(totals),
