@@ -16,6 +16,7 @@ mod page;
 mod progress;
 #[cfg_attr(not(target_os = "linux"), path = "without_linux.rs")]
 mod record;
+mod rows;
 mod summary;
 mod view;
 

@@ -44,13 +44,6 @@ pub fn fitted(text: &str, columns: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
-/// A time, or a dash where it is unknown.
-pub fn time_cell(ns: Option<i64>, estimated: bool) -> String {
-    ns.map_or("-".into(), |ns| {
-        format!("{}{}", if estimated { "~" } else { "" }, units::duration(ns))
-    })
-}
-
 #[derive(Default)]
 pub struct Page(String);
 
@@ -76,7 +69,11 @@ impl Page {
     }
 
     /// The first header is the table's title. Its column is aligned left, and the others right.
-    pub fn table(&mut self, header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
+    pub fn table<const N: usize>(
+        &mut self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
         let mut table = Table::new();
         table.load_style(presets::NOTHING).set_header(header);
         for mut row in rows {

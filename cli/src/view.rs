@@ -18,19 +18,19 @@ Press ? in the window for its keys.";
 const WITHOUT_A_WINDOW: &str =
     "`clscope summary` and `clscope export -o report.html` work without one";
 
-/// Open traces in the timeline viewer.
+/// Open traces in the timeline viewer
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Traces to open as one timeline.
+    /// Traces to open as one timeline
     #[arg(value_name = "TRACE")]
     traces: Vec<PathBuf>,
 
-    /// Stack two traces on one time scale.
+    /// Stack two traces on one time scale
     #[arg(long, num_args = 2, value_names = ["BEFORE", "AFTER"], conflicts_with = "traces", action = clap::ArgAction::Set)]
     compare: Vec<PathBuf>,
 
-    /// Follow a trace that is still being written, as `record --live` does.
+    /// Follow a trace that is still being written, as `record --live` does
     #[arg(long, value_name = "TRACE", conflicts_with_all = ["traces", "compare"])]
     follow: Option<PathBuf>,
 }

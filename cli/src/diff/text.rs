@@ -3,7 +3,8 @@
 use clscope_analysis::diff::{Diff, Shift, WorkShift};
 use clscope_analysis::{Summary, units};
 
-use crate::page::{BOLD, CAUTION, DIM, EXPOSED, GOOD, Page, fitted, styled, time_cell};
+use crate::page::{BOLD, CAUTION, DIM, EXPOSED, GOOD, Page, fitted, styled};
+use crate::rows;
 use crate::summary::title_line;
 
 const TOP_KERNELS: usize = 10;
@@ -39,7 +40,7 @@ pub fn page(diff: &Diff, before: &Summary, after: &Summary) -> Page {
         ("host", path.host),
         ("other", path.other),
     ];
-    page.table(&header("Critical path"), path.map(|(name, shift)| row(name.into(), shift, false)));
+    page.table(header("Critical path"), path.map(|(name, shift)| row(name.into(), shift, false)));
     let devices = diff.devices.iter().flat_map(|device| {
         let name = format!(
             "{} {}",
@@ -56,19 +57,16 @@ pub fn page(diff: &Diff, before: &Summary, after: &Summary) -> Page {
         let parts = parts.into_iter().filter(move |&(_, shift)| worked && !is_zero(shift));
         parts.map(move |(part, shift)| row(format!("{name}: {part}"), shift, false))
     });
-    page.table(&header("Devices"), devices);
+    page.table(header("Devices"), devices);
     let kernels = diff.kernels.iter().take(TOP_KERNELS);
     page.table(
-        &header("Kernels"),
+        header("Kernels"),
         kernels.map(|kernel| work_row(&fitted(&kernel.name, 28), kernel)),
     );
     let transfers = diff.transfers.iter().map(|(&(direction, inferred), shift)| {
-        work_row(
-            &format!("{}{}", direction.label(), if inferred { ", inferred" } else { "" }),
-            shift,
-        )
+        work_row(&rows::transfer_name(direction, inferred), shift)
     });
-    page.table(&header("Transfers"), transfers);
+    page.table(header("Transfers"), transfers);
     page
 }
 
@@ -87,15 +85,20 @@ fn headline(duration: Shift) -> String {
     format!("{before} before, {after} after: {outcome}")
 }
 
-fn work_row(name: &str, shift: &WorkShift) -> Vec<String> {
+/// A dash where the run lacks the thing, or has no time for it.
+fn time_cell(ns: Option<i64>, estimated: bool) -> String {
+    ns.map_or("-".into(), |_| rows::time(ns, estimated))
+}
+
+fn work_row(name: &str, shift: &WorkShift) -> [String; 5] {
     let [before, after] = [shift.before_count, shift.after_count].map(units::count);
     let counts = if before == after { before } else { format!("{before}, then {after}") };
     row(format!("{name} ({counts})"), shift.total, shift.estimated)
 }
 
-fn row(name: String, shift: Shift, estimated: bool) -> Vec<String> {
+fn row(name: String, shift: Shift, estimated: bool) -> [String; 5] {
     let signed = |ns: i64| format!("{}{}", if ns > 0 { "+" } else { "" }, units::duration(ns));
-    vec![
+    [
         name,
         time_cell(shift.before_ns, estimated),
         time_cell(shift.after_ns, estimated),

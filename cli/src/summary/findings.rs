@@ -1,11 +1,11 @@
 //! The findings, as text.
 
-use clscope_analysis::{Finding, Severity, Summary, units};
+use clscope_analysis::{Finding, Severity, Summary};
 
 use crate::page::{DIM, GOOD, PLAIN, Page, severity_style, styled};
+use crate::rows::saving;
 
 const TOP_FINDINGS: usize = 4;
-const MAX_LOG_LINES: usize = 12;
 
 /// `warning round-trip: data that travels back and forth`.
 pub fn title_line(finding: &Finding) -> String {
@@ -15,9 +15,6 @@ pub fn title_line(finding: &Finding) -> String {
 
 pub fn section(page: &mut Page, summary: &Summary, all: bool) {
     let findings = &summary.diagnosis.findings;
-    let run_ns = summary.findings_span.unwrap_or(summary.totals.span).duration_ns();
-    let saving =
-        |ns: i64| format!("{}, {} of the run", units::duration(ns), units::percent(ns, run_ns));
     if findings.is_empty() {
         return;
     }
@@ -31,10 +28,9 @@ pub fn section(page: &mut Page, summary: &Summary, all: bool) {
         page.line(format!("  {}", title_line(finding)));
         page.paragraph(PLAIN, "    ", &finding.message);
         page.paragraph(PLAIN, "    Fix: ", &finding.fix);
-        match finding.saving_ns {
-            Some(0) => page.line("    Predicted saving: none"),
-            Some(ns) => page.line(styled(GOOD, format!("    Predicted saving: {}", saving(ns)))),
-            None => {}
+        if let Some(ns) = finding.saving_ns {
+            let style = if ns == 0 { PLAIN } else { GOOD };
+            page.line(styled(style, format!("    Predicted saving: {}", saving(summary, ns))));
         }
     }
     let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
@@ -42,7 +38,7 @@ pub fn section(page: &mut Page, summary: &Summary, all: bool) {
         page.line("");
         page.line(styled(
             GOOD,
-            format!("  Predicted saving of these warnings together: {}", saving(ns)),
+            format!("  Predicted saving of these warnings together: {}", saving(summary, ns)),
         ));
     }
     let mut rest: Vec<_> =
@@ -51,18 +47,5 @@ pub fn section(page: &mut Page, summary: &Summary, all: bool) {
     if !rest.is_empty() {
         page.line("");
         page.paragraph(DIM, "  ", &format!("Also, shown by --all: {}.", rest.join(", ")));
-    }
-}
-
-pub fn build_log(page: &mut Page, log: &str) {
-    let mut lines = log.lines().filter(|line| !line.trim().is_empty());
-    for line in lines.by_ref().take(MAX_LOG_LINES) {
-        page.line(format!(
-            "  | {}",
-            crate::page::fitted(&line.replace('\t', "  "), crate::page::WIDTH - 4)
-        ));
-    }
-    if lines.next().is_some() {
-        page.line(styled(DIM, "  | … --json has the whole log"));
     }
 }

@@ -1,53 +1,29 @@
-//! Kernels, transfers, errors and the host, as text.
+//! Kernels, errors and the host, as text.
 
 use clscope_analysis::{Summary, Totals, error_name, units};
 
-use super::findings::build_log;
-use crate::page::{DIM, PLAIN, Page, fitted, styled, time_cell};
+use crate::page::{DIM, PLAIN, Page, WIDTH, fitted, styled};
+use crate::rows;
 
 const TOP_KERNELS: usize = 8;
 const TOP_ERRORS: usize = 10;
+const MAX_LOG_LINES: usize = 12;
 
 pub fn kernels(page: &mut Page, totals: &Totals, all: bool) {
     let kernels = totals.kernels_by_time();
     let shown = if all { kernels.len() } else { TOP_KERNELS };
-    let rows = kernels.iter().take(shown).map(|(name, kernel)| {
-        let mut row = vec![
-            fitted(name, 36),
-            units::count(kernel.count),
-            time_cell(kernel.total_ns(), kernel.estimated_count > 0),
-        ];
-        let spread_ns = kernel.spread_ns();
-        row.extend((0..3).map(|at| time_cell(spread_ns.map(|ns| ns[at]), false)));
-        row
-    });
-    page.table(&["Kernels", "count", "total", "min", "median", "max"], rows);
+    let row = |&(name, kernel): &(&str, _)| rows::kernel(fitted(name, 36), kernel);
+    page.table(rows::KERNEL_COLUMNS, kernels.iter().take(shown).map(row));
     if let Some(more @ 1..) = kernels.len().checked_sub(shown) {
         page.line(styled(DIM, format!("  and {} more, shown by --all", units::count(more as u64))));
     }
 }
 
-pub fn transfers(page: &mut Page, totals: &Totals) {
-    let rows = totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
-        let (mark, about) = if inferred { (" (inferred)", "~") } else { ("", "") };
-        vec![
-            format!("{}{mark}", direction.label()),
-            units::count(transfers.count),
-            units::bytes(transfers.bytes),
-            time_cell(transfers.total_ns(), inferred),
-            transfers
-                .bytes_per_second()
-                .map_or("-".into(), |rate| format!("{about}{}", units::rate(rate))),
-        ]
-    });
-    page.table(&["Transfers", "count", "bytes", "total", "bandwidth"], rows);
-}
-
 pub fn errors(page: &mut Page, totals: &Totals) {
     let rows = totals.errors.iter().take(TOP_ERRORS).map(|((function, code), error)| {
-        vec![fitted(function, 32), error_name(*code).into(), units::count(error.count)]
+        [fitted(function, 32), error_name(*code).into(), units::count(error.count)]
     });
-    page.table(&["Errors", "result", "count"], rows);
+    page.table(["Errors", "result", "count"], rows);
     if let Some(more @ 1..) = totals.errors.len().checked_sub(TOP_ERRORS) {
         page.line(styled(DIM, format!("  and {} more, in --json", units::count(more as u64))));
     }
@@ -56,8 +32,18 @@ pub fn errors(page: &mut Page, totals: &Totals) {
     }
 }
 
+fn build_log(page: &mut Page, log: &str) {
+    let mut lines = log.lines().filter(|line| !line.trim().is_empty());
+    for line in lines.by_ref().take(MAX_LOG_LINES) {
+        page.line(format!("  | {}", fitted(&line.replace('\t', "  "), WIDTH - 4)));
+    }
+    if lines.next().is_some() {
+        page.line(styled(DIM, "  | … --json has the whole log"));
+    }
+}
+
 pub fn closing_lines(page: &mut Page, summary: &Summary) {
-    let (totals, path) = (&summary.totals, summary.totals.critical_path);
+    let totals = &summary.totals;
     let parts = |parts: &[(&str, i64)]| {
         let part = |&(name, ns): &(&str, i64)| {
             format!(
@@ -69,13 +55,7 @@ pub fn closing_lines(page: &mut Page, summary: &Summary) {
         parts.iter().map(part).collect::<Vec<_>>().join(", ")
     };
     page.heading("Critical path");
-    let path = [
-        ("kernels", path.kernel_ns),
-        ("transfers", path.transfer_ns),
-        ("host", path.host_ns),
-        ("other", path.other_ns),
-    ];
-    page.paragraph(PLAIN, "  ", &parts(&path));
+    page.paragraph(PLAIN, "  ", &parts(&rows::critical_path(totals)));
     page.heading("Host");
     let host = parts(&[("blocked", totals.host_blocked_ns), ("building", totals.host_building_ns)]);
     page.paragraph(

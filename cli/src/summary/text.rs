@@ -7,6 +7,7 @@ use clscope_format::Exit;
 
 use super::{devices, findings, tables};
 use crate::page::{BOLD, CAUTION, DIM, PLAIN, Page, fitted, styled};
+use crate::rows;
 
 pub fn full(summary: &Summary, all: bool) -> Page {
     let mut page = Page::default();
@@ -18,7 +19,7 @@ pub fn full(summary: &Summary, all: bool) -> Page {
     findings::section(&mut page, summary, all);
     devices::timeline(&mut page, summary, &shown);
     tables::kernels(&mut page, &summary.totals, all);
-    tables::transfers(&mut page, &summary.totals);
+    page.table(rows::TRANSFER_COLUMNS, rows::transfers(&summary.totals));
     tables::errors(&mut page, &summary.totals);
     tables::closing_lines(&mut page, summary);
     page

@@ -9,6 +9,8 @@ use clscope_analysis::{Finding, Summary, units};
 use clscope_chart::Picture;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use crate::rows;
+
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:";
 const MAX_COMMAND_LINE_CHARS: usize = 2000;
 
@@ -77,12 +79,9 @@ fn findings(summary: &Summary) -> Markup {
         html! {
             article class=(finding.severity.key()) {
                 h3 {
-                    span.severity { (finding.severity.key()) } " " code { (finding.rule) }
+                    span.severity { (finding.severity.key()) } " " code { (finding.rule) } " " (finding.title)
                     @if let Some(saving_ns) = finding.saving_ns {
-                        span.saving {
-                            "predicted saving " (units::duration(saving_ns))
-                            " (" (units::percent(saving_ns, summary.totals.span.duration_ns())) ")"
-                        }
+                        span.saving { "predicted saving: " (rows::saving(summary, saving_ns)) }
                     }
                 }
                 p { (finding.message) }
