@@ -3,21 +3,7 @@
 use clscope_samples::SAMPLES;
 use serde_json::Value;
 
-use crate::support::Lab;
-
-fn output(lab: &Lab, arguments: &[&str]) -> String {
-    let finished = lab.clscope(arguments).assert().success();
-    String::from_utf8(finished.get_output().stdout.clone()).unwrap()
-}
-
-/// Records to [`Lab::TRACE`], and returns what was printed.
-pub fn demo(lab: &Lab, arguments: &[&str]) -> String {
-    output(lab, &[&["demo", "-o", Lab::TRACE], arguments].concat())
-}
-
-pub fn simulating(devices: &str) -> Lab {
-    Lab::simulated().with("CLSCOPE_SIM_DEVICES", devices)
-}
+use crate::support::{Lab, assert_one_message};
 
 fn working_devices(lab: &Lab) -> Vec<Value> {
     let devices: Vec<Value> = serde_json::from_value(lab.summary()["devices"].take()).unwrap();
@@ -27,7 +13,7 @@ fn working_devices(lab: &Lab) -> Vec<Value> {
 #[test]
 fn uses_two_real_devices_where_there_are_two() {
     let lab = Lab::pocl();
-    let printed = demo(&lab, &[]);
+    let printed = lab.demo(&[]);
     assert!(printed.contains("round-trip") && printed.contains("No window"), "{printed}");
     let devices = working_devices(&lab);
     assert!(
@@ -38,8 +24,8 @@ fn uses_two_real_devices_where_there_are_two() {
 
 #[test]
 fn splits_a_single_device() {
-    let lab = simulating("cpu");
-    demo(&lab, &[]);
+    let lab = Lab::simulating("cpu");
+    lab.demo(&[]);
     let devices = working_devices(&lab);
     assert!(
         devices.len() == 2 && devices.iter().all(|device| device["parent"] == 0),
@@ -49,8 +35,8 @@ fn splits_a_single_device() {
 
 #[test]
 fn shows_a_bundled_trace_where_there_is_no_driver() {
-    let lab = Lab::on("/nonexistent");
-    let printed = demo(&lab, &[]);
+    let lab = Lab::without_driver();
+    let printed = lab.demo(&[]);
     assert!(printed.contains("bundled trace"), "{printed}");
     let slow = lab.summary();
     assert!(
@@ -60,27 +46,26 @@ fn shows_a_bundled_trace_where_there_is_no_driver() {
         (&slow["complete"], &slow["findings"][0]["rule"]),
         (&true.into(), &"round-trip".into())
     );
-    demo(&lab, &["--fixed"]);
+    lab.demo(&["--fixed"]);
     assert!(lab.summary()["duration_ns"].as_u64() < slow["duration_ns"].as_u64());
 
-    let refused = lab.clscope(&["demo", "stream"]).assert().code(2);
-    assert!(String::from_utf8_lossy(&refused.get_output().stderr).contains("install a driver"));
+    assert_one_message(&lab.clscope(&["demo", "stream"]).assert().code(2), "install a driver");
     assert_eq!(lab.files(), [Lab::TRACE]);
 }
 
 #[test]
 fn names_the_trace_after_the_sample_and_replaces_none() {
-    let lab = simulating("gpu");
+    let lab = Lab::simulating("gpu");
     for name in ["mandelbrot-rows-fixed.clscope", "mandelbrot-rows-fixed-2.clscope"] {
-        assert!(output(&lab, &["demo", "4", "--fixed", "--no-view"]).contains(name));
+        assert!(lab.printed(&["demo", "4", "--fixed", "--no-view"]).contains(name));
         assert!(lab.path(name).exists());
     }
 }
 
 #[test]
 fn lists_the_samples_and_refuses_bad_input() {
-    let lab = simulating("gpu");
-    let list = output(&lab, &["demo", "--list"]);
+    let lab = Lab::simulating("gpu");
+    let list = lab.printed(&["demo", "--list"]);
     assert!(SAMPLES.iter().all(|sample| list.contains(sample.name)));
     assert!(list.lines().all(|line| line.chars().count() <= 100));
     lab.clscope(&["demo", "nonsense"]).assert().code(2).stdout("");
@@ -92,7 +77,7 @@ fn lists_the_samples_and_refuses_bad_input() {
 fn every_kernel_gives_the_right_result_on_pocl() {
     let lab = Lab::pocl();
     for sample in SAMPLES {
-        let printed = output(&lab, &["run-sample", sample.name, "--fixed", "--warm-up"]);
+        let printed = lab.printed(&["run-sample", sample.name, "--fixed", "--warm-up"]);
         assert!(printed.contains("Result:       correct"), "{}: {printed}", sample.name);
     }
 }
@@ -101,7 +86,7 @@ fn every_kernel_gives_the_right_result_on_pocl() {
 fn the_wrong_samples_are_caught_on_pocl() {
     let lab = Lab::pocl();
     for (name, rule) in [("chain-race", "race"), ("scaling-build-error", "api-error")] {
-        demo(&lab, &[name]);
+        lab.demo(&[name]);
         assert_eq!(lab.summary()["findings"][0]["rule"], rule);
     }
     assert!(lab.summary()["errors"][0]["detail"].to_string().contains("REAL is not defined"));

@@ -1,6 +1,7 @@
 //! End-to-end tests of the `clscope` binary.
 
 mod demo;
+mod doctor;
 mod exports;
 mod package;
 mod record;

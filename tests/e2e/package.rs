@@ -1,20 +1,12 @@
 //! The `.deb` and the tarball work without the checkout that they were built from.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use assert_cmd::Command;
 use tempfile::TempDir;
 
-use crate::support::POCL;
-
-fn checkout() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
-}
-
-fn stdout(command: &mut Command) -> String {
-    String::from_utf8(command.assert().success().get_output().stdout.clone()).unwrap()
-}
+use crate::support::{POCL, checkout, stdout};
 
 /// Runs `script`, with `$0` as the installed clscope, in a bare environment. No process of it may
 /// so much as look for a file in the checkout.
@@ -58,8 +50,7 @@ fn both_packages_record_summarise_and_view() {
     );
     let [tarball, deb]: [&str; 2] = built.lines().collect::<Vec<_>>().try_into().unwrap();
 
-    let (root, unpacked): (PathBuf, _) =
-        (folder.path().join("root"), folder.path().join("my tools: 1"));
+    let (root, unpacked) = (folder.path().join("root"), folder.path().join("my tools: 1"));
     stdout(Command::new("dpkg-deb").args(["--extract", deb]).arg(&root));
     assert!(
         stdout(Command::new("dpkg-deb").args(["--field", deb, "Depends"])).contains("libc6 (>= 2.")

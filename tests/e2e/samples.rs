@@ -3,7 +3,7 @@
 use clscope_samples::{SAMPLES, Sample};
 use serde_json::Value;
 
-use crate::demo::{demo, simulating};
+use crate::support::Lab;
 
 /// Slow enough that the host's real work stays far below the simulated times.
 const GPU: &str = "gpu,units=4,pinned_gbps=1,pageable_gbps=0.25";
@@ -12,8 +12,8 @@ const IGPU: &str = "igpu,units=4,pinned_gbps=0.25,pageable_gbps=0.25";
 const CPU: &str = "cpu,units=8,mhz=4,pinned_gbps=0.25,pageable_gbps=0.25";
 
 fn findings(name: &str, devices: &[&str], flags: &[&str]) -> Vec<Value> {
-    let lab = simulating(&devices.join(";"));
-    let printed = demo(&lab, &[&[name], flags].concat());
+    let lab = Lab::simulating(&devices.join(";"));
+    let printed = lab.demo(&[&[name], flags].concat());
     assert!(!printed.contains("Not shown:"), "{printed}");
     assert!(
         printed.contains("Result:       correct") || printed.contains("As planted:"),

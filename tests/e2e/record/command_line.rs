@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use super::{assert_one_message, stderr};
-use crate::support::{Lab, programs};
+use crate::support::{Lab, assert_one_message, programs, stderr};
 
 #[test]
 fn a_program_that_cannot_be_found_or_run() {

@@ -6,8 +6,7 @@ use std::process::{Child, Stdio};
 
 use clscope_format::{Exit, Fact};
 
-use super::assert_one_message;
-use crate::support::{Lab, programs, wait_until};
+use crate::support::{Lab, assert_one_message, programs, wait_until};
 
 #[track_caller]
 fn assert_ten_of_thirteen(lab: &Lab, scenario: &str) {
@@ -115,7 +114,7 @@ fn a_full_disk_stops_the_recording_and_not_the_program() {
         r#"ulimit -f 64; exec "$0" record -qo t.clscope "$@""#,
     ];
     for script in scripts {
-        let lab = Lab::simulated().with("CLSCOPE_SIM_DEVICES", "cpu");
+        let lab = Lab::simulating("cpu");
         let mut shell = lab.command("sh");
         shell.args(["-c", script, env!("CARGO_BIN_EXE_clscope")]).arg(programs::linked("work"));
         // The interposer must be in place before the limit holds.

@@ -1,4 +1,4 @@
-//! The embedded interposer in awkward places, recording by variables alone, and `doctor`.
+//! The embedded interposer in awkward places, and recording by variables alone.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -67,34 +67,4 @@ fn variables_alone_switch_recording_on() {
         lab.clscope(&["pack", "my $journal", "-o", Lab::TRACE]).assert().success();
         assert_eq!(lab.contents().counts(), (14, 14));
     }
-}
-
-fn doctor(lab: &Lab) -> String {
-    let run = lab.clscope(&["doctor"]).assert().success();
-    let printed = String::from_utf8_lossy(&run.get_output().stdout);
-    printed.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-#[test]
-fn doctor_records_on_each_device_and_names_a_broken_driver() {
-    let report = doctor(&Lab::pocl_and("libmissing-driver.so"));
-    assert_eq!(report.matches("records, with device times").count(), 2, "{report}");
-    assert!(
-        report.contains("libOpenCL.so.1") && report.contains("libmissing-driver.so does not load"),
-        "{report}"
-    );
-}
-
-#[test]
-fn doctor_names_a_driver_without_times() {
-    let report = doctor(&Lab::simulated().with("CLSCOPE_SIM_QUIRKS", "constant-stamps"));
-    assert_eq!(report.matches("no device times").count(), 2, "{report}");
-}
-
-#[test]
-fn doctor_tells_how_to_register_nvidias_driver() {
-    let lab = Lab::on("/nonexistent");
-    fs::write(lab.path("libnvidia-opencl.so.1"), "").unwrap();
-    let report = doctor(&lab.with("LD_LIBRARY_PATH", "."));
-    assert!(report.contains("nvidia.icd") && report.contains("pocl-opencl-icd"), "{report}");
 }

@@ -20,14 +20,3 @@ mod times;
 mod unchanged;
 mod ways_in;
 mod work;
-
-fn stderr(assert: &assert_cmd::assert::Assert) -> String {
-    String::from_utf8_lossy(&assert.get_output().stderr).into_owned()
-}
-
-/// Standard error holds one line, which contains `expected`.
-#[track_caller]
-fn assert_one_message(assert: &assert_cmd::assert::Assert, expected: &str) {
-    let message = stderr(assert);
-    assert!(message.lines().count() == 1 && message.contains(expected), "{message}");
-}

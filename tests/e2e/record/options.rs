@@ -4,8 +4,7 @@ use std::fs;
 
 use clscope_format::{CommandKind, Fact};
 
-use super::assert_one_message;
-use crate::support::{Lab, programs};
+use crate::support::{Lab, assert_one_message, programs};
 
 #[test]
 fn stacks_name_the_function_file_and_line() {

@@ -33,7 +33,7 @@ fn error_and_bound_ns(lab: Lab, scenario: &str) -> (i64, i64) {
 
 #[test]
 fn drift_over_a_minute_is_fitted_within_ten_microseconds() {
-    let lab = Lab::simulated().with("CLSCOPE_SIM_DEVICES", "gpu,epoch=wall,drift_ppm=50");
+    let lab = Lab::simulating("gpu,epoch=wall,drift_ppm=50");
     let (error_ns, bound_ns) = error_and_bound_ns(lab, "minute");
     assert!(error_ns <= 10_000 && error_ns <= bound_ns, "{error_ns} ns off, bound {bound_ns} ns");
 }
@@ -42,7 +42,7 @@ fn drift_over_a_minute_is_fitted_within_ten_microseconds() {
 fn skewed_clocks_stay_within_the_stated_bound() {
     let devices = "gpu,epoch=process,drift_ppm=-30;gpu,skew_ns=-5000000000";
     for quirks in ["timer-fails", "timer-on-other-clock", "late-queued", "ticks"] {
-        let lab = Lab::simulated().with("CLSCOPE_SIM_DEVICES", devices);
+        let lab = Lab::simulating(devices);
         let (error_ns, bound_ns) =
             error_and_bound_ns(lab.with("CLSCOPE_SIM_QUIRKS", quirks), "mixed_lengths");
         assert!(error_ns <= bound_ns, "{quirks}: {error_ns} ns off, bound {bound_ns} ns");
@@ -57,9 +57,9 @@ fn useless_stamps_become_no_device_time_with_a_reason() {
         let lab = Lab::simulated().with("CLSCOPE_SIM_QUIRKS", quirk);
         lab.record("ordinary");
         let summary = lab.summary();
-        let untimed = &summary["untimed_commands"][0];
+        let untimed = &summary["untimed_reasons"][0];
         assert!(untimed["count"] == 14 && untimed["reason"].is_string(), "{quirk}: {summary}");
-        assert_eq!(summary["unfinished_commands"], 0);
+        assert_eq!([&summary["untimed_commands"], &summary["unfinished_commands"]], [14, 0]);
         assert!(
             lab.rows()
                 .iter()

@@ -2,11 +2,10 @@
 
 use std::fs;
 
-use crate::support::{Lab, programs};
+use crate::support::{Lab, programs, stdout};
 
 fn observed(lab: &Lab, scenario: &str) -> String {
-    let untraced = lab.command(programs::linked("observer")).arg(scenario).assert().success();
-    let printed = String::from_utf8(untraced.get_output().stdout.clone()).unwrap();
+    let printed = stdout(lab.command(programs::linked("observer")).arg(scenario));
     lab.run("observer", scenario).success().stdout(printed.clone());
     assert!(lab.contents().counts().1 > 0, "nothing was timed");
     printed
@@ -64,7 +63,7 @@ fn signals_are_inherited_as_they_were() {
             r#"trap '' HUP; exec "$@" grep -E 'Sig(Blk|Ign)' /proc/self/status"#,
             "sh",
         ]);
-        shell.args(recorder).assert().success().get_output().stdout.clone()
+        stdout(shell.args(recorder))
     };
     assert_eq!(shown(&[env!("CARGO_BIN_EXE_clscope"), "record"]), shown(&[]));
 }

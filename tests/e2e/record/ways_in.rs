@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::assert_one_message;
-use crate::support::Lab;
 use crate::support::programs::{self, bundled_loader, loader_without_layers, system_loader};
+use crate::support::{Lab, assert_one_message};
 
 fn opener() -> PathBuf {
     programs::compile("opener", "opener", &["-ldl"])

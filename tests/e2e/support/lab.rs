@@ -8,14 +8,20 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use assert_cmd::assert::Assert;
+use clscope_analysis::synthetic::Script;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Contents, programs};
+use super::{Contents, programs, stdout};
 
 pub const POCL: &str = "/etc/OpenCL/vendors/pocl.icd";
 /// Only a hang takes this long.
 const TIMEOUT: Duration = Duration::from_secs(300);
+const NOT_INHERITED: [&[&str]; 3] = [
+    &["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"],
+    &["OCL_ICD_FILENAMES", "OPENCL_LAYERS"],
+    &["CLICOLOR_FORCE", "NO_COLOR"],
+];
 
 pub struct Lab {
     folder: TempDir,
@@ -35,6 +41,21 @@ impl Lab {
     /// Two devices with the same name.
     pub fn pocl() -> Self {
         Self::on(POCL).with("POCL_DEVICES", "pthread pthread").with("POCL_MAX_PTHREAD_COUNT", "2")
+    }
+
+    pub fn without_driver() -> Self {
+        Self::on("/nonexistent")
+    }
+
+    /// With the script's trace as [`Self::TRACE`].
+    pub fn holding(script: Script) -> Self {
+        let lab = Self::without_driver();
+        fs::write(lab.path(Self::TRACE), script.finish()).unwrap();
+        lab
+    }
+
+    pub fn simulating(devices: &str) -> Self {
+        Self::simulated().with("CLSCOPE_SIM_DEVICES", devices)
     }
 
     pub fn simulated() -> Self {
@@ -75,7 +96,7 @@ impl Lab {
 
     pub fn process(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        for name in ["DISPLAY", "WAYLAND_DISPLAY", "OCL_ICD_FILENAMES", "OPENCL_LAYERS"] {
+        for name in NOT_INHERITED.into_iter().flatten() {
             command.env_remove(name);
         }
         command.current_dir(&self.folder).envs(self.environment.iter().cloned());
@@ -92,6 +113,16 @@ impl Lab {
         let mut clscope = self.command(env!("CARGO_BIN_EXE_clscope"));
         clscope.args(arguments);
         clscope
+    }
+
+    #[track_caller]
+    pub fn printed(&self, arguments: &[&str]) -> String {
+        stdout(&mut self.clscope(arguments))
+    }
+
+    /// Records a sample to [`Self::TRACE`], and returns what was printed.
+    pub fn demo(&self, arguments: &[&str]) -> String {
+        stdout(self.clscope(&["demo", "-o", Self::TRACE]).args(arguments))
     }
 
     /// `clscope record` to [`Self::TRACE`], still to be given a program.
@@ -118,9 +149,8 @@ impl Lab {
         self.summary_of(&[Self::TRACE])
     }
 
-    pub fn summary_of(&self, traces: &[&str]) -> Value {
-        let assert = self.clscope(&["summary", "--json"]).args(traces).assert().success();
-        serde_json::from_slice(&assert.get_output().stdout).unwrap()
+    pub fn summary_of(&self, arguments: &[impl AsRef<OsStr>]) -> Value {
+        serde_json::from_str(&stdout(self.clscope(&["summary", "--json"]).args(arguments))).unwrap()
     }
 
     /// The commands, as the CSV export has them.
@@ -142,6 +172,10 @@ impl Row {
     pub fn number(&self, column: &str) -> i64 {
         self.text(column).parse().unwrap_or_else(|_| panic!("no {column} in {self:?}"))
     }
+}
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {

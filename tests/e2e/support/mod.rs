@@ -1,8 +1,10 @@
-//! What the tests of recording share.
+//! The folder that a test runs in, the programs that it records, and readers of what comes out.
 
 mod contents;
 mod lab;
 pub mod programs;
+mod streams;
 
 pub use contents::{Contents, Enqueued};
-pub use lab::{Lab, POCL, wait_until};
+pub use lab::{Lab, POCL, checkout, wait_until};
+pub use streams::{assert_one_message, stderr, stdout};

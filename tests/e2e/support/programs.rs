@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 pub fn source(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/programs").join(name)
+    super::checkout().join("tests/programs").join(name)
 }
 
 /// Runs `make` once in each run of the tests. The file appears whole, since another run may use it.
