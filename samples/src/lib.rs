@@ -12,6 +12,7 @@ pub mod probe;
 mod programs;
 pub mod reference;
 mod run;
+mod worker;
 
 pub use catalogue::{DEFAULT_SAMPLE, SAMPLES, Sample};
 pub use error::Error;

@@ -21,7 +21,12 @@ impl Settings {
     /// How often to run a loop that takes about half a second with `full` repeats.
     pub(crate) fn repeats(self, full: usize, device: &Device) -> usize {
         let scaled = full * device.strength().min(FULL_STRENGTH) / FULL_STRENGTH;
-        if self.warm_up { 1 } else { scaled.max(2) }
+        self.exactly(scaled.max(2))
+    }
+
+    /// How often to run a loop whose work already suits the device.
+    pub(crate) fn exactly(self, repeats: usize) -> usize {
+        if self.warm_up { 1 } else { repeats }
     }
 }
 

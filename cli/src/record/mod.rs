@@ -11,6 +11,7 @@ mod live;
 mod output;
 mod pack;
 mod packer;
+mod pattern;
 mod program;
 mod session;
 mod signals;

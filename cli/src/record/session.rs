@@ -15,10 +15,10 @@ use tempfile::TempDir;
 
 use super::child::Child;
 use super::environment::{self, Detail};
-use super::output::{self, Output};
+use super::output::Output;
 use super::packer::Packer;
 use super::signals::Signals;
-use super::{escape, library, live, say};
+use super::{escape, library, live, pattern, say};
 
 pub const JOURNAL_PREFIX: &str = "clscope-journal-";
 const POLL_PERIOD: Duration = Duration::from_millis(40);
@@ -51,7 +51,7 @@ pub struct Recorded {
 impl Request {
     pub fn create_output(&self) -> Result<Output> {
         match (&self.output, self.name.as_ref().or(self.command.first())) {
-            (Some(pattern), _) => Output::at(&output::expand(pattern)?),
+            (Some(path), _) => Output::at(&pattern::expand(path)?),
             (None, name) => Output::named_after(name.context("no program is named")?),
         }
     }

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::lineup;
 use crate::reference::stretch;
 use crate::run::{Report, Settings};
+use crate::worker;
 
 const WORDS: usize = 2 << 20;
 const BLOCK_WORDS: usize = 256;
@@ -38,7 +39,7 @@ fn run(
     waits_for_seed: bool,
 ) -> Result<(Report, bool)> {
     let mut report = Report::on(devices);
-    let workers = lineup::workers(devices, HASH_SOURCE)?;
+    let workers = worker::workers(devices, HASH_SOURCE)?;
     let [first, second, third] = placement.map(|index| &workers[index].queue);
     let (context, program) = (&workers[0].context, &workers[0].program);
     let (state, sums) = (Buffer::new(context, WORDS)?, Buffer::new(context, BLOCKS)?);
@@ -58,7 +59,7 @@ fn run(
         if native {
             third.launch_native(total_into_first, &sums)?;
         }
-        lineup::finish_all(&workers)
+        worker::finish_all(&workers)
     };
     report.time(|| (0..settings.repeats(100, &devices[0])).rev().try_for_each(chain))?;
     third.read_blocking(&sums, &result)?;

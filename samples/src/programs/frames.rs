@@ -7,9 +7,9 @@ use opencl_sys::{CL_MAP_READ, CL_MAP_WRITE};
 use crate::cl::Argument::Memory;
 use crate::cl::{Buffer, Device, Grid, HostArray, Kernel, Queue};
 use crate::error::Result;
-use crate::lineup::{self, Worker};
 use crate::reference::negative;
 use crate::run::{Report, Settings};
+use crate::worker::{self, Worker};
 
 const SOURCE: &str = include_str!("../../../kernels/negative.cl");
 const PIXELS: usize = 1280 * 720;
@@ -24,7 +24,7 @@ pub fn copying(settings: Settings) -> Result<Report> {
     let found = !devices.is_empty();
     devices.extend((!found).then(|| all[0].clone()));
     let mut report = Report::on(&devices).needs(found, "a CPU or an integrated GPU");
-    let workers = lineup::workers(&devices, SOURCE)?;
+    let workers = worker::workers(&devices, SOURCE)?;
     let videos = workers.iter().map(|worker| Video::new(worker, settings.fixed));
     let videos = videos.collect::<Result<Vec<_>>>()?;
 
@@ -42,7 +42,7 @@ pub fn copying(settings: Settings) -> Result<Report> {
                 })?;
             }
         }
-        lineup::finish_all(&workers)
+        worker::finish_all(&workers)
     })?;
     report.checked(correct)
 }

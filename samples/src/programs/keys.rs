@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::lineup;
 use crate::reference::stretch;
 use crate::run::{Report, Settings, spot_checks};
+use crate::worker;
 
 const WORDS: usize = 1 << 16;
 const DEVICES: usize = 2;
@@ -25,9 +26,9 @@ pub fn blocking(settings: Settings) -> Result<Report> {
 fn derive(settings: Settings, on_parents: bool) -> Result<Report> {
     let devices = lineup::peers(DEVICES)?;
     let mut report = Report::on(&devices).needs(lineup::are_separate(&devices), SEPARATE_DEVICES);
-    let workers = lineup::workers(&devices, HASH_SOURCE)?;
+    let workers = worker::workers(&devices, HASH_SOURCE)?;
     let rounds = SHARE_US * devices[0].strength() / SHARE;
-    let batches = if settings.warm_up { 1 } else { 12 };
+    let batches = settings.exactly(12);
 
     let secrets = HostArray::from_fn(WORDS, |index| index as u32);
     let salts = HostArray::from_fn(WORDS, |index| stretch(index as u32, 1) >> 1);
@@ -66,7 +67,7 @@ fn derive(settings: Settings, on_parents: bool) -> Result<Report> {
                 .iter()
                 .try_for_each(|(queue, _, parts, keys)| queue.read(&parts[2], 0, keys).map(drop))?;
         }
-        lineup::finish_all(&workers)
+        worker::finish_all(&workers)
     };
     report.time(|| (0..batches).rev().try_for_each(batch))?;
     let expected = |index: usize| stretch(secrets[index].get() + salts[index].get(), rounds as u32);

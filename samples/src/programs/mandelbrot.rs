@@ -5,9 +5,10 @@ use std::ops::Range;
 use crate::cl::Argument::{Memory, Number};
 use crate::cl::{Buffer, Grid, HostArray, Kernel};
 use crate::error::Result;
-use crate::lineup::{self, Worker};
+use crate::lineup;
 use crate::reference::escape_time;
 use crate::run::{Report, Settings, spot_checks};
+use crate::worker::{self, Worker};
 
 const SOURCE: &str = include_str!("../../../kernels/mandelbrot.cl");
 const FIRST_ROW_PARAMETER: u32 = 3;
@@ -15,7 +16,7 @@ const FIRST_ROW_PARAMETER: u32 = 3;
 /// Thumbnails, whose rows are far too little work for a launch.
 pub fn row_by_row(settings: Settings) -> Result<Report> {
     let devices = [lineup::strongest()?];
-    let workers = lineup::workers(&devices, SOURCE)?;
+    let workers = worker::workers(&devices, SOURCE)?;
     let picture = Picture::new(64, 8);
     let band = picture.band(&workers[0], 0..picture.side)?;
     let rows_per_launch = if settings.fixed { picture.side } else { 1 };
@@ -37,7 +38,7 @@ pub fn split_evenly(settings: Settings) -> Result<Report> {
     let unequal = lineup::are_unequal(&devices[0], &devices[1]);
     let mut report =
         Report::on(&devices).needs(unequal, "unequal devices, or four processor cores");
-    let workers = lineup::workers(&devices, SOURCE)?;
+    let workers = worker::workers(&devices, SOURCE)?;
     let [strong, weak] = [0, 1].map(|index| devices[index].strength());
     let picture = Picture::new(if weak < 500 { 256 } else { 1024 }, (weak / 16).clamp(32, 1024));
     let side = picture.side;
@@ -45,9 +46,9 @@ pub fn split_evenly(settings: Settings) -> Result<Report> {
     let bands =
         [picture.band(&workers[0], weak_rows..side)?, picture.band(&workers[1], 0..weak_rows)?];
     report.time(|| {
-        for _ in 0..if settings.warm_up { 1 } else { 24 } {
+        for _ in 0..settings.exactly(24) {
             bands.iter().try_for_each(|band| band.draw(band.rows.clone()))?;
-            lineup::finish_all(&workers)?;
+            worker::finish_all(&workers)?;
         }
         Ok(())
     })?;
@@ -93,7 +94,7 @@ impl Picture {
             let words = band.rows.start * self.side..band.rows.end * self.side;
             band.worker.queue.read(&band.buffer, words.start, &self.pixels.part(words))?;
         }
-        lineup::finish_all(bands.iter().map(|band| band.worker))?;
+        worker::finish_all(bands.iter().map(|band| band.worker))?;
         let side = self.side as u32;
         let expected =
             |pixel: u32| escape_time(pixel % side, pixel / side, side, self.limit as u32);

@@ -6,8 +6,8 @@ use std::ffi::CStr;
 use crate::cl::Argument::{Memory, Number};
 use crate::cl::{Buffer, Device, Grid, HostArray};
 use crate::error::{Error, Result};
-use crate::lineup;
 use crate::run::{Report, Settings};
+use crate::worker;
 
 const SOURCE: &str = include_str!("../../../kernels/pi.cl");
 const OPTIONS: &CStr = c"-DREAL=float";
@@ -56,7 +56,7 @@ fn integrate(
     fills_devices: bool,
     report: &mut Report,
 ) -> Result<f32> {
-    let workers = lineup::workers_with_options(devices, SOURCE, options)?;
+    let workers = worker::workers_with_options(devices, SOURCE, options)?;
     let device = &devices[0];
     let items = 1 << device.max_group_size.min(1024).ilog2();
     let slices = items * devices.len();
@@ -73,17 +73,17 @@ fn integrate(
         shares.push((&worker.queue, kernel, buffer, areas.part(first..first + items)));
     }
     report.time(|| {
-        for _ in 0..if settings.warm_up { 1 } else { 8 } {
+        for _ in 0..settings.exactly(8) {
             for (queue, kernel, ..) in &shares {
                 queue.launch(kernel, Grid { group: items / groups, ..Grid::line(items) })?;
             }
-            lineup::finish_all(&workers)?;
+            worker::finish_all(&workers)?;
         }
         Ok(())
     })?;
     shares
         .iter()
         .try_for_each(|(queue, _, buffer, areas)| queue.read(buffer, 0, areas).map(drop))?;
-    lineup::finish_all(&workers)?;
+    worker::finish_all(&workers)?;
     Ok(areas.iter().map(|area| f32::from_bits(area.get())).sum())
 }

@@ -7,8 +7,9 @@ use super::SEPARATE_DEVICES;
 use crate::cl::Argument::{Memory, Number};
 use crate::cl::{Buffer, Device, Grid, HostArray, Kernel};
 use crate::error::Result;
-use crate::lineup::{self, Worker};
+use crate::lineup;
 use crate::run::{Report, Settings};
+use crate::worker::{self, Worker};
 
 const SOURCE: &str = include_str!("../../../kernels/jacobi.cl");
 const COLUMNS: usize = 2048;
@@ -20,7 +21,7 @@ const WAVES: f64 = 41.0;
 pub fn on_one_device(settings: Settings) -> Result<Report> {
     let devices = lineup::peers(2)?;
     let report = Report::on(&devices).needs(lineup::are_separate(&devices), SEPARATE_DEVICES);
-    let workers = lineup::workers(&devices, SOURCE)?;
+    let workers = worker::workers(&devices, SOURCE)?;
     let second = if settings.fixed { &workers[1] } else { &workers[0] };
     let steps = settings.repeats(200, &devices[0]);
     Solver::new([&workers[0], second], strip_rows(&devices[0]))?.solve(
@@ -32,7 +33,7 @@ pub fn on_one_device(settings: Settings) -> Result<Report> {
 
 pub fn shuttling(settings: Settings) -> Result<Report> {
     let devices = lineup::any_pair()?;
-    let workers = lineup::workers(&devices, SOURCE)?;
+    let workers = worker::workers(&devices, SOURCE)?;
     let exchange = if settings.fixed { Exchange::Edges } else { Exchange::Everything };
     // Few enough to tell apart in a picture of the whole run.
     let steps = settings.repeats(80, &devices[0]);
@@ -105,7 +106,7 @@ impl<'a> Solver<'a> {
             Ok(strip)
         };
         let strips = [strip(0)?, strip(1)?];
-        lineup::finish_all(workers)?;
+        worker::finish_all(workers)?;
         Ok(Self { strips, rows, host })
     }
 
@@ -141,7 +142,7 @@ impl<'a> Solver<'a> {
     }
 
     fn finish(&self) -> Result {
-        lineup::finish_all(self.strips.iter().map(|strip| strip.worker))
+        worker::finish_all(self.strips.iter().map(|strip| strip.worker))
     }
 }
 

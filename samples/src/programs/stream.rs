@@ -6,9 +6,10 @@ use super::HASH_SOURCE;
 use crate::cl::Argument::{Memory, Number};
 use crate::cl::{Buffer, Event, Grid, HostArray, Queue};
 use crate::error::Result;
-use crate::lineup::{self, Worker};
+use crate::lineup;
 use crate::reference::stretch;
 use crate::run::{Report, Settings, spot_checks};
+use crate::worker::{self, Worker};
 
 const CHUNK_WORDS: usize = 1 << 20;
 /// The chunks that the host holds at a time, in each direction.
@@ -37,7 +38,7 @@ fn run(settings: Settings, design: Design) -> Result<Report> {
     let devices = [lineup::strongest()?];
     let device = &devices[0];
     let report = Report::on(&devices).needs(!device.unified_memory, "a GPU with its own memory");
-    let worker = &lineup::workers(&devices, HASH_SOURCE)?[0];
+    let worker = &worker::workers(&devices, HASH_SOURCE)?[0];
     let more_queues =
         (0..if design.three_queues { 2 } else { 0 }).map(|_| Queue::new(&worker.context, device));
     let more_queues = more_queues.collect::<Result<Vec<_>>>()?;
