@@ -53,9 +53,10 @@ fn the_window_shows_the_trace_falls_idle_and_quits() {
     server.args(["-displayfd", "1", "-screen", "0", "1440x900x24", "-fbdir"]).arg(lab.path(""));
     let mut server = Running(server.stdout(Stdio::piped()).spawn().expect("Xvfb is installed"));
     let number = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    let lab = lab.with("DISPLAY", format!(":{number}"));
+    let display = format!(":{number}");
     let mut viewer = lab.process(env!("CARGO_BIN_EXE_clscope"));
-    let mut viewer = Running(viewer.args(["view", TRACE]).spawn().unwrap());
+    let mut viewer =
+        Running(viewer.args(["view", TRACE]).env("DISPLAY", &display).spawn().unwrap());
 
     let pixels_of = |kind| {
         let [red, green, blue, _] = Theme::DARK.kind(kind).to_array();
@@ -70,8 +71,8 @@ fn the_window_shows_the_trace_falls_idle_and_quits() {
     });
 
     let focus = ["search", "--name", TRACE, "windowfocus", "--sync", "sleep", "0.5"];
-    lab.command("xdotool").args(focus).assert().success();
-    lab.command("xdotool").args(["key", "ctrl+q"]).output().unwrap();
+    lab.command("xdotool").args(focus).env("DISPLAY", &display).assert().success();
+    lab.command("xdotool").args(["key", "ctrl+q"]).env("DISPLAY", &display).output().unwrap();
     eventually("it has quit", || viewer.0.try_wait().unwrap().is_some());
     assert!(viewer.0.wait().unwrap().success());
     let settings = fs::read_to_string(lab.path("settings/clscope/viewer.json")).unwrap();
