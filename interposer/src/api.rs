@@ -17,7 +17,8 @@ macro_rules! functions {
     ) => {
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u8)]
+        // As wide as what it is stored beside, so that copies move no padding.
+        #[repr(u32)]
         pub enum Function { $($core,)* $($extension,)* $($recorded,)* }
 
         const FUNCTIONS: &[(Function, &str)] = &[

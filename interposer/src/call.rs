@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 
+use clscope_format::journal::{OpenCall, Template};
 use clscope_format::{Call, Detail, EventId, ObjectId, StackId, codec};
 use opencl_sys::{CL_SUCCESS, cl_int, cl_uint};
 
 use crate::driver::{Handle, array};
 use crate::entry::{Arrival, OuterScope, Route, Scope};
 use crate::objects::Objects;
+use crate::repeats::{Key, Repeats};
 use crate::session::{guarded, now_ns};
 use crate::thread::Thread;
 
@@ -36,6 +38,11 @@ impl ActiveCall {
         self.route.target(self.arrival.function)
     }
 
+    /// Its number in the trace.
+    pub fn function(&self) -> u16 {
+        self.arrival.function as u16
+    }
+
     pub fn begin_ns(&self) -> u64 {
         self.begin_ns.get()
     }
@@ -50,8 +57,8 @@ impl ActiveCall {
         if self.begin_ns() == 0 {
             self.begin_ns.set(now_ns());
         }
-        let open_call = (self.arrival.function as u16, self.begin_ns());
-        let outer_call = self.thread.replace_open_call(Some(open_call));
+        let open_call = OpenCall { function: self.function().into(), begin_ns: self.begin_ns() };
+        let outer_call = self.thread.replace_open_call(open_call);
         Scope::Driver(self.arrival).set();
         let result = real();
         self.end_ns.set(now_ns());
@@ -127,6 +134,7 @@ impl ActiveCall {
         status
     }
 
+    #[inline(always)]
     pub fn record(&self, status: cl_int, detail: &Detail, events: &[EventId]) -> Option<EventId> {
         let waits = matches!(detail, Detail::Finish(_) | Detail::Wait | Detail::Build(_));
         let stack = if waits || matches!(detail, Detail::Enqueue(_)) {
@@ -134,29 +142,58 @@ impl ActiveCall {
         } else {
             StackId::default()
         };
+        let key = Key::of_call(self.function(), status, stack, detail);
+        let key = key.filter(|_| events.is_empty());
+        self.repeat_or(&self.thread.calls, key, || self.write_whole(status, stack, detail, events))
+    }
+
+    /// Records the call as a repeat if `repeats` knows its key, and else through `write`.
+    #[inline(always)]
+    pub fn repeat_or<const WORDS: usize>(
+        &self,
+        repeats: &Repeats<WORDS>,
+        key: Option<Key<WORDS>>,
+        write: impl FnOnce() -> Option<(EventId, Template)>,
+    ) -> Option<EventId> {
+        let known = key.as_ref().and_then(|key| repeats.find(key));
+        known.and_then(|known| self.thread.repeat(known, self.begin_ns(), self.end_ns())).or_else(
+            || {
+                let (id, template) = write()?;
+                key.inspect(|key| repeats.remember(key, template));
+                Some(id)
+            },
+        )
+    }
+
+    fn write_whole(
+        &self,
+        status: cl_int,
+        stack: StackId,
+        detail: &Detail,
+        events: &[EventId],
+    ) -> Option<(EventId, Template)> {
         let mut bytes = self.thread.spare_bytes.take();
         bytes.clear();
         codec::encode_into(detail, &mut bytes);
-        let id = self.record_encoded(status, stack, &bytes, &[], events);
+        let written = self.write_encoded(status, stack, (&bytes, &[]), events);
         self.thread.spare_bytes.set(bytes);
-        id
+        written
     }
 
-    pub fn record_encoded(
+    pub fn write_encoded(
         &self,
         result: cl_int,
         stack: StackId,
-        detail: &[u8],
-        arguments: &[u8],
+        (detail, arguments): (&[u8], &[u8]),
         events: &[EventId],
-    ) -> Option<EventId> {
-        let function = self.arrival.function as u16;
-        let (begin_ns, end_ns) = (self.begin_ns(), self.end_ns());
+    ) -> Option<(EventId, Template)> {
+        let (function, begin_ns, end_ns) = (self.function(), self.begin_ns(), self.end_ns());
         let call = Call { function, result, stack, begin_ns, end_ns, detail, arguments, events };
         guarded(|| self.thread.call(&call)).flatten()
     }
 
     /// Where the program called from, with `--stacks`.
+    #[inline(always)]
     pub fn stack(&self) -> StackId {
         let capture =
             || self.thread.stacks.try_borrow_mut().ok().map(|mut s| s.capture(self.thread));

@@ -23,6 +23,12 @@ pub struct Enqueue<'a> {
     pub adds_event: bool,
 }
 
+/// A wait list's events, and the other queues that they come from.
+struct Awaited {
+    events: Vec<EventId>,
+    upstream: Vec<Arc<Queue>>,
+}
+
 /// A command that is in the journal.
 pub struct Recorded {
     pub id: EventId,
@@ -75,22 +81,8 @@ impl ActiveCall {
         real: impl FnOnce(*mut Handle) -> cl_int,
         record: impl FnOnce(&Arc<Queue>, &[EventId]) -> Option<Recorded>,
     ) -> cl_int {
-        let mut waits = self.thread.spare_events.take();
-        waits.clear();
-        let mut upstream = Vec::new();
         // Before the call: while it blocks, a callback may release these events.
-        waits.extend(enqueue.wait_list.iter().map(|&handle| {
-            self.objects
-                .events
-                .inspect(handle, |event| {
-                    let elsewhere =
-                        event.queue.as_ref().filter(|queue| queue.handle != enqueue.queue);
-                    upstream.extend(elsewhere.cloned());
-                    event.id
-                })
-                .unwrap_or(EventId::UNKNOWN)
-        }));
-
+        let awaited = (!enqueue.wait_list.is_empty()).then(|| self.awaited(&enqueue));
         let is_shared = !enqueue.event_out.is_null();
         let mut own_event = Handle::NULL;
         let adds_event = !is_shared && enqueue.adds_event && !self.thread.session.is_stopped();
@@ -101,14 +93,35 @@ impl ActiveCall {
             let event = if is_shared { unsafe { *event_out } } else { own_event };
             guarded(|| {
                 let queue = self.queue(enqueue.queue);
-                upstream.iter().for_each(|other| queue.backlog.note_upstream(other));
-                self.follow(&queue, event, is_shared, record(&queue, &waits));
+                let waits = awaited.as_ref().map_or(&[][..], |Awaited { events, upstream }| {
+                    upstream.iter().for_each(|other| queue.backlog.note_upstream(other));
+                    events
+                });
+                self.follow(&queue, event, is_shared, record(&queue, waits));
             });
         } else {
             self.record(status, &Detail::Plain, &[]);
         }
-        self.thread.spare_events.set(waits);
+        if let Some(awaited) = awaited {
+            self.thread.spare_events.set(awaited.events);
+        }
         status
+    }
+
+    #[inline(never)]
+    fn awaited(&self, enqueue: &Enqueue) -> Awaited {
+        let (mut events, mut upstream) = (self.thread.spare_events.take(), Vec::new());
+        events.clear();
+        events.extend(enqueue.wait_list.iter().map(|&handle| {
+            let id = self.objects.events.inspect(handle, |event| {
+                upstream.extend(
+                    event.queue.as_ref().filter(|queue| queue.handle != enqueue.queue).cloned(),
+                );
+                event.id
+            });
+            id.unwrap_or(EventId::UNKNOWN)
+        }));
+        Awaited { events, upstream }
     }
 
     /// Arranges for the command's timestamps to be read.

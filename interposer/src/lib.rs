@@ -15,6 +15,7 @@ mod entry;
 mod hooks;
 mod lock;
 mod objects;
+mod repeats;
 mod session;
 mod stacks;
 mod thread;

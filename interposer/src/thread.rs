@@ -6,11 +6,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
-use clscope_format::journal::ThreadWriter;
+use clscope_format::journal::{OpenCall, Template, ThreadWriter};
 use clscope_format::{Call, Completion, EventId, Fact, ThreadId, text_from_bytes};
 
 use crate::driver::Handle;
 use crate::objects::Caches;
+use crate::repeats::Repeats;
 use crate::session::Session;
 use crate::stacks::Stacks;
 
@@ -28,9 +29,11 @@ pub struct Thread {
     pub id: ThreadId,
     /// `None` once the recording has stopped.
     journal: RefCell<Option<ThreadWriter>>,
-    /// The function and begin of the innermost call that is in the driver.
-    open_call: Cell<Option<(u16, u64)>>,
+    /// The innermost call that is in the driver.
+    open_call: Cell<OpenCall>,
     pub caches: Caches,
+    pub calls: Repeats<2>,
+    pub launches: Repeats<13>,
     pub stacks: RefCell<Stacks>,
     pub in_callback: Cell<bool>,
     pub is_collecting: Cell<bool>,
@@ -76,6 +79,8 @@ impl Thread {
             journal: RefCell::new(session.open_journal(id.0)),
             open_call: Cell::default(),
             caches: Caches::default(),
+            calls: Repeats::default(),
+            launches: Repeats::default(),
             stacks: RefCell::default(),
             in_callback: Cell::default(),
             is_collecting: Cell::default(),
@@ -97,12 +102,12 @@ impl Thread {
     }
 
     pub fn is_in_a_call() -> bool {
-        CURRENT.get().is_some_and(|thread| thread.open_call.get().is_some())
+        CURRENT.get().is_some_and(|thread| thread.open_call.get().begin_ns != 0)
     }
 
     /// Notes which call the thread is in, in case it never returns. Returns the one before.
     #[inline]
-    pub fn replace_open_call(&self, call: Option<(u16, u64)>) -> Option<(u16, u64)> {
+    pub fn replace_open_call(&self, call: OpenCall) -> OpenCall {
         if let Ok(Some(journal)) = self.journal.try_borrow().as_deref() {
             journal.set_open_call(call);
         }
@@ -110,14 +115,23 @@ impl Thread {
     }
 
     /// Returns the id that the call's command got, if it enqueues one.
-    pub fn call(&self, call: &Call) -> Option<EventId> {
+    pub fn call(&self, call: &Call) -> Option<(EventId, Template)> {
         self.write(|journal| {
             let id = EventId::command(self.id, journal.commands());
-            journal.call(call).map(|()| id)
+            journal.call(call).map(|template| (id, template))
         })
     }
 
-    #[inline]
+    /// The same for a repeat; `None` also where the call must be written whole.
+    #[inline(always)]
+    pub fn repeat(&self, template: Template, begin_ns: u64, end_ns: u64) -> Option<EventId> {
+        let mut journal = self.journal.try_borrow_mut().ok()?;
+        let journal = journal.as_mut()?;
+        let id = EventId::command(self.id, journal.commands());
+        journal.repeat(template, begin_ns, end_ns).then_some(id)
+    }
+
+    #[inline(always)]
     pub fn completion(&self, completion: &Completion) {
         self.write(|journal| journal.completion(completion));
     }
@@ -126,7 +140,7 @@ impl Thread {
         self.write(|journal| journal.fact(&fact));
     }
 
-    #[inline]
+    #[inline(always)]
     fn write<T>(&self, append: impl FnOnce(&mut ThreadWriter) -> io::Result<T>) -> Option<T> {
         let mut journal = self.journal.try_borrow_mut().ok()?;
         let written = append(journal.as_mut()?);

@@ -298,6 +298,20 @@ static void mixed_lengths(void) {
     }
 }
 
+// Each launch comes three times, and then one thing changes: a bit of its variant's Gray code.
+static void near_repeats(void) {
+    Bench b = open_bench();
+    cl_command_queue queues[] = {b.queue, new_queue(&b, 0, 0)};
+    for (int at = 0; at < 3 * 32; at++) {
+        int variant = at / 3 ^ at / 6;
+        set_duration(b.add, variant & 1 ? 3000 : 2000);
+        OK(clEnqueueNDRangeKernel(queues[variant >> 1 & 1], b.add, 1, SIZES(variant & 4),
+                                  SIZES(variant & 8 ? 128 : 64), variant & 16 ? SIZES(8) : NULL, 0,
+                                  NULL, NULL));
+        OK(clFinish(queues[variant >> 1 & 1]));
+    }
+}
+
 // SOCL picks the device.
 static void null_device(void) {
     Bench b = open_bench();
@@ -317,4 +331,4 @@ SCENARIOS(SCENARIO(ordinary), SCENARIO(sub_devices), SCENARIO(fission), SCENARIO
           SCENARIO(gl_and_unknown_extension), SCENARIO(ordering), SCENARIO(callbacks),
           SCENARIO(errors), SCENARIO(failed_dependency), SCENARIO(short_threads),
           SCENARIO(reused_handles), SCENARIO(odd_names), SCENARIO(minute), SCENARIO(mixed_lengths),
-          SCENARIO(null_device), SCENARIO(tangle))
+          SCENARIO(near_repeats), SCENARIO(null_device), SCENARIO(tangle))

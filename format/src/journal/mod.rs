@@ -7,13 +7,19 @@
 //! ```text
 //! segment    = header record*
 //! record     = 0 call | 1 fact:blob | 2 completion stamp*4 | 3 completion | 4 completion
-//! call       = function result stack begin duration detail:blob arguments:blob count event*
+//!            | 5 repeat | 6 next
+//! call       = function result stack detail:blob arguments:blob begin duration count event*
 //! completion = event status observed
 //! blob       = length*2 byte* | offset*2+1          (the offset of an equal blob in the segment)
+//! repeat     = offset:u24 begin:u16 duration:u16    (the call at that offset again, without events)
+//! next       = stamp:u16*4                          (the next event ended well, and was seen just now)
 //! ```
 //!
-//! Numbers are varints. Times, stamps and events are differences from the last of their kind.
+//! Numbers without a width are varints. Times, stamps and events are differences from the last of
+//! their kind; in `next`, each of the four stamps is a kind.
 
+mod decoder;
+mod encoder;
 mod folder;
 mod header;
 mod reader;
@@ -24,7 +30,7 @@ pub use folder::{Folder, SegmentName};
 pub use header::{Ending, Origin};
 pub use reader::SegmentReader;
 pub use record::Record;
-pub use writer::ThreadWriter;
+pub use writer::{OpenCall, Template, ThreadWriter};
 
 /// Names the journal's folder. Without it, the interposer records nothing.
 pub const FOLDER_VARIABLE: &str = "CLSCOPE_JOURNAL";
@@ -83,7 +89,7 @@ mod tests {
             let mut writer = ThreadWriter::create(folder.clone(), FIRST, Origin::here()).unwrap();
             for record in all() {
                 match record {
-                    Record::Call(call) => writer.call(&call).unwrap(),
+                    Record::Call(call) => drop(writer.call(&call).unwrap()),
                     Record::Completion(completion) => writer.completion(&completion).unwrap(),
                     Record::Fact(fact) => writer.fact(&fact).unwrap(),
                 }
@@ -101,5 +107,53 @@ mod tests {
             }
             prop_assert_eq!(expected.next(), None);
         }
+    }
+
+    #[test]
+    fn repeats_read_as_whole_records_whatever_their_times() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = Folder::new(temporary.path());
+        let mut writer = ThreadWriter::create(folder.clone(), FIRST, Origin::here()).unwrap();
+        let (mut template, mut now_ns, mut repeats) = (Template::default(), 0, 0);
+        let mut expected = Vec::new();
+        for index in 0..20_000u64 {
+            // Some differences do not fit sixteen bits, and some only just do.
+            let step_ns = [7, 65_535, 300, 65_536, 0, 900, 12][index as usize % 7];
+            let (begin_ns, end_ns) = (now_ns + index % 3 * 500, now_ns + index % 3 * 500 + step_ns);
+            now_ns = end_ns;
+            let (detail, arguments, stack) = (&[0; 20][..], &[9][..], StackId(4));
+            let call = Call {
+                function: 3,
+                result: 0,
+                stack,
+                begin_ns,
+                end_ns,
+                detail,
+                arguments,
+                events: &[],
+            };
+            if writer.repeat(template, begin_ns, end_ns) {
+                repeats += 1;
+            } else {
+                template = writer.call(&call).unwrap();
+            }
+            let stamps = Stamps::Read([begin_ns, begin_ns + 1, end_ns - step_ns / 2, end_ns]);
+            let (event, status) = (EventId(index + index / 100), -i32::from(index % 50 == 0));
+            let completion =
+                Completion { event, status, observed_ns: end_ns + index % 9 / 8, stamps };
+            writer.completion(&completion).unwrap();
+            expected.extend([Record::Call(call), Record::Completion(completion)]);
+        }
+        assert!(repeats > 10_000, "{repeats}");
+        assert_eq!(writer.commands(), 20_000);
+        let mut expected = expected.into_iter();
+        for name in folder.segments().unwrap() {
+            let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
+            segment.refresh();
+            while let Some(record) = segment.next_record().unwrap() {
+                assert_eq!(Some(record), expected.next());
+            }
+        }
+        assert_eq!(expected.next(), None);
     }
 }

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use super::decoder::Decoder;
 use super::header::{HEADER_BYTES, Header, MAGIC};
-use super::record::Decoder;
 use super::{Ending, Origin, Record};
 use crate::Malformed;
 

@@ -8,14 +8,31 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use memmap2::{Advice, MmapRaw};
 
+use super::encoder::{Encoder, MAX_FIXED_BYTES, MAX_VARINT_BYTES};
 use super::header::{HEADER_BYTES, Header, MAGIC};
-use super::record::{Encoder, MAX_FIXED_BYTES, MAX_VARINT_BYTES};
 use super::{Ending, Folder, Origin, SegmentName};
 use crate::{Call, Completion, Fact, codec};
 
 /// Segments start small, for short-lived threads, and double up to the largest size.
 const FIRST_SEGMENT_BYTES: usize = 8 << 10;
 const LARGEST_SEGMENT_BYTES: usize = 512 << 10;
+const LEAST_SEGMENT_BYTES: usize = HEADER_BYTES + MAX_FIXED_BYTES;
+
+/// Where a call was written, so that [`ThreadWriter::repeat`] can refer to it. The default is none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Template {
+    /// Its segment's sequence number, plus one.
+    segment: u32,
+    offset: u32,
+    enqueues: bool,
+}
+
+/// The call that a thread is in. The default is none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenCall {
+    pub function: u64,
+    pub begin_ns: u64,
+}
 
 /// After an error it must not be used again: its segment says that records are missing.
 pub struct ThreadWriter {
@@ -37,22 +54,39 @@ impl ThreadWriter {
         self.commands
     }
 
-    /// Notes the function and begin of the call that the thread is in, or that it is in none.
     #[inline]
-    pub fn set_open_call(&self, call: Option<(u16, u64)>) {
-        let (function, begin_ns) = call.unwrap_or_default();
+    pub fn set_open_call(&self, OpenCall { function, begin_ns }: OpenCall) {
         let header = Header::of(&self.map);
-        header.call_function.store(function.into(), Relaxed);
+        header.call_function.store(function, Relaxed);
         header.call_begin_ns.store(begin_ns, Relaxed);
     }
 
-    pub fn call(&mut self, call: &Call) -> io::Result<()> {
+    pub fn call(&mut self, call: &Call) -> io::Result<Template> {
         let bytes = call.detail.len() + call.arguments.len() + call.events.len() * MAX_VARINT_BYTES;
-        self.append(bytes, |encoder, out| encoder.call(out, call))?;
+        let offset = self.append(bytes, |encoder, out| {
+            let offset = encoder.length as u32;
+            encoder.call(out, call);
+            offset
+        })?;
         self.commands += u64::from(call.enqueues());
-        Ok(())
+        Ok(Template { segment: self.name.sequence + 1, offset, enqueues: call.enqueues() })
     }
 
+    /// Writes a call that has no events, and is otherwise the template's, in a few instructions.
+    /// Where this says that it could not, the call must be written whole.
+    #[inline(always)]
+    pub fn repeat(&mut self, template: Template, begin_ns: u64, end_ns: u64) -> bool {
+        let is_written = template.segment == self.name.sequence + 1
+            && self.has_room(0)
+            && self.publish(
+                #[inline(always)]
+                |encoder, out| encoder.repeat(out, template.offset, begin_ns, end_ns),
+            );
+        self.commands += u64::from(is_written && template.enqueues);
+        is_written
+    }
+
+    #[inline(always)]
     pub fn completion(&mut self, completion: &Completion) -> io::Result<()> {
         self.append(0, |encoder, out| encoder.completion(out, completion))
     }
@@ -67,23 +101,33 @@ impl ThreadWriter {
         Header::of(&self.map).ending.store(Ending::ThreadEnded as u64, Release);
     }
 
-    fn append(
+    #[inline(always)]
+    fn has_room(&self, variable_bytes: usize) -> bool {
+        self.encoder.length + LEAST_SEGMENT_BYTES + variable_bytes <= self.map.len()
+    }
+
+    #[inline(always)]
+    fn append<T>(
         &mut self,
         variable_bytes: usize,
-        encode: impl FnOnce(&mut Encoder, &mut [u8]),
-    ) -> io::Result<()> {
-        let needed_bytes = HEADER_BYTES + MAX_FIXED_BYTES + variable_bytes;
-        if self.encoder.length + needed_bytes > self.map.len() {
-            self.continue_in_next_segment(needed_bytes)?;
+        encode: impl FnOnce(&mut Encoder, &mut [u8]) -> T,
+    ) -> io::Result<T> {
+        if !self.has_room(variable_bytes) {
+            self.continue_in_next_segment(LEAST_SEGMENT_BYTES + variable_bytes)?;
         }
+        Ok(self.publish(encode))
+    }
+
+    #[inline(always)]
+    fn publish<T>(&mut self, encode: impl FnOnce(&mut Encoder, &mut [u8]) -> T) -> T {
         // SAFETY: the range lies in the mapping, after the header. Only this writer writes to it.
         let records = unsafe {
             let start = self.map.as_mut_ptr().add(HEADER_BYTES);
             std::slice::from_raw_parts_mut(start, self.map.len() - HEADER_BYTES)
         };
-        encode(&mut self.encoder, records);
+        let encoded = encode(&mut self.encoder, records);
         Header::of(&self.map).published_bytes.store(self.encoder.length as u64, Release);
-        Ok(())
+        encoded
     }
 
     #[cold]
@@ -93,10 +137,13 @@ impl ThreadWriter {
         let created =
             create_segment(&self.folder, name, bytes, old.origin.load(Relaxed), self.commands);
         let map = created.inspect_err(|_| old.ending.store(Ending::Broken as u64, Release))?;
-        let open_call = (old.call_function.load(Relaxed) as u16, old.call_begin_ns.load(Relaxed));
+        let open_call = OpenCall {
+            function: old.call_function.load(Relaxed),
+            begin_ns: old.call_begin_ns.load(Relaxed),
+        };
         old.ending.store(Ending::Continued as u64, Release);
         (self.name, self.map, self.encoder) = (name, map, Encoder::new());
-        self.set_open_call(Some(open_call));
+        self.set_open_call(open_call);
         Ok(())
     }
 }

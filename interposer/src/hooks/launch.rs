@@ -7,6 +7,7 @@ use super::{Opaque, Sizes};
 use crate::call::ActiveCall;
 use crate::driver::{Handle, array, triple};
 use crate::enqueue::{Enqueue, Recorded};
+use crate::repeats::Key;
 use crate::session::guarded;
 use crate::timing::sampling::Verdict;
 
@@ -57,9 +58,18 @@ impl ActiveCall {
         self.enqueue_with(enqueue, real, |queue, waits| {
             let (kernel, stack) = (known.unwrap_or_else(|| self.kernel(handle)), self.stack());
             let launch = Launch { kernel: kernel.life.id, ..sizes() };
-            let mut state = kernel.state.lock();
-            let (detail, arguments) = state.encode(queue.life.id, launch, skipped_by_sampling);
-            let id = self.record_encoded(CL_SUCCESS, stack, detail, arguments, waits)?;
+            let (queue, skipped) = (queue.life.id, skipped_by_sampling);
+            let key = waits.is_empty().then(|| {
+                Key::of_launch(
+                    (self.function(), stack),
+                    (queue, &launch, kernel.version()),
+                    skipped,
+                )
+            });
+            let id = self.repeat_or(&self.thread.launches, key, || {
+                let mut state = kernel.state.lock();
+                self.write_encoded(CL_SUCCESS, stack, state.encode(queue, launch, skipped), waits)
+            })?;
             Some(Recorded { id, has_ended: false, is_blocking: false, skipped_by_sampling, streak })
         })
     }

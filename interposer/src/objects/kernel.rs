@@ -2,6 +2,8 @@
 
 use std::hash::BuildHasher;
 use std::rc::Rc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::{
     self as format, Access, AccessMode, Argument, Command, CommandKind, Detail, Fact, Launch,
@@ -28,6 +30,8 @@ pub struct Kernel {
     /// Empty where the declaration could not be learned.
     roles: Vec<Role>,
     pub state: Lock<KernelState>,
+    /// Counts the changes of its arguments.
+    version: AtomicU64,
 }
 object!(Kernel);
 
@@ -45,21 +49,25 @@ pub struct KernelState {
 }
 
 impl KernelState {
-    fn set(&mut self, index: usize, argument: Argument, access: Option<Access>) {
+    /// Whether that changed anything.
+    fn set(&mut self, index: usize, argument: Argument, access: Option<Access>) -> bool {
         if index >= MAX_ARGUMENTS {
-            return;
+            return false;
         }
         if index >= self.arguments.len() {
             self.arguments.resize(index + 1, Argument::Unset);
             self.accesses.resize(index + 1, None);
         }
-        if self.arguments[index] != argument {
+        let is_new_value = self.arguments[index] != argument;
+        if is_new_value {
             self.arguments[index] = argument;
             self.encoded_arguments.clear();
         }
-        if std::mem::replace(&mut self.accesses[index], access) != access {
+        let is_new_access = std::mem::replace(&mut self.accesses[index], access) != access;
+        if is_new_access {
             self.encoded_launch = None;
         }
+        is_new_value || is_new_access
     }
 
     pub fn command(&self, queue: ObjectId, launch: Launch) -> Command {
@@ -77,7 +85,6 @@ impl KernelState {
     }
 
     /// The detail and the arguments of a launch.
-    #[inline(always)]
     pub fn encode(&mut self, queue: ObjectId, launch: Launch, skipped: bool) -> (&[u8], &[u8]) {
         let is_ready = |ready: &(_, _, _)| {
             (ready.0, ready.2) == (queue, skipped) && has_same_sizes(&ready.1, &launch)
@@ -110,6 +117,18 @@ fn has_same_sizes(one: &Launch, other: &Launch) -> bool {
 }
 
 impl Kernel {
+    pub fn version(&self) -> u64 {
+        self.version.load(Relaxed)
+    }
+
+    fn set(&self, index: usize, argument: Argument, access: Option<Access>) {
+        let mut state = self.state.lock();
+        if state.set(index, argument, access) {
+            // The lock is held, so this needs no atomic addition.
+            self.version.store(self.version() + 1, Relaxed);
+        }
+    }
+
     fn role(&self, index: usize) -> Role {
         self.roles.get(index).copied().unwrap_or(Role::Unknown)
     }
@@ -154,7 +173,7 @@ impl ActiveCall {
             }
         };
         let access = memory.map(|memory| memory.whole(kernel.mode(index, memory.flags)));
-        kernel.state.lock().set(index, argument, access);
+        kernel.set(index, argument, access);
     }
 
     pub fn set_pointer_argument(&self, kernel: Handle, index: usize, address: u64) {
@@ -166,7 +185,7 @@ impl ActiveCall {
             Some(Access { memory, offset_bytes, .. }) => Argument::Pointer { memory, offset_bytes },
             None => Argument::Value(address.to_ne_bytes().to_vec()),
         };
-        kernel.state.lock().set(index, argument, access);
+        kernel.set(index, argument, access);
     }
 
     pub fn add_kernel(
@@ -234,7 +253,15 @@ impl ActiveCall {
                 declared.into_iter().flatten().map(|d| (d.parameter, d.role)).unzip();
         }
         fact.id = self.objects.next_id();
-        (Kernel { life: life(fact.id), roles, state: Lock::default() }, fact)
+        (
+            Kernel {
+                life: life(fact.id),
+                roles,
+                state: Lock::default(),
+                version: AtomicU64::new(0),
+            },
+            fact,
+        )
     }
 
     fn group_multiples(&self, kernel: Handle, program: &Program) -> Vec<(ObjectId, u32)> {

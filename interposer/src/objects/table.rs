@@ -1,6 +1,6 @@
 //! From handles to objects, such that threads with objects of their own share no cache line.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -130,27 +130,36 @@ fn mark_stale<T: Object>(object: Option<Arc<T>>) {
 /// An object as one thread holds it: copies of this count references without atomics.
 pub type Local<T> = Rc<Arc<T>>;
 
-type Slot<T> = Cell<Option<(Handle, Local<T>)>>;
+type Slot<T> = RefCell<Option<(Handle, Local<T>)>>;
 
 /// The objects that one thread used last.
 pub struct Cache<T>([Slot<T>; CACHE_SLOTS]);
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
-        Self([const { Cell::new(None) }; CACHE_SLOTS])
+        Self([const { RefCell::new(None) }; CACHE_SLOTS])
     }
 }
 
 impl<T: Object> Cache<T> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
         let slot = &self.0[FxBuildHasher.hash_one(handle) as usize % CACHE_SLOTS];
-        let entry = match slot.take() {
-            Some(entry) if entry.0 == handle && !entry.1.life().is_stale.load(Acquire) => entry,
-            _ => (handle, Rc::new(table.get(handle)?)),
-        };
-        let object = Rc::clone(&entry.1);
-        slot.set(Some(entry));
-        Some(object)
+        match slot.try_borrow().as_deref() {
+            Ok(Some((known, object)))
+                if *known == handle && !object.life().is_stale.load(Acquire) =>
+            {
+                return Some(Rc::clone(object));
+            }
+            _ => {}
+        }
+        Self::refill(slot, table, handle)
+    }
+
+    #[inline(never)]
+    fn refill(slot: &Slot<T>, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
+        let object = table.get(handle).map(Rc::new);
+        slot.replace(object.clone().map(|object| (handle, object)));
+        object
     }
 }

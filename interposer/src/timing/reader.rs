@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use clscope_format::{Completion, Stamps};
 use opencl_sys::*;
 
-use super::{Pending, Sweep};
+use super::{Covered, Pending, Sweep};
 use crate::api::Function;
 use crate::driver::Handle;
 use crate::entry::Route;
@@ -23,6 +23,25 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// Records and removes the commands that have ended, looking past `lookahead` that have not.
     pub fn read(&mut self, commands: &mut VecDeque<Pending>, lookahead: usize) {
+        // The usual case, in a short loop: a wait has covered the oldest commands, and all went well.
+        if let Some(Covered { enqueued_by_ns, ended_by_ns: Some(ended_by_ns), .. }) =
+            self.sweep.covered
+        {
+            while let Some(command) =
+                commands.front().filter(|command| command.enqueued_ns < enqueued_by_ns)
+                && let Some(stamps) =
+                    command.event.non_null().and_then(|event| self.real_stamps(event))
+            {
+                self.record(command, CL_COMPLETE, ended_by_ns, stamps);
+                commands.pop_front();
+            }
+        }
+        if !commands.is_empty() {
+            self.read_each(commands, lookahead);
+        }
+    }
+
+    fn read_each(&mut self, commands: &mut VecDeque<Pending>, lookahead: usize) {
         let mut unfinished = Vec::new();
         let mut wanted = self.sweep.covered.and_then(|covered| covered.event);
         while let Some(command) = commands.front() {
@@ -60,28 +79,36 @@ impl Reader<'_> {
             }
         };
         let Some((status, stamps)) = outcome else { return false };
-        let observed_ns = ended_by_ns.unwrap_or_else(now_ns);
-        self.thread.completion(&Completion { event: command.id, status, observed_ns, stamps });
-        if let Some(streak) = &command.streak {
-            streak.observe(stamps);
-        }
-        let events = &self.thread.session.objects.events;
-        self.spent.extend(event.filter(|&event| !command.is_shared || events.let_go(event)));
+        self.record(command, status, ended_by_ns.unwrap_or_else(now_ns), stamps);
         true
     }
 
     #[inline(always)]
+    fn record(&mut self, command: &Pending, status: cl_int, observed_ns: u64, stamps: Stamps) {
+        self.thread.completion(&Completion { event: command.id, status, observed_ns, stamps });
+        if let Some(streak) = &command.streak {
+            streak.observe(stamps);
+        }
+        let (event, events) = (command.event, &self.thread.session.objects.events);
+        if event != Handle::NULL && (!command.is_shared || events.let_go(event)) {
+            self.spent.push(event);
+        }
+    }
+
     fn outcome(&self, event: Handle, was_waited_for: bool) -> Option<(cl_int, Stamps)> {
-        // A command that failed has no stamps, so real ones spare us a query. Before a wait they
-        // prove nothing: some drivers hand them out early.
-        if was_waited_for
-            && let stamps @ Stamps::Read([_, _, start, end]) = self.stamps(event)
-            && (MIN_REAL_STAMP..=end).contains(&start)
-        {
+        if was_waited_for && let Some(stamps) = self.real_stamps(event) {
             return Some((CL_COMPLETE, stamps));
         }
         let status = self.final_status(event)?;
         Some((status, if status == CL_COMPLETE { self.stamps(event) } else { Stamps::Refused }))
+    }
+
+    /// A command that failed has no stamps, so real ones spare us a query. Before a wait they prove
+    /// nothing: some drivers hand them out early.
+    #[inline(always)]
+    fn real_stamps(&self, event: Handle) -> Option<Stamps> {
+        let stamps = self.stamps(event);
+        matches!(stamps, Stamps::Read([_, _, start, end]) if (MIN_REAL_STAMP..=end).contains(&start)).then_some(stamps)
     }
 
     fn final_status(&self, event: Handle) -> Option<cl_int> {

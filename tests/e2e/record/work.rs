@@ -35,6 +35,23 @@ fn two_devices_with_exact_counts_and_bytes() {
 }
 
 #[test]
+fn a_launch_is_not_taken_for_a_repeat_of_a_similar_one() {
+    let trace = Lab::pocl().record("near_repeats");
+    let queues = facts!(trace, Queue);
+    let finishes = trace.calls.iter().filter(|call| matches!(call.site.detail, Detail::Finish(_)));
+    assert_eq!((trace.counts(), finishes.clone().count()), ((96, 96), 96));
+    for ((each, finish), at) in trace.commands.iter().zip(finishes).zip(0u64..) {
+        let (launch, variant) = (each.command.launch.unwrap(), (at / 3) ^ (at / 6));
+        let has = |bit: u64| u64::from(variant & bit != 0);
+        assert_eq!(each.arguments[2], Argument::Value((2000 + 1000 * has(1)).to_ne_bytes().into()));
+        assert_eq!(each.command.queue, queues[has(2) as usize].id);
+        assert_eq!(finish.site.detail, Detail::Finish(each.command.queue));
+        assert_eq!((launch.offset[0], launch.global[0]), (4 * has(4), 64 << has(8)));
+        assert_eq!(launch.local, (has(16) == 1).then_some([8, 1, 1]));
+    }
+}
+
+#[test]
 fn a_launch_has_its_sizes_arguments_and_access_modes() {
     // Neither driver answers clGetKernelArgInfo after this build.
     for lab in [Lab::pocl(), Lab::simulated()] {

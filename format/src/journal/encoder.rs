@@ -1,0 +1,140 @@
+//! Encodes the records of one segment.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::record::*;
+use crate::{Call, Completion, Stamps};
+
+pub(super) const MAX_VARINT_BYTES: usize = 10;
+/// The most that a record takes, apart from its blobs' bytes and its events.
+pub(super) const MAX_FIXED_BYTES: usize = 10 * MAX_VARINT_BYTES;
+const REMEMBERED_BLOBS: usize = 128;
+
+/// Its methods take all of the segment's record bytes, which must have room for the record.
+pub(super) struct Encoder {
+    pub length: usize,
+    previous: Previous,
+    /// The offset of a blob's tag, and the range of its bytes, by hash.
+    blobs: [[u32; 3]; REMEMBERED_BLOBS],
+}
+
+impl Encoder {
+    pub fn new() -> Self {
+        Self { length: 0, previous: Previous::default(), blobs: [[0; 3]; REMEMBERED_BLOBS] }
+    }
+
+    pub fn call(&mut self, out: &mut [u8], call: &Call) {
+        let (function, stack) = (call.function.into(), call.stack.0.into());
+        self.numbers(out, [CALL, function, fold(call.result.into()), stack]);
+        self.blob(out, call.detail);
+        self.blob(out, call.arguments);
+        let begin = step(&mut self.previous.host_ns, call.begin_ns);
+        let duration = step(&mut self.previous.host_ns, call.end_ns);
+        self.numbers(out, [begin, duration, call.events.len() as u64]);
+        for event in call.events {
+            let event = step(&mut self.previous.event, event.0);
+            self.numbers(out, [event]);
+        }
+    }
+
+    /// Writes nothing, and says so, where a number does not fit.
+    #[inline(always)]
+    pub fn repeat(&mut self, out: &mut [u8], offset: u32, begin_ns: u64, end_ns: u64) -> bool {
+        let (begin, duration) =
+            (begin_ns.wrapping_sub(self.previous.host_ns), end_ns.wrapping_sub(begin_ns));
+        let fits = (begin | duration) >> 16 == 0 && offset >> 24 == 0;
+        if fits {
+            self.previous.host_ns = end_ns;
+            self.word(out, REPEAT | u64::from(offset) << 8 | begin << 32 | duration << 48);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    pub fn completion(&mut self, out: &mut [u8], completion: &Completion) {
+        let previous = &mut self.previous;
+        if let Completion { event, status: 0, observed_ns, stamps: Stamps::Read(stamps) } =
+            *completion
+            && (event.0.wrapping_sub(1), observed_ns) == (previous.event, previous.host_ns)
+            && let [a, b, c, d] =
+                [0, 1, 2, 3].map(|at| stamps[at].wrapping_sub(previous.stamps[at]))
+            && (a | b | c | d) >> 16 == 0
+        {
+            (previous.event, previous.stamps) = (event.0, stamps);
+            self.numbers(out, [NEXT]);
+            return self.word(out, a | b << 16 | c << 32 | d << 48);
+        }
+        self.whole_completion(out, completion);
+    }
+
+    #[inline(never)]
+    fn whole_completion(&mut self, out: &mut [u8], completion: &Completion) {
+        let kind = match completion.stamps {
+            Stamps::Read(_) => STAMPS_READ,
+            Stamps::Refused => STAMPS_REFUSED,
+            Stamps::Untouched => STAMPS_UNTOUCHED,
+        };
+        let event = step(&mut self.previous.event, completion.event.0);
+        let observed = step(&mut self.previous.host_ns, completion.observed_ns);
+        self.numbers(out, [kind, event, fold(completion.status.into()), observed]);
+        if let Stamps::Read(stamps) = completion.stamps {
+            let [.., mut last] = std::mem::replace(&mut self.previous.stamps, stamps);
+            self.numbers(out, stamps.map(|stamp| step(&mut last, stamp)));
+        }
+    }
+
+    pub fn fact(&mut self, out: &mut [u8], encoded: &[u8]) {
+        self.numbers(out, [FACT]);
+        self.blob(out, encoded);
+    }
+
+    #[inline(always)]
+    fn word(&mut self, out: &mut [u8], word: u64) {
+        out[self.length..][..8].copy_from_slice(&word.to_le_bytes());
+        self.length += 8;
+    }
+
+    #[inline(always)]
+    fn numbers<const N: usize>(&mut self, out: &mut [u8], numbers: [u64; N]) {
+        let mut at = self.length;
+        for mut number in numbers {
+            while number >= 0x80 {
+                out[at] = number as u8 | 0x80;
+                (at, number) = (at + 1, number >> 7);
+            }
+            out[at] = number as u8;
+            at += 1;
+        }
+        self.length = at;
+    }
+
+    #[inline(always)]
+    fn blob(&mut self, out: &mut [u8], blob: &[u8]) {
+        // Both ends tell most blobs apart. The others only take more room.
+        let ends = blob.first_chunk().zip(blob.last_chunk());
+        let slot = ends.map(|(&first, &last)| {
+            let ends = (u64::from_ne_bytes(first), u64::from_ne_bytes(last));
+            FxBuildHasher.hash_one(ends) as usize % REMEMBERED_BLOBS
+        });
+        if let Some([tag, start, end]) = slot.map(|slot| self.blobs[slot])
+            && out[start as usize..end as usize] == *blob
+        {
+            return self.numbers(out, [u64::from(tag) * 2 + 1]);
+        }
+        let tag = self.length;
+        self.numbers(out, [blob.len() as u64 * 2]);
+        let start = self.length;
+        self.length += blob.len();
+        out[start..self.length].copy_from_slice(blob);
+        if let Some(slot) = slot {
+            self.blobs[slot] = [tag, start, self.length].map(|offset| offset as u32);
+        }
+    }
+}
+
+/// The folded difference of `value` from `previous`, which it replaces.
+fn step(previous: &mut u64, value: u64) -> u64 {
+    fold(value.wrapping_sub(std::mem::replace(previous, value)) as i64)
+}
