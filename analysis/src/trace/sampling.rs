@@ -8,19 +8,22 @@ use crate::run::{Outcome, Role, Run};
 use crate::span::Span;
 use crate::table::*;
 
-/// Timed launches of one shape: all of them, and those drawn from among the skipped. The second
-/// mean is the fair one, as it leaves out the warm-up.
+/// Timed launches of one shape.
 #[derive(Clone, Copy, Default)]
 struct Shape {
-    all: (i64, i64),
-    drawn: (i64, i64),
-    skipping: bool,
+    /// The total and the count of three ever fairer sets: all; those drawn from among the skipped,
+    /// which leaves out the warm-up; and of these, the ones that did not open their burst.
+    sums: [(i64, i64); 3],
+    has_skipped: bool,
+    skipped_last: bool,
 }
 
 impl Shape {
     fn mean_ns(&self) -> Option<i64> {
-        let (total_ns, count) = if self.drawn.1 > 0 { self.drawn } else { self.all };
-        (total_ns + count / 2).checked_div(count)
+        self.sums
+            .iter()
+            .rev()
+            .find_map(|&(total_ns, count)| (total_ns + count / 2).checked_div(count))
     }
 }
 
@@ -60,15 +63,15 @@ fn mean_durations_ns(run: &Run) -> Table<OperationIndex, Option<i64>> {
     let mut shapes = vec![Shape::default(); numbers.len()];
     for command in run.commands.iter() {
         let shape = &mut shapes[shape_of[command.operation]];
-        shape.skipping |= run.operations[command.operation].skipped_by_sampling;
+        let is_skipped = run.operations[command.operation].skipped_by_sampling;
+        let opens_burst = std::mem::replace(&mut shape.skipped_last, is_skipped);
+        shape.has_skipped |= is_skipped;
         // A long launch is always timed, and so stands for no skipped one.
         let is_short = |span: &Span| span.duration_ns() < Command::ALWAYS_TIMED_NS as i64;
         if let Some(span) = command.span().filter(is_short) {
-            let add =
-                |sum: &mut (i64, i64)| *sum = (sum.0.saturating_add(span.duration_ns()), sum.1 + 1);
-            add(&mut shape.all);
-            if shape.skipping {
-                add(&mut shape.drawn);
+            let sets = 1 + usize::from(shape.has_skipped) * (2 - usize::from(opens_burst));
+            for (total_ns, count) in &mut shape.sums[..sets] {
+                (*total_ns, *count) = (*total_ns + span.duration_ns(), *count + 1);
             }
         }
     }

@@ -130,3 +130,15 @@ fn skipped_launches_are_estimated_from_their_repeats_and_not_the_warm_up() {
         run.commands.iter().all(|c| (c.outcome == Outcome::Timed) == c.measured_span().is_some())
     );
 }
+
+#[test]
+fn the_launch_that_opens_a_timed_burst_stands_for_no_other() {
+    let mut bench = Bench::gpus(1);
+    for step in 0..1000 {
+        let mut launch = bench.launch(0, 0, if step % 100 == 96 { 30 * US } else { 10 * US });
+        launch.command.skipped_by_sampling = step % 100 < 96;
+        bench.enqueue(launch);
+    }
+    let total_ns = bench.summary().totals.kernels["work"].total_ns();
+    assert_eq!(total_ns, Some((10 * 30 * US + 990 * 10 * US) as i64));
+}

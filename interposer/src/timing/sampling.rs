@@ -11,6 +11,9 @@ const LONG_NS: u64 = Command::ALWAYS_TIMED_NS;
 /// How many short launches in a row earn a launch its sampling, and how many after a long one.
 const FIRST_STREAK: u32 = 16;
 const STREAK_AFTER_LONG: u32 = 64;
+/// Timed launches come in bursts: the first of each finds the driver's timing code cold, which
+/// costs the program time and lengthens the measurement.
+const BURST: u64 = 4;
 /// Once a kernel has had this many different arguments, new ones count as repeats of their shape.
 const MAX_EXACT_LAUNCHES: usize = 256;
 const MAX_LAUNCHES: usize = 4096;
@@ -34,7 +37,8 @@ pub enum Verdict {
 
 struct Repeats {
     streak: Arc<Streak>,
-    to_skip: u64,
+    /// Counts down through the launches to skip, and then through the next burst.
+    left: u64,
 }
 
 #[derive(Default)]
@@ -54,17 +58,20 @@ impl Sampler {
                 return Verdict::Time(None);
             }
         }
-        let new = || Repeats { streak: Arc::new(Streak(AtomicU32::new(FIRST_STREAK))), to_skip: 0 };
+        let new = || Repeats { streak: Arc::new(Streak(AtomicU32::new(FIRST_STREAK))), left: 0 };
         let repeats = self.launches.entry(key).or_insert_with(new);
         if repeats.streak.0.load(Relaxed) == 0 {
-            if repeats.to_skip > 0 {
-                repeats.to_skip -= 1;
+            if repeats.left == 0 {
+                // A random gap with the right mean cannot fall into step with a loop.
+                self.random =
+                    self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(shape | 1);
+                let mean_gap = BURST * u64::from(every - 1);
+                repeats.left = BURST + (self.random >> 24) % (2 * mean_gap + 1);
+            }
+            repeats.left -= 1;
+            if repeats.left >= BURST {
                 return Verdict::Skip;
             }
-            // A random gap with a mean of `every` cannot fall into step with a loop.
-            self.random =
-                self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(shape | 1);
-            repeats.to_skip = (self.random >> 32) % (2 * u64::from(every) - 1);
         }
         Verdict::Time(Some(Arc::clone(&repeats.streak)))
     }
