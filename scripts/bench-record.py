@@ -16,7 +16,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -26,10 +26,11 @@ PEER = os.environ.get("CLILOADER")
 RECORD = [CLSCOPE, "record", "--quiet", "-o", "bench.clscope"]
 BASIC = {"TEST_PLATFORM": "Portable", "POCL_DEVICES": "basic"}
 NULL_LOADER = {"LD_LIBRARY_PATH": "."}
-HASHCAT = "hashcat -b -m 0 -D 1 --force -n 8 -u 8 --quiet --machine-readable"
+HASHCAT = "hashcat -b -m 0 --force --quiet --machine-readable --backend-ignore-cuda"
 
 Command = list[str]
 Environment = dict[str, str]
+Round = dict[str, float]
 
 
 def output(command: Command, environment: Environment) -> str:
@@ -53,11 +54,18 @@ def under_peer(command: Command) -> dict[str, Command]:
     return {"peer": ["env", *settings, PEER, *flags, *command]} if PEER else {}
 
 
+def report(title: str, values: Iterable[float]) -> None:
+    """Prints a ratio of contenders, taken within each round so that slow spells cancel."""
+    low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
+    print(f"  {title}: {middle:.3f} (quartiles {low:.3f} to {high:.3f})", flush=True)
+
+
 class Bench:
     def __init__(self, rounds: int, gpu: str | None) -> None:
         self.rounds = rounds
         self.gpu_environment = {"TEST_PLATFORM": gpu or "NVIDIA"}
         self.long_environment = self.gpu_environment if gpu else BASIC
+        self.hashcat_device = "-D 2" if gpu else "-D 1 -n 8 -u 8"
 
     def race(
         self,
@@ -65,78 +73,92 @@ class Bench:
         contenders: dict[str, Command],
         environment: Environment,
         read: Callable[[str], float] = lambda printed: float(printed.split()[0]),
-    ) -> dict[str, float]:
-        """Prints each contender's median and range, and returns the medians."""
-        results: dict[str, list[float]] = {name: [] for name in contenders}
-        for _ in range(self.rounds):
-            for name, command in contenders.items():
-                results[name].append(read(output(command, environment)))
+        after: Callable[[str, str], Round] = lambda name, printed: {},
+    ) -> list[Round]:
+        """Prints each contender's median and range. `after` adds to a round what a run left."""
+        rounds: list[Round] = [{} for _ in range(self.rounds)]
+        for number, results in enumerate(rounds):
+            # Nobody always follows the same contender.
+            for name in list(contenders)[:: -1 if number % 2 else 1]:
+                printed = output(contenders[name], environment)
+                results |= {name: read(printed)} | after(name, printed)
         print(f"\n{title}")
-        medians = {name: statistics.median(values) for name, values in results.items()}
-        for name, values in results.items():
-            print(f"  {name:10}{medians[name]:14,.0f}   ({min(values):,.0f} to {max(values):,.0f})")
-        return medians
+        for name in contenders:
+            values = [results[name] for results in rounds]
+            median = statistics.median(values)
+            print(f"  {name:10}{median:14,.0f}   ({min(values):,.0f} to {max(values):,.0f})")
+        return rounds
 
     def against_floor(
-        self, where: str, launches: int, every: int, environment: Environment
-    ) -> dict[str, float]:
+        self, where: str, launches: int, every: int, environment: Environment, sampled: bool
+    ) -> list[Round]:
+        def after(name: str, printed: str) -> Round:
+            if name == "floor":
+                return {"true total": float(printed.split()[2])}
+            if name == "traced":
+                return {"bytes": Path("bench.clscope").stat().st_size}
+            if name == "sampled":
+                summary = json.loads(output([CLSCOPE, "summary", "--json", "bench.clscope"], {}))
+                return {"estimated total": summary["kernels"][0]["total_ns"]}
+            return {}
+
         plain = storm(launches, every)
-        contenders = {"untraced": plain, "floor": storm(launches, every, mode="floor")}
+        contenders = {"sampled": [*RECORD, "--sample", "64", *plain]} if sampled else {}
+        contenders |= {"untraced": plain, "floor": storm(launches, every, mode="floor")}
         contenders |= {"traced": RECORD + plain} | under_peer(plain)
-        ns = self.race(f"{where}, clFinish every {every}: ns a launch", contenders, environment)
-        print(f"  trace: {Path('bench.clscope').stat().st_size / launches:.1f} bytes a launch")
-        for name in ["traced", *under_peer(plain)]:
-            print(f"  {name} / floor: {ns[name] / ns['floor']:.3f}")
-        return ns
+        title = f"{where}, clFinish every {every}: ns a launch"
+        rounds = self.race(title, contenders, environment, after=after)
+        report("bytes a launch", (ns["bytes"] / launches for ns in rounds))
+        report("traced / floor", (ns["traced"] / ns["floor"] for ns in rounds))
+        if PEER:
+            report("peer / floor", (ns["peer"] / ns["floor"] for ns in rounds))
+        return rounds
 
     def basic(self) -> None:
         for every in (1000, 1):
-            ns = self.against_floor("PoCL basic", 200_000, every, BASIC)
+            rounds = self.against_floor("PoCL basic", 100_000, every, BASIC, sampled=False)
             if PEER:
-                share = (ns["traced"] - ns["floor"]) / (ns["peer"] - ns["floor"])
-                print(f"  own cost / the peer's: {share:.2f}")
+                shares = ((r["traced"] - r["floor"]) / (r["peer"] - r["floor"]) for r in rounds)
+                report("own cost / the peer's", shares)
 
     def gpu(self) -> None:
-        launches, environment = 20_000, self.gpu_environment
         for every in (1000, 1):
-            self.against_floor("GPU", launches, every, environment)
-            plain = storm(2 * launches, every)
-            contenders = {"untraced": plain, "sampled": [*RECORD, "--sample", "64", *plain]}
-            ns = self.race(f"GPU, --sample 64, clFinish every {every}", contenders, environment)
-            summary = json.loads(output([CLSCOPE, "summary", "--json", "bench.clscope"], {}))
-            true_ns = int(output(storm(2 * launches, every, mode="floor"), environment).split()[2])
-            print(f"  sampled / untraced: {ns['sampled'] / ns['untraced']:.3f}")
-            print(
-                f"  estimated / true kernel total: {summary['kernels'][0]['total_ns'] / true_ns:.3f}"
-            )
+            rounds = self.against_floor("GPU", 20_000, every, self.gpu_environment, sampled=True)
+            report("sampled / untraced", (ns["sampled"] / ns["untraced"] for ns in rounds))
+            totals = (ns["estimated total"] / ns["true total"] for ns in rounds)
+            report("estimated / true kernel total", totals)
 
     def long(self) -> None:
         environment, trial_spins = self.long_environment, 100_000
         trial_ns = int(output(storm(10, 1, 1, "floor", trial_spins), environment).split()[2]) / 10
-        plain = storm(300, 1, spins=int(trial_spins * 1.05e6 / trial_ns))
-        contenders = {"untraced": plain, "traced": RECORD + plain}
-        ns = self.race("Kernels of 1 ms, clFinish after each: ns a launch", contenders, environment)
-        print(f"  traced / untraced: {ns['traced'] / ns['untraced']:.4f}")
+        spins = int(trial_spins * 1.05e6 / trial_ns)
+        for every in (30, 1):
+            plain, floor = (storm(300, every, 1, mode, spins) for mode in ("plain", "floor"))
+            contenders = {"untraced": plain, "floor": floor, "traced": RECORD + plain}
+            title = f"Kernels of 1 ms, clFinish every {every}: ns a launch"
+            rounds = self.race(title, contenders, environment)
+            for name in ("floor", "traced"):
+                report(f"{name} / untraced", (ns[name] / ns["untraced"] for ns in rounds))
 
     def hashcat(self) -> None:
-        contenders = {"untraced": HASHCAT.split(), "traced": RECORD + HASHCAT.split()}
-        rates = self.race(
+        plain = f"{HASHCAT} {self.hashcat_device}".split()
+        contenders = {"untraced": plain, "traced": RECORD + plain}
+        # The first run builds its kernels.
+        output(plain, {})
+        rounds = self.race(
             "hashcat: hashes a second", contenders, {}, lambda line: float(line.split(":")[-1])
         )
-        print(f"  traced / untraced: {rates['traced'] / rates['untraced']:.4f}")
+        report("traced / untraced", (rates["traced"] / rates["untraced"] for rates in rounds))
 
     def threads(self) -> None:
-        own_ns = {}
+        contenders = {}
         for threads in (1, 8):
-            contenders = {
-                "floor": storm(500_000, 1000, threads, "floor"),
-                "traced": RECORD + storm(500_000, 1000, threads),
-            }
-            ns = self.race(
-                f"Null loader, {threads} enqueueing: ns a launch", contenders, NULL_LOADER
-            )
-            own_ns[threads] = ns["traced"] - ns["floor"]
-        print(f"  own cost, 8 threads / 1: {own_ns[8] / own_ns[1]:.2f} on {os.cpu_count()} cores")
+            contenders[f"floor, {threads}"] = storm(500_000, 1000, threads, "floor")
+            contenders[f"traced, {threads}"] = RECORD + storm(500_000, 1000, threads)
+        title = f"Null loader, 1 and 8 threads on {os.cpu_count()} cores: ns a launch"
+        rounds = self.race(title, contenders, NULL_LOADER)
+        own = [[ns[f"traced, {n}"] - ns[f"floor, {n}"] for n in (1, 8)] for ns in rounds]
+        report("own cost, 8 threads / 1", (eight / one for one, eight in own))
 
     def memory(self) -> None:
         print("\nPoCL basic: peak memory in MiB")
@@ -165,7 +187,7 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="+", choices=["basic", "gpu", "long", "hashcat", "threads", "memory"]
     )
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--gpu", metavar="PLATFORM", help="part of the GPU platform's name")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
