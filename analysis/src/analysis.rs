@@ -5,19 +5,20 @@ use std::sync::{Arc, OnceLock};
 use crate::activity::DeviceActivity;
 use crate::critical_path::CriticalPath;
 use crate::graph::{Cut, Graph, Node, QueueOrders};
-use crate::idle::{IdleGap, IdleReasons, StartCause};
+use crate::idle::{IdleGap, IdleReasons};
 use crate::ordering::Ordering;
 use crate::races::Races;
 use crate::residency::Residency;
 use crate::table::*;
-use crate::{Run, Span, Totals};
+use crate::{Run, Span, StartCause, Totals};
 
 pub struct Analysis {
     pub run: Arc<Run>,
     pub residency: Residency,
     pub races: Races,
     pub(crate) graph: Graph,
-    pub(crate) path: CriticalPath,
+    /// Found by the totals, beside their other passes.
+    path: OnceLock<CriticalPath>,
     /// Every command, after all that must precede it.
     pub(crate) sequence: Vec<CommandIndex>,
     // Only a viewer asks for these, so a summary does not pay for them.
@@ -38,19 +39,16 @@ impl Analysis {
         let queues = QueueOrders::of(&run);
         let graph = Graph::of(&run, &queues);
         let ordering = Ordering::of(&run, &graph);
-        let (races, (path, residency)) = rayon::join(
+        let (races, residency) = rayon::join(
             || Races::of(&run, &graph, queues, &ordering),
-            || {
-                let residency = residency(&run, &graph, &ordering.sequence);
-                (CriticalPath::of(&run, &graph, &residency), residency)
-            },
+            || residency(&run, &graph, &ordering.sequence),
         );
         Self {
             run,
             residency,
             races,
             graph,
-            path,
+            path: OnceLock::new(),
             sequence: ordering.sequence,
             slacks_ns: OnceLock::new(),
             activities: OnceLock::new(),
@@ -65,14 +63,18 @@ impl Analysis {
         totals
     }
 
+    pub(crate) fn path(&self) -> &CriticalPath {
+        self.path.get_or_init(|| CriticalPath::of(&self.run, &self.graph, &self.residency))
+    }
+
     pub fn is_critical(&self, command: CommandIndex) -> bool {
-        self.path.holds[Node::from(command)]
+        self.path().holds.has(command)
     }
 
     /// The calls that the critical path runs through, by thread and time.
     pub fn critical_calls(&self) -> impl Iterator<Item = CallIndex> {
-        let held = self.path.holds.entries().filter(|&(_, &held)| held);
-        let steps = held.filter_map(|(node, _)| self.graph.step(node));
+        let held = self.graph.step_nodes().filter(|&node| self.path().holds.has(node));
+        let steps = held.filter_map(|node| self.graph.step(node));
         steps
             .filter(|step| step.phase() != crate::graph::Phase::Enter)
             .map(|step| step.call(&self.run))
@@ -96,20 +98,12 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
-        let of_device = |device| {
-            DeviceActivity::of(
-                &self.run,
-                device,
-                self.idle_reasons().commands(device),
-                &self.residency.transfers,
-            )
-        };
-        &self.activities.get_or_init(|| self.run.catalog.devices.indexes().map(of_device).collect())
-            [device]
+        let of_all = || self.idle_reasons().devices.map(|work| work.whole(&self.run));
+        &self.activities.get_or_init(of_all)[device]
     }
 
     fn idle_reasons(&self) -> &IdleReasons {
-        self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run))
+        self.idle_reasons.get_or_init(|| IdleReasons::of(self))
     }
 
     /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::graph::{Graph, Link, Node, Phase};
+use crate::graph::{Edge, Graph, Link, Node, Phase};
+use crate::marks::Marks;
 use crate::residency::Residency;
 use crate::table::*;
 use crate::{Class, Run, Span};
@@ -30,7 +31,7 @@ impl std::ops::AddAssign for PathSplit {
 
 pub(crate) struct CriticalPath {
     pub split: PathSplit,
-    pub holds: Table<Node, bool>,
+    pub holds: Marks,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +60,7 @@ impl Walk {
         self.left.end_ns = time_ns;
     }
 
+    #[inline(always)]
     fn back_through(&mut self, inferred: Option<Span>, time_ns: i64, part: Part) {
         if let Some(inferred) = inferred {
             self.back_to(inferred.end_ns.max(time_ns), part);
@@ -70,21 +72,25 @@ impl Walk {
 
 impl CriticalPath {
     pub fn of(run: &Run, graph: &Graph, residency: &Residency) -> Self {
-        let mut holds = graph.nodes().map(|_| false).collect::<Table<Node, _>>();
+        let mut holds = Marks::default();
         let mut walk = Walk { split: PathSplit::default(), left: run.span };
         let inferred = |command: Option<CommandIndex>, in_call: bool| {
-            let transfers = residency.transfers_for(command?).iter();
+            let transfers = residency
+                .transfers_for(command.filter(|_| !residency.transfers.is_empty())?)
+                .iter();
             transfers.filter(|t| t.in_call == in_call).map(|t| t.span).reduce(Span::hull)
         };
         let mut next = graph.last_node();
         while let Some(node) = next {
-            holds[node] = true;
-            let (edge, start_ns) = (graph.binding_edge(node), graph.span(node).start_ns);
-            let ready_ns = edge.map_or(start_ns, |(_, ready_ns)| ready_ns);
-            walk.back_to(graph.end_ns(node), Part::Host);
+            holds.add(node);
+            let Span { start_ns, end_ns } = graph.span(node);
+            let (binding, ready_ns) = graph.binding_edge(node).unzip();
+            let ready_ns = ready_ns.unwrap_or(start_ns);
+            walk.back_to(end_ns, Part::Host);
             if let Some(step) = graph.step(node) {
                 walk.back_through(inferred(step.command(), true), start_ns, Part::Host);
-                let waited = step.phase() != Phase::Whole && waited_for_device(run, graph, node);
+                let waited =
+                    step.phase() != Phase::Whole && waited_for_device(run, graph, node, binding);
                 walk.back_to(ready_ns, if waited { Part::Other } else { Part::Host });
             } else if let Some(command) = graph.command(node) {
                 let part = match run.class(command) {
@@ -95,7 +101,7 @@ impl CriticalPath {
                 walk.back_to(start_ns, part);
                 walk.back_through(inferred(Some(command), false), ready_ns, Part::Other);
             }
-            next = edge.map(|(edge, _)| edge.from());
+            next = binding.map(Edge::from);
         }
         walk.back_to(run.span.start_ns, Part::Host);
         Self { split: walk.split, holds }
@@ -103,11 +109,12 @@ impl CriticalPath {
 }
 
 /// Whether a step's lag was spent waking up from a command, or on one of unknown length.
-fn waited_for_device(run: &Run, graph: &Graph, node: Node) -> bool {
+fn waited_for_device(run: &Run, graph: &Graph, node: Node, binding: Option<Edge>) -> bool {
     let on_command = |link| matches!(link, Link::Waited | Link::Inside);
-    graph.binding_edge(node).is_some_and(|(edge, _)| on_command(edge.link()))
-        || graph.edges(node).iter().any(|edge| {
-            let untimed = |command: CommandIndex| run.commands[command].span().is_none();
-            on_command(edge.link()) && graph.command(edge.from()).is_some_and(untimed)
-        })
+    binding.is_some_and(|edge| on_command(edge.link()))
+        || graph.has_untimed()
+            && graph.edges(node).any(|edge| {
+                let untimed = |command: CommandIndex| run.commands[command].span().is_none();
+                on_command(edge.link()) && graph.command(edge.from()).is_some_and(untimed)
+            })
 }

@@ -1,87 +1,12 @@
-//! Why a command started when it did, and so why a device was idle before it.
+//! Why a device was idle.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::activity::{DeviceActivity, HostActivity};
-use crate::graph::{Edge, Graph, Link};
+use crate::activity::{DeviceActivity, DeviceWork};
+use crate::graph::Graph;
+use crate::host_activity::HostActivity;
 use crate::table::*;
-use crate::{Class, Role, Run, Span, units};
-
-/// The last thing that a command had to wait for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StartCause {
-    /// Nothing but its own enqueue call.
-    Enqueue,
-    WaitList(CommandIndex),
-    /// The command before it in an in-order queue, or a barrier.
-    QueueOrder(CommandIndex),
-    /// Inferred: the device was running this command.
-    DeviceBusy(CommandIndex),
-    /// The call that set a user event.
-    UserEvent(CallIndex),
-}
-
-impl StartCause {
-    pub(crate) fn of(run: &Run, graph: &Graph, command: CommandIndex) -> Self {
-        Self::behind(run, graph, graph.binding_edge(command).map(|(edge, _)| edge))
-    }
-
-    /// Follows a command's binding edge, through markers and barriers to what held them.
-    fn behind(run: &Run, graph: &Graph, binding: Option<Edge>) -> Self {
-        const MAX_MARKERS: usize = 64;
-        let first_link = binding.map(Edge::link);
-        let mut next = binding;
-        for passed in 0.. {
-            let Some(edge) = next else { break };
-            let node = edge.from();
-            match (graph.command(node), graph.step(node)) {
-                (Some(marker), _)
-                    if run.class(marker) == Class::Ordering && passed < MAX_MARKERS =>
-                {
-                    next = graph.binding_edge(marker).map(|(edge, _)| edge);
-                }
-                (Some(earlier), _) => {
-                    return match first_link {
-                        Some(Link::WaitList) => Self::WaitList(earlier),
-                        Some(Link::Busy) => Self::DeviceBusy(earlier),
-                        _ => Self::QueueOrder(earlier),
-                    };
-                }
-                (_, Some(step)) if edge.link() == Link::UserEvent => {
-                    return Self::UserEvent(step.call(run));
-                }
-                _ => break,
-            }
-        }
-        Self::Enqueue
-    }
-
-    pub fn command(self) -> Option<CommandIndex> {
-        match self {
-            Self::WaitList(command) | Self::QueueOrder(command) | Self::DeviceBusy(command) => {
-                Some(command)
-            }
-            Self::Enqueue | Self::UserEvent(_) => None,
-        }
-    }
-
-    pub fn sentence(self, run: &Run) -> String {
-        match self {
-            Self::Enqueue => "Nothing held it back once the host had enqueued it.".into(),
-            Self::WaitList(other) => {
-                format!("Its wait list held it until {} ended.", run.phrase(other))
-            }
-            Self::QueueOrder(other) => {
-                format!("Its queue held it until {} ended.", run.phrase(other))
-            }
-            Self::DeviceBusy(other) => {
-                format!("The device was busy with {} (inferred).", run.phrase(other))
-            }
-            Self::UserEvent(_) => "It waited until the host set a user event.".into(),
-        }
-    }
-}
+use crate::{Analysis, Class, Role, Run, Span, StartCause, units};
 
 /// A device's idle time by its reason. The parts add up to `idle_ns`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -142,67 +67,40 @@ pub struct IdleGap {
 
 /// What it takes to explain any gap.
 pub(crate) struct IdleReasons {
-    /// Each device's working commands, by start.
-    starts: Table<DeviceIndex, Vec<CommandIndex>>,
-    threads: Table<ThreadIndex, HostActivity>,
+    pub devices: Table<DeviceIndex, DeviceWork>,
+    pub threads: Table<ThreadIndex, HostActivity>,
 }
 
 impl IdleReasons {
-    pub fn of(run: &Run) -> Self {
-        let mut starts = run.catalog.devices.map(|_| Vec::new());
-        for (index, command) in run.commands.entries() {
-            let operation = run.operation(index);
-            let works = command.span().is_some()
-                && !operation.forwarded
-                && run.class(index) != Class::Ordering;
-            if let Some(device) = operation.device.filter(|_| works) {
-                starts[device].push(index);
-            }
-        }
-        starts.par_iter_mut().for_each(|commands| {
-            let start_ns = |&command: &CommandIndex| run.commands[command].start_ns;
-            if !commands.is_sorted_by_key(start_ns) {
-                commands.sort_by_cached_key(start_ns);
-            }
-        });
-        let threads = run.catalog.threads.indexes();
-        Self {
-            starts,
-            threads: threads.map(|thread| HostActivity::of(run, run.calls_of(thread))).collect(),
-        }
+    pub fn of(analysis: &Analysis) -> Self {
+        let (devices, threads) = rayon::join(
+            || DeviceWork::of_each_device(&analysis.run, &analysis.residency.transfers),
+            || HostActivity::of_each_thread(&analysis.run),
+        );
+        Self { devices, threads }
     }
 
-    /// The device's commands that occupy it and have a time, by start.
-    pub fn commands(&self, device: DeviceIndex) -> &[CommandIndex] {
-        &self.starts[device]
+    /// The device's commands that start at `time_ns` or later.
+    fn starting_from(&self, run: &Run, device: DeviceIndex, time_ns: i64) -> &[CommandIndex] {
+        let all = &self.devices[device].commands;
+        &all[all.partition_point(|&command| run.commands[command].start_ns < time_ns)..]
     }
 
+    /// A gap's reasons do not depend on where it is cut, so the splits of several spans add up.
     pub fn split(
         &self,
-        run: &Run,
-        graph: &Graph,
+        Analysis { run, graph, .. }: &Analysis,
         device: DeviceIndex,
         activity: &DeviceActivity,
+        span: Span,
     ) -> IdleSplit {
-        const SLICES: i64 = 8;
-        // A gap's reasons do not depend on where it is cut, so slices of the span add up.
-        let (starts, slice_ns) = (&self.starts[device], run.span.duration_ns() / SLICES + 1);
-        let splits = (0..SLICES).into_par_iter().map(|slice| {
-            let start_ns = run.span.start_ns + slice * slice_ns;
-            let span = Span::new(start_ns, start_ns + slice_ns).clip(run.span);
-            let started = |command: &CommandIndex, ns| run.commands[*command].start_ns < ns;
-            let first = starts.partition_point(|command| started(command, span.start_ns));
-            let (mut total, mut later) = (IdleSplit::default(), starts[first..].iter().peekable());
-            for gap in activity.idle(span) {
-                while later.next_if(|command| started(command, gap.end_ns)).is_some() {}
-                total += self.split_gap(run, graph, gap, later.peek().map(|&&next| next));
-            }
-            total
-        });
-        splits.reduce(IdleSplit::default, |mut total, more| {
-            total += more;
-            total
-        })
+        let mut later = self.starting_from(run, device, span.start_ns).iter().copied().peekable();
+        let (mut total, mut hint) = (IdleSplit::default(), 0);
+        for gap in activity.idle(span) {
+            while later.next_if(|&command| run.commands[command].start_ns < gap.end_ns).is_some() {}
+            total += self.split_gap(run, graph, gap, later.peek().copied(), &mut hint);
+        }
+        total
     }
 
     fn split_gap(
@@ -211,6 +109,7 @@ impl IdleReasons {
         graph: &Graph,
         gap: Span,
         next: Option<CommandIndex>,
+        hint: &mut usize,
     ) -> IdleSplit {
         let mut split = IdleSplit::default();
         let Some(next) = next else {
@@ -233,7 +132,7 @@ impl IdleReasons {
             (StartCause::UserEvent(_), _) => &mut split.user_event_ns,
             _ => {
                 let host = &self.threads[run.site(run.commands[next].call).thread];
-                split.host_blocked_ns = host.blocked.overlap_ns(held);
+                split.host_blocked_ns = host.blocked_ns(run, held, hint);
                 split.host_building_ns = host.building.overlap_ns(held);
                 &mut split.host_computing_ns
             }
@@ -243,10 +142,8 @@ impl IdleReasons {
     }
 
     pub fn explain(&self, run: &Run, graph: &Graph, device: DeviceIndex, span: Span) -> IdleGap {
-        let starts = &self.starts[device];
-        let next = starts
-            .get(starts.partition_point(|&command| run.commands[command].start_ns < span.end_ns));
-        let split = self.split_gap(run, graph, span, next.copied());
+        let next = self.starting_from(run, device, span.end_ns).first();
+        let split = self.split_gap(run, graph, span, next.copied(), &mut 0);
         let next = next.map(|&next| (next, StartCause::of(run, graph, next)));
         let sentence = match next {
             Some((next, cause)) => sentence(run, span, next, cause, &split),

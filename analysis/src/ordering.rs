@@ -13,15 +13,13 @@ pub(crate) struct Ordering {
     pub sequence: Vec<CommandIndex>,
     /// The host's last act that the command had to await: an enqueue, or setting a user event.
     pub released_ns: Table<CommandIndex, i64>,
-    /// When the host first knew that the command had ended; `i64::MAX` for never.
-    pub known_ns: Table<CommandIndex, i64>,
 }
 
 impl Ordering {
     pub fn of(run: &Run, graph: &Graph) -> Self {
         let mut released_ns = run.commands.map(|command| run.calls[command.call].begin_ns);
         let mut sequence = Vec::with_capacity(run.commands.len());
-        for command in graph.order.iter().filter_map(|&node| graph.command(node)) {
+        for command in graph.sorted_commands() {
             for edge in graph.edges(command) {
                 let at_ns = match graph.command(edge.from()) {
                     Some(earlier) if edge.link().orders_commands() => released_ns[earlier],
@@ -35,11 +33,12 @@ impl Ordering {
         if !sequence.is_sorted_by_key(|&command| released_ns[command]) {
             sequence.sort_by_key(|&command| released_ns[command]);
         }
-        Self { sequence, released_ns, known_ns: known_ns(run, graph) }
+        Self { sequence, released_ns }
     }
 }
 
-fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
+/// When the host first knew that each command had ended; `i64::MAX` for never.
+pub(crate) fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
     let mut known_ns = run.commands.map(|_| i64::MAX);
     let mut pass_back = |node: Node| {
         let own_ns = graph.command(node).map(|command| known_ns[command]);
@@ -54,12 +53,7 @@ fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
             }
         }
     };
-    graph.nodes().skip(run.commands.len()).for_each(&mut pass_back);
-    graph
-        .order
-        .iter()
-        .rev()
-        .filter(|&&node| graph.command(node).is_some())
-        .for_each(|&node| pass_back(node));
+    graph.step_nodes().for_each(&mut pass_back);
+    graph.sorted_commands().rev().map(Node::from).for_each(pass_back);
     known_ns
 }

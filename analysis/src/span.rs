@@ -113,6 +113,9 @@ impl SpanSet {
     }
 
     pub fn without(&self, other: &Self) -> Self {
+        if self.0.is_empty() || other.0.is_empty() {
+            return self.clone();
+        }
         Self(other.uncovered(self.0.iter().copied()).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Everything that a report says about a trace of any length.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::{
@@ -16,7 +17,7 @@ pub struct Summary {
     /// The part that the findings cover, where that is less than the totals' span.
     pub findings_span: Option<Span>,
     /// What is missing, as printable sentences. Empty for a complete trace.
-    pub losses: Vec<String>,
+    pub losses: BTreeSet<String>,
     pub trace_duration_ns: i64,
     pub aligned_by_wall_clock: bool,
 }
@@ -44,7 +45,7 @@ impl Summary {
             totals: Totals::new(&trace.catalog, span),
             diagnosis: Diagnosis::default(),
             findings_span: is_streamed.then_some(middle),
-            losses: Vec::new(),
+            losses: Default::default(),
             trace_duration_ns: trace.duration_ns,
             aligned_by_wall_clock: trace.aligned_by_wall_clock,
         };
@@ -52,7 +53,7 @@ impl Summary {
             let mut reached = |share: f64| progress((done as f64 + share) / windows.len() as f64);
             let run = trace.load_without_stages(window)?;
             reached(0.2);
-            summary.losses.extend_from_slice(&run.losses);
+            summary.losses.extend(run.losses.iter().cloned());
             let analysis = Analysis::of(Arc::new(run));
             reached(0.5);
             summary.totals.add(&analysis);
@@ -63,8 +64,6 @@ impl Summary {
                     analysis.diagnose(own_totals.as_ref().unwrap_or(&summary.totals));
             }
         }
-        summary.losses.sort();
-        summary.losses.dedup();
         Ok(summary)
     }
 

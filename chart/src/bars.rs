@@ -74,8 +74,7 @@ impl Bars<'_> {
                     Piece::Bar(bar) => (scale.rect(bar.span, y, 0.0), 1.0),
                     Piece::Column(column) => (
                         Rect::from_x_y_ranges(scale.column_x(column.pixel), y),
-                        (column.shares[BarKind::Exposed as usize] * WASH_LEVELS).round()
-                            / WASH_LEVELS,
+                        (column.share(BarKind::Exposed) * WASH_LEVELS).round() / WASH_LEVELS,
                     ),
                     Piece::Standout(_) => return,
                 };
@@ -86,6 +85,7 @@ impl Bars<'_> {
         }
     }
 
+    #[inline(always)]
     fn colour(&self, kind: BarKind, item: Option<Item>, strength: f32) -> Color32 {
         let theme = self.scene.theme;
         let colour = match (self.scene.categories().zip(self.scene.excerpt), item) {
@@ -169,14 +169,14 @@ impl Bars<'_> {
     /// Stacks each kind up from the bottom, as high as it is busy.
     pub(crate) fn stack(&mut self, column: &Column, y: Rangef, strength: f32) {
         let (x, pixel) = (self.scale.column_x(column.pixel), self.scale.pixel());
-        let (mut busy, mut floor) = (0.0, y.max);
+        let (mut busy, mut floor, is_by_item) = (0.0, y.max, self.scene.categories().is_some());
         for (kind, share) in column.busy_kinds() {
             busy += share;
             let top = match kind {
                 BarKind::Failed | BarKind::Unfinished => y.min,
                 _ => (y.max - self.scale.snap(busy * y.span())).min(floor - pixel).max(y.min),
             };
-            let longest = column.longest.filter(|longest| longest.kind == kind);
+            let longest = column.longest.filter(|longest| is_by_item && longest.kind == kind);
             let colour = self.colour(kind, longest.and_then(|bar| bar.item()), strength);
             // In a column that is full already, a kind still gets its one pixel.
             self.layer.fill(Rect::from_x_y_ranges(x, top..=floor.max(top + pixel)), colour);

@@ -43,6 +43,7 @@ impl Layer {
     }
 
     /// Extends the last rectangle where this one continues it.
+    #[inline]
     pub(crate) fn fill(&mut self, rect: Rect, colour: Color32) {
         const LOOK_BACK: usize = 3;
         let continued = self.fills.iter_mut().rev().take(LOOK_BACK).find(|(last, last_colour)| {

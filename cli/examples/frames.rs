@@ -12,6 +12,9 @@ use clscope_analysis::timeline::Excerpt;
 use clscope_viewer::egui::{Context, Event, Pos2, RawInput, Rect, pos2, vec2};
 use clscope_viewer::{App, Environment, Source};
 
+#[path = "../src/allocator.rs"]
+mod allocator;
+
 const ZOOM_PER_FRAME: f32 = 1.1;
 const FRAMES_PER_STAGE: usize = 12;
 const DEEPEST_VIEW_NS: i64 = 2_000;
@@ -23,6 +26,7 @@ struct Bench {
 }
 
 fn main() -> anyhow::Result<()> {
+    allocator::return_large_blocks();
     let trace = std::env::args_os().nth(1).context("usage: frames TRACE")?;
     let environment = Environment {
         settings_path: None,

@@ -1,10 +1,12 @@
 //! The traces and the time range that a command works on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueHint};
 use clscope_analysis::{Span, Trace, units};
+
+use crate::progress::Progress;
 
 #[derive(Args)]
 pub struct Input {
@@ -21,7 +23,7 @@ pub struct Input {
 
 impl Input {
     pub fn open(&self) -> Result<(Trace, Span)> {
-        let trace = Trace::open(&self.traces)?;
+        let trace = open_trace(&self.traces)?;
         let from_ns = self.from.unwrap_or(0);
         if let Some(until_ns) = self.until.filter(|&until_ns| until_ns <= from_ns) {
             let [from, until] = [from_ns, until_ns].map(units::duration);
@@ -34,4 +36,10 @@ impl Input {
         let span = Span::new(from_ns, self.until.unwrap_or(i64::MAX)).clip(trace.span());
         Ok((trace, span))
     }
+}
+
+/// A file that was cut short has no stored survey, and is read through first.
+pub fn open_trace(paths: &[impl AsRef<Path>]) -> Result<Trace> {
+    let _progress = Progress::spinner("Opening");
+    Ok(Trace::open(paths)?)
 }

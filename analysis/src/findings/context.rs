@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::WARNING_SHARE;
-use super::draft::{Draft, Marks, Weight};
+use super::draft::{Draft, Weight};
 use crate::graph::{Cut, Graph};
+use crate::marks::Marks;
 use crate::table::*;
 use crate::{Analysis, Catalog, Class, Direction, Run, Span, Totals};
 

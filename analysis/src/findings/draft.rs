@@ -3,6 +3,7 @@
 use super::Severity;
 use crate::Span;
 use crate::graph::{Change, Cut};
+use crate::marks::Marks;
 use crate::table::*;
 
 /// How a draft's severity is decided.
@@ -70,33 +71,5 @@ impl<'a> Draft<'a> {
         self.changing(move |_, command| {
             command.filter(|&c| cited.has(c)).map_or_else(Cut::default, &cut)
         })
-    }
-}
-
-/// A set of indexes, at a bit each.
-#[derive(Clone, Default)]
-pub(super) struct Marks(Vec<u64>);
-
-impl Marks {
-    pub fn of<I: TableIndex>(indexes: &[I]) -> Self {
-        let mut marks = Self::default();
-        indexes.iter().for_each(|&index| marks.add(index));
-        marks
-    }
-
-    pub fn add(&mut self, index: impl TableIndex) {
-        let word = index.position() / 64;
-        self.0.resize(self.0.len().max(word + 1), 0);
-        self.0[word] |= 1 << (index.position() % 64);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn has(&self, index: impl TableIndex) -> bool {
-        self.0
-            .get(index.position() / 64)
-            .is_some_and(|word| word >> (index.position() % 64) & 1 == 1)
     }
 }

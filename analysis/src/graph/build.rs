@@ -1,228 +1,163 @@
-//! Collects the edges, and sorts the nodes so that each follows its predecessors.
+//! Collects the edges.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::*;
-use crate::Role;
+use crate::{Role, Site};
 
 impl Graph {
     pub fn of(run: &Arc<Run>, queues: &QueueOrders) -> Self {
         let throttled = queues.throttled(run);
-        let (steps, threads) = steps::host_steps(run, |command| throttled.contains_key(&command));
+        let ((steps, threads), (usual_edges, queue_edges, busy_edges)) = rayon::join(
+            || steps::host_steps(run, |command| throttled.contains_key(&command)),
+            || {
+                let (usual_edges, queue_edges) = queue_edges(run, queues);
+                (usual_edges, queue_edges, queues::busy_edges(run))
+            },
+        );
         let mut graph = Self {
-            commands: run.commands.len() as u32,
             steps,
-            first_edges: Vec::new(),
-            edges: Vec::new(),
-            order: Vec::new(),
+            usual_edges,
+            other_edges: EdgeLists::default(),
+            order: Order::default(),
             ready_ends_ns: Table::default(),
             last_ns: 0,
             run: run.clone(),
         };
-        let nodes = run.commands.len() + graph.steps.len();
-        let sources = EdgeSources { throttled, ..EdgeSources::new(run, &graph, queues, threads) };
-        // Counting first and filling second needs no list of all edges on the side.
-        let mut first_edges = vec![0u32; nodes + 1];
-        sources.each(&mut |node, _| first_edges[node.position()] += 1);
-        let mut total = 0;
-        for count in &mut first_edges {
-            total += *count;
-            *count = total;
-        }
-        let mut edges = vec![Edge::default(); total as usize];
-        sources.each(&mut |node, edge| {
-            first_edges[node.position()] -= 1;
-            edges[first_edges[node.position()] as usize] = edge;
+        // Of two predecessors that end together, the one added later counts as binding.
+        let mut edges = busy_edges;
+        edges.extend(graph.handoff_edges(&threads));
+        let finishes = graph.add_step_edges(&throttled, &mut edges);
+        edges.extend(queue_edges);
+        let finishes = finishes.into_iter().filter_map(|node| {
+            let call = graph.step(node)?.call(run);
+            let Role::Finish(queue) = run.site(call).role else { return None };
+            Some((queue, run.calls[call].begin_ns, node))
         });
-        drop(sources);
-        (graph.first_edges, graph.edges) = (first_edges, edges);
-        graph.sort(nodes);
-        graph.settle_ends(run);
+        queues.finish_edges(run, finishes, &mut |node, edge| edges.push((node, edge)));
+        graph.other_edges = EdgeLists::new(graph.node_count(), &edges);
+        drop(edges);
+        for edge in graph.other_edges.all() {
+            if let Some(position) = edge.from().position().checked_sub(run.commands.len()) {
+                graph.steps[position].set_awaited();
+            }
+        }
+        graph.sort();
+        graph.settle_ends();
         graph
     }
 
-    fn step_node(&self, position: usize) -> Node {
-        Node(self.commands + position as u32)
+    fn handoff_edges(&self, threads: &[Range<usize>]) -> impl Iterator<Item = (Node, Edge)> {
+        let pairs = handoffs::handoffs(&self.run, &self.steps, threads).into_iter();
+        pairs.map(|(to, from)| (self.step_node(to), Edge::new(self.step_node(from), Link::Handoff)))
     }
 
-    /// A depth-first search. An edge that closes a cycle, as in a deadlock on a user event or from
-    /// a wrong guess, is turned into one that holds nothing back.
-    fn sort(&mut self, nodes: usize) {
-        #[derive(Clone, Copy, PartialEq)]
-        enum Mark {
-            New,
-            Open,
-            Placed,
+    /// The step that first set each user event.
+    fn setters(&self) -> Table<UserEventIndex, Option<Node>> {
+        let run = &*self.run;
+        let mut setters = run.catalog.user_events.map(|_| None);
+        if setters.is_empty() {
+            return setters;
         }
-        let mut marks = Table::<Node, _>::from(vec![Mark::New; nodes]);
-        let mut stack = Vec::new();
-        self.order.reserve(nodes);
-        // Taking each command right after its call keeps the search shallow and the order local.
-        let first_step = self.commands;
-        let after_calls = self.steps.iter().zip(first_step..).flat_map(|(step, node)| {
-            let command = step.command().filter(|_| step.phase() == Phase::Whole).map(Node::from);
-            [Node(node)].into_iter().chain(command)
-        });
-        // A command whose call is two steps is reached through what waits for it, if anything does.
-        for root in after_calls.chain((0..first_step).map(Node)) {
-            if marks[root] == Mark::New {
-                marks[root] = Mark::Open;
-                stack.push((root, self.first_edges[root.position()]));
+        for (&step, node) in self.steps.iter().zip(self.step_nodes()) {
+            let call = step.call(run);
+            if let (Site { role: Role::SetUserEvent { .. }, result: 0, .. }, Phase::Enter) =
+                (run.site(call), step.phase())
+            {
+                for event in run.events(call).iter().filter_map(|event| event.user_event()) {
+                    setters[event].get_or_insert(node);
+                }
             }
-            while let Some((node, next)) = stack.last_mut() {
-                if *next == self.first_edges[node.position() + 1] {
-                    marks[*node] = Mark::Placed;
-                    self.order.push(*node);
-                    stack.pop();
+        }
+        setters
+    }
+
+    /// Adds what follows from each call alone. Returns the returns from `clFinish`, by its begin.
+    fn add_step_edges(
+        &mut self,
+        throttled: &FxHashMap<CommandIndex, CommandIndex>,
+        edges: &mut Vec<(Node, Edge)>,
+    ) -> Vec<Node> {
+        let (run, setters, mut finishes) = (&*self.run, self.setters(), Vec::new());
+        for (&step, node) in self.steps.iter().zip(self.step_nodes()) {
+            let call = step.call(run);
+            let (to, link) = match (step.command(), step.phase()) {
+                (Some(command), Phase::Return) => {
+                    let earlier = step.own_link().is_none().then(|| throttled.get(&command));
+                    edges.extend(earlier.flatten().map(|&c| (node, Edge::new(c, Link::Inside))));
                     continue;
                 }
-                let edge = &mut self.edges[*next as usize];
-                *next += 1;
-                let from = edge.from();
-                match marks[from] {
-                    Mark::Placed => {}
-                    Mark::Open => *edge = Edge::new(from, Link::Learned),
-                    Mark::New => {
-                        marks[from] = Mark::Open;
-                        stack.push((from, self.first_edges[from.position()]));
+                (Some(command), _) => {
+                    self.usual_edges[command][1] = Edge::new(node, Link::Issue);
+                    (command.into(), Link::WaitList)
+                }
+                (None, phase) => match (run.site(call).role, phase) {
+                    (Role::Finish(_), Phase::Return) if run.site(call).result == 0 => {
+                        finishes.push(node);
+                        continue;
                     }
+                    (Role::Wait, Phase::Return) | (Role::Callback, Phase::Enter) => {
+                        (node, Link::Waited)
+                    }
+                    (Role::SawEnd, _) if polls(run, call) => (node, Link::Waited),
+                    (Role::SawEnd, _) => (node, Link::Learned),
+                    _ => continue,
+                },
+            };
+            for event in run.events(call) {
+                if let Some(command) = event.command_id().and_then(|id| run.command_with_id(id)) {
+                    edges.push((to, Edge::new(command, link)));
+                } else if let Some(setter) = event.user_event().and_then(|event| setters[event]) {
+                    let link = if link == Link::Learned { link } else { Link::UserEvent };
+                    edges.push((to, Edge::new(setter, link)));
                 }
             }
         }
+        let begin_ns =
+            |&node: &Node| self.step(node).map(|step| run.calls[step.call(run)].begin_ns);
+        if !finishes.is_sorted_by_key(begin_ns) {
+            finishes.sort_by_cached_key(begin_ns);
+        }
+        finishes
     }
 
-    fn settle_ends(&mut self, run: &Run) {
+    fn settle_ends(&mut self) {
+        let run = &*self.run;
         if run.commands.indexes().any(|command| own_span(run, command).is_none()) {
             self.ready_ends_ns = run.commands.map(|_| 0);
-            for &node in &self.order {
-                if let Some(command) =
-                    self.command(node).filter(|&command| own_span(run, command).is_none())
-                {
-                    self.ready_ends_ns[command] = self.ready_ns(node).unwrap_or(0);
-                }
+            let untimed = |&command: &CommandIndex| own_span(run, command).is_none();
+            for command in self.sorted_commands().filter(untimed).collect::<Vec<_>>() {
+                self.ready_ends_ns[command] = self.ready_ns(command).unwrap_or(0);
             }
         }
-        self.last_ns = self.nodes().map(|node| self.end_ns(node)).max().unwrap_or(0);
+        // The call that returns last is a step.
+        let commands = run.commands.indexes().filter_map(|command| own_span(run, command));
+        let ends_ns =
+            commands.map(|span| span.end_ns).chain(run.calls.iter().map(|call| call.end_ns));
+        self.last_ns = ends_ns.max().unwrap_or(0);
     }
 }
 
-struct EdgeSources<'a> {
-    run: &'a Run,
-    graph: &'a Graph,
-    queues: &'a QueueOrders,
-    threads: Vec<Range<usize>>,
-    setters: Table<UserEventIndex, Option<Node>>,
-    finishes: Vec<(QueueIndex, i64, Node)>,
-    inferred: Vec<(Node, Edge)>,
-    throttled: FxHashMap<CommandIndex, CommandIndex>,
+/// Each command's last edge from its queue, and all the others.
+fn queue_edges(
+    run: &Run,
+    queues: &QueueOrders,
+) -> (Table<CommandIndex, [Edge; 2]>, Vec<(Node, Edge)>) {
+    let (mut usual, mut others) = (run.commands.map(|_| [Edge::NONE; 2]), Vec::new());
+    queues.edges(run, &mut |command, edge| {
+        let displaced = std::mem::replace(&mut usual[command][0], edge);
+        others.extend(displaced.if_any().map(|edge| (command.into(), edge)));
+    });
+    (usual, others)
 }
 
-impl<'a> EdgeSources<'a> {
-    fn new(
-        run: &'a Run,
-        graph: &'a Graph,
-        queues: &'a QueueOrders,
-        threads: Vec<Range<usize>>,
-    ) -> Self {
-        let mut setters = run.catalog.user_events.map(|_| None);
-        let mut finishes = Vec::new();
-        for (position, step) in
-            graph.steps.iter().enumerate().filter(|(_, s)| s.command().is_none())
-        {
-            let (call, node) = (step.call(run), graph.step_node(position));
-            match (run.site(call), step.phase()) {
-                (site, _) if site.result != 0 => {}
-                (crate::Site { role: Role::SetUserEvent { .. }, .. }, Phase::Enter) => {
-                    for event in run.events(call).iter().filter_map(|event| event.user_event()) {
-                        setters[event].get_or_insert(node);
-                    }
-                }
-                (&crate::Site { role: Role::Finish(queue), .. }, Phase::Return) => {
-                    finishes.push((queue, run.calls[call].begin_ns, node));
-                }
-                _ => {}
-            }
-        }
-        finishes.sort_by_key(|&(_, begin_ns, _)| begin_ns);
-        let mut inferred = queues::busy_edges(run);
-        inferred.extend(handoffs::handoffs(run, &graph.steps, &threads).into_iter().map(
-            |(to, from)| (graph.step_node(to), Edge::new(graph.step_node(from), Link::Handoff)),
-        ));
-        Self {
-            run,
-            graph,
-            queues,
-            threads,
-            setters,
-            finishes,
-            inferred,
-            throttled: FxHashMap::default(),
-        }
-    }
-
-    /// Of two predecessors that end together, the one given later counts as binding.
-    fn each(&self, add: &mut impl FnMut(Node, Edge)) {
-        self.inferred.iter().for_each(|&(node, edge)| add(node, edge));
-        for thread in &self.threads {
-            for position in thread.clone() {
-                let node = self.graph.step_node(position);
-                if position > thread.start {
-                    add(node, Edge::new(self.graph.step_node(position - 1), Link::Program));
-                }
-                self.step_edges(node, self.graph.steps[position], add);
-            }
-        }
-        self.queues.edges(self.run, add);
-        self.queues.finish_edges(self.run, &self.finishes, add);
-    }
-
-    fn step_edges(&self, node: Node, step: Step, add: &mut impl FnMut(Node, Edge)) {
-        let (run, call) = (self.run, step.call(self.run));
-        let (to, link) = match (step.command(), step.phase()) {
-            (Some(command), Phase::Return) => {
-                if run.operation(command).blocking {
-                    add(node, Edge::new(command, Link::Waited));
-                } else if steps::ran_inside(run, command) {
-                    add(node, Edge::new(command, Link::Inside));
-                } else if let Some(&earlier) = self.throttled.get(&command) {
-                    add(node, Edge::new(earlier, Link::Inside));
-                }
-                return;
-            }
-            (Some(command), _) => {
-                add(command.into(), Edge::new(node, Link::Issue));
-                (command.into(), Link::WaitList)
-            }
-            (None, phase) => match (run.site(call).role, phase) {
-                (Role::Wait, Phase::Return) | (Role::Callback, Phase::Enter) => {
-                    (node, Link::Waited)
-                }
-                (Role::SawEnd, _) if self.polls(call) => (node, Link::Waited),
-                (Role::SawEnd, _) => (node, Link::Learned),
-                _ => return,
-            },
-        };
-        for event in run.events(call) {
-            if let Some(command) = event.command_id().and_then(|id| run.command_with_id(id)) {
-                add(to, Edge::new(command, link));
-            } else if let Some(setter) = event.user_event().and_then(|event| self.setters[event]) {
-                add(
-                    to,
-                    Edge::new(setter, if link == Link::Learned { link } else { Link::UserEvent }),
-                );
-            }
-        }
-    }
-
-    /// Whether the same query had just come back empty-handed.
-    fn polls(&self, call: CallIndex) -> bool {
-        let (run, site) = (self.run, self.run.site(call));
-        call.0.checked_sub(1).map(CallIndex).is_some_and(|previous| {
-            let asked = run.site(previous);
-            (asked.thread, asked.role) == (site.thread, Role::Plain)
-                && asked.function == site.function
-        })
-    }
+/// Whether the same query had just come back empty-handed.
+fn polls(run: &Run, call: CallIndex) -> bool {
+    let site = run.site(call);
+    call.0.checked_sub(1).map(CallIndex).is_some_and(|previous| {
+        let asked = run.site(previous);
+        (asked.thread, asked.role) == (site.thread, Role::Plain) && asked.function == site.function
+    })
 }

@@ -3,113 +3,38 @@
 //! A node starts some *lag* after the last of its predecessors has ended. The lag is the host's
 //! computing between two calls, or the driver's latency before a command. Short calls that order
 //! nothing are not nodes, and count as lag.
+//!
+//! The edges that nearly every node has take no list: a step's are flags, and a command has a place
+//! for two.
 
 mod build;
+mod edge;
+mod edge_lists;
 mod handoffs;
+mod new_ends;
+mod order;
 mod queues;
 mod replay;
 mod steps;
 
+pub(crate) use edge::{Edge, Link, Node};
 pub(crate) use queues::{QueueOrders, waits_for_all};
 pub(crate) use replay::{Change, Cut};
 pub(crate) use steps::{Phase, Step};
 
 use std::sync::Arc;
 
+use self::edge_lists::EdgeLists;
+use self::order::Order;
 use crate::table::*;
 use crate::{Class, Run, Span};
 
-/// Commands come first, under their own indexes; then the host's steps, thread by thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Node(u32);
-
-impl TableIndex for Node {
-    fn new(position: usize) -> Self {
-        Self(position as u32)
-    }
-
-    fn position(self) -> usize {
-        self.0 as usize
-    }
-}
-
-impl From<CommandIndex> for Node {
-    fn from(command: CommandIndex) -> Self {
-        Self(command.0)
-    }
-}
-
-/// Why a node comes after another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Link {
-    /// The thread's previous step.
-    Program,
-    /// The call that enqueued this command.
-    Issue,
-    /// An in-order queue, a barrier, or a marker that waits for everything.
-    Queue,
-    WaitList,
-    UserEvent,
-    /// A call or callback waited for this command.
-    Waited,
-    /// The program learned that the command had ended, without waiting for it.
-    Learned,
-    /// Inferred: the device was running that command.
-    Busy,
-    /// Inferred: a non-blocking enqueue call lasted until this command had ended, because the
-    /// driver ran it there and then, or had no room for more.
-    Inside,
-    /// Inferred: one thread started, joined or woke the other.
-    Handoff,
-}
-
-impl Link {
-    const ALL: [Self; 10] = [
-        Self::Program,
-        Self::Issue,
-        Self::Queue,
-        Self::WaitList,
-        Self::UserEvent,
-        Self::Waited,
-        Self::Learned,
-        Self::Busy,
-        Self::Inside,
-        Self::Handoff,
-    ];
-
-    /// Whether OpenCL guarantees this order between two commands.
-    pub fn orders_commands(self) -> bool {
-        matches!(self, Self::Queue | Self::WaitList)
-    }
-}
-
-/// A predecessor and its link, in four bytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Edge(u32);
-
-impl Edge {
-    const NODE_BITS: u32 = 28;
-
-    fn new(from: impl Into<Node>, link: Link) -> Self {
-        Self(from.into().0 | (link as u32) << Self::NODE_BITS)
-    }
-
-    pub fn from(self) -> Node {
-        Node(self.0 & ((1 << Self::NODE_BITS) - 1))
-    }
-
-    pub fn link(self) -> Link {
-        Link::ALL[(self.0 >> Self::NODE_BITS) as usize]
-    }
-}
-
 pub(crate) struct Graph {
-    commands: u32,
     steps: Vec<Step>,
-    first_edges: Vec<u32>,
-    edges: Vec<Edge>,
-    /// Every node, after its predecessors.
-    pub order: Vec<Node>,
+    /// Each command's edge from its queue, and the one from its enqueue call.
+    usual_edges: Table<CommandIndex, [Edge; 2]>,
+    other_edges: EdgeLists,
+    order: Order,
     /// When each command without a time of its own became ready, and so is taken to end. Empty
     /// where there is none. All other times are read from the run, which saves 16 bytes a command.
     ready_ends_ns: Table<CommandIndex, i64>,
@@ -119,59 +44,111 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
+    #[inline]
     pub fn command(&self, node: Node) -> Option<CommandIndex> {
-        (node.0 < self.commands).then_some(CommandIndex(node.0))
+        (node.position() < self.usual_edges.len()).then(|| CommandIndex::new(node.position()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&self, node: Node) -> Option<Step> {
-        self.steps.get(node.0.checked_sub(self.commands)? as usize).copied()
+        self.steps.get(node.position().checked_sub(self.usual_edges.len())?).copied()
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
-        (0..self.commands + self.steps.len() as u32).map(Node)
+    fn step_node(&self, position: usize) -> Node {
+        Node::new(self.usual_edges.len() + position)
     }
 
-    #[inline]
+    pub fn node_count(&self) -> usize {
+        self.usual_edges.len() + self.steps.len()
+    }
+
+    pub fn step_nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (self.usual_edges.len()..self.node_count()).map(Node::new)
+    }
+
+    /// Every command, after its predecessors.
+    pub fn sorted_commands(&self) -> impl DoubleEndedIterator<Item = CommandIndex> {
+        let commands = self.usual_edges.len();
+        let stretches = self.order.stretches();
+        stretches.flat_map(move |nodes| nodes.start..nodes.end.min(commands)).map(CommandIndex::new)
+    }
+
+    #[inline(always)]
     pub fn span(&self, node: impl Into<Node>) -> Span {
         let node = node.into();
         match self.step(node) {
             Some(step) => step.span(&self.run),
-            None => own_span(&self.run, CommandIndex(node.0)).unwrap_or_else(|| {
-                let ready_ns = self.ready_ends_ns[CommandIndex(node.0)];
-                Span::new(ready_ns, ready_ns)
-            }),
+            None => {
+                let command = CommandIndex::new(node.position());
+                own_span(&self.run, command).unwrap_or_else(|| {
+                    Span::new(self.ready_ends_ns[command], self.ready_ends_ns[command])
+                })
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_ns(&self, node: impl Into<Node>) -> i64 {
         self.span(node).end_ns
     }
 
+    /// Whether some command has no time of its own.
+    pub fn has_untimed(&self) -> bool {
+        !self.ready_ends_ns.is_empty()
+    }
+
     pub fn last_node(&self) -> Option<Node> {
-        self.order.iter().copied().rfind(|&node| self.end_ns(node) == self.last_ns)
+        self.order.nodes().rfind(|&node| self.end_ns(node) == self.last_ns)
     }
 
-    pub fn edges(&self, node: impl Into<Node>) -> &[Edge] {
-        let at = node.into().position();
-        &self.edges[self.first_edges[at] as usize..self.first_edges[at + 1] as usize]
+    /// A node's first edge, its middle ones and its last one.
+    #[inline(always)]
+    fn edge_parts(&self, node: Node) -> (Option<Edge>, &[Edge], Option<Edge>) {
+        let [first, last] = match self.step(node) {
+            Some(step) => step.edges(node),
+            None => self.usual_edges[CommandIndex::new(node.position())].map(Edge::if_any),
+        };
+        (first, self.other_edges.of(node), last)
     }
 
-    /// The edges that can hold a node back.
-    pub fn holding_edges(&self, node: Node) -> impl Iterator<Item = Edge> + Clone {
-        self.edges(node).iter().copied().filter(|edge| edge.link() != Link::Learned)
+    #[inline(always)]
+    pub fn edges(&self, node: impl Into<Node>) -> impl Iterator<Item = Edge> + Clone {
+        let (first, middle, last) = self.edge_parts(node.into());
+        first.into_iter().chain(middle.iter().copied()).chain(last)
     }
 
-    /// The predecessor that ended last, and when.
+    /// Calls `visit` with each edge that can hold a node back, and the end of its source. The
+    /// passes spend their time here, and a chain of iterators takes twice as long.
+    #[inline(always)]
+    fn each_holding_edge(&self, node: Node, mut visit: impl FnMut(Edge, i64)) {
+        let (first, middle, last) = self.edge_parts(node);
+        let holds = |edge: &Edge| edge.link() != Link::Learned;
+        if let Some(edge) = first.filter(holds) {
+            visit(edge, self.end_ns(edge.from()));
+        }
+        for edge in middle.iter().copied().filter(holds) {
+            visit(edge, self.end_ns(edge.from()));
+        }
+        if let Some(edge) = last.filter(holds) {
+            visit(edge, self.end_ns(edge.from()));
+        }
+    }
+
+    /// The predecessor that ended last, and when. Of two that ended together, it is the first.
+    #[inline(always)]
     pub fn binding_edge(&self, node: impl Into<Node>) -> Option<(Edge, i64)> {
-        let ended = self.holding_edges(node.into()).map(|edge| (edge, self.end_ns(edge.from())));
-        ended.reduce(|latest, other| if other.1 > latest.1 { other } else { latest })
+        let mut latest = (Edge::NONE, i64::MIN);
+        self.each_holding_edge(node.into(), |edge, end_ns| {
+            if end_ns > latest.1 {
+                latest = (edge, end_ns);
+            }
+        });
+        latest.0.if_any().map(|_| latest)
     }
 
     /// When the last predecessor ended; `None` without any.
     pub fn ready_ns(&self, node: impl Into<Node>) -> Option<i64> {
-        self.holding_edges(node.into()).map(|edge| self.end_ns(edge.from())).max()
+        self.binding_edge(node).map(|(_, ready_ns)| ready_ns)
     }
 
     /// The time between a node being ready and starting.
@@ -182,7 +159,8 @@ impl Graph {
 
     /// The host's step that enqueued a command.
     pub fn issuing_step(&self, command: CommandIndex) -> Option<Node> {
-        self.edges(command).iter().find(|edge| edge.link() == Link::Issue).map(|edge| edge.from())
+        let [_, issue] = self.usual_edges[command];
+        issue.if_any().filter(|edge| edge.link() == Link::Issue).map(Edge::from)
     }
 
     /// The time that a command's enqueue call took, apart from waiting for the command.

@@ -73,10 +73,10 @@ impl QueueOrders {
     }
 
     /// Calls `add` with each edge between the commands of one queue.
-    pub(super) fn edges(&self, run: &Run, add: &mut impl FnMut(Node, Edge)) {
+    pub(super) fn edges(&self, run: &Run, add: &mut impl FnMut(CommandIndex, Edge)) {
         for (queue, commands) in self.0.entries() {
             let mut after = |command: CommandIndex, earlier: CommandIndex| {
-                add(command.into(), Edge::new(earlier, Link::Queue));
+                add(command, Edge::new(earlier, Link::Queue));
             };
             if !run.catalog.queues[queue].out_of_order {
                 commands.windows(2).for_each(|pair| after(pair[1], pair[0]));
@@ -104,11 +104,11 @@ impl QueueOrders {
     pub(super) fn finish_edges(
         &self,
         run: &Run,
-        finishes: &[(QueueIndex, i64, Node)],
+        finishes: impl Iterator<Item = (QueueIndex, i64, Node)>,
         add: &mut impl FnMut(Node, Edge),
     ) {
         let mut covered = self.0.map(|_| 0);
-        for &(queue, begin_ns, node) in finishes {
+        for (queue, begin_ns, node) in finishes {
             let (commands, first) = (&self.0[queue], covered[queue]);
             let newly = commands[first..]
                 .iter()
@@ -158,6 +158,9 @@ pub(super) fn busy_edges(run: &Run) -> Vec<(Node, Edge)> {
             *first_queue != operation.queue || catalog.queues[operation.queue].out_of_order;
         Some(number)
     });
+    if !engines.iter().any(|&(_, is_shared)| is_shared) {
+        return Vec::new();
+    }
     let mut users = vec![Vec::new(); engines.len()];
     for (index, command) in run.commands.entries() {
         let engine = engine_of[command.operation]

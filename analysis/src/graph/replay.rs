@@ -1,5 +1,6 @@
 //! Runs the graph again with something changed, and runs it backwards for slack.
 
+use super::new_ends::NewEnds;
 use super::{Edge, Graph, Link, Node, Phase};
 use crate::table::*;
 use crate::{Run, Span};
@@ -50,22 +51,33 @@ impl Cut {
 /// The cut for a call, and for the command that it enqueued, if any.
 pub(crate) type Change<'a> = Box<dyn Fn(CallIndex, Option<CommandIndex>) -> Cut + Send + Sync + 'a>;
 
-/// How long after a predecessor's end a node can start at the soonest, given how long after it did.
-/// The predecessor that ended last is followed by the measured lag, and the others need as much.
-fn delay_ns(since_ns: i64, lag_ns: i64) -> i64 {
-    since_ns.min(lag_ns)
+/// When some predecessors let a node start. The one that ended last is followed by the measured
+/// lag, and the others need as much.
+struct Bound {
+    /// The new end of those that had ended when the node started.
+    ended_ns: i64,
+    /// The start that the others allow.
+    overlapped_ns: i64,
+}
+
+impl Bound {
+    const NONE: Self = Self { ended_ns: i64::MIN, overlapped_ns: i64::MIN };
+
+    #[inline(always)]
+    fn start_ns(&self, lag_ns: i64) -> Option<i64> {
+        let after_ns = if self.ended_ns == i64::MIN { i64::MIN } else { self.ended_ns + lag_ns };
+        Some(after_ns.max(self.overlapped_ns)).filter(|&start_ns| start_ns > i64::MIN)
+    }
 }
 
 impl Graph {
     /// When the run would have ended.
     pub fn replay(&self, change: &dyn Fn(CallIndex, Option<CommandIndex>) -> Cut) -> i64 {
         let run = &*self.run;
-        let mut ends_ns = Table::<Node, i64>::from(vec![0; self.order.len()]);
+        let mut new_ends = NewEnds::new(self);
         let mut deferred_ns = run.catalog.threads.map(|_| i64::MIN);
         let mut last_ns = run.span.start_ns;
-        // A node's edges, each with how long before the node's start its source ended.
-        let mut sources = Vec::new();
-        for &node in &self.order {
+        self.order.nodes().for_each(|node| {
             let step = self.step(node);
             let (cut, lag_cut_ns, run_cut_ns) = match step {
                 Some(step) => {
@@ -75,29 +87,31 @@ impl Graph {
                     (cut, lag_cut_ns, cut.call_ns)
                 }
                 None => {
-                    let command = CommandIndex(node.0);
+                    let command = CommandIndex::new(node.position());
                     let cut = change(run.commands[command].call, Some(command));
                     (cut, cut.lag_ns, cut.run_ns)
                 }
             };
             let Span { start_ns, end_ns } = self.span(node);
-            sources.clear();
-            sources.extend(
-                self.holding_edges(node).map(|edge| (edge, start_ns - self.end_ns(edge.from()))),
+            let (mut free, mut waited, mut lag_ns) = (Bound::NONE, Bound::NONE, i64::MAX / 2);
+            self.each_holding_edge(
+                node,
+                #[inline(always)]
+                |edge, ended_ns| {
+                    let (since_ns, new_ns) = (start_ns - ended_ns, new_ends.take_ns(node, edge));
+                    lag_ns = lag_ns.min(since_ns.max(0));
+                    let bound = if edge.link() == Link::Waited { &mut waited } else { &mut free };
+                    if since_ns >= 0 {
+                        bound.ended_ns = bound.ended_ns.max(new_ns);
+                    } else {
+                        // A command that started inside its call cannot gain more than the call shrank.
+                        let early_ns = since_ns.max(-self.shortened_ns(run, edge, change));
+                        bound.overlapped_ns = bound.overlapped_ns.max(new_ns + early_ns);
+                    }
+                },
             );
-            let lag_ns = sources.iter().map(|&(_, since_ns)| since_ns).min().unwrap_or(0).max(0);
-            let (mut free_ns, mut waited_ns) = (None, None);
-            for &(edge, since_ns) in &sources {
-                let delay_ns = delay_ns(since_ns, lag_ns);
-                let delay_ns = if delay_ns < 0 {
-                    // A command that started inside its call cannot gain more than the call shrank.
-                    delay_ns.max(-self.shortened_ns(run, edge, change))
-                } else {
-                    (delay_ns - lag_cut_ns).max(0)
-                };
-                let bound = if edge.link() == Link::Waited { &mut waited_ns } else { &mut free_ns };
-                *bound = (*bound).max(Some(ends_ns[edge.from()] + delay_ns));
-            }
+            let new_lag_ns = (lag_ns - lag_cut_ns).max(0);
+            let (free_ns, mut waited_ns) = (free.start_ns(new_lag_ns), waited.start_ns(new_lag_ns));
             if let (Some(step), Some(until_ns)) = (step, waited_ns) {
                 let deferred_ns = &mut deferred_ns[run.site(step.call(run)).thread];
                 *deferred_ns = until_ns.max(*deferred_ns);
@@ -106,10 +120,11 @@ impl Graph {
             let duration_ns = end_ns - start_ns;
             let duration_ns = if duration_ns == 0 { 0 } else { (duration_ns - run_cut_ns).max(0) };
             let new_start_ns = free_ns.max(waited_ns).unwrap_or(start_ns);
-            ends_ns[node] = (new_start_ns + duration_ns).clamp(-Cut::ALL_NS, Cut::ALL_NS);
+            let new_end_ns = (new_start_ns + duration_ns).clamp(-Cut::ALL_NS, Cut::ALL_NS);
+            new_ends.set(node, step, new_end_ns);
             // What lies past the span's end is not part of the run.
-            last_ns = last_ns.max(ends_ns[node] - (end_ns - run.span.end_ns).max(0));
-        }
+            last_ns = last_ns.max(new_end_ns - (end_ns - run.span.end_ns).max(0));
+        });
         // The span can end after the last node, as when it is cut out of a longer run.
         last_ns + (run.span.end_ns - self.last_ns.max(run.span.start_ns)).max(0)
     }
@@ -133,14 +148,14 @@ impl Graph {
     pub fn slacks_ns(&self) -> Table<Node, i64> {
         let last_ns = self.last_ns;
         let mut slacks_ns: Table<Node, _> =
-            self.nodes().map(|node| last_ns - self.end_ns(node)).collect();
-        for &node in self.order.iter().rev() {
+            (0..self.node_count()).map(|at| last_ns - self.end_ns(Node::new(at))).collect();
+        for node in self.order.nodes().rev() {
             let (start_ns, lag_ns) = (self.span(node).start_ns, self.lag_ns(node));
-            for edge in self.holding_edges(node) {
-                let since_ns = start_ns - self.end_ns(edge.from());
-                let free_ns = since_ns - delay_ns(since_ns, lag_ns);
+            self.each_holding_edge(node, |edge, ended_ns| {
+                let since_ns = start_ns - ended_ns;
+                let free_ns = (since_ns - lag_ns).max(0);
                 slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
-            }
+            });
         }
         slacks_ns
     }

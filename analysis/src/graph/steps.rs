@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
+use super::{Edge, Link, Node};
 use crate::table::*;
+use crate::trace::MAX_RUN_CALLS;
 use crate::{Role, Run, Span};
 
 /// A call that orders nothing is a step of its own from this length on.
@@ -16,36 +18,79 @@ pub(crate) enum Phase {
     Return,
 }
 
-/// A call, or the command that it enqueued, and a phase, in four bytes.
+/// A call, or the command that it enqueued, with a phase and its usual edges, in four bytes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Step(u32);
 
-impl Step {
-    const IS_COMMAND: u32 = 1 << 2;
+const _: () = assert!(MAX_RUN_CALLS <= 1 << (32 - Step::FLAG_BITS));
 
-    fn new(call: CallIndex, command: Option<CommandIndex>, phase: Phase) -> Self {
-        Self(
-            command.map_or(call.0 << 3, |command| command.0 << 3 | Self::IS_COMMAND) | phase as u32,
-        )
+impl Step {
+    /// The lowest two bits are the phase; or, with [`Self::RETURNS`], the link from its command.
+    const ENTERS: u32 = 1;
+    const WAITED: u32 = 1;
+    const INSIDE: u32 = 2;
+    const RETURNS: u32 = 1 << 2;
+    const IS_COMMAND: u32 = 1 << 3;
+    const FOLLOWS_PREVIOUS: u32 = 1 << 4;
+    const IS_AWAITED: u32 = 1 << 5;
+    const FLAG_BITS: u32 = 6;
+
+    fn new(call: CallIndex, command: Option<CommandIndex>, phase_bits: u32) -> Self {
+        let (index, kind) = command.map_or((call.0, 0), |command| (command.0, Self::IS_COMMAND));
+        Self(index << Self::FLAG_BITS | kind | Self::FOLLOWS_PREVIOUS | phase_bits)
     }
 
     pub fn phase(self) -> Phase {
-        match self.0 & 3 {
+        match self.0 & 7 {
             0 => Phase::Whole,
-            1 => Phase::Enter,
+            Self::ENTERS => Phase::Enter,
             _ => Phase::Return,
         }
     }
 
     pub fn command(self) -> Option<CommandIndex> {
-        (self.0 & Self::IS_COMMAND != 0).then_some(CommandIndex(self.0 >> 3))
+        (self.0 & Self::IS_COMMAND != 0).then_some(CommandIndex(self.0 >> Self::FLAG_BITS))
     }
 
     pub fn call(self, run: &Run) -> CallIndex {
-        self.command().map_or(CallIndex(self.0 >> 3), |command| run.commands[command].call)
+        let own = CallIndex(self.0 >> Self::FLAG_BITS);
+        self.command().map_or(own, |command| run.commands[command].call)
     }
 
-    #[inline]
+    /// How the return from an enqueue call follows the command that it enqueued.
+    pub(super) fn own_link(self) -> Option<Link> {
+        match (self.0 & 7) ^ Self::RETURNS {
+            Self::WAITED => Some(Link::Waited),
+            Self::INSIDE => Some(Link::Inside),
+            _ => None,
+        }
+    }
+
+    /// The edge from its own command, and the one from the thread's previous step.
+    #[inline(always)]
+    pub(super) fn edges(self, node: Node) -> [Option<Edge>; 2] {
+        let previous = || Edge::new(Node::new(node.position() - 1), Link::Program);
+        [
+            self.command().zip(self.own_link()).map(|(command, link)| Edge::new(command, link)),
+            (self.0 & Self::FOLLOWS_PREVIOUS != 0).then(previous),
+        ]
+    }
+
+    /// Removes one of [`Self::edges`].
+    pub(super) fn drop_edge(&mut self, which: usize) {
+        self.0 &= ![Self::WAITED | Self::INSIDE, Self::FOLLOWS_PREVIOUS][which];
+    }
+
+    /// Whether more follows it than its command and the thread's next step.
+    pub(super) fn is_awaited(self) -> bool {
+        self.0 & Self::IS_AWAITED != 0
+    }
+
+    pub(super) fn set_awaited(&mut self) {
+        self.0 |= Self::IS_AWAITED;
+    }
+
+    #[inline(always)]
     pub fn span(self, run: &Run) -> Span {
         let call = &run.calls[self.call(run)];
         match self.phase() {
@@ -57,7 +102,7 @@ impl Step {
 }
 
 /// Whether the driver ran a command to its end inside its enqueue call.
-pub(super) fn ran_inside(run: &Run, command: CommandIndex) -> bool {
+fn ran_inside(run: &Run, command: CommandIndex) -> bool {
     let ran = super::own_span(run, command).and(run.commands[command].measured_span());
     ran.is_some_and(|ran| ran.end_ns <= run.call_of(command).end_ns)
 }
@@ -82,11 +127,15 @@ pub(super) fn host_steps(
             }
             let encloses_others = latest_start_ns > call.begin_ns;
             latest_start_ns = call.begin_ns;
-            let held_up =
-                command.is_some_and(|command| ran_inside(run, command) || is_throttled(command));
+            let own_link = match command {
+                Some(command) if run.operation(command).blocking => Step::WAITED,
+                Some(command) if ran_inside(run, command) => Step::INSIDE,
+                _ => 0,
+            };
+            let held_up = own_link != 0 || command.is_some_and(&is_throttled);
             let lets_others_run = matches!(role, Role::Callback | Role::SetUserEvent { .. });
             if !(encloses_others || held_up || lets_others_run || run.blocks(index)) {
-                steps.push(Step::new(index, command, Phase::Whole));
+                steps.push(Step::new(index, command, 0));
                 continue;
             }
             let mut at = steps.len();
@@ -95,10 +144,11 @@ pub(super) fn host_steps(
                 at = first_step
                     + own.partition_point(|step| step.span(run).start_ns <= call.begin_ns);
             }
-            steps.insert(at, Step::new(index, command, Phase::Enter));
-            steps.push(Step::new(index, command, Phase::Return));
+            steps.insert(at, Step::new(index, command, Step::ENTERS));
+            steps.push(Step::new(index, command, Step::RETURNS | own_link));
         }
-        if steps.len() > first_step {
+        if let Some(first) = steps.get_mut(first_step) {
+            first.0 &= !Step::FOLLOWS_PREVIOUS;
             threads.push(first_step..steps.len());
         }
     }

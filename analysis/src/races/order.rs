@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Run;
 use crate::graph::{Graph, Link, QueueOrders, waits_for_all};
-use crate::ordering::Ordering;
+use crate::ordering::{Ordering, known_ns};
 use crate::table::*;
 
 /// For each queue's slot, how many of its first commands are known to precede.
@@ -18,6 +18,7 @@ pub(super) struct Order<'a> {
     run: &'a Run,
     graph: &'a Graph,
     ordering: &'a Ordering,
+    known_ns: Table<CommandIndex, i64>,
     /// Each command's position in its queue.
     positions: Table<CommandIndex, u32>,
     /// How many commands have yet to take over each command's clock.
@@ -41,7 +42,7 @@ impl<'a> Order<'a> {
         ordering: &'a Ordering,
     ) -> Self {
         let (mut positions, mut heirs) = (run.commands.map(|_| 0), run.commands.map(|_| 0));
-        for commands in queues.0.iter() {
+        for commands in queues.0.items {
             commands.iter().zip(0..).for_each(|(&command, position)| positions[command] = position);
         }
         for command in run.commands.indexes() {
@@ -51,6 +52,7 @@ impl<'a> Order<'a> {
             run,
             graph,
             ordering,
+            known_ns: known_ns(run, graph),
             positions,
             heirs,
             clocks: FxHashMap::default(),
@@ -114,7 +116,7 @@ impl<'a> Order<'a> {
         earlier == self.current
             || (queue == self.run.operation(self.current).queue
                 && !self.run.catalog.queues[queue].out_of_order)
-            || self.ordering.known_ns[earlier] <= self.ordering.released_ns[self.current]
+            || self.known_ns[earlier] <= self.ordering.released_ns[self.current]
             || passed().is_some_and(|passed| self.positions[earlier] < passed)
     }
 
@@ -145,7 +147,7 @@ impl<'a> Order<'a> {
 }
 
 fn predecessors(graph: &Graph, command: CommandIndex) -> impl Iterator<Item = CommandIndex> {
-    let edges = graph.edges(command).iter().filter(|edge| Link::orders_commands(edge.link()));
+    let edges = graph.edges(command).filter(|edge| Link::orders_commands(edge.link()));
     edges.filter_map(|edge| graph.command(edge.from()))
 }
 

@@ -10,7 +10,7 @@ impl Run {
             catalog: trace.catalog.clone(),
             span,
             trace_duration_ns: trace.duration_ns,
-            losses: Vec::new(),
+            losses: Default::default(),
             calls: Table::default(),
             commands: Table::default(),
             sites: Table::default(),

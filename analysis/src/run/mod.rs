@@ -5,6 +5,7 @@ mod call;
 mod command;
 mod operation;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -25,7 +26,7 @@ pub struct Run {
     pub span: Span,
     pub trace_duration_ns: i64,
     /// What is missing, as printable sentences. Empty for a complete trace.
-    pub losses: Vec<String>,
+    pub losses: BTreeSet<String>,
     /// By thread, and in each thread in the order in which they returned.
     pub calls: Table<CallIndex, Call>,
     /// In the order of their calls.

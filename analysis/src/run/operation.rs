@@ -155,6 +155,12 @@ impl Access {
 }
 
 impl Operation {
+    /// The addresses of the host's side of a transfer.
+    pub fn host_range(&self) -> Option<Range<u64>> {
+        let address = self.host?.address;
+        Some(address..address.saturating_add(self.bytes?))
+    }
+
     /// `None` where its queue was lost.
     pub(crate) fn resolve(
         command: &format::Command,

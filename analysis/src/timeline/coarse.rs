@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::raster::{ByKind, Columns};
+use super::raster::{Busy, Columns};
 use super::row::keep_longest;
 use super::{Bar, BarKind, Piece, Raster};
 use crate::Span;
@@ -33,13 +33,10 @@ struct Cell {
 impl CoarseRow {
     pub(super) fn sample(&self, raster: Raster, emit: &mut dyn FnMut(Piece)) {
         let (min_bar_ns, bin_ns) = (raster.min_bar_ns(), self.bins.pixel_ns());
+        let ns_per_share = bin_ns as f32 / FULL_SHARE;
         let span_of = |bin: u32| self.bins.pixel_span(bin);
         let mut columns = Columns::new(raster, emit);
         let mut bars = self.bars.iter().filter(|bar| raster.span.touches(bar.span)).peekable();
-        let add_bar = |columns: &mut Columns, &bar: &Bar| match bar.span.duration_ns() {
-            length_ns if length_ns < min_bar_ns => columns.add_bar(bar),
-            _ => (columns.emit)(Piece::Bar(bar)),
-        };
         let first =
             self.cells.partition_point(|cell| span_of(cell.bin).end_ns <= raster.span.start_ns);
         for cells in self.cells[first..].chunk_by(|a, b| a.bin == b.bin) {
@@ -48,15 +45,15 @@ impl CoarseRow {
                 break;
             }
             while let Some(bar) = bars.next_if(|bar| bar.span.start_ns < span.start_ns) {
-                add_bar(&mut columns, bar);
+                add_bar(&mut columns, bar, min_bar_ns);
             }
-            let mut busy_ns = ByKind::default();
+            let mut busy = Busy::default();
             for cell in cells {
-                busy_ns[cell.kind as usize] = f32::from(cell.share) / FULL_SHARE * bin_ns as f32;
+                busy.add(cell.kind, f32::from(cell.share) * ns_per_share);
             }
-            columns.add_busy(span, &busy_ns, None);
+            columns.add_busy(span, &busy, (None, -1));
         }
-        bars.for_each(|bar| add_bar(&mut columns, bar));
+        bars.for_each(|bar| add_bar(&mut columns, bar, min_bar_ns));
         columns.flush();
         for &bar in self.standouts.iter().filter(|bar| raster.span.touches(bar.span)) {
             emit(Piece::Standout(bar));
@@ -95,10 +92,17 @@ impl CoarseRow {
         let cells = stored.bin_steps.into_iter().zip(stored.kinds).zip(stored.shares);
         let cells = cells.map(|((step, code), share)| {
             bin = bin.checked_add(step).filter(|&bin| bin < bins.pixels)?;
-            Some(Cell { bin, kind: kind(code)?, share })
+            Some(Cell { bin, kind: kind(code)?, share: share.max(1) })
         });
         let cells = cells.collect::<Option<_>>()?;
         Some(Self { bins, cells, bars: bars(stored.bars)?, standouts: bars(stored.standouts)? })
+    }
+}
+
+fn add_bar<'a>(columns: &mut Columns<'a>, bar: &'a Bar, min_bar_ns: i64) {
+    match bar.span.duration_ns() < min_bar_ns {
+        true => columns.add_bar(bar),
+        false => (columns.emit)(Piece::Bar(*bar)),
     }
 }
 

@@ -69,9 +69,7 @@ impl DataSources {
 impl HostBytes {
     fn of(run: &Run, command: CommandIndex) -> Option<Self> {
         let operation = run.operation(command);
-        let (process, start) =
-            (run.catalog.queues[operation.queue].process, operation.host?.address);
-        Some(Self(process, start..start.saturating_add(operation.bytes?)))
+        Some(Self(run.catalog.queues[operation.queue].process, operation.host_range()?))
     }
 
     fn overlap(&self, Self(process, bytes): &Self) -> bool {

@@ -35,7 +35,7 @@ pub use gauges::Gauges;
 pub use lane::{Lane, Track};
 pub use links::{Link, LinkKind};
 pub(crate) use placement::call_kind;
-pub use raster::{ByKind, Column, Piece, Raster};
+pub use raster::{Column, Piece, Raster};
 pub use relay::{Anchor, Leg, Relay};
 pub use row::Row;
 pub use search::Filter;

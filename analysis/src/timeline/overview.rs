@@ -54,12 +54,19 @@ pub fn compute(
 }
 
 /// The bytes to store as the trace's [`ChunkKind::OVERVIEW`], where that pays.
-pub(crate) fn attachment(trace: &Trace) -> Result<Option<Vec<u8>>, OpenError> {
+pub(crate) fn attachment(
+    trace: &Trace,
+    progress: impl Fn(f32),
+) -> Result<Option<Vec<u8>>, OpenError> {
     let lanes = trace.catalog.threads.len() + trace.catalog.queues.len();
     if trace.calls_in(trace.span()) < MIN_STORED_CALLS || lanes > MAX_STORED_LANES {
         return Ok(None);
     }
-    Ok(Some(encode(&of(trace, trace.span())?)))
+    let go_on = |done| {
+        progress(done);
+        true
+    };
+    Ok(compute(trace, trace.span(), go_on)?.as_ref().map(encode))
 }
 
 pub(super) fn encode(overview: &Timeline) -> Vec<u8> {

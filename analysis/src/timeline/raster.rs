@@ -7,7 +7,7 @@ use crate::Span;
 const MIN_BAR_PIXELS: f64 = 2.0;
 
 /// One number for each [`BarKind`].
-pub type ByKind = [f32; BarKind::COUNT];
+type ByKind = [f32; BarKind::COUNT];
 
 /// A stretch of time, cut into equal pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,40 +38,80 @@ impl Raster {
 pub enum Piece<'a> {
     /// Wide enough to draw by itself.
     Bar(Bar),
-    Column(&'a Column),
+    Column(&'a Column<'a>),
     /// Counted in a column, but so much longer than the rest of its row that it must stay visible.
     Standout(Bar),
 }
 
-/// The narrow bars in one pixel.
+/// The busy time of a stretch of bars.
 #[derive(Clone, Debug, Default)]
-pub struct Column {
-    pub pixel: u32,
-    /// The share of the pixel's time that each kind is busy. Above zero wherever it is present.
-    pub shares: ByKind,
-    pub longest: Option<Bar>,
+pub(super) struct Busy {
+    ns: ByKind,
+    /// One bit for each kind that is present.
+    kinds: u16,
 }
 
-impl Column {
-    /// The kinds that are present, with their shares.
-    pub fn busy_kinds(&self) -> impl Iterator<Item = (BarKind, f32)> {
-        let shares = self.shares.iter().enumerate().filter(|(_, share)| **share > 0.0);
-        shares.map(|(kind, &share)| (BarKind::ALL[kind], share))
+impl Busy {
+    pub fn add(&mut self, kind: BarKind, ns: f32) {
+        self.ns[kind as usize] += ns;
+        self.kinds |= 1 << kind as usize;
     }
 
-    fn consider(&mut self, longest: Option<Bar>) {
-        let length_ns = |bar: Option<Bar>| bar.map(|bar| bar.span.duration_ns());
-        if length_ns(longest) > length_ns(self.longest) {
-            self.longest = longest;
+    pub fn add_all(&mut self, other: &Self, scale: f32) {
+        self.ns.iter_mut().zip(other.ns).for_each(|(sum, ns)| *sum += ns * scale);
+        self.kinds |= other.kinds;
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = BarKind> + use<> {
+        let mut left = self.kinds;
+        std::iter::from_fn(move || {
+            let kind = BarKind::ALL.get(left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(*kind)
+        })
+    }
+}
+
+/// The narrow bars in one pixel.
+#[derive(Clone, Debug, Default)]
+pub struct Column<'a> {
+    pub pixel: u32,
+    busy: Busy,
+    /// Turns busy time into shares of the pixel, which add up to 1 at most.
+    share_per_ns: f32,
+    /// A reference, since reading it is a cache miss that most charts can do without.
+    pub longest: Option<&'a Bar>,
+    longest_ns: i64,
+}
+
+impl<'a> Column<'a> {
+    /// The share of the pixel's time that `kind` is busy. Above zero wherever it is present.
+    pub fn share(&self, kind: BarKind) -> f32 {
+        self.busy.ns[kind as usize] * self.share_per_ns
+    }
+
+    /// The kinds that are present, with their shares.
+    pub fn busy_kinds(&self) -> impl Iterator<Item = (BarKind, f32)> {
+        self.busy.kinds().map(|kind| (kind, self.share(kind)))
+    }
+
+    #[inline(always)]
+    fn consider(&mut self, (bar, length_ns): Longest<'a>) {
+        if length_ns >= self.longest_ns {
+            (self.longest, self.longest_ns) = (bar, length_ns + 1);
         }
     }
 }
 
+/// A bar, if there is one to show, and its length.
+pub(super) type Longest<'a> = (Option<&'a Bar>, i64);
+
 /// Gathers busy time, given in order of time, and hands each finished column to `emit`.
 pub(super) struct Columns<'a> {
     raster: Raster,
+    pixel_ns: f64,
     pixels_per_ns: f64,
-    open: Option<Column>,
+    open: Column<'a>,
     /// Lies within the open column. Most of what is added does too, and needs no spreading.
     open_span: Span,
     pub(super) emit: &'a mut dyn FnMut(Piece),
@@ -79,65 +119,72 @@ pub(super) struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     pub(super) fn new(raster: Raster, emit: &'a mut dyn FnMut(Piece)) -> Self {
-        Self {
-            raster,
-            pixels_per_ns: raster.pixel_ns().recip(),
-            open: None,
-            open_span: Span::default(),
-            emit,
+        let (pixel_ns, open, open_span) = (raster.pixel_ns(), Column::default(), Span::default());
+        Self { raster, pixel_ns, pixels_per_ns: pixel_ns.recip(), open, open_span, emit }
+    }
+
+    /// Whether `span` lies within the open column.
+    #[inline(always)]
+    pub(super) fn holds(&self, span: Span) -> bool {
+        self.open_span.start_ns <= span.start_ns && span.end_ns < self.open_span.end_ns
+    }
+
+    #[inline(always)]
+    pub(super) fn add_bar(&mut self, bar: &'a Bar) {
+        let length_ns = bar.span.duration_ns();
+        let add = |busy: &mut Busy, part| busy.add(bar.kind, length_ns.max(1) as f32 * part);
+        self.add(bar.span, (Some(bar), length_ns), add);
+    }
+
+    #[inline(always)]
+    pub(super) fn add_busy(&mut self, span: Span, more: &Busy, longest: Longest<'a>) {
+        self.add(span, longest, |busy, part| busy.add_all(more, part));
+    }
+
+    /// Calls `add` for each pixel under `span`, with the part of `span` that lies there.
+    #[inline(always)]
+    fn add(&mut self, span: Span, longest: Longest<'a>, add: impl Fn(&mut Busy, f32)) {
+        if self.holds(span) {
+            add(&mut self.open.busy, 1.0);
+            self.open.consider(longest);
+        } else {
+            self.spread(span, longest, add);
         }
     }
 
-    pub(super) fn add_bar(&mut self, bar: Bar) {
-        let busy_ns = bar.span.duration_ns().max(1) as f32;
-        self.spread(bar.span, Some(bar), |shares, scale| {
-            shares[bar.kind as usize] += busy_ns * scale;
-        });
-    }
-
-    pub(super) fn add_busy(&mut self, span: Span, busy_ns: &ByKind, longest: Option<Bar>) {
-        self.spread(span, longest, |shares, scale| {
-            shares.iter_mut().zip(busy_ns).for_each(|(share, ns)| *share += ns * scale);
-        });
-    }
-
-    /// Calls `add` for each pixel under `span`, with the factor from busy time to its share there.
-    fn spread(&mut self, span: Span, longest: Option<Bar>, add: impl Fn(&mut ByKind, f32)) {
-        let pixels_per_ns = self.pixels_per_ns;
-        let is_inside =
-            self.open_span.start_ns <= span.start_ns && span.end_ns < self.open_span.end_ns;
-        if let Some(column) = self.open.as_mut().filter(|_| is_inside) {
-            add(&mut column.shares, pixels_per_ns as f32);
-            return column.consider(longest);
-        }
-        let x = |ns: i64| (ns - self.raster.span.start_ns) as f64 * pixels_per_ns;
+    #[inline(never)]
+    fn spread(&mut self, span: Span, longest: Longest<'a>, add: impl Fn(&mut Busy, f32)) {
+        let x = |ns: i64| (ns - self.raster.span.start_ns) as f64 * self.pixels_per_ns;
         let (left, right) = (x(span.start_ns), x(span.end_ns));
         let last = self.raster.pixels.saturating_sub(1);
-        for pixel in (left as u32).min(last)..=(right as u32).min(last) {
-            let inside = right.min(f64::from(pixel + 1)) - left.max(f64::from(pixel));
+        for pixel in (left as u32).min(last)..(right as u32).min(last) + 1 {
+            let (from, to) = (f64::from(pixel), f64::from(pixel + 1));
+            let inside =
+                (if right < to { right } else { to }) - (if left > from { left } else { from });
             let part = if right > left { inside / (right - left) } else { 1.0 };
             if part <= 0.0 {
                 continue;
             }
-            if self.open.as_ref().is_some_and(|column| column.pixel != pixel) {
+            if self.open.pixel != pixel {
                 self.flush();
             }
-            let column = self.open.get_or_insert_with(|| Column { pixel, ..Column::default() });
-            add(&mut column.shares, (part * pixels_per_ns) as f32);
-            column.consider(longest);
-            self.open_span = self.raster.pixel_span(pixel);
-            self.open_span.start_ns += 1;
+            self.open.pixel = pixel;
+            add(&mut self.open.busy, part as f32);
+            self.open.consider(longest);
+            let edge_ns = |x: f64| self.raster.span.start_ns + (x * self.pixel_ns) as i64;
+            self.open_span = Span::new(edge_ns(from) + 1, edge_ns(to));
         }
     }
 
     pub(super) fn flush(&mut self) {
-        if let Some(column) = &mut self.open {
-            let total: f32 = column.shares.iter().sum();
-            if total > 1.0 {
-                column.shares.iter_mut().for_each(|share| *share /= total);
-            }
+        let column = &mut self.open;
+        if column.busy.kinds != 0 {
+            let total_ns: f32 = column.busy.kinds().map(|kind| column.busy.ns[kind as usize]).sum();
+            let is_overfull = f64::from(total_ns) > self.pixel_ns;
+            column.share_per_ns =
+                if is_overfull { total_ns.recip() } else { self.pixels_per_ns as f32 };
             (self.emit)(Piece::Column(column));
         }
-        self.open = None;
+        (self.open, self.open_span) = Default::default();
     }
 }

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use super::raster::{ByKind, Columns};
+use super::raster::{Busy, Columns};
 use super::{Bar, BarKind, Piece, Raster};
 use crate::Span;
 
@@ -24,31 +24,35 @@ pub struct Row {
 #[derive(Clone, Debug)]
 struct Node {
     span: Span,
-    busy_ns: ByKind,
+    busy: Busy,
     /// An index into the row's bars.
     longest: u32,
+    longest_ns: f32,
 }
 
 impl Row {
     /// `bars` are in order of time, and do not overlap.
     pub(super) fn new(mut bars: Vec<Bar>) -> Self {
         bars.shrink_to_fit();
-        let single = |index: usize| {
-            let mut busy_ns = ByKind::default();
-            busy_ns[bars[index].kind as usize] = bars[index].span.duration_ns().max(1) as f32;
-            Node { span: bars[index].span, busy_ns, longest: index as u32 }
-        };
         let join = |mut joined: Node, next: Node| {
-            let length_ns = |node: &Node| bars[node.longest as usize].span.duration_ns();
-            if length_ns(&next) > length_ns(&joined) {
-                joined.longest = next.longest;
+            if next.longest_ns > joined.longest_ns {
+                (joined.longest, joined.longest_ns) = (next.longest, next.longest_ns);
             }
-            joined.busy_ns.iter_mut().zip(next.busy_ns).for_each(|(sum, ns)| *sum += ns);
+            joined.busy.add_all(&next.busy, 1.0);
             joined.span.end_ns = next.span.end_ns;
             joined
         };
-        let leaves = (0..bars.len()).step_by(LEAF_BARS).filter_map(|first| {
-            (first..bars.len().min(first + LEAF_BARS)).map(single).reduce(join)
+        let leaves = bars.chunks(LEAF_BARS).zip((0..).step_by(LEAF_BARS)).map(|(bars, first)| {
+            let span = Span::new(bars[0].span.start_ns, bars[bars.len() - 1].span.end_ns);
+            let mut leaf = Node { span, busy: Busy::default(), longest: first, longest_ns: 0.0 };
+            for (bar, index) in bars.iter().zip(first..) {
+                let length_ns = bar.span.duration_ns() as f32;
+                leaf.busy.add(bar.kind, length_ns.max(1.0));
+                if length_ns > leaf.longest_ns {
+                    (leaf.longest, leaf.longest_ns) = (index, length_ns);
+                }
+            }
+            leaf
         });
         let mut levels = vec![leaves.collect::<Vec<_>>()];
         while let Some(top) = levels.last().filter(|top| top.len() > 1) {
@@ -66,8 +70,7 @@ impl Row {
     /// The kinds of its bars.
     pub fn kinds(&self) -> impl Iterator<Item = BarKind> {
         let root = self.levels.last().and_then(|top| top.first());
-        let has = move |kind: &BarKind| root.is_some_and(|root| root.busy_ns[*kind as usize] > 0.0);
-        BarKind::ALL.into_iter().filter(has)
+        root.into_iter().flat_map(|root| root.busy.kinds())
     }
 
     /// The bars that touch `span`.
@@ -118,23 +121,33 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Goes down until a node is narrower than a pixel.
-    fn visit(&mut self, level: usize, index: usize) {
+    /// Goes down from some nodes of one level until each is narrower than a pixel.
+    fn visit(&mut self, level: usize, first: usize) {
         let row = self.row;
-        let Some(node) = row.levels[level].get(index) else { return };
-        if !self.raster.span.touches(node.span) {
-            return;
+        for (node, index) in row.levels[level][first..].iter().zip(first..).take(FAN_OUT) {
+            if !self.raster.span.touches(node.span) {
+                continue;
+            }
+            if node.span.duration_ns() < self.pixel_ns {
+                let longest = (row.bars.get(node.longest as usize), node.longest_ns as i64);
+                self.columns.add_busy(node.span, &node.busy, longest);
+            } else if level > 0 {
+                self.visit(level - 1, index * FAN_OUT);
+            } else {
+                self.visit_bars(index * LEAF_BARS);
+            }
         }
-        if node.span.duration_ns() < self.pixel_ns {
-            self.columns.add_busy(node.span, &node.busy_ns, Some(row.bars[node.longest as usize]));
-        } else if level > 0 {
-            (0..FAN_OUT).for_each(|child| self.visit(level - 1, index * FAN_OUT + child));
-        } else {
-            for &bar in row.bars[index * LEAF_BARS..].iter().take(LEAF_BARS) {
-                match self.raster.span.touches(bar.span) {
-                    false => {}
-                    true if bar.span.duration_ns() < self.min_bar_ns => self.columns.add_bar(bar),
-                    true => (self.columns.emit)(Piece::Bar(bar)),
+    }
+
+    fn visit_bars(&mut self, first: usize) {
+        let bars = &self.row.bars[first..];
+        for bar in &bars[..bars.len().min(LEAF_BARS)] {
+            if self.columns.holds(bar.span) {
+                self.columns.add_bar(bar);
+            } else if self.raster.span.touches(bar.span) {
+                match bar.span.duration_ns() < self.min_bar_ns {
+                    true => self.columns.add_bar(bar),
+                    false => (self.columns.emit)(Piece::Bar(*bar)),
                 }
             }
         }

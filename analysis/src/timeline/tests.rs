@@ -17,7 +17,8 @@ fn drawn(track: &Track, raster: Raster) -> (f64, usize) {
         busy_ns += match piece {
             Piece::Bar(bar) => bar.span.clip(raster.span).duration_ns() as f64,
             Piece::Column(column) => {
-                f64::from(column.shares.iter().sum::<f32>()) * raster.pixel_ns()
+                f64::from(column.busy_kinds().map(|(_, share)| share).sum::<f32>())
+                    * raster.pixel_ns()
             }
             Piece::Standout(_) => 0.0,
         };
@@ -67,7 +68,7 @@ fn a_row_that_is_idle_three_tenths_of_the_time_is_drawn_so() {
     let row = Row::new((0..200_000).map(|index| bar(index * 100, 70)).collect());
     let mut shares = Vec::new();
     row.sample(Raster { span: Span::new(0, 20_000_000), pixels: 500 }, &mut |piece| match piece {
-        Piece::Column(column) => shares.push(column.shares[BarKind::Kernel as usize]),
+        Piece::Column(column) => shares.push(column.share(BarKind::Kernel)),
         other => panic!("no bar is wide or rare: {other:?}"),
     });
     assert_eq!(shares.len(), 500);

@@ -5,10 +5,12 @@ use rayon::prelude::*;
 use crate::activity::DeviceActivity;
 use crate::idle::{IdleReasons, IdleSplit};
 use crate::table::*;
-use crate::{Analysis, Class, Outcome, Span, SpanSet};
+use crate::{Analysis, Class, Outcome, Span};
 
 /// The columns of a text timeline.
 pub const STRIP_BINS: usize = 72;
+/// So many commands, their calls and their spans fit a core's cache.
+const SLICE_COMMANDS: usize = 4096;
 
 /// What a device did in one of [`STRIP_BINS`] equal parts of the span.
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,6 +20,28 @@ pub struct StripBin {
     pub overlapped_transfer_ns: i64,
     pub other_ns: i64,
     pub idle_ns: i64,
+}
+
+impl StripBin {
+    fn of(activity: &DeviceActivity, span: Span) -> Self {
+        let sets = [&activity.kernels, &activity.exposed, &activity.transfers, &activity.other];
+        let [kernel_ns, exposed_ns, transfer_ns, other_ns] = sets.map(|set| set.overlap_ns(span));
+        Self {
+            kernel_ns,
+            exposed_transfer_ns: exposed_ns,
+            overlapped_transfer_ns: transfer_ns - exposed_ns,
+            other_ns,
+            idle_ns: span.duration_ns() - kernel_ns - exposed_ns - other_ns,
+        }
+    }
+
+    fn add(&mut self, more: &Self) {
+        self.kernel_ns += more.kernel_ns;
+        self.exposed_transfer_ns += more.exposed_transfer_ns;
+        self.overlapped_transfer_ns += more.overlapped_transfer_ns;
+        self.other_ns += more.other_ns;
+        self.idle_ns += more.idle_ns;
+    }
 }
 
 /// `kernel_ns`, `exposed_transfer_ns`, `other_ns` and `idle_ns` add up to the span.
@@ -64,23 +88,37 @@ impl DeviceTotals {
         }
     }
 
-    fn add_to_strip(&mut self, whole: Span, loaded: Span, activity: &DeviceActivity) {
-        self.strip.resize(STRIP_BINS, StripBin::default());
+    /// The times of one slice of `whole`.
+    fn of_slice(whole: Span, slice: Span, activity: &DeviceActivity, idle: IdleSplit) -> Self {
         let edge_ns = |bin: usize| {
             whole.start_ns
                 + (i128::from(whole.duration_ns()) * bin as i128 / STRIP_BINS as i128) as i64
         };
-        for (index, bin) in self.strip.iter_mut().enumerate() {
-            let span = Span::new(edge_ns(index), edge_ns(index + 1)).clip(loaded);
-            let sets = [&activity.kernels, &activity.exposed, &activity.transfers, &activity.other];
-            let [kernel_ns, exposed_ns, transfer_ns, other_ns] =
-                sets.map(|set: &SpanSet| set.overlap_ns(span));
-            bin.kernel_ns += kernel_ns;
-            bin.exposed_transfer_ns += exposed_ns;
-            bin.overlapped_transfer_ns += transfer_ns - exposed_ns;
-            bin.other_ns += other_ns;
-            bin.idle_ns += span.duration_ns() - kernel_ns - exposed_ns - other_ns;
+        let bin = |index| {
+            StripBin::of(activity, Span::new(edge_ns(index), edge_ns(index + 1)).clip(slice))
+        };
+        let all = StripBin::of(activity, slice);
+        Self {
+            kernel_ns: all.kernel_ns,
+            transfer_ns: all.exposed_transfer_ns + all.overlapped_transfer_ns,
+            exposed_transfer_ns: all.exposed_transfer_ns,
+            other_ns: all.other_ns,
+            idle_ns: all.idle_ns,
+            idle,
+            strip: (0..STRIP_BINS).map(bin).collect(),
+            ..Self::default()
         }
+    }
+
+    fn add_times(&mut self, more: &Self) {
+        self.kernel_ns += more.kernel_ns;
+        self.transfer_ns += more.transfer_ns;
+        self.exposed_transfer_ns += more.exposed_transfer_ns;
+        self.other_ns += more.other_ns;
+        self.idle_ns += more.idle_ns;
+        self.idle += more.idle;
+        self.strip.resize(STRIP_BINS, StripBin::default());
+        self.strip.iter_mut().zip(&more.strip).for_each(|(bin, more)| bin.add(more));
     }
 }
 
@@ -88,26 +126,16 @@ pub(super) fn add(
     devices: &mut Table<DeviceIndex, DeviceTotals>,
     whole: Span,
     analysis: &Analysis,
+    reasons: &IdleReasons,
 ) {
-    let run = &*analysis.run;
-    let reasons = IdleReasons::of(run);
     devices.par_iter_mut().enumerate().for_each(|(position, totals)| {
-        let device = DeviceIndex::new(position);
-        // Not kept: with a gap after each command, it is as large as the graph.
-        let activity = &DeviceActivity::of(
-            run,
-            device,
-            reasons.commands(device),
-            &analysis.residency.transfers,
-        );
-        let [kernel_ns, exposed_ns, other_ns] =
-            [&activity.kernels, &activity.exposed, &activity.other].map(SpanSet::total_ns);
-        totals.kernel_ns += kernel_ns;
-        totals.transfer_ns += activity.transfers.total_ns();
-        totals.exposed_transfer_ns += exposed_ns;
-        totals.other_ns += other_ns;
-        totals.idle_ns += run.span.duration_ns() - kernel_ns - exposed_ns - other_ns;
-        totals.idle += reasons.split(run, &analysis.graph, device, activity);
-        totals.add_to_strip(whole, run.span, activity);
+        let (run, device) = (&*analysis.run, DeviceIndex::new(position));
+        let work = &reasons.devices[device];
+        let parts = work.slices(run, SLICE_COMMANDS).into_par_iter().map(|slice| {
+            let activity = work.activity(run, &slice);
+            let idle = reasons.split(analysis, device, &activity, slice.span);
+            DeviceTotals::of_slice(whole, slice.span, &activity, idle)
+        });
+        parts.collect::<Vec<_>>().iter().for_each(|part| totals.add_times(part));
     });
 }

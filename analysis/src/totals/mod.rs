@@ -7,12 +7,15 @@ mod kernels;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 pub use devices::{DeviceTotals, STRIP_BINS, StripBin};
 pub use errors::ErrorTotals;
 pub use kernels::KernelTotals;
 
-use crate::activity::HostActivity;
 use crate::critical_path::PathSplit;
+use crate::host_activity::HostActivity;
+use crate::idle::IdleReasons;
 use crate::table::*;
 use crate::{Analysis, Class, Direction, NoTime, Outcome, Run, Span};
 
@@ -87,17 +90,19 @@ impl Totals {
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
             totals.add(transfer.bytes, Some(transfer.span));
         }
-        let ((), (host, tracing_cost_ns)) = rayon::join(
-            || devices::add(&mut self.devices, self.span, analysis),
+        let ((blocked_ns, building_ns), tracing_cost_ns) = rayon::join(
             || {
                 kernels::add(&mut self.kernels, run);
                 errors::add(&mut self.errors, run);
-                (HostActivity::of(run, 0..run.calls.len()), tracing_cost_ns(analysis))
+                let reasons = IdleReasons::of(analysis);
+                devices::add(&mut self.devices, self.span, analysis, &reasons);
+                HostActivity::of_any_ns(run, &reasons.threads)
             },
+            || tracing_cost_ns(analysis),
         );
-        self.host_blocked_ns += host.blocked.total_ns();
-        self.host_building_ns += host.building.total_ns();
-        self.critical_path += analysis.path.split;
+        self.host_blocked_ns += blocked_ns;
+        self.host_building_ns += building_ns;
+        self.critical_path += analysis.path().split;
         self.tracing_cost_ns += tracing_cost_ns;
     }
 
@@ -155,12 +160,12 @@ fn tracing_cost_ns(analysis: &Analysis) -> i64 {
         }
         _ => USUAL_EVENT_NS,
     });
+    let path = &analysis.path().holds;
     let on_path = |command: CommandIndex| {
-        analysis.is_critical(command)
-            || graph.issuing_step(command).is_some_and(|node| analysis.path.holds[node])
+        path.has(command) || graph.issuing_step(command).is_some_and(|node| path.has(node))
     };
-    let timed =
-        run.commands.indexes().filter(|&command| run.commands[command].outcome == Outcome::Timed);
+    let commands = (0..run.commands.len()).into_par_iter().map(CommandIndex::new);
+    let timed = commands.filter(|&command| run.commands[command].outcome == Outcome::Timed);
     let costly = timed.filter(|&command| run.owns_command(command) && on_path(command));
     // An event cannot have cost more than the call and the launch took.
     let spent_ns = |command| graph.own_call_ns(command) + graph.lag_ns(command);

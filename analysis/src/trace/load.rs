@@ -4,7 +4,7 @@ use clscope_format::{self as format, CallTable, ChunkHeader, Completion, EventId
 use rayon::prelude::*;
 
 use super::blocks::{Block, Completions};
-use super::{DAMAGED, OpenError, Trace, sampling};
+use super::{DAMAGED, MAX_RUN_CALLS, OpenError, Trace, sampling};
 use crate::catalog::{Catalog, Device, Resolver};
 use crate::clock::{NoTime, RawTimes};
 use crate::run::{Call, Command, Event, Outcome, Role, Run, Site, UNKNOWN_NS};
@@ -46,10 +46,11 @@ impl Trace {
                 }
                 run.append(part);
             }
+            if run.calls.len() > MAX_RUN_CALLS {
+                return Err(self.files[0].error(Malformed("too many calls fall in one moment")));
+            }
         }
-        run.losses.extend_from_slice(&self.losses);
-        run.losses.sort();
-        run.losses.dedup();
+        run.losses.extend(self.losses.iter().cloned());
         if !run.waits_only_for_earlier_commands() {
             return Err(
                 self.files[0].error(Malformed("its commands wait for each other in a cycle"))

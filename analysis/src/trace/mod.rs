@@ -7,7 +7,7 @@ mod sampling;
 mod stream;
 mod survey;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +20,9 @@ use crate::{Span, units};
 
 /// The most calls that are analysed at once: about 3 GiB of memory.
 pub const MAX_LOADED_CALLS: u64 = 25_000_000;
+
+/// The most that the graph can number. [`Trace::calls_in`] only estimates, so this lies well above.
+pub(crate) const MAX_RUN_CALLS: usize = 1 << 26;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot open {}: {cause}", units::printable(&path.to_string_lossy()))]
@@ -54,7 +57,7 @@ pub struct Trace {
     /// From the first OpenCL call to the last call or command.
     pub duration_ns: i64,
     /// What is known to be missing, as printable sentences. Loading can find more.
-    pub losses: Vec<String>,
+    pub losses: BTreeSet<String>,
     /// The processes ran on several hosts, and only their wall clocks align them.
     pub aligned_by_wall_clock: bool,
     files: Vec<File>,
@@ -95,7 +98,7 @@ impl Trace {
         let files: Vec<_> =
             readers.into_iter().map(|(path, reader)| File { path, reader }).collect();
         let (mut processes, mut blocks) = (Vec::new(), Vec::new());
-        let (mut losses, mut exits) = (Vec::new(), Vec::new());
+        let (mut losses, mut exits) = (BTreeSet::new(), Vec::new());
         for (file_index, file) in files.iter().enumerate() {
             let mut facts = read_facts(file, &mut losses, &mut exits)?;
             let by_process = blocks::group(file_index, file.reader.chunks());
@@ -122,11 +125,9 @@ impl Trace {
             let own = blocks.partition_point(|block| block.file < file_index)
                 ..blocks.partition_point(|block| block.file <= file_index);
             if !survey::fit_clocks(file, &blocks[own], &mut catalog)? {
-                losses.push(DAMAGED.into());
+                losses.insert(DAMAGED.into());
             }
         }
-        losses.sort();
-        losses.dedup();
         let duration_ns = alignment::last_time_ns(&catalog, &blocks).map_err(malformed)?;
         let catalog = Arc::new(catalog);
         Ok(Self { catalog, duration_ns, losses, aligned_by_wall_clock, files, blocks })
@@ -167,23 +168,23 @@ impl File {
 
 fn read_facts(
     file: &File,
-    losses: &mut Vec<String>,
+    losses: &mut BTreeSet<String>,
     exits: &mut Vec<clscope_format::Exit>,
 ) -> Result<BTreeMap<u32, ProcessFacts>, OpenError> {
     if !file.reader.is_whole() {
-        losses.push(CUT.into());
+        losses.insert(CUT.into());
     }
     let mut processes = BTreeMap::<u32, ProcessFacts>::new();
     for chunk in file.reader.chunks().iter().filter(|chunk| chunk.kind == ChunkKind::FACTS) {
         let Some(facts) = file.salvage(file.reader.facts(chunk))? else {
-            losses.push(DAMAGED.into());
+            losses.insert(DAMAGED.into());
             continue;
         };
         let process = processes.entry(chunk.process).or_default();
         for fact in facts {
             match fact {
                 Fact::Process(info) => process.info = info,
-                Fact::Loss(reason) => losses.push(units::shortened(&reason, 400)),
+                Fact::Loss(reason) => drop(losses.insert(units::shortened(&reason, 400))),
                 Fact::Exit(exit) => exits.push(exit),
                 fact => process.facts.push(fact),
             }
@@ -193,10 +194,14 @@ fn read_facts(
 }
 
 /// The derived data that lets the trace at `path` open quickly, for its writer to store.
-pub fn attachments(path: &Path) -> Result<Vec<(ChunkKind, Vec<u8>)>, OpenError> {
+/// `progress` hears the share that is done.
+pub fn attachments(
+    path: &Path,
+    progress: impl Fn(f32),
+) -> Result<Vec<(ChunkKind, Vec<u8>)>, OpenError> {
     let trace = Trace::open(&[path])?;
     let mut attachments = vec![(ChunkKind::SURVEY, survey::encode(&trace.catalog))];
-    let overview = crate::timeline::overview::attachment(&trace)?;
+    let overview = crate::timeline::overview::attachment(&trace, progress)?;
     attachments.extend(overview.map(|bytes| (ChunkKind::OVERVIEW, bytes)));
     Ok(attachments)
 }

@@ -7,10 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
+use clscope_analysis::Summary;
 use clscope_analysis::diff::Diff;
-use clscope_analysis::{Summary, Trace};
 use serde_json::{Value, json};
 
+use crate::input::open_trace;
 use crate::{exit, json_output, summary};
 
 /// Show where the time moved between two runs, and which findings came and went
@@ -42,7 +43,7 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let summarise = |path: &Path| {
-        let trace = Trace::open(&[path])?;
+        let trace = open_trace(&[path])?;
         summary::summarise(&trace, trace.span())
     };
     let (before, after) = (summarise(&options.before)?, summarise(&options.after)?);

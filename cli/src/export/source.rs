@@ -21,7 +21,7 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn new(trace: &'a Trace, span: Span) -> Self {
-        let losses = trace.losses.iter().cloned().collect();
+        let losses = trace.losses.clone();
         Self { trace, span, windows: trace.windows(span, WINDOW_CALLS), losses }
     }
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::output::Output;
 use super::symbols::Symbols;
 use super::{child, escape, say};
+use crate::progress::Progress;
 
 const CHECKPOINT: &str = "checkpoint";
 /// Facts about the whole run are stored with the first process.
@@ -233,7 +234,10 @@ impl Packer {
         self.writer.flush()?;
         // Attachments only make the trace open faster.
         let pool = rayon::ThreadPoolBuilder::new().num_threads(ATTACHMENT_THREADS).build().ok();
-        let derive = || clscope_analysis::attachments(&self.path).ok();
+        let derive = || {
+            let progress = Progress::new("clscope: indexing the trace");
+            clscope_analysis::attachments(&self.path, |share| progress.reached(share.into())).ok()
+        };
         for (kind, bytes) in pool.and_then(|pool| pool.install(derive)).unwrap_or_default() {
             self.writer.attachment(kind, bytes)?;
         }

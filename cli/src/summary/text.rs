@@ -36,7 +36,7 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Summary>) -> Page {
     if let Some(summary) = summary {
         page.paragraph(BOLD, "  ", &summary.diagnosis.verdict);
     }
-    let caveats = summary.map_or_else(|| trace.losses.clone(), Summary::caveats);
+    let caveats = summary.map_or_else(|| trace.losses.iter().cloned().collect(), Summary::caveats);
     caveats.iter().for_each(|caveat| page.paragraph(CAUTION, "  ! ", caveat));
     page.paragraph(
         PLAIN,

@@ -40,8 +40,10 @@ pub fn show(ui: &mut Ui, session: &Session, index: usize) {
     };
     let losses = excerpt.map_or(&content.trace.losses, |excerpt| &excerpt.run().losses);
     if !losses.is_empty() {
-        let mut text =
-            format!("Incomplete trace. {}", losses[..losses.len().min(MAX_LOSSES)].join(" "));
+        let mut text = format!(
+            "Incomplete trace. {}",
+            losses.iter().take(MAX_LOSSES).cloned().collect::<Vec<_>>().join(" ")
+        );
         if losses.len() > MAX_LOSSES {
             text += " `clscope summary` lists the rest.";
         }

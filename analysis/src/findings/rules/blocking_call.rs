@@ -169,9 +169,7 @@ struct Round<'a> {
 }
 
 fn host_range(run: &Run, command: CommandIndex, kind: CommandKind) -> Option<Range<u64>> {
-    let operation = run.operation(command);
-    let address = operation.host.filter(|_| operation.kind == kind)?.address;
-    Some(address..address.saturating_add(operation.bytes?))
+    Some(run.operation(command)).filter(|operation| operation.kind == kind)?.host_range()
 }
 
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {

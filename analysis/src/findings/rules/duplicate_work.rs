@@ -51,7 +51,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 
 /// Equal launches, one on each of several devices, with no other kernel writing their memory
 /// between.
-pub(super) fn groups(context: &Context) -> Vec<Vec<CommandIndex>> {
+fn groups(context: &Context) -> Vec<Vec<CommandIndex>> {
     let run = context.run;
     // The same buffer under two devices is rare, and the rest of the search is not free.
     let mut users = run.catalog.memories.map(|_| None);
@@ -112,7 +112,6 @@ fn continues(
     let chained = context
         .graph
         .edges(command)
-        .iter()
         .any(|edge| edge.link() == Link::WaitList && edge.from() == previous.into());
     !written_since
         && !chained

@@ -18,7 +18,8 @@ mod small_transfers;
 mod underfilled_launch;
 
 use super::context::Context;
-use super::draft::{Draft, Marks, Weight};
+use super::draft::{Draft, Weight};
+use crate::marks::Marks;
 
 pub(super) struct Rule {
     pub name: &'static str,

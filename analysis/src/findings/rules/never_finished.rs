@@ -17,6 +17,9 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     if context.totals.unfinished_commands == 0 {
         return stuck_without_commands(context).into_iter().collect();
     }
+    if context.totals.unfinished_commands == 0 {
+        return Vec::new();
+    }
     let mut is_set = run.catalog.user_events.map(|_| run.span.end_ns < run.trace_duration_ns);
     for call in
         run.calls.indexes().filter(|&call| matches!(run.site(call).role, Role::SetUserEvent { .. }))
@@ -34,11 +37,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     for &command in context.analysis.sequence.iter().filter(unfinished) {
         let mut own =
             run.events(run.commands[command].call).iter().filter_map(|event| event.user_event());
-        let mut earlier = context
-            .graph
-            .edges(command)
-            .iter()
-            .filter_map(|edge| context.graph.command(edge.from()));
+        let mut earlier =
+            context.graph.edges(command).filter_map(|edge| context.graph.command(edge.from()));
         held_by[command] =
             own.find(|&event| !is_set[event]).or_else(|| earlier.find_map(|c| held_by[c]));
         if !run.operation(command).forwarded && run.owns_command(command) {

@@ -42,10 +42,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
 }
 
 fn host_range(run: &Run, command: CommandIndex) -> Option<Range<u64>> {
-    let operation = run.operation(command);
-    let (address, bytes) =
-        (operation.host?.address, operation.bytes.filter(|&bytes| bytes >= MIN_BYTES)?);
-    Some(address..address.saturating_add(bytes))
+    run.operation(command).host_range().filter(|range| range.end - range.start >= MIN_BYTES)
 }
 
 /// What was last read into each host address: the range's end, and the read.
