@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::timeline::Relay;
 use crate::{
     Analysis, Catalog, Diagnosis, MAX_LOADED_CALLS, OpenError, Span, Totals, Trace, units,
 };
@@ -38,7 +39,22 @@ impl Summary {
         window_calls: u64,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, OpenError> {
-        let windows = trace.windows(span, window_calls);
+        let (windows, mut relay) = (trace.windows(span, window_calls), Relay::default());
+        let first = Self::in_one_pass(trace, &windows, &mut relay, progress)?;
+        if relay.rewind() {
+            Self::in_one_pass(trace, &windows, &mut relay, progress)
+        } else {
+            Ok(first)
+        }
+    }
+
+    fn in_one_pass(
+        trace: &Trace,
+        windows: &[Span],
+        relay: &mut Relay,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Self, OpenError> {
+        let span = windows[0].hull(windows[windows.len() - 1]);
         let (middle, is_streamed) = (windows[windows.len() / 2], windows.len() > 1);
         let mut summary = Self {
             catalog: trace.catalog.clone(),
@@ -54,7 +70,8 @@ impl Summary {
             let run = trace.load_without_stages(window)?;
             reached(0.2);
             summary.losses.extend(run.losses.iter().cloned());
-            let analysis = Analysis::of(Arc::new(run));
+            let analysis =
+                if is_streamed { relay.analyse(run).analysis } else { Analysis::of(Arc::new(run)) };
             reached(0.5);
             summary.totals.add(&analysis);
             reached(0.7);

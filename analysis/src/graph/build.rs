@@ -141,10 +141,7 @@ impl Graph {
 }
 
 /// Each command's last edge from its queue, and all the others.
-fn queue_edges(
-    run: &Run,
-    queues: &QueueOrders,
-) -> (Table<CommandIndex, [Edge; 2]>, Vec<(Node, Edge)>) {
+fn queue_edges(run: &Run, queues: &QueueOrders) -> (UsualEdges, Vec<(Node, Edge)>) {
     let (mut usual, mut others) = (run.commands.map(|_| [Edge::NONE; 2]), Vec::new());
     queues.edges(run, &mut |command, edge| {
         let displaced = std::mem::replace(&mut usual[command][0], edge);

@@ -29,10 +29,12 @@ use self::order::Order;
 use crate::table::*;
 use crate::{Class, Run, Span};
 
+/// Each command's edge from its queue, and the one from its enqueue call.
+type UsualEdges = Table<CommandIndex, [Edge; 2]>;
+
 pub(crate) struct Graph {
     steps: Vec<Step>,
-    /// Each command's edge from its queue, and the one from its enqueue call.
-    usual_edges: Table<CommandIndex, [Edge; 2]>,
+    usual_edges: UsualEdges,
     other_edges: EdgeLists,
     order: Order,
     /// When each command without a time of its own became ready, and so is taken to end. Empty

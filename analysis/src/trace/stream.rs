@@ -1,6 +1,7 @@
 //! Analyses a span of any size in bounded memory.
 
 use super::{OpenError, Trace};
+use crate::timeline::Relay;
 use crate::{Analysis, Span};
 
 impl Trace {
@@ -13,12 +14,12 @@ impl Trace {
         go_on: impl Fn(f32) -> bool,
         mut visit: impl FnMut(&Analysis),
     ) -> Result<bool, OpenError> {
-        let windows = self.windows(span, window_calls);
+        let (windows, mut relay) = (self.windows(span, window_calls), Relay::default());
         for (done, &window) in windows.iter().enumerate() {
             if !go_on(done as f32 / windows.len() as f32) {
                 return Ok(false);
             }
-            visit(&Analysis::of(self.load(window)?.into()));
+            visit(&relay.analyse(self.load_without_stages(window)?).analysis);
         }
         Ok(true)
     }

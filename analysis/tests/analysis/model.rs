@@ -163,3 +163,25 @@ fn a_diff_shows_what_moved_and_which_findings_went() {
     );
     assert!(diff.findings_new.is_empty());
 }
+
+#[test]
+fn streaming_in_windows_infers_the_same_transfers() {
+    let mut bench = Bench::gpus(2);
+    let mut last = None;
+    for step in 0..300 {
+        let mut launch = bench.launch(step % 2, 0, MS);
+        (launch.delay_ns, launch.waits) = (5 * MS, Vec::from_iter(last));
+        last = Some(bench.enqueue(launch));
+        if step % 4 == 3 {
+            bench.finish_all();
+        }
+        // Windows end where chunks do.
+        bench.flush();
+    }
+    let trace = bench.script.open();
+    assert!(trace.windows(trace.span(), 25).len() > 10);
+    let whole = summary_of(&trace).totals.transfers;
+    assert_eq!(whole.values().map(|moves| moves.count).sum::<u64>(), 299);
+    let streamed = Summary::in_windows(&trace, trace.span(), 25, &mut |_| {}).unwrap();
+    assert_eq!(streamed.totals.transfers, whole);
+}
