@@ -177,3 +177,23 @@ fn the_encoding_of_metadata_never_changes() {
         "0308040107"
     );
 }
+
+#[test]
+fn wait_lists_cannot_expand_without_limit() {
+    let (mut writer, detail) = (Writer::new(Vec::new()).unwrap(), codec::encode(&Detail::Wait));
+    let events = vec![EventId(0); 200_000];
+    writer.call(0, ThreadId(0), &Call { events: &events, ..call(&detail, 0, 1) }).unwrap();
+    let honest = open(&writer.finish().unwrap()).unwrap();
+    let (chunk, payload) = (honest.chunks()[0], honest.payload(&honest.chunks()[0]).unwrap());
+
+    // A copy is padded to the size that its header states.
+    let events_in_copy = |stored_bytes| {
+        let mut writer = Writer::new(Vec::new()).unwrap();
+        writer.copy_chunk(&ChunkHeader { stored_bytes, ..chunk }, payload.clone()).unwrap();
+        let copy = open(&writer.finish().unwrap()).unwrap();
+        copy.calls(&copy.chunks()[0]).map(|table| table.events.len())
+    };
+    assert_eq!(honest.calls(&chunk).unwrap().events, events);
+    assert_eq!(events_in_copy(chunk.stored_bytes).unwrap(), events.len());
+    assert!(events_in_copy(0).unwrap_err().to_string().contains("out of range"));
+}

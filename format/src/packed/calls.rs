@@ -15,11 +15,12 @@ use rustc_hash::FxHashMap;
 
 use super::columns::{Cursor, Payload, add_difference, difference};
 use super::{BLOCK_COMMANDS, ChunkHeader, ChunkKind};
-use crate::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS};
+use crate::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_EXPANSION};
 use crate::{Argument, Call, Detail, EventId, Malformed, StackId, codec};
 
 /// Leaves ample room under [`MAX_CHUNK_BYTES`] for one more call.
 const FULL_BYTES: usize = 2 << 20;
+const MAX_EVENTS_PER_STORED_BYTE: usize = MAX_EXPANSION as usize / size_of::<EventId>();
 
 #[derive(Default)]
 struct Dictionary {
@@ -115,6 +116,7 @@ impl CallEncoder {
         }
         payload.push_count(self.events.len());
         payload.push_column(self.events.iter().copied());
+        payload.least_stored_bytes = self.events.len().div_ceil(MAX_EVENTS_PER_STORED_BYTE);
         (self.header, payload)
     }
 }
@@ -179,7 +181,7 @@ impl CallTable {
         let gaps = cursor.column(count)?;
         let durations = cursor.column(count)?;
         let event_counts = cursor.column(count)?;
-        let events = decode_events(&mut cursor)?;
+        let events = decode_events(header, &mut cursor)?;
 
         let mut rows = Vec::with_capacity(count);
         let (mut end_ns, mut events_used, mut commands) = (header.first_ns, 0u64, 0);
@@ -215,10 +217,10 @@ fn decode_arguments(bytes: &[u8]) -> Result<Vec<Argument>, Malformed> {
     if bytes.is_empty() { Ok(Vec::new()) } else { codec::decode(bytes) }
 }
 
-fn decode_events(cursor: &mut Cursor) -> Result<Vec<EventId>, Malformed> {
-    // The encoder gives each event at least a byte, unless all are the very first command.
-    let at_most = (cursor.0.len() + MAX_CHUNK_ROWS * 8).min(MAX_CHUNK_BYTES / 8);
-    let count = cursor.count(at_most)?;
+fn decode_events(header: &ChunkHeader, cursor: &mut Cursor) -> Result<Vec<EventId>, Malformed> {
+    // A column of zeros is one byte however long it is, so the unpacked size bounds nothing.
+    let at_most = header.stored_bytes as usize * MAX_EVENTS_PER_STORED_BYTE;
+    let count = cursor.count(at_most.min(MAX_CHUNK_BYTES / size_of::<EventId>()))?;
     let mut event = 0;
     let events = cursor.column(count)?.into_iter().map(|folded| {
         event = add_difference(event, folded);

@@ -13,11 +13,13 @@ const CUT_SHORT: Malformed = Malformed("a column is cut short");
 pub(super) struct Payload {
     pub bytes: Vec<u8>,
     pub breaks: Vec<usize>,
+    /// What it is padded to, where it takes more memory than its chunk's header shows.
+    pub least_stored_bytes: usize,
 }
 
 impl From<Vec<u8>> for Payload {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, breaks: Vec::new() }
+        Self { bytes, ..Self::default() }
     }
 }
 

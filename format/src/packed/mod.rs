@@ -1,9 +1,9 @@
 //! The packed trace file. Integers are little-endian.
 //!
 //! ```text
-//! file    = header chunk* [directory-chunk trailer]
+//! file    = header chunk* [directory-chunk+ trailer]
 //! header  = "\x89CLSCOPE" version:u32 crc32:u32
-//! chunk   = chunk-header payload                  (see `chunk`; the payload is one zstd frame)
+//! chunk   = chunk-header payload                  (see `chunk`; the payload is zstd)
 //! trailer = directory-offset:u64 "CLSC-END"
 //! ```
 //!

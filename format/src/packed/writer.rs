@@ -104,7 +104,8 @@ impl<W: Write> Writer<W> {
 
     /// Stores a chunk of another file, with the payload that [`crate::Reader`] gave for it.
     pub fn copy_chunk(&mut self, header: &ChunkHeader, payload: Vec<u8>) -> io::Result<()> {
-        self.write_chunk(*header, payload.into())
+        let least_stored_bytes = header.stored_bytes as usize;
+        self.write_chunk(*header, Payload { least_stored_bytes, ..payload.into() })
     }
 
     /// Writes out everything buffered. Each flush costs a few hundred bytes a busy thread.
@@ -171,7 +172,8 @@ impl<W: Write> Writer<W> {
         }
         let mut stored = self.compress(&payload)?;
         header.raw_bytes = payload.bytes.len() as u32;
-        pad_to(&mut stored, header.expanded_bytes().div_ceil(MAX_EXPANSION) as usize);
+        let least_bytes = header.expanded_bytes().div_ceil(MAX_EXPANSION) as usize;
+        pad_to(&mut stored, least_bytes.max(payload.least_stored_bytes));
         header.stored_bytes = stored.len() as u32;
         header.payload_checksum = crc32fast::hash(&stored);
         header.offset = self.offset;
