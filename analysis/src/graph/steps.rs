@@ -116,7 +116,7 @@ pub(super) fn host_steps(
     let mut commands = run.commands.indexes().peekable();
     for thread in run.catalog.threads.indexes() {
         let (calls, first_step) = (run.calls_of(thread), steps.len());
-        let mut latest_start_ns = i64::MIN;
+        let (mut latest_start_ns, mut enclosing) = (i64::MIN, Vec::new());
         for index in calls.clone().map(CallIndex::new) {
             let (call, role) = (&run.calls[index], run.site(index).role);
             let command = commands.next_if(|&command| run.commands[command].call == index);
@@ -138,19 +138,58 @@ pub(super) fn host_steps(
                 steps.push(Step::new(index, command, 0));
                 continue;
             }
-            let mut at = steps.len();
+            let enter = Step::new(index, command, Step::ENTERS);
             if encloses_others {
                 let own: &[Step] = &steps[first_step..];
-                at = first_step
-                    + own.partition_point(|step| step.span(run).start_ns <= call.begin_ns);
+                let earlier = own.partition_point(|step| step.span(run).start_ns <= call.begin_ns);
+                enclosing.push((first_step + earlier, call.begin_ns, enter));
+            } else {
+                steps.push(enter);
             }
-            steps.insert(at, Step::new(index, command, Step::ENTERS));
             steps.push(Step::new(index, command, Step::RETURNS | own_link));
         }
+        insert_all(&mut steps, enclosing);
         if let Some(first) = steps.get_mut(first_step) {
             first.0 &= !Step::FOLLOWS_PREVIOUS;
             threads.push(first_step..steps.len());
         }
     }
     (steps, threads)
+}
+
+/// Puts each step in front of its position, in order of time. One pass serves any depth of nesting.
+fn insert_all(steps: &mut Vec<Step>, mut more: Vec<(usize, i64, Step)>) {
+    more.sort_by_key(|&(position, begin_ns, _)| (position, begin_ns));
+    let mut unmoved = steps.len();
+    steps.resize(unmoved + more.len(), Step(0));
+    for (earlier, &(position, _, step)) in more.iter().enumerate().rev() {
+        steps.copy_within(position..unmoved, position + earlier + 1);
+        steps[position + earlier] = step;
+        unmoved = position;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clscope_format::Detail;
+
+    use super::*;
+    use crate::synthetic::Script;
+
+    #[test]
+    fn nested_calls_are_entered_and_left_in_order_of_time() {
+        const DEPTH: u64 = 1000;
+        let mut script = Script::default();
+        for middle_ns in [1_000_000, 2_000_000] {
+            for depth in 1..=DEPTH {
+                script.now_ns = middle_ns - depth;
+                script.call("callback", 0, &Detail::Callback, &[], 2 * depth);
+            }
+        }
+        let trace = script.open();
+        let run = trace.load(trace.span()).unwrap();
+        let (steps, _) = host_steps(&run, |_| false);
+        assert_eq!(steps.len() as u64, 1 + 4 * DEPTH);
+        assert!(steps.is_sorted_by(|a, b| a.span(&run).start_ns < b.span(&run).start_ns));
+    }
 }

@@ -1,7 +1,9 @@
 //! Each buffer's traffic, and where it lived.
 
+use itertools::Itertools;
+
 use super::{counted_inferred, counted_transfers};
-use crate::{Analysis, Class, Direction, MemoryIndex, Place, Span, Stay};
+use crate::{Analysis, Class, CommandIndex, Direction, MemoryIndex, Place, Span, Stay};
 
 /// A memory object that owns storage. What its sub-buffers did counts here.
 #[derive(Clone, Debug)]
@@ -42,13 +44,11 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         }
     };
     let mut rows: crate::Table<MemoryIndex, _> = catalog.memories.entries().map(row).collect();
-    let roots = |command| {
-        let accesses = &run.operation(command).accesses;
-        let is_first = |&(at, access): &(usize, &crate::Access)| {
-            accesses[..at].iter().all(|other| other.root != access.root)
-        };
-        accesses.iter().enumerate().filter(is_first).map(|(_, access)| access)
-    };
+    // Each operation's first access to each object.
+    let firsts = run.operations.map(|operation| {
+        Vec::from_iter(operation.accesses.iter().copied().unique_by(|access| access.root))
+    });
+    let roots = |command: CommandIndex| &firsts[run.commands[command].operation];
     let launches = run
         .commands
         .indexes()

@@ -19,6 +19,8 @@ pub(super) struct Block {
     /// In the thread's order, and never empty.
     pub calls: Vec<ChunkHeader>,
     completions: Vec<ChunkHeader>,
+    /// When the last of its commands was seen to end.
+    last_seen_ns: u64,
 }
 
 /// The blocks of each of a file's processes, by thread and then in order.
@@ -36,13 +38,17 @@ pub(super) fn group(
             first_command,
             calls: Vec::new(),
             completions: Vec::new(),
+            last_seen_ns: 0,
         });
         match chunk.kind {
             ChunkKind::CALLS if chunk.first_command < block.end_command() => {
                 return Err(Malformed("two chunks hold the same commands"));
             }
             ChunkKind::CALLS => block.calls.push(chunk),
-            ChunkKind::COMPLETIONS => block.completions.push(chunk),
+            ChunkKind::COMPLETIONS => {
+                block.last_seen_ns = block.last_seen_ns.max(chunk.last_ns);
+                block.completions.push(chunk);
+            }
             _ => {}
         }
     }
@@ -91,9 +97,8 @@ impl Block {
 
     /// The host times between which a chunk's calls and commands lie.
     pub fn reach(&self, chunk: &ChunkHeader) -> Span {
-        let seen_ns = self.completions.iter().map(|chunk| chunk.last_ns);
-        let seen_ns = seen_ns.max().filter(|_| chunk.commands > 0);
-        Span::new(chunk.first_ns as i64, chunk.last_ns.max(seen_ns.unwrap_or(0)) as i64)
+        let seen_ns = if chunk.commands > 0 { self.last_seen_ns } else { 0 };
+        Span::new(chunk.first_ns as i64, chunk.last_ns.max(seen_ns) as i64)
     }
 
     pub fn read_completions(&self, file: &File) -> Result<Completions, OpenError> {

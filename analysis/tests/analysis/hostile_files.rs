@@ -125,6 +125,17 @@ fn derived_data_and_unknown_chunks_cannot_spoil_a_trace() {
 }
 
 #[test]
+fn years_of_work_on_many_devices_do_not_overflow() {
+    let mut bench = Bench::gpus(300);
+    for device in 1..300 {
+        bench.run(|b| Step::kernel(b.queues[device], b.work, 1 << 55));
+    }
+    let findings = bench.summary().diagnosis.findings;
+    let idle = findings.iter().find(|finding| finding.rule == "idle-device").unwrap();
+    assert!(!idle.message.contains("for -"), "{}", idle.message);
+}
+
+#[test]
 fn inputs_that_the_fuzzer_found_break_nothing() {
     nonsense::read_and_analyse(nonsense::file_from(&[0x1f, 0xf7, 0x00, 0x27, 0x27]));
 }

@@ -1,6 +1,6 @@
 //! A call or a command failed.
 
-use super::{Context, Draft, Rule, Weight};
+use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
 use crate::{Severity, Span, error_name, units};
 
 pub(super) const RULE: Rule = Rule { name: "api-error", title: "a failed call or command", find };
@@ -8,7 +8,7 @@ pub(super) const RULE: Rule = Rule { name: "api-error", title: "a failed call or
 fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     let mut errors: Vec<_> = context.totals.errors.iter().collect();
     errors.sort_by_key(|((function, _), error)| (is_probe(function), error.first_ns));
-    let drafts = errors.into_iter().map(|((function, code), error)| {
+    let drafts = errors.into_iter().take(MAX_FINDINGS).map(|((function, code), error)| {
         let (name, function_name) = (error_name(*code), units::shortened(function, 80));
         let what = if error.commands.is_empty() {
             function_name

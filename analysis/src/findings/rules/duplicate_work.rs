@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use clscope_format::AccessMode;
 use rustc_hash::FxHashMap;
 
-use super::{Context, Draft, Rule, Weight};
+use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
 use crate::graph::{Cut, Link};
 use crate::table::*;
 use crate::{Run, units};
@@ -19,7 +19,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     for group in groups(context) {
         by_kernel.entry(run.label(group[0])).or_default().push(group);
     }
-    let drafts = by_kernel.into_iter().map(|(name, groups)| {
+    let drafts = by_kernel.into_iter().take(MAX_FINDINGS).map(|(name, groups)| {
         let mut commands = groups.concat();
         commands.sort_by_key(|&command| run.call_of(command).begin_ns);
         let message = format!(

@@ -1,6 +1,7 @@
 //! A device in a context, or one that was on offer, gets little or no work.
 
 use clscope_format::DeviceKind;
+use rustc_hash::FxHashSet;
 
 use super::{Context, Draft, Rule, Weight};
 use crate::graph::Cut;
@@ -42,23 +43,21 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         .flat_map(|&device| catalog.ancestry(device))
         .for_each(|device| overlaps_work[device] = true);
     let process = catalog.devices[busiest].process;
+    // Another process may be using the same hardware under its own device.
+    let (working, elsewhere): (Vec<_>, Vec<_>) =
+        working.into_iter().partition(|&device| catalog.devices[device].process == process);
+    let used_elsewhere =
+        FxHashSet::from_iter(elsewhere.iter().map(|&device| &catalog.devices[device].info.name));
     let idle = catalog.devices.entries().filter(|&(index, device)| {
-        // Another process may be using the same hardware under its own device.
-        let used_elsewhere = working.iter().any(|&other| {
-            catalog.devices[other].process != process
-                && catalog.devices[other].info.name == device.info.name
-        });
         device.process == process
             && device.children.is_empty()
             && !device.forwards
             && !overlaps_work[index]
-            && !catalog.ancestry(index).any(|parent| working.contains(&parent))
-            && !used_elsewhere
+            && !catalog.ancestry(index).any(|parent| working.binary_search(&parent).is_ok())
+            && !used_elsewhere.contains(&device.info.name)
     });
     let (chosen, offered): (Vec<_>, Vec<_>) =
         idle.map(|(index, _)| index).partition(|&device| in_context[device]);
-    let working: Vec<_> =
-        working.into_iter().filter(|&device| catalog.devices[device].process == process).collect();
     [draft(context, &working, &chosen, true), draft(context, &working, &offered, false)]
         .into_iter()
         .flatten()
@@ -100,7 +99,8 @@ fn draft<'a>(
     }
     let left = joint_speed(catalog, working) / joint_speed(catalog, &[working, idle].concat());
     let kernel_ns = |devices: &[DeviceIndex]| {
-        devices.iter().map(|&device| context.totals.devices[device].kernel_ns).sum::<i64>()
+        let each_ns = devices.iter().map(|&device| context.totals.devices[device].kernel_ns);
+        each_ns.fold(0, i64::saturating_add)
     };
     let message = format!(
         "{} {} {} and {}, while {} ran kernels for {}. {}",

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{Context, Draft, Rule, Weight};
+use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
 use crate::findings::wording::list;
 use crate::graph::Cut;
 use crate::table::*;
@@ -41,7 +41,7 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
             commands,
         });
     }
-    by_name.into_values().filter_map(|shares| draft(context, shares)).collect()
+    by_name.into_values().filter_map(|shares| draft(context, shares)).take(MAX_FINDINGS).collect()
 }
 
 /// From a launch's call until it has ended and its thread has gone on to wait.

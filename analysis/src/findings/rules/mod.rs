@@ -17,6 +17,7 @@ mod round_trip;
 mod small_transfers;
 mod underfilled_launch;
 
+use super::MAX_FINDINGS;
 use super::context::Context;
 use super::draft::{Draft, Weight};
 use crate::marks::Marks;
