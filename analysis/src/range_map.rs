@@ -19,6 +19,11 @@ impl<T: Clone + PartialEq> RangeMap<T> {
         Self { size_bytes, first: value, rest: BTreeMap::new() }
     }
 
+    /// How often the value changes from one byte to the next.
+    pub fn boundaries(&self) -> usize {
+        self.rest.len()
+    }
+
     /// Calls `change` on each stretch of `range` that has one value. Returns how many there were.
     pub fn update(&mut self, range: Range<u64>, mut change: impl FnMut(Range<u64>, &mut T)) -> u64 {
         let Range { start, end } = range.start..range.end.min(self.size_bytes);

@@ -17,6 +17,9 @@ use crate::range_map::RangeMap;
 use crate::table::*;
 use crate::{Access, Run};
 
+/// What keeping one more [`History`] counts against the budget, apart from its readers.
+const HISTORY_WORK: usize = 8;
+
 /// The first race of one kind on one object, and how often it recurs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Race {
@@ -72,12 +75,18 @@ impl Races {
                     races.found[at].count += u64::from(counted.replace(at) != Some(at));
                 };
                 for range in access.ranges() {
-                    let stretches = histories[access.root].update(range, |bytes, history| {
+                    let histories = &mut histories[access.root];
+                    let (boundaries, mut most_readers) = (histories.boundaries(), 0);
+                    let stretches = histories.update(range, |bytes, history| {
+                        most_readers = history.readers.len().max(most_readers);
                         history.touch((command, mode), &mut order, &mut |first| {
                             report(first, bytes.clone())
                         });
                     });
-                    if !order.spend(stretches + 1) {
+                    // Each new boundary copies a history, so this bounds the memory too.
+                    let copies = histories.boundaries().saturating_sub(boundaries);
+                    let copying = copies * (HISTORY_WORK + most_readers / 2);
+                    if !order.spend(stretches + 1 + copying as u64) {
                         return Self { cut_short: true, ..races };
                     }
                 }
@@ -99,10 +108,11 @@ impl History {
             self.writer = Some((command, mode));
             return;
         }
-        // A reader that precedes this one can be forgotten. Pruning at powers of two keeps many
-        // independent readers linear.
-        if self.readers.len() < 8 || self.readers.len().is_power_of_two() {
+        // A reader that precedes this one can be forgotten. Pruning only a full list, and then
+        // leaving as much room again, keeps many independent readers linear.
+        if self.readers.len() < 8 || self.readers.len() == self.readers.capacity() {
             self.readers.retain(|&reader| !order.plainly_precedes(reader));
+            self.readers.reserve(self.readers.len());
         }
         self.readers.push(command);
     }

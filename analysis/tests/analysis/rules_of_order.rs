@@ -175,3 +175,23 @@ fn a_user_event_that_is_set_lets_commands_finish() {
         5 * MS as i64
     );
 }
+
+#[test]
+fn a_search_that_would_copy_too_much_stops_and_says_so_beside_many_races() {
+    let mut bench = Bench::cpus(1);
+    let (device, buffer) = (bench.devices[0], bench.buffers[0]);
+    let queue = bench.queue(device, true);
+    for number in 0..30 {
+        let (kernel, own) = (bench.kernel(&format!("k{number}")), bench.buffer(8, |_| {}));
+        for _ in 0..2 {
+            bench.enqueue(Step::kernel(queue, kernel, US).touching(own, AccessMode::Write, 0..8));
+        }
+    }
+    // Each single byte would get its own copy of all the readers of the whole.
+    let bytes = (0..6_000).map(|byte| 2 * byte..2 * byte + 1);
+    for range in std::iter::repeat_n(0..16 * MIB, 6_000).chain(bytes) {
+        bench.run(|b| Step::kernel(queue, b.work, US).touching(buffer, AccessMode::Read, range));
+    }
+    let findings = bench.summary().diagnosis.findings;
+    assert!(findings.iter().any(|finding| finding.message.contains("stopped early")));
+}

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use clscope_format::AccessMode;
+use itertools::Itertools;
 
-use super::{Context, Draft, Rule, Weight};
+use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
 use crate::findings::wording::capitalised;
 use crate::{CommandIndex, Race, Run, Severity, units};
 
@@ -25,7 +26,8 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
         );
         groups.entry(key).or_default().push(race);
     }
-    let mut drafts: Vec<_> = groups.iter().map(|(key, group)| draft(run, key.0, group)).collect();
+    let shown = groups.iter().take(MAX_FINDINGS - usize::from(races.cut_short));
+    let mut drafts: Vec<_> = shown.map(|(key, group)| draft(run, key.0, group)).collect();
     if races.cut_short {
         let message =
             "The search for races stopped early: the accesses are too many and too scattered.";
@@ -132,13 +134,6 @@ fn draft<'a>(run: &Run, severity: Severity, group: &[&Race]) -> Draft<'a> {
     if !run.losses.is_empty() {
         message += " The trace is incomplete, and what orders them may be in the missing part.";
     }
-    let commands = group.iter().flat_map(|race| [race.first.0, race.second.0]);
-    let mut seen = super::Marks::default();
-    let commands = commands.filter(|&command| {
-        !seen.has(command) && {
-            seen.add(command);
-            true
-        }
-    });
+    let commands = group.iter().flat_map(|race| [race.first.0, race.second.0]).unique();
     Draft::new(Weight::Fixed(severity), message, fix).citing(commands.collect())
 }
