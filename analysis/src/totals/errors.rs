@@ -31,6 +31,10 @@ pub(super) fn add(errors: &mut BTreeMap<(Arc<str>, i32), ErrorTotals>, run: &Run
             commands: Vec::new(),
         });
         error.count += 1;
+        // Calls come thread by thread.
+        if begin_ns < error.first_ns {
+            (error.first_ns, error.source_line) = (begin_ns, run.source_line(call));
+        }
         if error.detail.is_none() {
             let build = run.catalog.build_at(run.catalog.threads[site.thread].process, begin_ns);
             error.detail = build.and_then(|build| build.log.clone());

@@ -1,7 +1,7 @@
 //! The rules about races and failures: where each fires, and where it must not.
 
 use clscope_analysis::synthetic::{Handle, Step};
-use clscope_analysis::{Severity, Summary};
+use clscope_analysis::{Severity, Span, Summary};
 use clscope_format::{AccessMode, Build, CommandKind, Detail, Fact, Rect, ThreadId};
 
 use crate::bench::*;
@@ -194,4 +194,27 @@ fn a_search_that_would_copy_too_much_stops_and_says_so_beside_many_races() {
     }
     let findings = bench.summary().diagnosis.findings;
     assert!(findings.iter().any(|finding| finding.message.contains("stopped early")));
+}
+
+#[test]
+fn a_user_event_that_was_set_before_the_range_is_not_blamed() {
+    let mut bench = Bench::gpus(1);
+    let gate = bench.user_event(MS);
+    bench.set_user_event(gate);
+    bench.now_ns = 10 * MS;
+    bench.run(|b| b.launch(0, 0, u64::MAX).after(gate));
+    let trace = bench.script.open();
+    let span = Span::new(5 * MS as i64, trace.duration_ns);
+    first_is(&Summary::of(&trace, span, &mut |_| {}).unwrap(), "never-finished", Severity::Note);
+}
+
+#[test]
+fn an_error_points_at_its_earliest_call_on_any_thread() {
+    let mut bench = Bench::gpus(1);
+    for (thread, at_ns) in [(1, MS), (0, 2 * MS)] {
+        (bench.thread, bench.now_ns) = (ThreadId(thread), at_ns);
+        bench.call("clSetKernelArg", -49, &Detail::Plain, &[], US);
+    }
+    let evidence = first_is(&bench.summary(), "api-error", Severity::Error).evidence;
+    assert_eq!(evidence.unwrap().start_ns, MS as i64);
 }

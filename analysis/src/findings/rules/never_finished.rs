@@ -17,10 +17,10 @@ fn find<'a>(context: &Context<'a>) -> Vec<Draft<'a>> {
     if context.totals.unfinished_commands == 0 {
         return stuck_without_commands(context).into_iter().collect();
     }
-    if context.totals.unfinished_commands == 0 {
-        return Vec::new();
-    }
-    let mut is_set = run.catalog.user_events.map(|_| run.span.end_ns < run.trace_duration_ns);
+    // An event that lived outside the span may have been set there.
+    let mut is_set = run.catalog.user_events.map(|event| {
+        run.span.end_ns < run.trace_duration_ns || event.created_ns < run.span.start_ns
+    });
     for call in
         run.calls.indexes().filter(|&call| matches!(run.site(call).role, Role::SetUserEvent { .. }))
     {
