@@ -58,10 +58,9 @@ impl Statistics {
         window_calls: u64,
         go_on: impl Fn(f32) -> bool,
     ) -> Result<Option<Self>, OpenError> {
-        let mut totals = Totals::new(&trace.catalog, span);
-        let finished =
-            trace.analyse_windows(span, window_calls, go_on, |analysis| totals.add(analysis))?;
-        Ok(finished.then(|| Self {
+        let empty = || Totals::new(&trace.catalog, span);
+        let totals = trace.sum_windows(span, window_calls, go_on, empty, Totals::add)?;
+        Ok(totals.map(|totals| Self {
             catalog: trace.catalog.clone(),
             span,
             is_streamed: true,

@@ -36,9 +36,7 @@ pub fn bins(span: Span) -> Raster {
 }
 
 pub fn of(trace: &Trace, span: Span) -> Result<Timeline, OpenError> {
-    let mut builder = Builder::new(trace, span);
-    trace.analyse_windows(span, WINDOW_CALLS, |_| true, |analysis| builder.add(analysis))?;
-    Ok(builder.finish())
+    Ok(compute(trace, span, |_| true)?.expect("nothing gives it up"))
 }
 
 /// Like [`of`], but tells `go_on` the share done, and gives up once that returns false.
@@ -47,10 +45,8 @@ pub fn compute(
     span: Span,
     go_on: impl Fn(f32) -> bool,
 ) -> Result<Option<Timeline>, OpenError> {
-    let mut builder = Builder::new(trace, span);
-    let finished =
-        trace.analyse_windows(span, WINDOW_CALLS, go_on, |analysis| builder.add(analysis))?;
-    Ok(finished.then(|| builder.finish()))
+    let empty = || Builder::new(trace, span);
+    Ok(trace.sum_windows(span, WINDOW_CALLS, go_on, empty, Builder::add)?.map(Builder::finish))
 }
 
 /// The bytes to store as the trace's [`ChunkKind::OVERVIEW`], where that pays.

@@ -5,22 +5,31 @@ use crate::timeline::Relay;
 use crate::{Analysis, Span};
 
 impl Trace {
-    /// Hands each of the [`Trace::windows`] of `span` to `visit`, for as long as `go_on`, which
-    /// hears the share done, allows. Returns whether it came to the end.
-    pub(crate) fn analyse_windows(
+    /// Adds each of the [`Trace::windows`] of `span` to an `empty` sum, and does so again if the
+    /// [`Relay`] then knows better. `go_on` hears the share of a pass that is done, and ends it
+    /// with `None` by returning false.
+    pub(crate) fn sum_windows<T>(
         &self,
         span: Span,
         window_calls: u64,
         go_on: impl Fn(f32) -> bool,
-        mut visit: impl FnMut(&Analysis),
-    ) -> Result<bool, OpenError> {
+        empty: impl Fn() -> T,
+        add: impl Fn(&mut T, &Analysis),
+    ) -> Result<Option<T>, OpenError> {
         let (windows, mut relay) = (self.windows(span, window_calls), Relay::default());
-        for (done, &window) in windows.iter().enumerate() {
-            if !go_on(done as f32 / windows.len() as f32) {
-                return Ok(false);
+        let pass = |relay: &mut Relay| -> Result<Option<T>, OpenError> {
+            let mut sum = empty();
+            for (done, &window) in windows.iter().enumerate() {
+                if !go_on(done as f32 / windows.len() as f32) {
+                    return Ok(None);
+                }
+                add(&mut sum, &relay.analyse(self.load_without_stages(window)?).analysis);
             }
-            visit(&relay.analyse(self.load_without_stages(window)?).analysis);
+            Ok(Some(sum))
+        };
+        match pass(&mut relay)? {
+            Some(_) if relay.rewind() => pass(&mut relay),
+            first => Ok(first),
         }
-        Ok(true)
     }
 }

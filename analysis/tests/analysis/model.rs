@@ -1,6 +1,7 @@
 //! Totals, the critical path, slack and idle reasons, on runs small enough to work out by hand.
 
 use clscope_analysis::diff::Diff;
+use clscope_analysis::statistics::Statistics;
 use clscope_analysis::{CommandIndex, DeviceIndex, Span, StartCause, Summary, Trace, synthetic};
 use clscope_format::{Detail, ThreadId};
 
@@ -184,4 +185,26 @@ fn streaming_in_windows_infers_the_same_transfers() {
     assert_eq!(whole.values().map(|moves| moves.count).sum::<u64>(), 299);
     let streamed = Summary::in_windows(&trace, trace.span(), 25, &mut |_| {}).unwrap();
     assert_eq!(streamed.totals.transfers, whole);
+}
+
+#[test]
+fn streamed_statistics_take_no_wait_for_a_user_event_for_a_transfer() {
+    let mut bench = Bench::gpus(2);
+    bench.run(|b| b.launch(0, 0, MS));
+    bench.finish_all();
+    let gate = bench.user_event(100 * MS);
+    bench.run(|b| b.launch(1, 0, MS).after(gate));
+    for _ in 0..5 {
+        bench.now_ns += MS;
+        bench.call("clGetDeviceInfo", 0, &Detail::Plain, &[], US);
+        bench.flush();
+    }
+    bench.set_user_event(gate);
+    bench.finish_all();
+    let trace = bench.script.open();
+    let counts = |statistics: Statistics| {
+        Vec::from_iter(statistics.transfers.iter().map(|row| (row.count, row.total_ns)))
+    };
+    let streamed = Statistics::stream(&trace, trace.span(), 1, |_| true).unwrap().unwrap();
+    assert_eq!(counts(streamed), counts(Statistics::load(&trace, trace.span()).unwrap()));
 }
