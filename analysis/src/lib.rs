@@ -48,4 +48,4 @@ pub use start_cause::StartCause;
 pub use summary::Summary;
 pub use table::*;
 pub use totals::*;
-pub use trace::{MAX_LOADED_CALLS, OpenError, Trace, attachments};
+pub use trace::{Follower, OpenError, Trace, attachments};

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::timeline::Relay;
-use crate::{
-    Analysis, Catalog, Diagnosis, MAX_LOADED_CALLS, OpenError, Span, Totals, Trace, units,
-};
+use crate::trace::MAX_LOADED_CALLS;
+use crate::{Analysis, Catalog, Diagnosis, OpenError, Span, Totals, Trace, units};
 
 /// How many calls a window holds while a trace that does not fit in memory is streamed.
 const WINDOW_CALLS: u64 = 1_000_000;

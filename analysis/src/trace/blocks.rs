@@ -23,6 +23,9 @@ pub(super) struct Block {
     last_seen_ns: u64,
 }
 
+/// Names a block, and changes whenever it gains a chunk.
+pub(super) type BlockVersion = (ProcessIndex, ThreadId, u64, usize);
+
 /// The blocks of each of a file's processes, by thread and then in order.
 pub(super) fn group(
     file: usize,
@@ -89,6 +92,10 @@ impl Completions {
 }
 
 impl Block {
+    pub fn version(&self) -> BlockVersion {
+        (self.process, self.thread, self.first_command, self.calls.len() + self.completions.len())
+    }
+
     /// The ordinal after the block's last command.
     pub fn end_command(&self) -> u64 {
         let last = self.calls.last();

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod blocks;
+mod follower;
 mod load;
 mod sampling;
 mod stream;
@@ -13,13 +14,16 @@ use std::sync::Arc;
 
 use clscope_format::{ChunkKind, Fact, Malformed, ReadError, Reader};
 
+pub use follower::Follower;
+
 use self::blocks::Block;
+use self::survey::Surveyed;
 use crate::catalog::{Catalog, ProcessFacts};
 use crate::table::{ProcessIndex, TableIndex};
 use crate::{Span, units};
 
 /// The most calls that are analysed at once: about 3 GiB of memory.
-pub const MAX_LOADED_CALLS: u64 = 25_000_000;
+pub(crate) const MAX_LOADED_CALLS: u64 = 25_000_000;
 
 /// The most that the graph can number. [`Trace::calls_in`] only estimates, so this lies well above.
 pub(crate) const MAX_RUN_CALLS: usize = 1 << 26;
@@ -84,17 +88,23 @@ impl Trace {
                 seen.push(identity);
             }
         }
-        Self::from_readers(readers)
+        Self::from_readers(readers, None)
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, OpenError> {
         let path = PathBuf::from("the trace");
         let reader = Reader::new(std::io::Cursor::new(bytes));
-        Self::from_readers(vec![(path.clone(), reader.map_err(|cause| OpenError { path, cause })?)])
+        Self::from_readers(
+            vec![(path.clone(), reader.map_err(|cause| OpenError { path, cause })?)],
+            None,
+        )
     }
 
-    /// The paths only name the files in errors.
-    pub fn from_readers(readers: Vec<(PathBuf, Reader)>) -> Result<Self, OpenError> {
+    /// The paths only name the files in errors. `surveyed` serves a single file.
+    fn from_readers(
+        readers: Vec<(PathBuf, Reader)>,
+        mut surveyed: Option<&mut Surveyed>,
+    ) -> Result<Self, OpenError> {
         let files: Vec<_> =
             readers.into_iter().map(|(path, reader)| File { path, reader }).collect();
         let (mut processes, mut blocks) = (Vec::new(), Vec::new());
@@ -124,7 +134,7 @@ impl Trace {
         for (file_index, file) in files.iter().enumerate() {
             let own = blocks.partition_point(|block| block.file < file_index)
                 ..blocks.partition_point(|block| block.file <= file_index);
-            if !survey::fit_clocks(file, &blocks[own], &mut catalog)? {
+            if !survey::fit_clocks(file, &blocks[own], &mut catalog, surveyed.take())? {
                 losses.insert(DAMAGED.into());
             }
         }

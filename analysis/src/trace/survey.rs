@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use clscope_format::{ChunkKind, CommandKind, Detail, codec};
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::blocks::Block;
+use super::blocks::{Block, BlockVersion};
 use super::{File, OpenError};
 use crate::catalog::{Catalog, Resolver};
 use crate::clock::{ClockFit, Evidence, RawTimes};
@@ -28,11 +29,41 @@ pub(super) fn encode(catalog: &Catalog) -> Vec<u8> {
     codec::encode(&Survey { version: SURVEY_VERSION, devices: devices.collect() })
 }
 
+/// What the blocks of a growing file have shown so far, so that only those that grew are read again.
+#[derive(Default)]
+pub(super) struct Surveyed {
+    /// How many processes and devices there were. One more can change the others' indexes.
+    numbering: (usize, usize),
+    blocks: FxHashMap<BlockVersion, Seen>,
+}
+
+impl Surveyed {
+    fn update(
+        &mut self,
+        file: &File,
+        blocks: &[Block],
+        catalog: &Catalog,
+    ) -> Result<Seen, OpenError> {
+        let numbering = (catalog.processes.len(), catalog.devices.len());
+        let mut known = std::mem::take(&mut self.blocks);
+        if std::mem::replace(&mut self.numbering, numbering) != numbering {
+            known.clear();
+        }
+        let seen = blocks.par_iter().map(|block| {
+            let seen = known.get(&block.version()).cloned();
+            Ok((block.version(), seen.map_or_else(|| Seen::in_block(file, block, catalog), Ok)?))
+        });
+        self.blocks = seen.collect::<Result<_, OpenError>>()?;
+        Ok(self.blocks.values().cloned().fold(Seen::default(), Seen::merged))
+    }
+}
+
 /// Sets the clock of each of the file's devices. Returns false if it met damage.
 pub(super) fn fit_clocks(
     file: &File,
     blocks: &[Block],
     catalog: &mut Catalog,
+    surveyed: Option<&mut Surveyed>,
 ) -> Result<bool, OpenError> {
     let (Some(first), Some(last)) = (blocks.first(), blocks.last()) else { return Ok(true) };
     let in_file = |&device: &DeviceIndex| {
@@ -48,8 +79,11 @@ pub(super) fn fit_clocks(
     let (fits, intact) = match stored {
         Some(survey) => (survey.devices, true),
         None => {
-            let seen = blocks.par_iter().map(|block| Seen::in_block(file, block, catalog));
-            let seen = seen.try_reduce(Seen::default, |all, more| Ok(all.merged(more)))?;
+            let seen = match surveyed {
+                Some(surveyed) => surveyed.update(file, blocks, catalog)?,
+                None => (blocks.par_iter().map(|block| Seen::in_block(file, block, catalog)))
+                    .try_reduce(Seen::default, |all, more| Ok(all.merged(more)))?,
+            };
             (seen.fits(&devices, catalog), !seen.damaged)
         }
     };
@@ -60,7 +94,7 @@ pub(super) fn fit_clocks(
     Ok(intact)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Seen {
     /// Weak witnesses are kept apart (`true`), and count only where a device has no others. Drivers
     /// stamp markers carelessly, and so does one that cannot tell when a command was queued.
@@ -68,6 +102,7 @@ struct Seen {
     damaged: bool,
 }
 
+#[derive(Clone)]
 struct SeenOnDevice {
     evidence: Evidence,
     commands: usize,

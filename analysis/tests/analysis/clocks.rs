@@ -1,8 +1,10 @@
 //! Device timestamps, however odd, on the host's clock.
 
+use std::io::Cursor;
+
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{CommandIndex, DeviceIndex, NoTime, Outcome};
-use clscope_format::Stamps;
+use clscope_analysis::{CommandIndex, DeviceIndex, Follower, NoTime, Outcome, Trace};
+use clscope_format::{ChunkKind, Reader, Stamps, ThreadId};
 
 use crate::bench::*;
 
@@ -141,4 +143,34 @@ fn the_launch_that_opens_a_timed_burst_stands_for_no_other() {
     }
     let total_ns = bench.summary().totals.kernels["work"].total_ns();
     assert_eq!(total_ns, Some((10 * 30 * US + 990 * 10 * US) as i64));
+}
+
+#[test]
+fn a_follower_fits_the_same_clock_without_reading_old_commands_again() {
+    let mut bench = Bench::gpus(1);
+    bench.device_clock = Box::new(|ns| 777 + ns + ns / 10_000);
+    // The first thread's block never grows, and the second one's does.
+    for thread in [0, 1, 1] {
+        bench.thread = ThreadId(thread);
+        for _ in 0..20 {
+            bench.run(|b| b.launch(0, 0, MS));
+            bench.finish_all();
+        }
+        bench.flush();
+    }
+    let mut bytes = bench.script.finish();
+    let reader = |bytes: &[u8]| Reader::new(Cursor::new(bytes.to_vec())).unwrap();
+    let chunks = reader(&bytes).chunks().to_vec();
+    let flushes = chunks.iter().filter(|chunk| chunk.kind == ChunkKind::COMPLETIONS);
+    let ends = Vec::from_iter(flushes.map(|chunk| chunk.end_offset() as usize));
+    let facts = |trace: Trace| (trace.catalog.devices[DeviceIndex(0)].clock.unwrap(), trace.losses);
+    let afresh = |bytes: &[u8]| facts(Trace::from_bytes(bytes.to_vec()).unwrap());
+    let mut follower = Follower::default();
+    let mut follow = |bytes: &[u8]| facts(follower.open("live".as_ref(), reader(bytes)).unwrap());
+
+    assert_eq!(follow(&bytes[..ends[1]]), afresh(&bytes[..ends[1]]));
+    let grown = afresh(&bytes[..ends[2]]);
+    bytes[ends[0] - 1] ^= 1;
+    assert_ne!(afresh(&bytes[..ends[2]]), grown, "reading it again would meet the damage");
+    assert_eq!(follow(&bytes[..ends[2]]), grown);
 }

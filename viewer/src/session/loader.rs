@@ -4,10 +4,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clscope_analysis::timeline::{Excerpt, overview};
-use clscope_analysis::{OpenError, Span, Trace};
+use clscope_analysis::{Follower, OpenError, Span, Trace};
 use clscope_format::{ReadError, Reader};
 
 use super::content::{Base, Content};
@@ -83,28 +83,31 @@ fn follow(
 ) -> Result<(), OpenError> {
     let error = |cause: ReadError| OpenError { path: path.into(), cause };
     let file = file.map_err(|cause| error(cause.into()))?;
-    let mut seen_bytes = 0;
+    let (mut seen_bytes, mut follower) = (0, Follower::default());
     while worker.is_wanted() {
         let bytes = file.metadata().map_err(|cause| error(cause.into()))?.len();
         if std::mem::replace(&mut seen_bytes, bytes) == bytes {
             thread::sleep(LIVE_POLL);
             continue;
         }
+        let began = Instant::now();
         // The clones share one position, which is safe as only this thread reads a live trace.
         let reader = match file.try_clone().map_err(ReadError::from).and_then(Reader::new) {
             // Its header is not all there yet.
             Err(ReadError::Damaged(_)) => continue,
             other => other.map_err(error)?,
         };
-        let trace = Trace::from_readers(vec![(path.into(), reader)])?;
+        let trace = follower.open(path, reader)?;
         if trace.is_whole() {
             return load(trace, max_calls, worker);
         }
         let latest = Excerpt::load(&trace, latest(&trace))?;
         let mut content = Content::new(Arc::new(trace), Base::Excerpt(Arc::new(latest)), max_calls);
         content.is_live = true;
+        // Resting as long as a refresh took leaves the processors to the program half of the time.
+        let rest = began.elapsed().max(LIVE_POLL);
         worker.send(Ok(content));
-        thread::sleep(LIVE_POLL);
+        thread::sleep(rest);
     }
     Ok(())
 }
