@@ -94,7 +94,7 @@ fn content(ui: &mut Ui, finding: &Finding, is_open: bool) {
         ui.add(Label::new(bold(finding.rule)).truncate());
     };
     let saving = |ui: &mut Ui| {
-        if let Some(saving_ns) = finding.saving_ns {
+        if let Some(saving_ns) = finding.saving_ns.filter(|&ns| ns > 0) {
             let saving =
                 bold(format!("saves ~{}", units::duration(saving_ns))).small().color(theme.accent);
             ui.label(saving).on_hover_text("Predicted, by replaying the run with this fixed.");

@@ -1,7 +1,9 @@
 //! Findings, details, statistics and buffers.
 
 use clscope_analysis::CallIndex;
+use clscope_analysis::synthetic::{Script, Step};
 use clscope_analysis::timeline::Item;
+use clscope_format::DeviceKind;
 use egui::{Key, Modifiers, OutputCommand, pos2};
 use egui_kittest::kittest::Queryable;
 
@@ -80,4 +82,19 @@ fn tables_sort_and_a_row_filters_the_timeline() {
     viewer.click_label("Buffers");
     viewer.click(viewer.harness.get_by_label("buffer 1").rect().center());
     assert_eq!(viewer.highlighted(), Some(12));
+}
+
+#[test]
+fn only_a_finding_that_saves_time_names_a_saving() {
+    // A second CPU device has the same cores, and so adds nothing.
+    for (kind, saves) in [(DeviceKind::Gpu, true), (DeviceKind::Cpu, false)] {
+        let mut script = Script::default();
+        let [busy, _] = [(); 2].map(|()| script.device("Device", |device| device.kind = kind));
+        let (queue, kernel) = (script.queue(busy, false), script.kernel("step"));
+        script.enqueue(Step::kernel(queue, kernel, 10_000_000));
+        script.finish_queue(queue);
+        let viewer = Viewer::showing(script.finish());
+        assert!(viewer.says("Finding idle-device"));
+        assert_eq!(viewer.says("saves ~"), saves);
+    }
 }
