@@ -17,6 +17,7 @@ mod lock;
 mod objects;
 mod repeats;
 mod session;
+mod settings;
 mod stacks;
 mod thread;
 mod timing;

@@ -2,13 +2,15 @@
 
 mod build;
 mod labels;
+mod resolver;
 
 use std::sync::Arc;
 
 use clscope_format as format;
 use rustc_hash::FxHashMap;
 
-pub(crate) use build::{ProcessFacts, Resolver};
+pub(crate) use build::ProcessFacts;
+pub(crate) use resolver::Resolver;
 
 use crate::clock::ClockFit;
 use crate::table::*;

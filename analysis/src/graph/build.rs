@@ -14,7 +14,7 @@ impl Graph {
             || steps::host_steps(run, |command| throttled.contains_key(&command)),
             || {
                 let (usual_edges, queue_edges) = queue_edges(run, queues);
-                (usual_edges, queue_edges, queues::busy_edges(run))
+                (usual_edges, queue_edges, engines::busy_edges(run))
             },
         );
         let mut graph = Self {

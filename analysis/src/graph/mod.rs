@@ -10,6 +10,7 @@
 mod build;
 mod edge;
 mod edge_lists;
+mod engines;
 mod handoffs;
 mod new_ends;
 mod order;

@@ -2,6 +2,8 @@
 
 mod generate;
 mod script;
+mod step;
 
 pub use generate::generate;
-pub use script::{Handle, Script, Step};
+pub use script::Script;
+pub use step::{Handle, Step};

@@ -1,6 +1,7 @@
 //! One or more trace files, opened as one timeline.
 
 mod alignment;
+mod block_loader;
 mod blocks;
 mod follower;
 mod load;

@@ -8,7 +8,7 @@ use super::module::Module;
 use super::stubs::STUBS_PER_ROUTE;
 use super::{Scope, export, layer, linked};
 use crate::api::Function;
-use crate::session::Settings;
+use crate::settings::Settings;
 
 export!(dlsym, STUBS_PER_ROUTE - 1);
 

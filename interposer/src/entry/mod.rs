@@ -22,7 +22,7 @@ pub use route::{Route, Source};
 pub(crate) use stubs::{export, stub, trampoline};
 
 use crate::api::Function;
-use crate::session::Settings;
+use crate::settings::Settings;
 use stubs::STUBS_PER_ROUTE;
 
 /// A call on its way to a hook.

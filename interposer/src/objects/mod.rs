@@ -8,6 +8,7 @@ mod context;
 mod device;
 mod event;
 mod kernel;
+mod kernel_state;
 mod memory;
 mod pci;
 mod program;
