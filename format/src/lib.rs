@@ -11,6 +11,7 @@ pub mod limits;
 #[cfg(feature = "packed")]
 mod packed;
 mod text;
+mod zigzag;
 
 pub use call::*;
 pub use error::{Malformed, ReadError};

@@ -1,6 +1,7 @@
 //! Decodes the records of one segment.
 
 use super::record::*;
+use crate::zigzag::unfold;
 use crate::{Call, Completion, EventId, Malformed, StackId, Stamps, codec};
 
 const DAMAGED: Malformed = Malformed("a journal record is damaged");

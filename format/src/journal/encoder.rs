@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::record::*;
+use crate::zigzag::fold;
 use crate::{Call, Completion, Stamps};
 
 pub(super) const MAX_VARINT_BYTES: usize = 10;

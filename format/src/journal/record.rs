@@ -24,12 +24,3 @@ pub(super) struct Previous {
     pub stamps: [u64; 4],
     pub event: u64,
 }
-
-/// Interleaves positive and negative numbers, so that small ones of both signs stay short.
-pub(super) fn fold(signed: i64) -> u64 {
-    (signed << 1 ^ signed >> 63) as u64
-}
-
-pub(super) fn unfold(folded: u64) -> i64 {
-    (folded >> 1) as i64 ^ -((folded & 1) as i64)
-}

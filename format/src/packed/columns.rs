@@ -5,6 +5,7 @@
 //! ```
 
 use crate::Malformed;
+use crate::zigzag::{fold, unfold};
 
 const CUT_SHORT: Malformed = Malformed("a column is cut short");
 
@@ -82,11 +83,10 @@ impl<'a> Cursor<'a> {
 
 /// `value - base`, folded so that small differences of either sign are small numbers.
 pub(super) fn difference(value: u64, base: u64) -> u64 {
-    let signed = value.wrapping_sub(base) as i64;
-    ((signed << 1) ^ (signed >> 63)) as u64
+    fold(value.wrapping_sub(base) as i64)
 }
 
 /// The inverse of [`difference`].
 pub(super) fn add_difference(base: u64, folded: u64) -> u64 {
-    base.wrapping_add((folded >> 1) ^ (folded & 1).wrapping_neg())
+    base.wrapping_add_signed(unfold(folded))
 }

@@ -12,6 +12,8 @@ use super::route::MAX_ROUTES;
 
 /// A stub's number is its route times this, plus its function.
 pub const STUBS_PER_ROUTE: usize = 256;
+// The last stub of route 0 stands for `dlsym`.
+const _: () = assert!(crate::api::Function::COUNT < STUBS_PER_ROUTE);
 
 pub fn address(number: usize) -> *const c_void {
     (all_stubs as *const c_void).wrapping_byte_add(number * STUB_BYTES)

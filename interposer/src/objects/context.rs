@@ -28,11 +28,7 @@ impl ActiveCall {
     pub fn context(&self, handle: Handle) -> Arc<Context> {
         self.objects.contexts.get(handle).unwrap_or_else(|| {
             let new = self.describe_context(handle, &[], Life::adopted);
-            let (context, is_new) = self.objects.contexts.adopt(handle, new);
-            if is_new {
-                self.announce_context(&context);
-            }
-            context
+            self.objects.contexts.adopt(handle, new, |context| self.announce_context(context))
         })
     }
 

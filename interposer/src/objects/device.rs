@@ -37,12 +37,15 @@ impl ActiveCall {
                 (query.text(CL_PLATFORM_VENDOR), query.text(CL_PLATFORM_VERSION));
             let (forwards, is_at_least_1_2) = (name.starts_with("SOCL"), is_at_least_1_2(&version));
             let new = Platform { life: Life::adopted(id), forwards, is_at_least_1_2 };
-            let (platform, is_new) = self.objects.platforms.adopt(handle, new);
-            if is_new {
-                let fact = format::Platform { id, name, vendor, version, forwards };
-                self.thread.fact(Fact::Platform(fact));
-            }
-            platform
+            self.objects.platforms.adopt(handle, new, |_| {
+                self.thread.fact(Fact::Platform(format::Platform {
+                    id,
+                    name,
+                    vendor,
+                    version,
+                    forwards,
+                }))
+            })
         })
     }
 
@@ -53,11 +56,7 @@ impl ActiveCall {
             let parent = new.is_at_least_1_2.then(|| query.handle(CL_DEVICE_PARENT_DEVICE));
             let parent = parent.flatten().filter(|&parent| parent != handle);
             fact.parent = parent.map(|parent| self.device(parent).life.id);
-            let (device, is_new) = self.objects.devices.adopt(handle, new);
-            if is_new {
-                self.thread.fact(Fact::Device(fact));
-            }
-            device
+            self.objects.devices.adopt(handle, new, |_| self.thread.fact(Fact::Device(fact)))
         })
     }
 

@@ -127,11 +127,7 @@ impl ActiveCall {
     #[cold]
     fn adopt_kernel(&self, handle: Handle) -> Local<Kernel> {
         let (new, fact) = self.describe_kernel(handle, None, None, Life::adopted);
-        let (kernel, is_new) = self.objects.kernels.adopt(handle, new);
-        if is_new {
-            self.thread.fact(Fact::Kernel(fact));
-        }
-        Rc::new(kernel)
+        Rc::new(self.objects.kernels.adopt(handle, new, |_| self.thread.fact(Fact::Kernel(fact))))
     }
 
     /// Asks the driver for the program and the name, where the caller does not know them.

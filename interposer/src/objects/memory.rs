@@ -105,11 +105,9 @@ impl ActiveCall {
     pub fn memory(&self, handle: Handle) -> Local<Memory> {
         self.known_memory(handle).unwrap_or_else(|| {
             let (new, fact) = self.describe_memory(handle, Life::adopted);
-            let (memory, is_new) = self.objects.memory.adopt(handle, new);
-            if is_new {
-                self.thread.fact(Fact::Memory(fact));
-            }
-            Rc::new(memory)
+            Rc::new(
+                self.objects.memory.adopt(handle, new, |_| self.thread.fact(Fact::Memory(fact))),
+            )
         })
     }
 

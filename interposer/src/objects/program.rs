@@ -77,11 +77,7 @@ impl ActiveCall {
             let context =
                 self.route.query(Function::clGetProgramInfo, handle).handle(CL_PROGRAM_CONTEXT);
             let (new, fact) = self.describe_program(context, Content::default(), Life::adopted);
-            let (program, is_new) = self.objects.programs.adopt(handle, new);
-            if is_new {
-                self.thread.fact(fact);
-            }
-            program
+            self.objects.programs.adopt(handle, new, |_| self.thread.fact(fact))
         })
     }
 

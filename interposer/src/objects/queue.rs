@@ -91,11 +91,11 @@ impl ActiveCall {
             replaced_array: inherited.and_then(|queue| queue.replaced_array.clone()),
         };
         let new = self.describe_queue(handle, requested, Life::adopted);
-        let (queue, is_new) = self.objects.queues.adopt(handle, new);
-        if is_new {
-            self.thread.fact(Fact::Queue(queue.fact.clone()));
-        }
-        Rc::new(queue)
+        Rc::new(
+            self.objects
+                .queues
+                .adopt(handle, new, |queue| self.thread.fact(Fact::Queue(queue.fact.clone()))),
+        )
     }
 
     fn describe_queue(

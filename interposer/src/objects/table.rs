@@ -108,12 +108,16 @@ impl<T: Object> Table<T> {
         object
     }
 
-    /// Enters an object unless another thread has just done so, and says whether it did.
-    pub fn adopt(&self, handle: Handle, object: T) -> (Arc<T>, bool) {
+    /// Enters an object and announces it, unless another thread has just done so.
+    pub fn adopt(&self, handle: Handle, object: T, announce: impl FnOnce(&T)) -> Arc<T> {
         let object = Arc::new(object);
-        let mut shard = self.0.of(handle).lock();
-        let entered = shard.entry(handle).or_insert_with(|| Arc::clone(&object));
-        (Arc::clone(entered), Arc::ptr_eq(entered, &object))
+        let entered = Arc::clone(
+            self.0.of(handle).lock().entry(handle).or_insert_with(|| Arc::clone(&object)),
+        );
+        if Arc::ptr_eq(&entered, &object) {
+            announce(&entered);
+        }
+        entered
     }
 
     pub fn remove(&self, handle: Handle) {
