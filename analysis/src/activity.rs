@@ -22,7 +22,7 @@ pub struct DeviceActivity {
 
 impl DeviceActivity {
     /// The stretches of `span` in which the device did nothing.
-    pub fn idle(&self, span: Span) -> impl Iterator<Item = Span> {
+    pub(crate) fn idle(&self, span: Span) -> impl Iterator<Item = Span> {
         self.other.uncovered(self.exposed.uncovered(self.kernels.gaps(span)))
     }
 }

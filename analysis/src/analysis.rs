@@ -72,7 +72,7 @@ impl Analysis {
     }
 
     /// The calls that the critical path runs through, by thread and time.
-    pub fn critical_calls(&self) -> impl Iterator<Item = CallIndex> {
+    pub(crate) fn critical_calls(&self) -> impl Iterator<Item = CallIndex> {
         let held = self.graph.step_nodes().filter(|&node| self.path().holds.has(node));
         let steps = held.filter_map(|node| self.graph.step(node));
         steps
@@ -89,11 +89,6 @@ impl Analysis {
 
     pub fn start_cause(&self, command: CommandIndex) -> StartCause {
         StartCause::of(&self.run, &self.graph, command)
-    }
-
-    /// The time between the command being ready and starting.
-    pub fn latency_ns(&self, command: CommandIndex) -> Option<i64> {
-        self.run.commands[command].measured_span().map(|_| self.graph.lag_ns(command))
     }
 
     /// The first call makes a pass over the whole run.

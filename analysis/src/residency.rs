@@ -185,7 +185,7 @@ impl Residency {
     }
 
     /// The transfers inferred for one command.
-    pub fn transfers_for(&self, command: CommandIndex) -> &[InferredTransfer] {
+    pub(crate) fn transfers_for(&self, command: CommandIndex) -> &[InferredTransfer] {
         let rest = &self.transfers[self.transfers.partition_point(|t| t.command < command)..];
         &rest[..rest.partition_point(|transfer| transfer.command == command)]
     }

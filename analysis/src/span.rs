@@ -46,7 +46,7 @@ impl Span {
 pub struct SpanSet(Vec<Span>);
 
 impl SpanSet {
-    pub fn union_of(mut spans: Vec<Span>) -> Self {
+    pub(crate) fn union_of(mut spans: Vec<Span>) -> Self {
         spans.retain(|span| !span.is_empty());
         // The input is a few sorted runs, one a queue, which the stable sort merges in linear time.
         spans.sort_by_key(|span| span.start_ns);
@@ -74,17 +74,17 @@ impl SpanSet {
     }
 
     /// The members that overlap `span`, unclipped.
-    pub fn overlapping(&self, span: Span) -> &[Span] {
+    pub(crate) fn overlapping(&self, span: Span) -> &[Span] {
         let rest = &self.0[self.0.partition_point(|member| member.end_ns <= span.start_ns)..];
         &rest[..rest.partition_point(|member| member.start_ns < span.end_ns)]
     }
 
-    pub fn overlap_ns(&self, span: Span) -> i64 {
+    pub(crate) fn overlap_ns(&self, span: Span) -> i64 {
         self.overlapping(span).iter().map(|member| member.clip(span).duration_ns()).sum()
     }
 
     /// The parts of `span` that the set leaves free.
-    pub fn gaps(&self, span: Span) -> impl Iterator<Item = Span> {
+    pub(crate) fn gaps(&self, span: Span) -> impl Iterator<Item = Span> {
         let members = self.overlapping(span);
         let starts = [span.start_ns].into_iter().chain(members.iter().map(|member| member.end_ns));
         let ends = members.iter().map(|member| member.start_ns).chain([span.end_ns]);
@@ -93,7 +93,10 @@ impl SpanSet {
 
     /// The parts of `spans`, which are sorted and apart, that the set leaves free. One linear
     /// sweep.
-    pub fn uncovered(&self, mut spans: impl Iterator<Item = Span>) -> impl Iterator<Item = Span> {
+    pub(crate) fn uncovered(
+        &self,
+        mut spans: impl Iterator<Item = Span>,
+    ) -> impl Iterator<Item = Span> {
         let (mut members, mut rest) = (self.0.iter().peekable(), Span::default());
         std::iter::from_fn(move || {
             loop {
@@ -112,7 +115,7 @@ impl SpanSet {
         })
     }
 
-    pub fn without(&self, other: &Self) -> Self {
+    pub(crate) fn without(&self, other: &Self) -> Self {
         if self.0.is_empty() || other.0.is_empty() {
             return self.clone();
         }

@@ -28,7 +28,10 @@ impl Default for Style {
 pub fn gantt(trace: &Trace, span: Option<Span>, style: Style) -> Result<Picture, OpenError> {
     let covered = span.map_or(trace.span(), |span| span.clip(trace.span()));
     if trace.calls_in(covered) <= Excerpt::MAX_CALLS {
-        return Ok(style.picture_of(&Excerpt::load(trace, covered)?, span));
+        let excerpt = Excerpt::load(trace, covered)?;
+        return Ok(
+            style.picture(&Scene::plain(&excerpt.timeline, Some(&excerpt), style.theme), span)
+        );
     }
     let timeline = overview::of(trace, covered)?;
     let scene = Scene::plain(&timeline, None, style.theme);
@@ -36,11 +39,6 @@ pub fn gantt(trace: &Trace, span: Option<Span>, style: Style) -> Result<Picture,
 }
 
 impl Style {
-    /// Like [`gantt`], for a caller that has loaded and analysed the span already.
-    pub fn picture_of(self, excerpt: &Excerpt, span: Option<Span>) -> Picture {
-        self.picture(&Scene::plain(&excerpt.timeline, Some(excerpt), self.theme), span)
-    }
-
     fn picture(self, scene: &Scene, span: Option<Span>) -> Picture {
         let placement = Placement {
             rect: Rect::from_min_size(Pos2::ZERO, vec2(self.width, f32::INFINITY)),

@@ -138,7 +138,7 @@ fn draw_pin(scene: &Scene, layer: &mut Layer, centre: Pos2, is_pinned: bool) {
 
 impl Group {
     /// What it is, its name, and a remark.
-    pub fn titles(self, catalog: &Catalog) -> (String, String, String) {
+    pub(crate) fn titles(self, catalog: &Catalog) -> (String, String, String) {
         match self {
             Self::Process(process) => {
                 let info = &catalog.processes[process].info;

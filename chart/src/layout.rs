@@ -65,7 +65,7 @@ impl Placement {
 
 impl Band {
     /// The height that the bars of one row take.
-    pub fn row_y(&self, row: usize) -> Rangef {
+    pub(crate) fn row_y(&self, row: usize) -> Rangef {
         let pitch = (self.y.span() - ROW_GAP) / self.rows.max(1) as f32;
         let top = self.y.min + ROW_GAP + row as f32 * pitch;
         Rangef::new(top, top + pitch - ROW_GAP)
@@ -132,7 +132,7 @@ impl Layout {
     }
 
     /// The part of the chart to which `band` is clipped.
-    pub fn region(&self, band: &Band) -> Rect {
+    pub(crate) fn region(&self, band: &Band) -> Rect {
         if band.is_pinned { self.pinned } else { self.body }
     }
 

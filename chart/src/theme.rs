@@ -122,7 +122,7 @@ impl Theme {
     }
 
     /// `colour` at `strength` over the canvas.
-    pub fn faded(&self, colour: Color32, strength: f32) -> Color32 {
+    pub(crate) fn faded(&self, colour: Color32, strength: f32) -> Color32 {
         self.canvas.lerp_to_gamma(colour, strength)
     }
 

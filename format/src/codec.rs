@@ -24,7 +24,7 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 /// Decodes the value at the front of `bytes`, and advances past it.
-pub fn decode_next<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, Malformed> {
+pub(crate) fn decode_next<T: DeserializeOwned>(bytes: &mut &[u8]) -> Result<T, Malformed> {
     let (value, used) = bincode::serde::decode_from_slice(bytes, config())
         .map_err(|_| Malformed("a record does not decode"))?;
     *bytes = &bytes[used..];

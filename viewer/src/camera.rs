@@ -33,24 +33,24 @@ impl Camera {
         self.target
     }
 
-    pub fn everything(&self) -> Span {
+    pub(crate) fn everything(&self) -> Span {
         Span::new(0, self.limit_ns.max(MIN_VIEW_NS))
     }
 
-    pub fn set_limit(&mut self, limit_ns: i64) {
+    pub(crate) fn set_limit(&mut self, limit_ns: i64) {
         self.limit_ns = limit_ns;
         let within = |span: Span| self.within_limits(span.start_ns, span.duration_ns());
         (self.shown, self.target) = (within(self.shown), within(self.target));
     }
 
     /// Shows `span` at once, and not as a move of the user's.
-    pub fn fit(&mut self, span: Span) {
+    pub(crate) fn fit(&mut self, span: Span) {
         self.target = self.within_limits(span.start_ns, span.duration_ns());
         self.shown = self.target;
     }
 
     /// Glides to `span`, widened on each side by `margin` times its length.
-    pub fn go_to(&mut self, span: Span, margin: f64) {
+    pub(crate) fn go_to(&mut self, span: Span, margin: f64) {
         let length_ns =
             ((span.duration_ns() as f64 * (1.0 + 2.0 * margin)) as i64).max(MIN_VIEW_NS);
         let start_ns = span.start_ns.midpoint(span.end_ns) - length_ns / 2;
@@ -62,7 +62,7 @@ impl Camera {
     }
 
     /// Pans just when `span` is out of view.
-    pub fn reveal(&mut self, span: Span) {
+    pub(crate) fn reveal(&mut self, span: Span) {
         if span.end_ns <= self.target.start_ns || span.start_ns >= self.target.end_ns {
             let length_ns = self.target.duration_ns();
             self.steer(span.start_ns - length_ns / 3, length_ns);
@@ -70,7 +70,7 @@ impl Camera {
     }
 
     /// Magnifies by `factor`. What is at `pivot`, from 0 at the left edge to 1, stays there.
-    pub fn zoom(&mut self, factor: f64, pivot: f64) {
+    pub(crate) fn zoom(&mut self, factor: f64, pivot: f64) {
         let old_ns = self.target.duration_ns() as f64;
         // Away from the old length, so that small steps are not rounded to nothing.
         let new_ns =
@@ -88,7 +88,7 @@ impl Camera {
     }
 
     /// Pans so that the view starts at `start_ns`, or as near as it can.
-    pub fn move_to(&mut self, start_ns: i64) {
+    pub(crate) fn move_to(&mut self, start_ns: i64) {
         self.steer(start_ns, self.target.duration_ns());
     }
 
@@ -97,11 +97,11 @@ impl Camera {
         self.shown = self.target;
     }
 
-    pub fn can_go(&self, back: bool) -> bool {
+    pub(crate) fn can_go(&self, back: bool) -> bool {
         !(if back { &self.back } else { &self.forward }).is_empty()
     }
 
-    pub fn go(&mut self, back: bool) {
+    pub(crate) fn go(&mut self, back: bool) {
         let (from, to) = match back {
             true => (&mut self.back, &mut self.forward),
             false => (&mut self.forward, &mut self.back),
@@ -113,7 +113,7 @@ impl Camera {
     }
 
     /// Glides on towards the target.
-    pub fn advance(&mut self, now_seconds: f64, elapsed_seconds: f64) {
+    pub(crate) fn advance(&mut self, now_seconds: f64, elapsed_seconds: f64) {
         self.now_seconds = now_seconds;
         let left = (-elapsed_seconds / GLIDE_SECONDS).exp();
         let close_ns = self.target.duration_ns() as f64 / 2000.0;

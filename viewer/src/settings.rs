@@ -46,20 +46,20 @@ impl Default for Settings {
 
 impl Settings {
     /// `viewer.json` in the user's configuration folder.
-    pub fn default_path() -> Option<PathBuf> {
+    pub(crate) fn default_path() -> Option<PathBuf> {
         let configured = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from);
         let folder = configured.filter(|folder| folder.is_absolute());
         Some(folder.or_else(|| Some(env::home_dir()?.join(".config")))?.join("clscope/viewer.json"))
     }
 
     /// The defaults where the file is missing or cannot be understood.
-    pub fn load(path: &Path) -> Self {
+    pub(crate) fn load(path: &Path) -> Self {
         let bytes = fs::read(path).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
     /// Through a rename, so that another window never reads half a file.
-    pub fn save(&self, path: &Path) -> io::Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> io::Result<()> {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
         let file = tempfile::NamedTempFile::new_in(folder)?;
@@ -75,7 +75,7 @@ impl Settings {
         })
     }
 
-    pub fn add_recent(&mut self, path: &Path) {
+    pub(crate) fn add_recent(&mut self, path: &Path) {
         let Ok(path) = std::path::absolute(path) else { return };
         let stored =
             path.into_os_string().into_string().map_or_else(StoredPath::Bytes, StoredPath::Text);

@@ -26,7 +26,7 @@ impl Catalog {
     }
 
     /// `device 1 (NVIDIA H100)`: for sentences.
-    pub fn device_phrase(&self, device: DeviceIndex) -> String {
+    pub(crate) fn device_phrase(&self, device: DeviceIndex) -> String {
         let name = units::shortened(self.devices[device].info.name.trim(), 24);
         format!("device {} ({name})", device.0)
     }
@@ -45,7 +45,7 @@ impl Catalog {
         format!("{noun} {}", index.0)
     }
 
-    pub fn kernel_label(&self, kernel: KernelIndex) -> String {
+    pub(crate) fn kernel_label(&self, kernel: KernelIndex) -> String {
         units::shortened(&self.kernels[kernel].name, MAX_NAME_CHARS)
     }
 

@@ -178,12 +178,12 @@ impl Catalog {
     }
 
     /// The device whose memory this one works on; `None` for the host's.
-    pub fn own_memory(&self, device: DeviceIndex) -> Option<DeviceIndex> {
+    pub(crate) fn own_memory(&self, device: DeviceIndex) -> Option<DeviceIndex> {
         self.ancestry(device).last().filter(|&root| !self.devices[root].info.unified_memory)
     }
 
     /// Whether the memory is made again on the real devices behind a platform such as SOCL.
-    pub fn memory_is_forwarded(&self, memory: MemoryIndex) -> bool {
+    pub(crate) fn memory_is_forwarded(&self, memory: MemoryIndex) -> bool {
         let devices = self.memories[memory].context.map(|context| &self.contexts[context].devices);
         devices
             .and_then(|devices| devices.first())

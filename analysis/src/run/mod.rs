@@ -90,7 +90,7 @@ impl Run {
     }
 
     /// The command that a call enqueued.
-    pub fn command_of(&self, call: CallIndex) -> Option<CommandIndex> {
+    pub(crate) fn command_of(&self, call: CallIndex) -> Option<CommandIndex> {
         self.commands
             .binary_search_by_key(&call, |command| command.call)
             .ok()
@@ -112,7 +112,7 @@ impl Run {
     }
 
     /// The loaded commands among a call's events.
-    pub fn awaited_commands(&self, call: CallIndex) -> impl Iterator<Item = CommandIndex> {
+    pub(crate) fn awaited_commands(&self, call: CallIndex) -> impl Iterator<Item = CommandIndex> {
         self.events(call).iter().filter_map(|event| self.command_with_id(event.command_id()?))
     }
 
@@ -185,7 +185,7 @@ impl Run {
     }
 
     /// `clFinish (solver.c:52)`: for sentences.
-    pub fn call_phrase(&self, call: CallIndex) -> String {
+    pub(crate) fn call_phrase(&self, call: CallIndex) -> String {
         let line = self.source_line(call).map(|line| format!(" ({line})"));
         units::shortened(&self.site(call).function, 80) + &line.unwrap_or_default()
     }

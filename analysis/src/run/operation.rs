@@ -107,12 +107,12 @@ pub fn kind_key(kind: CommandKind) -> &'static str {
 }
 
 impl Launch {
-    pub fn work_items(&self) -> u64 {
+    pub(crate) fn work_items(&self) -> u64 {
         self.global.iter().fold(1, |items, &size| items.saturating_mul(size))
     }
 
     /// `None` where the driver chooses their size.
-    pub fn work_groups(&self) -> Option<u64> {
+    pub(crate) fn work_groups(&self) -> Option<u64> {
         let sizes = self.global.iter().zip(self.local?);
         Some(sizes.fold(1, |groups, (global, local)| {
             groups.saturating_mul(global.div_ceil(local.max(1)))
@@ -133,7 +133,7 @@ impl Access {
     }
 
     /// Each contiguous range of `root` that it touches.
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> + use<> {
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> + use<> {
         let (extent, length) = (self.extent(), self.length_bytes);
         let has_holes = |rect: &Rect| {
             length.saturating_mul(rect.rows).saturating_mul(rect.slices) < extent.end - extent.start
@@ -156,7 +156,7 @@ impl Access {
 
 impl Operation {
     /// The addresses of the host's side of a transfer.
-    pub fn host_range(&self) -> Option<Range<u64>> {
+    pub(crate) fn host_range(&self) -> Option<Range<u64>> {
         let address = self.host?.address;
         Some(address..address.saturating_add(self.bytes?))
     }

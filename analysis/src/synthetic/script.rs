@@ -1,6 +1,6 @@
 //! Plays a one-process OpenCL program against ideal devices, and writes its trace.
 //!
-//! Each call takes [`Script::CALL_NS`]. A command starts [`Script::LATENCY_NS`] after its call has
+//! Each call takes a microsecond. A command starts [`Script::LATENCY_NS`] after its call has
 //! returned and all that it waits for has ended. A device runs one kernel at a time, and one
 //! transfer in each direction. It panics on a failed write, as test code may.
 
@@ -47,7 +47,7 @@ impl Default for Script {
 }
 
 impl Script {
-    pub const CALL_NS: u64 = 1_000;
+    pub(crate) const CALL_NS: u64 = 1_000;
     pub const LATENCY_NS: u64 = 2_000;
 
     pub fn open(self) -> Trace {

@@ -85,7 +85,7 @@ impl BarKind {
         self.is_fault() || matches!(self, Self::Estimated | Self::Inferred)
     }
 
-    pub fn is_transfer(self) -> bool {
+    pub(crate) fn is_transfer(self) -> bool {
         matches!(self, Self::Upload | Self::Download | Self::DeviceCopy | Self::Inferred)
     }
 }

@@ -26,7 +26,7 @@ impl Raster {
         (self.pixel_ns() * MIN_BAR_PIXELS).ceil() as i64
     }
 
-    pub fn pixel_span(&self, pixel: u32) -> Span {
+    pub(crate) fn pixel_span(&self, pixel: u32) -> Span {
         let pixel_ns = self.pixel_ns();
         let edge_ns = |pixel: u32| self.span.start_ns + (f64::from(pixel) * pixel_ns) as i64;
         Span::new(edge_ns(pixel), edge_ns(pixel + 1))

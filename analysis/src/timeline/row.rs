@@ -68,13 +68,13 @@ impl Row {
     }
 
     /// The kinds of its bars.
-    pub fn kinds(&self) -> impl Iterator<Item = BarKind> {
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = BarKind> {
         let root = self.levels.last().and_then(|top| top.first());
         root.into_iter().flat_map(|root| root.busy.kinds())
     }
 
     /// The bars that touch `span`.
-    pub fn within(&self, span: Span) -> &[Bar] {
+    pub(crate) fn within(&self, span: Span) -> &[Bar] {
         let rest = &self.bars[self.bars.partition_point(|bar| bar.span.end_ns < span.start_ns)..];
         &rest[..rest.partition_point(|bar| bar.span.start_ns <= span.end_ns)]
     }
@@ -92,7 +92,7 @@ impl Row {
         standout.or_else(|| neighbours.filter(in_reach).min_by_key(distance_ns)).copied()
     }
 
-    pub fn sample(&self, raster: Raster, emit: &mut dyn FnMut(Piece)) {
+    pub(crate) fn sample(&self, raster: Raster, emit: &mut dyn FnMut(Piece)) {
         if self.bars.is_empty() {
             return;
         }

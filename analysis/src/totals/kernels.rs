@@ -26,7 +26,7 @@ impl KernelTotals {
     }
 
     /// Each time that a measured launch took, and how many did.
-    pub fn measured_ns(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
+    pub(crate) fn measured_ns(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
         self.measured.iter().map(|(&ns, &count)| (ns, count))
     }
 

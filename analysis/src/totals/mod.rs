@@ -78,11 +78,11 @@ pub struct Totals {
 
 impl Totals {
     /// Empty totals, to which the runs that tile `span` are added.
-    pub fn new(catalog: &crate::Catalog, span: Span) -> Self {
+    pub(crate) fn new(catalog: &crate::Catalog, span: Span) -> Self {
         Self { span, devices: catalog.devices.map(|_| DeviceTotals::default()), ..Self::default() }
     }
 
-    pub fn add(&mut self, analysis: &Analysis) {
+    pub(crate) fn add(&mut self, analysis: &Analysis) {
         let run = &*analysis.run;
         self.calls += run.calls.iter().filter(|call| run.owns(call.begin_ns)).count() as u64;
         self.add_commands(run);
@@ -142,7 +142,7 @@ impl Totals {
     }
 
     /// Whether timing its commands probably made the run over 10% longer.
-    pub fn is_distorted(&self) -> bool {
+    pub(crate) fn is_distorted(&self) -> bool {
         self.tracing_cost_ns.saturating_mul(11) > self.span.duration_ns()
     }
 }

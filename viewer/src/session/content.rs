@@ -78,7 +78,7 @@ impl Content {
     }
 
     /// How far the loading of more detail has come, in percent.
-    pub fn refining(&self) -> Option<u32> {
+    pub(crate) fn refining(&self) -> Option<u32> {
         self.refining.as_ref().map(|(_, task)| task.percent_done())
     }
 

@@ -79,7 +79,7 @@ impl Document {
     }
 
     /// How far the reading has come, in percent; 0 where that is not known.
-    pub fn loading(&self) -> Option<u32> {
+    pub(crate) fn loading(&self) -> Option<u32> {
         let loader = self.loader.as_ref().filter(|_| !self.is_live());
         loader.map(Task::percent_done).or_else(|| self.content.as_ref()?.refining())
     }
@@ -95,22 +95,22 @@ impl Document {
     }
 
     /// The latest statistics, and what tells them from the ones before.
-    pub fn statistics(&self) -> Option<(egui::Id, &Tabulated)> {
+    pub(crate) fn statistics(&self) -> Option<(egui::Id, &Tabulated)> {
         self.statistics.latest().map(|(key, tabulated)| (egui::Id::unique(key), tabulated))
     }
 
     /// How far the tabulating of a large range has come, in percent.
-    pub fn tabulating(&self) -> Option<u32> {
+    pub(crate) fn tabulating(&self) -> Option<u32> {
         self.statistics.progress().filter(|&percent| percent > 0)
     }
 
     /// From the session's time to the trace's.
-    pub fn own(&self, span: Span) -> Span {
+    pub(crate) fn own(&self, span: Span) -> Span {
         Span::new(span.start_ns + self.offset_ns, span.end_ns + self.offset_ns)
     }
 
     /// From the trace's time to the session's.
-    pub fn shared(&self, span: Span) -> Span {
+    pub(crate) fn shared(&self, span: Span) -> Span {
         Span::new(span.start_ns - self.offset_ns, span.end_ns - self.offset_ns)
     }
 

@@ -85,7 +85,7 @@ impl Session {
         self.documents.iter().any(Document::is_live)
     }
 
-    pub fn is_following(&self) -> bool {
+    pub(crate) fn is_following(&self) -> bool {
         self.is_live() && !self.camera.is_steered
     }
 
