@@ -40,7 +40,6 @@ table_indexes! {
     ProgramIndex,
     KernelIndex,
     UserEventIndex,
-    CommandBufferIndex,
     StackIndex,
     /// Valid in one [`crate::Run`].
     CallIndex,

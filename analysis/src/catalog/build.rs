@@ -14,8 +14,7 @@ const MAX_NESTING: usize = 32;
 pub(crate) struct ProcessFacts {
     pub info: format::Process,
     pub facts: Vec<Fact>,
-    /// The calls and the commands of each thread.
-    pub thread_counts: BTreeMap<ThreadId, (u64, u64)>,
+    pub commands_by_thread: BTreeMap<ThreadId, u64>,
     pub shift_ns: i64,
 }
 
@@ -70,20 +69,20 @@ impl Catalog {
                 }
                 (_, fact) => {
                     if let Fact::StuckCall { thread, .. } = fact {
-                        source.thread_counts.entry(thread).or_default();
+                        source.commands_by_thread.entry(thread).or_default();
                     }
                     others.push(fact);
                 }
             }
         }
-        for (id, (calls, commands)) in source.thread_counts {
+        for (id, commands) in source.commands_by_thread {
             let format::Thread { os_id, name, .. } = threads.remove(&id).unwrap_or_default();
             let previous = self.threads.last();
             let first_command_id = previous.map_or(0, |last| last.first_command_id + last.commands);
             if first_command_id > 1 << 60 {
                 return Err(Malformed("it claims an absurd number of commands"));
             }
-            let thread = Thread { process: index, os_id, name, calls, first_command_id, commands };
+            let thread = Thread { process: index, os_id, name, first_command_id, commands };
             process.threads.insert(id, self.threads.push(thread));
         }
         process.objects = self.number_objects(&objects);
@@ -114,7 +113,7 @@ impl Catalog {
                 Fact::Program(_) => Object::Program(next(&self.programs, *earlier)),
                 Fact::Kernel(_) => Object::Kernel(next(&self.kernels, *earlier)),
                 Fact::UserEvent { .. } => Object::UserEvent(next(&self.user_events, *earlier)),
-                _ => Object::CommandBuffer(next(&self.command_buffers, *earlier)),
+                _ => Object::CommandBuffer,
             };
             (id, object)
         });
@@ -129,7 +128,7 @@ impl Catalog {
         released: &FxHashMap<ObjectId, u64>,
     ) -> Result<(), Malformed> {
         let (first_device, first_queue) = (self.devices.len(), self.queues.len());
-        let (mut views, mut command_buffers) = (Vec::new(), Vec::new());
+        let mut views = Vec::new();
         for (id, fact) in objects {
             let lifetime = |created_ns| Lifetime {
                 created_ns: ids.time(created_ns),
@@ -149,10 +148,9 @@ impl Catalog {
                     constant_stamps: false,
                     info,
                 })),
-                Fact::Context(context) => drop(self.contexts.push(Context {
-                    devices: ids.devices(&context.devices)?,
-                    lifetime: lifetime(context.created_ns),
-                })),
+                Fact::Context(context) => {
+                    self.contexts.push(Context { devices: ids.devices(&context.devices)? });
+                }
                 Fact::Queue(queue) => drop(self.queues.push(Queue {
                     process,
                     context: ids.context(queue.context)?,
@@ -168,26 +166,21 @@ impl Catalog {
                     let parent = ids.memory(parent)?;
                     views.extend(parent.map(|_| index));
                     self.memories.push(Memory {
-                        process,
                         context: ids.context(memory.context)?,
                         kind: memory.kind,
                         flags: memory.flags,
                         size_bytes: memory.size_bytes,
                         root: parent.unwrap_or(index),
                         root_offset_bytes: parent.map_or(0, |_| offset_bytes),
-                        address: memory.address,
                         lifetime: lifetime(memory.created_ns),
                     });
                 }
                 Fact::Program(program) => drop(self.programs.push(Program {
                     context: ids.context(program.context)?,
-                    origin: program.origin,
                     content_hash: program.content_hash,
-                    lifetime: lifetime(program.created_ns),
                 })),
                 Fact::Kernel(kernel) => drop(
                     self.kernels.push(Kernel {
-                        program: ids.program(kernel.program)?,
                         name: kernel.name.into(),
                         parameters: kernel.parameters,
                         group_multiples: (kernel.group_multiples.into_iter())
@@ -195,13 +188,11 @@ impl Catalog {
                                 Some((ids.device(device).ok()??, multiple))
                             })
                             .collect(),
-                        lifetime: lifetime(kernel.created_ns),
                     }),
                 ),
                 Fact::UserEvent { created_ns, .. } => {
                     self.user_events.push(lifetime(created_ns));
                 }
-                Fact::CommandBuffer(buffer) => command_buffers.push(buffer.commands),
                 _ => {}
             }
         }
@@ -210,13 +201,7 @@ impl Catalog {
         for queue in &mut self.queues.items[first_queue..] {
             queue.forwards |= queue.device.is_some_and(|device| self.devices[device].forwards);
         }
-        views.into_iter().try_for_each(|view| self.find_root(view))?;
-        for commands in command_buffers {
-            let operations = commands.iter().map(|c| crate::Operation::resolve(c, ids, self));
-            let operations = operations.filter_map(Result::transpose).collect::<Result<_, _>>()?;
-            self.command_buffers.push(operations);
-        }
-        Ok(())
+        views.into_iter().try_for_each(|view| self.find_root(view))
     }
 
     fn link_devices(&mut self, first_device: usize) -> Result<(), Malformed> {

@@ -30,8 +30,6 @@ pub struct Catalog {
     pub builds: Vec<Build>,
     pub kernels: Table<KernelIndex, Kernel>,
     pub user_events: Table<UserEventIndex, Lifetime>,
-    /// The commands recorded in each command buffer.
-    pub command_buffers: Table<CommandBufferIndex, Vec<crate::Operation>>,
     pub stacks: Table<StackIndex, Vec<format::Frame>>,
     pub stuck_calls: Vec<StuckCall>,
     /// How each program that `record` started ended.
@@ -65,7 +63,7 @@ pub enum Object {
     Program(ProgramIndex),
     Kernel(KernelIndex),
     UserEvent(UserEventIndex),
-    CommandBuffer(CommandBufferIndex),
+    CommandBuffer,
 }
 
 #[derive(Debug)]
@@ -73,7 +71,6 @@ pub struct Thread {
     pub process: ProcessIndex,
     pub os_id: u32,
     pub name: String,
-    pub calls: u64,
     /// The thread's commands have the ids from `first_command_id` on.
     pub first_command_id: u64,
     pub commands: u64,
@@ -103,7 +100,6 @@ pub struct Device {
 #[derive(Debug)]
 pub struct Context {
     pub devices: Vec<DeviceIndex>,
-    pub lifetime: Lifetime,
 }
 
 #[derive(Debug)]
@@ -122,7 +118,6 @@ pub struct Queue {
 
 #[derive(Debug)]
 pub struct Memory {
-    pub process: ProcessIndex,
     pub context: Option<ContextIndex>,
     pub kind: format::MemoryKind,
     pub flags: u64,
@@ -130,16 +125,13 @@ pub struct Memory {
     /// The object that owns the storage: this one, unless it is a sub-buffer or a view.
     pub root: MemoryIndex,
     pub root_offset_bytes: u64,
-    pub address: Option<u64>,
     pub lifetime: Lifetime,
 }
 
 #[derive(Debug)]
 pub struct Program {
     pub context: Option<ContextIndex>,
-    pub origin: format::ProgramOrigin,
     pub content_hash: u64,
-    pub lifetime: Lifetime,
 }
 
 #[derive(Debug)]
@@ -155,12 +147,10 @@ pub struct Build {
 
 #[derive(Debug)]
 pub struct Kernel {
-    pub program: Option<ProgramIndex>,
     /// As the program spelled it; pass it through [`crate::units::printable`] to show it.
     pub name: Arc<str>,
     pub parameters: Vec<format::Parameter>,
     pub group_multiples: Vec<(DeviceIndex, u32)>,
-    pub lifetime: Lifetime,
 }
 
 /// A call that had not returned when its process ended.

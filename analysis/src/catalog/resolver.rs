@@ -33,8 +33,7 @@ impl Resolver<'_> {
         memory: Memory -> MemoryIndex,
         program: Program -> ProgramIndex,
         kernel: Kernel -> KernelIndex,
-        user_event: UserEvent -> UserEventIndex,
-        command_buffer: CommandBuffer -> CommandBufferIndex
+        user_event: UserEvent -> UserEventIndex
     }
 
     pub fn dangling<T>(&self) -> Result<Option<T>, Malformed> {

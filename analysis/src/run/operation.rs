@@ -24,7 +24,6 @@ pub struct Operation {
     /// A copy lists its source first.
     pub accesses: Box<[Access]>,
     pub host: Option<HostMemory>,
-    pub command_buffer: Option<CommandBufferIndex>,
     /// It runs again on another queue, and totals count it there.
     pub forwarded: bool,
     pub(crate) skipped_by_sampling: bool,
@@ -214,7 +213,6 @@ impl Operation {
             launch,
             accesses: accesses.into(),
             host: command.host,
-            command_buffer: ids.command_buffer(command.command_buffer.unwrap_or_default())?,
             forwarded: catalog.queues[queue].forwards,
             skipped_by_sampling: command.skipped_by_sampling,
             usual_class,

@@ -117,9 +117,7 @@ impl Trace {
                 let mut process = facts.remove(&number).unwrap_or_default();
                 for block in &mut own {
                     block.process = ProcessIndex::new(processes.len());
-                    let (calls, commands) = process.thread_counts.entry(block.thread).or_default();
-                    *calls += block.calls.iter().map(|chunk| u64::from(chunk.rows)).sum::<u64>();
-                    *commands = block.end_command();
+                    process.commands_by_thread.insert(block.thread, block.end_command());
                 }
                 processes.push(process);
                 blocks.extend(own);
