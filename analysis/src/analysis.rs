@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::activity::DeviceActivity;
 use crate::critical_path::CriticalPath;
-use crate::graph::{Cut, Graph, Node, QueueOrders};
+use crate::graph::{Cut, Graph, QueueOrders};
 use crate::idle::{IdleGap, IdleReasons};
 use crate::ordering::Ordering;
 use crate::races::Races;
@@ -22,7 +22,7 @@ pub struct Analysis {
     /// Every command, after all that must precede it.
     pub(crate) sequence: Vec<CommandIndex>,
     // Only a viewer asks for these, so a summary does not pay for them.
-    slacks_ns: OnceLock<Table<Node, i64>>,
+    slacks_ns: OnceLock<Table<CommandIndex, i64>>,
     activities: OnceLock<Table<DeviceIndex, DeviceActivity>>,
     idle_reasons: OnceLock<IdleReasons>,
 }
@@ -84,7 +84,7 @@ impl Analysis {
     /// makes a pass over the whole run.
     pub fn slack_ns(&self, command: CommandIndex) -> Option<i64> {
         self.run.commands[command].span()?;
-        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns())[Node::from(command)])
+        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns())[command])
     }
 
     pub fn start_cause(&self, command: CommandIndex) -> StartCause {

@@ -144,8 +144,8 @@ impl Graph {
         }
     }
 
-    /// How much later each node could have ended without the run ending later.
-    pub fn slacks_ns(&self) -> Table<Node, i64> {
+    /// How much later each command could have ended without the run ending later.
+    pub fn slacks_ns(&self) -> Table<CommandIndex, i64> {
         let last_ns = self.last_ns;
         let mut slacks_ns: Table<Node, _> =
             (0..self.node_count()).map(|at| last_ns - self.end_ns(Node::new(at))).collect();
@@ -157,6 +157,9 @@ impl Graph {
                 slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
             });
         }
-        slacks_ns
+        let mut commands_ns = slacks_ns.items;
+        commands_ns.truncate(self.run.commands.len());
+        commands_ns.shrink_to_fit();
+        commands_ns.into()
     }
 }

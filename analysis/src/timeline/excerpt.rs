@@ -32,11 +32,12 @@ impl Excerpt {
         let totals = analysis.totals();
         Self {
             diagnosis: analysis.diagnose(&totals),
-            timeline: lay_out(&analysis, &totals),
+            // These two need room to sort in, and so come before the bars take theirs.
             gauges: Gauges::of(&analysis, 0),
+            links: LinkIndex::of(&analysis),
+            timeline: lay_out(&analysis, &totals),
             by_kernel: Categories::by_kernel(&analysis.run),
             by_buffer: Categories::by_buffer(&analysis.run),
-            links: LinkIndex::of(&analysis),
             analysis,
             totals,
         }
