@@ -98,20 +98,21 @@ pub(super) fn transfers(totals: &Totals, mut durations_ns: TransferDurations) ->
 }
 
 pub(super) fn calls(run: &Run) -> Vec<TimeRow> {
-    let mut by_site = run.sites.map(|_| None);
+    let (mut numbers, mut lists_ns) = (BTreeMap::<(&str, BarKind), usize>::new(), Vec::new());
+    let mut number_of = run.sites.map(|_| None);
     for (index, call) in run.calls.entries().filter(|(_, call)| run.owns(call.begin_ns)) {
-        let (_, durations_ns) =
-            by_site[call.site].get_or_insert_with(|| (call_kind(run, index), Vec::new()));
-        durations_ns.push(call.span().duration_ns());
+        let number = *number_of[call.site].get_or_insert_with(|| {
+            *numbers.entry((&run.site(index).function, call_kind(run, index))).or_insert_with(
+                || {
+                    lists_ns.push(Vec::new());
+                    lists_ns.len() - 1
+                },
+            )
+        });
+        lists_ns[number].push(call.span().duration_ns());
     }
-    let mut by_function = BTreeMap::<(&str, BarKind), Vec<i64>>::new();
-    for (site, calls) in run.sites.iter().zip(by_site.iter_mut()) {
-        if let Some((kind, durations_ns)) = calls.take() {
-            by_function.entry((&site.function, kind)).or_default().extend(durations_ns);
-        }
-    }
-    let rows = by_function.into_iter().map(|((function, kind), durations_ns)| {
-        let mut row = TimeRow::new(function, kind, durations_ns);
+    let rows = numbers.into_iter().map(|((function, kind), number)| {
+        let mut row = TimeRow::new(function, kind, std::mem::take(&mut lists_ns[number]));
         row.name += match kind {
             BarKind::Failed => ", failed",
             BarKind::BlockingCall if function.starts_with("clEnqueue") => ", blocking",
