@@ -80,6 +80,10 @@ impl Summary {
                     analysis.diagnose(own_totals.as_ref().unwrap_or(&summary.totals));
             }
         }
+        if is_streamed {
+            let [from, until] = [middle.start_ns, middle.end_ns].map(units::duration);
+            summary.diagnosis.verdict += &format!(" That is for {from} to {until} alone.");
+        }
         Ok(summary)
     }
 

@@ -55,5 +55,6 @@ pub fn saving(summary: &Summary, ns: i64) -> String {
         return "none".into();
     }
     let run_ns = summary.findings_span.unwrap_or(summary.totals.span).duration_ns();
-    format!("{}, {} of the run", units::duration(ns), units::percent(ns, run_ns))
+    let whole = if summary.findings_span.is_some() { "the analysed part" } else { "the run" };
+    format!("{}, {} of {whole}", units::duration(ns), units::percent(ns, run_ns))
 }

@@ -141,6 +141,7 @@ fn streaming_in_windows_gives_the_same_totals() {
     assert_eq!(facts(&streamed), facts(&whole));
     assert_eq!(whole.totals.commands, 64_000);
     assert_absent(&streamed, "race");
+    assert!(streamed.diagnosis.verdict.ends_with(" alone."), "{}", streamed.diagnosis.verdict);
 }
 
 #[test]
