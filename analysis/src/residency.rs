@@ -77,6 +77,8 @@ pub struct Residency {
     pub transfers: Vec<InferredTransfer>,
     /// For each object that owns storage.
     pub stays: Table<MemoryIndex, Vec<Stay>>,
+    /// Following the buffers ran out of its budget, so later transfers are missing.
+    pub(crate) cut_short: bool,
     whereabouts: Table<MemoryIndex, RangeMap<Whereabouts>>,
 }
 
@@ -129,7 +131,7 @@ impl Residency {
     /// What the next span starts from. Two stays tell a first upload from a later one.
     pub(crate) fn at_end(&self) -> Self {
         let stays = self.stays.map(|stays| stays[stays.len().saturating_sub(2)..].to_vec());
-        Self { transfers: Vec::new(), stays, whereabouts: self.whereabouts.clone() }
+        Self { stays, whereabouts: self.whereabouts.clone(), ..Self::default() }
     }
 
     /// Adds what the commands of `sequence` do. `lag_ns` is how long each was ready before it ran.
@@ -177,6 +179,7 @@ impl Residency {
             }
             self.note_stays(run, command, to);
             if work_left == 0 {
+                self.cut_short = true;
                 break;
             }
         }

@@ -115,6 +115,13 @@ impl Summary {
                 units::duration(totals.tracing_cost_ns)
             ));
         }
+        if totals.inference_cut_short {
+            caveats.push(
+                "The program splits its buffers into too many pieces to follow, so hidden \
+                 transfers are inferred only for the first part of the run."
+                    .into(),
+            );
+        }
         if totals.forwarded_commands > 0 {
             caveats.push(format!(
                 "The program gave {} to a platform that schedules them on other devices. Totals \

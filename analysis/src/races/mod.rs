@@ -57,6 +57,9 @@ impl Races {
         let (mut races, mut kinds) = (Self::default(), FxHashMap::default());
         for &command in &ordering.sequence {
             order.advance_to(command);
+            if !order.spend(0) {
+                return Self { cut_short: true, ..races };
+            }
             let mut counted = None;
             for access in touches(run, command).filter(|access| contested[access.root]) {
                 let mode = access.mode;

@@ -13,6 +13,11 @@ use crate::table::*;
 /// For each queue's slot, how many of its first commands are known to precede.
 type Clock = Rc<Vec<u32>>;
 
+/// Clocks of up to this many queues take memory in proportion to the commands.
+const USUAL_SLOTS: usize = 64;
+/// What all clocks may hold beyond that: 256 MiB.
+const MAX_HELD_COUNTS: usize = 1 << 26;
+
 /// Answers whether an earlier command precedes the current one.
 pub(super) struct Order<'a> {
     run: &'a Run,
@@ -106,6 +111,11 @@ impl<'a> Order<'a> {
         (self.current, self.clock) = (command, clock);
         if let Some(clock) = self.clock.as_ref().filter(|_| self.heirs[command] > 0) {
             self.clocks.insert(command, clock.clone());
+        }
+        if self.clocks.len().saturating_mul(self.slots_taken.saturating_sub(USUAL_SLOTS))
+            > MAX_HELD_COUNTS
+        {
+            self.work_left = 0;
         }
     }
 

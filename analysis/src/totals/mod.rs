@@ -66,6 +66,8 @@ pub struct Totals {
     pub kernels: BTreeMap<Arc<str>, KernelTotals>,
     /// By direction, and whether they are inferred.
     pub transfers: BTreeMap<(Direction, bool), TransferTotals>,
+    /// Too many pieces of buffers had to be followed, so some inferred transfers are missing.
+    pub inference_cut_short: bool,
     /// By function and error code.
     pub errors: BTreeMap<(Arc<str>, i32), ErrorTotals>,
     /// While any thread was in a blocking call, or building a program.
@@ -86,6 +88,7 @@ impl Totals {
         let run = &*analysis.run;
         self.calls += run.calls.iter().filter(|call| run.owns(call.begin_ns)).count() as u64;
         self.add_commands(run);
+        self.inference_cut_short |= analysis.residency.cut_short;
         for transfer in analysis.residency.transfers.iter().filter(|t| run.owns(t.span.start_ns)) {
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
             totals.add(transfer.bytes, Some(transfer.span));

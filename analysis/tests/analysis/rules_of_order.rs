@@ -218,3 +218,17 @@ fn an_error_points_at_its_earliest_call_on_any_thread() {
     let evidence = first_is(&bench.summary(), "api-error", Severity::Error).evidence;
     assert_eq!(evidence.unwrap().start_ns, MS as i64);
 }
+
+#[test]
+fn order_among_absurdly_many_queues_is_given_up_and_said_to_be() {
+    let (mut bench, mut chain) = (Bench::gpus(1), Vec::new());
+    for _ in 0..9000 {
+        let device = bench.devices[0];
+        bench.queues[0] = bench.queue(device, false);
+        let waits = Vec::from_iter(chain.last().copied());
+        chain.push(bench.run(|b| Step { waits, ..b.launch(0, 0, US) }));
+    }
+    bench.run(|b| Step { waits: chain, ..b.launch(0, 0, US) });
+    let races = analysis_of(&bench.script.open()).races;
+    assert!(races.cut_short && races.found.is_empty());
+}

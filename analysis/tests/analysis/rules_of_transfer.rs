@@ -217,3 +217,20 @@ fn slow_enqueue_calls_hold_lazy_uploads() {
     assert_eq!(facts(Direction::DeviceToHost), (1, 64 * MIB, 41.0));
     assert_eq!(transfers.len(), 2);
 }
+
+#[test]
+fn inference_that_runs_out_of_its_budget_says_so() {
+    let mut bench = Bench::gpus(3);
+    let touch = |bench: &mut Bench, device: usize, mode, bytes| {
+        bench
+            .run(|b| Step::kernel(b.queues[device], b.work, US).touching(b.buffers[0], mode, bytes))
+    };
+    for piece in 0..5000 {
+        touch(&mut bench, piece as usize % 2, AccessMode::Write, piece * 8..piece * 8 + 8);
+    }
+    bench.finish_all();
+    for _ in 0..4300 {
+        touch(&mut bench, 2, AccessMode::Read, 0..MIB);
+    }
+    assert!(bench.summary().caveats().iter().any(|caveat| caveat.contains("too many pieces")));
+}
