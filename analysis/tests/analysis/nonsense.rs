@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arbitrary::{Result, Unstructured};
-use clscope_analysis::timeline::Excerpt;
+use clscope_analysis::timeline::{Excerpt, overview};
 use clscope_analysis::{Analysis, Span, Summary, Trace};
 use clscope_format::*;
 
@@ -39,6 +39,10 @@ pub fn read_and_analyse(bytes: Vec<u8>) {
                 .all(|finding| !finding.message.contains(char::is_control))
         );
     }
+    // As a long trace is read: a window at a time, each with what the last one left.
+    let window_calls = trace.calls_in(trace.span()) / 4;
+    let _ = Summary::in_windows(&trace, trace.span(), window_calls, &mut |_| {});
+    let _ = overview::of(&trace, trace.span());
     let Ok(run) = trace.load(trace.span()) else { return };
     let analysis = Analysis::of(Arc::new(run));
     for command in analysis.run.commands.indexes().take(20) {
@@ -86,7 +90,12 @@ pub fn invented(choices: &[u8]) -> Vec<u8> {
         commands: [0; 3],
     };
     let _ = inventor.objects();
-    while !inventor.dice.is_empty() && inventor.call().is_ok() {}
+    while !inventor.dice.is_empty() && inventor.call().is_ok() {
+        // Windows end where chunks do.
+        if inventor.dice.len().is_multiple_of(16) {
+            inventor.writer.flush().expect("memory can be written");
+        }
+    }
     inventor.writer.finish().expect("memory can be written")
 }
 
