@@ -8,5 +8,5 @@ install_compiler
 install_opencl
 install_window_libraries
 
-echo "Building clscope. The first time, this takes a few minutes."
+echo "Building clscope. The first build takes 10 to 25 minutes of CPU time, spread over your cores."
 exec cargo run --release --locked --package clscope -- demo "$@"

@@ -28,6 +28,10 @@ pub struct Race {
     pub first: (CommandIndex, AccessMode),
     pub second: (CommandIndex, AccessMode),
     pub count: u64,
+    /// How often the second was measured to start before the first had ended.
+    pub struck_count: u64,
+    /// Some of its commands have no measured time.
+    pub has_untimed: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,7 +64,7 @@ impl Races {
             if !order.spend(0) {
                 return Self { cut_short: true, ..races };
             }
-            let mut counted = None;
+            let (mut counted, mut struck) = (None, None);
             for access in touches(run, command).filter(|access| contested[access.root]) {
                 let mode = access.mode;
                 let mut report = |first: Touch, bytes: Range<u64>| {
@@ -72,10 +76,20 @@ impl Races {
                             first,
                             second: (command, mode),
                             count: 0,
+                            struck_count: 0,
+                            has_untimed: false,
                         });
                         races.found.len() - 1
                     });
-                    races.found[at].count += u64::from(counted.replace(at) != Some(at));
+                    let race = &mut races.found[at];
+                    race.count += u64::from(counted.replace(at) != Some(at));
+                    match starts_too_soon(run, first.0, command) {
+                        Some(true) => {
+                            race.struck_count += u64::from(struck.replace(at) != Some(at))
+                        }
+                        Some(false) => {}
+                        None => race.has_untimed = true,
+                    }
                 };
                 for range in access.ranges() {
                     let histories = &mut histories[access.root];
@@ -119,6 +133,13 @@ impl History {
         }
         self.readers.push(command);
     }
+}
+
+fn starts_too_soon(run: &Run, first: CommandIndex, second: CommandIndex) -> Option<bool> {
+    Some(
+        run.commands[second].measured_span()?.start_ns
+            < run.commands[first].measured_span()?.end_ns,
+    )
 }
 
 /// What a command does to the content of memory. A migration changes none.

@@ -232,3 +232,16 @@ fn order_among_absurdly_many_queues_is_given_up_and_said_to_be() {
     let races = analysis_of(&bench.script.open()).races;
     assert!(races.cut_short && races.found.is_empty());
 }
+
+#[test]
+fn a_recurring_race_counts_the_times_that_it_struck() {
+    let mut bench = Bench::gpus(2);
+    for delay_ns in [20 * MS, 0, 20 * MS, 5 * MS] {
+        bench.run(|b| b.launch(0, 0, 10 * MS));
+        bench.run(|b| Step { delay_ns, ..b.read(1, 0, MS) });
+        bench.finish_all();
+    }
+    let summary = bench.summary();
+    let message = &first_is(&summary, "race", Severity::Error).message;
+    assert!(message.contains("It happens 4 times. In 2 of those, the later"), "{message}");
+}

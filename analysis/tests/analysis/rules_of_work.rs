@@ -227,3 +227,18 @@ fn buffers_are_made_again_only_if_the_old_ones_were_released() {
     );
     assert_absent(&summary(false), "repeated-build");
 }
+
+#[test]
+fn devices_that_each_fill_the_same_cores_are_not_imbalanced() {
+    let summary = |groups: u64| {
+        let mut bench = Bench::with(2, |device| {
+            (device.kind, device.compute_units) = (clscope_format::DeviceKind::Cpu, 64);
+        });
+        bench.run(|b| b.launch(0, 0, 10 * MS).range(0, groups * 64, Some(64)));
+        bench.run(|b| b.launch(1, 1, 20 * MS).range(0, groups * 64, Some(64)));
+        bench.finish_all();
+        bench.summary()
+    };
+    assert!(summary(32).diagnosis.findings.iter().any(|finding| finding.rule == "imbalance"));
+    assert_absent(&summary(6400), "imbalance");
+}

@@ -38,7 +38,7 @@ pub fn page(diff: &Diff, before: &Summary, after: &Summary) -> Page {
         ("kernels", path.kernel),
         ("transfers", path.transfer),
         ("host", path.host),
-        ("other", path.other),
+        ("latency, other", path.other),
     ];
     page.table(header("Critical path"), path.map(|(name, shift)| row(name.into(), shift, false)));
     let devices = diff.devices.iter().flat_map(|device| {

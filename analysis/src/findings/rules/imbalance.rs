@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::underfilled_launch::filled_share;
 use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
 use crate::findings::wording::list;
 use crate::graph::Cut;
@@ -103,6 +104,11 @@ fn draft<'a>(context: &Context<'a>, mut shares: Vec<Share>) -> Option<Draft<'a>>
         shares.iter().flat_map(|share| share.commands.iter().copied()).collect();
     commands.sort_by_key(|&command| run.call_of(command).begin_ns);
     let shares_cores = shares.iter().all(|share| catalog.devices[share.device].shares_cores);
+    // The launch that is left then has all the cores to itself, so none of them waits.
+    let fills = |&command: &CommandIndex| filled_share(catalog, run.operation(command)) >= 1.0;
+    if shares_cores && slowest.commands.iter().all(fills) {
+        return None;
+    }
     let message = format!(
         "In kernel {}, {}, while {} and then waits.{}{}",
         run.label(commands[0]),

@@ -6,7 +6,6 @@ use clscope_format::AccessMode;
 use itertools::Itertools;
 
 use super::{Context, Draft, MAX_FINDINGS, Rule, Weight};
-use crate::findings::wording::capitalised;
 use crate::{CommandIndex, Race, Run, Severity, units};
 
 pub(super) const RULE: Rule = Rule { name: "race", title: "a race between commands", find };
@@ -81,6 +80,23 @@ fn severity(run: &Run, race: &Race) -> Severity {
     }
 }
 
+fn in_this_run(group: &[&Race]) -> String {
+    let count: u64 = group.iter().map(|race| race.count).sum();
+    let struck: u64 = group.iter().map(|race| race.struck_count).sum();
+    let often = if count > 1 {
+        format!(" It happens {} times.", units::count(count))
+    } else {
+        String::new()
+    };
+    let too_soon = "the later command started before the earlier one had ended";
+    match (count, struck) {
+        (_, 0) if group.iter().any(|race| race.has_untimed) => often,
+        (_, 0) => often + " They happened not to overlap in this run.",
+        (1, _) => format!(" In this run, {too_soon}."),
+        _ => format!("{often} In {} of those, {too_soon}.", units::count(struck)),
+    }
+}
+
 fn draft<'a>(run: &Run, severity: Severity, group: &[&Race]) -> Draft<'a> {
     let race = group[0];
     let side = |(command, mode): (CommandIndex, AccessMode)| {
@@ -93,26 +109,14 @@ fn draft<'a>(run: &Run, severity: Severity, group: &[&Race]) -> Draft<'a> {
         format!("{phrase} on queue {} {verb}", operation.queue.0)
     };
     let mut message = format!(
-        "{}, and {}, bytes {} to {} of {}; nothing orders the two.",
-        capitalised(&side(race.first)),
-        side(race.second),
+        "Nothing orders two commands that use bytes {} to {} of {}: {} them, and {} them.{}",
         units::count(race.bytes.start),
         units::count(race.bytes.end),
         run.catalog.memory_label(race.memory),
+        side(race.first),
+        side(race.second),
+        in_this_run(group),
     );
-    let spans =
-        run.commands[race.first.0].measured_span().zip(run.commands[race.second.0].measured_span());
-    message += match spans {
-        Some((first, second)) if first.clip(second).is_empty() => {
-            " They happened not to overlap in this run."
-        }
-        Some(_) => " They ran at the same time.",
-        None => "",
-    };
-    let count: u64 = group.iter().map(|race| race.count).sum();
-    if count > 1 {
-        message += &format!(" It happens {} times.", units::count(count));
-    }
     let mut fix = FIX.to_owned();
     let kernel_with = |mode| {
         [race.first, race.second]
