@@ -38,13 +38,8 @@ impl Summary {
         window_calls: u64,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Self, OpenError> {
-        let (windows, mut relay) = (trace.windows(span, window_calls), Relay::default());
-        let first = Self::in_one_pass(trace, &windows, &mut relay, progress)?;
-        if relay.rewind() {
-            Self::in_one_pass(trace, &windows, &mut relay, progress)
-        } else {
-            Ok(first)
-        }
+        let windows = trace.windows(span, window_calls);
+        Relay::settled(|relay| Self::in_one_pass(trace, &windows, relay, progress))
     }
 
     fn in_one_pass(

@@ -49,6 +49,13 @@ pub struct Leg<'a> {
 }
 
 impl Relay {
+    /// What `pass` makes of its spans with a new relay; made again if the relay then knows better.
+    pub(crate) fn settled<T, E>(mut pass: impl FnMut(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let mut relay = Self::default();
+        let first = pass(&mut relay)?;
+        if relay.rewind() { pass(&mut relay) } else { Ok(first) }
+    }
+
     /// `run` must begin where the last one ended.
     pub fn analyse(&mut self, run: Run) -> Leg<'_> {
         let is_first = self.past.is_none();

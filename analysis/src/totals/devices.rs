@@ -88,38 +88,28 @@ impl DeviceTotals {
         }
     }
 
-    /// The times of one slice of `whole`.
-    fn of_slice(whole: Span, slice: Span, activity: &DeviceActivity, idle: IdleSplit) -> Self {
-        let edge_ns = |bin: usize| {
-            whole.start_ns
-                + (i128::from(whole.duration_ns()) * bin as i128 / STRIP_BINS as i128) as i64
-        };
-        let bin = |index| {
-            StripBin::of(activity, Span::new(edge_ns(index), edge_ns(index + 1)).clip(slice))
-        };
-        let all = StripBin::of(activity, slice);
-        Self {
-            kernel_ns: all.kernel_ns,
-            transfer_ns: all.exposed_transfer_ns + all.overlapped_transfer_ns,
-            exposed_transfer_ns: all.exposed_transfer_ns,
-            other_ns: all.other_ns,
-            idle_ns: all.idle_ns,
-            idle,
-            strip: (0..STRIP_BINS).map(bin).collect(),
-            ..Self::default()
+    /// The bins tile the span, so the times are their sums.
+    fn add_slice(&mut self, strip: &[StripBin], idle: IdleSplit) {
+        self.idle += idle;
+        self.strip.resize(STRIP_BINS, StripBin::default());
+        for (bin, more) in self.strip.iter_mut().zip(strip) {
+            bin.add(more);
+            self.kernel_ns += more.kernel_ns;
+            self.transfer_ns += more.exposed_transfer_ns + more.overlapped_transfer_ns;
+            self.exposed_transfer_ns += more.exposed_transfer_ns;
+            self.other_ns += more.other_ns;
+            self.idle_ns += more.idle_ns;
         }
     }
+}
 
-    fn add_times(&mut self, more: &Self) {
-        self.kernel_ns += more.kernel_ns;
-        self.transfer_ns += more.transfer_ns;
-        self.exposed_transfer_ns += more.exposed_transfer_ns;
-        self.other_ns += more.other_ns;
-        self.idle_ns += more.idle_ns;
-        self.idle += more.idle;
-        self.strip.resize(STRIP_BINS, StripBin::default());
-        self.strip.iter_mut().zip(&more.strip).for_each(|(bin, more)| bin.add(more));
-    }
+/// What one slice adds to each bin of `whole`.
+fn strip_of(whole: Span, slice: Span, activity: &DeviceActivity) -> Vec<StripBin> {
+    let edge_ns = |bin: usize| {
+        whole.start_ns + (i128::from(whole.duration_ns()) * bin as i128 / STRIP_BINS as i128) as i64
+    };
+    let spans = (0..STRIP_BINS).map(|bin| Span::new(edge_ns(bin), edge_ns(bin + 1)).clip(slice));
+    spans.map(|span| StripBin::of(activity, span)).collect()
 }
 
 pub(super) fn add(
@@ -134,8 +124,8 @@ pub(super) fn add(
         let parts = work.slices(run, SLICE_COMMANDS).into_par_iter().map(|slice| {
             let activity = work.activity(run, &slice);
             let idle = reasons.split(analysis, device, &activity, slice.span);
-            DeviceTotals::of_slice(whole, slice.span, &activity, idle)
+            (strip_of(whole, slice.span, &activity), idle)
         });
-        parts.collect::<Vec<_>>().iter().for_each(|part| totals.add_times(part));
+        parts.collect::<Vec<_>>().iter().for_each(|(strip, idle)| totals.add_slice(strip, *idle));
     });
 }

@@ -16,20 +16,18 @@ impl Trace {
         empty: impl Fn() -> T,
         add: impl Fn(&mut T, &Analysis),
     ) -> Result<Option<T>, OpenError> {
-        let (windows, mut relay) = (self.windows(span, window_calls), Relay::default());
-        let pass = |relay: &mut Relay| -> Result<Option<T>, OpenError> {
+        let windows = self.windows(span, window_calls);
+        Relay::settled(|relay| {
             let mut sum = empty();
             for (done, &window) in windows.iter().enumerate() {
                 if !go_on(done as f32 / windows.len() as f32) {
+                    // What it learned is of no use now, and must not start a second pass.
+                    *relay = Relay::default();
                     return Ok(None);
                 }
                 add(&mut sum, &relay.analyse(self.load_without_stages(window)?).analysis);
             }
             Ok(Some(sum))
-        };
-        match pass(&mut relay)? {
-            Some(_) if relay.rewind() => pass(&mut relay),
-            first => Ok(first),
-        }
+        })
     }
 }
