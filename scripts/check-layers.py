@@ -12,7 +12,10 @@ from pathlib import Path
 
 # Each may use itself and those before it.
 ORDERS = {
-    "analysis/src": ["base", "trace", "model", "totals", "diagnosis", "timeline", "synthetic"],
+    "analysis/src": [
+        *["base", "trace", "model", "totals", "findings", "speed", "faults", "report"],
+        *["compare", "timeline", "synthetic"],
+    ],
     "interposer/src": [
         *[
             "base",

@@ -1,16 +1,19 @@
 //! What a trace means. Every number that a user sees is computed here.
 //!
 //! [`Trace::open`] reads the [`Catalog`] and fits the clocks; [`Trace::load`] brings a span into
-//! memory as a [`Run`]; an [`Analysis`] models that run, and yields its [`Totals`] and its
-//! [`Diagnosis`]. [`Summary`] does all of it, for a trace of any length.
+//! memory as a [`Run`]; an [`Analysis`] models that run. [`Report::of`] does all of it for a trace of
+//! any length, and gives its totals, its findings and its verdict.
 //!
-//! The folders are the stages that data passes through, and each uses only those before it: `base`,
-//! `trace`, `model`, `totals`, `diagnosis`, `timeline` and `synthetic`. This file only lists the
-//! public names. Those that no other crate needs are hidden from the documentation.
+//! The folders are the stages that data passes through; `docs/architecture.md` has their order. This
+//! file only lists the names that other crates use.
 
 mod base;
-mod diagnosis;
+mod compare;
+mod faults;
+mod findings;
 mod model;
+mod report;
+mod speed;
 pub mod synthetic;
 pub mod timeline;
 mod totals;
@@ -21,12 +24,7 @@ pub use base::table::{
     CallIndex, CommandIndex, DeviceIndex, KernelIndex, MemoryIndex, OperationIndex, ProcessIndex,
     QueueIndex, StackIndex, Table, ThreadIndex,
 };
-pub use diagnosis::details::{Certainty, FindingDetails};
-pub use diagnosis::ignore::Ignore;
-pub use diagnosis::ranks::{Rank, RankGroup, Ranks, Straggler};
-pub use diagnosis::report::Report;
-pub use diagnosis::summary::Summary;
-pub use diagnosis::{Diagnosis, Finding, Severity, rule_names};
+pub use findings::finding::{Certainty, Finding, Severity};
 pub use model::analysis::Analysis;
 pub use model::critical_path::PathSplit;
 pub use model::idle::{IdleGap, IdleSplit};
@@ -35,12 +33,14 @@ pub use model::replay::Schedule;
 pub use model::residency::{InferredTransfer, Place, Residency};
 pub use model::start_cause::StartCause;
 pub use model::windows::Pass;
+pub use report::ignore::Ignore;
+pub use report::ranks::{Rank, RankGroup, Ranks, Straggler};
+pub use report::{Report, rule_names};
 pub use timeline::attachments::attachments;
 pub use totals::step_detail::{StepCommand, StepDetail};
 pub use totals::time_use::{HostPlace, Part, Scaling, TimeSplit, TimeUse};
 pub use totals::{
-    DeviceTotals, ErrorTotals, ExtraTotals, KernelTotals, Margins, STRIP_BINS, StripBin, Totals,
-    TransferTotals,
+    DeviceTotals, ErrorTotals, KernelTotals, Margins, STRIP_BINS, StripBin, Totals, TransferTotals,
 };
 pub use totals::{
     FunctionTotals, HostTotals, LaunchSize, LaunchTotals, RangeTotals, Redundancy, WorkTotals,
@@ -56,7 +56,6 @@ pub use trace::run::{
 };
 pub use trace::{BudgetOutcome, CutError, Follower, OpenError, Trace};
 
-#[doc(hidden)]
 pub use {
     base::span::SpanSet,
     base::table::{
@@ -64,12 +63,11 @@ pub use {
     },
     model::activity::DeviceActivity,
     model::races::{Race, Races},
-    model::residency::{BufferLocation, Stay},
+    model::residency::BufferLocation,
 };
 
 /// Everything in a trace that is not a call or a command: who ran, on what, with which objects.
 pub mod catalog {
-    #[doc(hidden)]
     pub use crate::trace::catalog::Program;
     pub use crate::trace::catalog::{
         Build, Catalog, Context, Device, FoldedCalls, Kernel, Lifetime, Memory, Object, PollRun,
@@ -79,11 +77,11 @@ pub mod catalog {
 
 /// Where the time moved between two runs.
 pub mod diff {
-    pub use crate::diagnosis::comparison::{
+    pub use crate::compare::shifts::{DeviceShift, Diff, PathShift, Shift, WorkShift};
+    pub use crate::compare::{
         BufferShift, Cause, Comparison, Estimate, Growth, MIN_RUNS, Measure, Metric, Profile,
         signed_duration,
     };
-    pub use crate::diagnosis::diff::{DeviceShift, Diff, PathShift, Shift, WorkShift};
 }
 
 /// What the viewer's panels tabulate for a run or a range of it.

@@ -1,7 +1,7 @@
 //! What the text summary and the HTML report say alike.
 
 use clscope_analysis::{
-    Direction, FindingDetails, KernelTotals, Part, RangeTotals, Report, TimeSplit, TimeUse, Totals,
+    Direction, Finding, KernelTotals, Part, RangeTotals, Report, TimeSplit, TimeUse, Totals,
     WorkTotals, units,
 };
 
@@ -39,7 +39,7 @@ fn total(ns: Option<i64>, is_estimate: bool, margin_ns: Option<i64>) -> String {
 
 pub fn transfers(summary: &Report) -> impl Iterator<Item = [String; 5]> {
     summary.totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
-        let margin_ns = summary.extra.margins.transfers_ns.get(&direction).filter(|_| !inferred);
+        let margin_ns = summary.totals.margins.transfers_ns.get(&direction).filter(|_| !inferred);
         let is_estimate = inferred || margin_ns.is_some();
         [
             transfer_name(direction, inferred),
@@ -81,15 +81,17 @@ pub fn critical_path(totals: &Totals) -> [(&'static str, i64); 4] {
 }
 
 /// `about 1.20 s (900 ms to 1.50 s), 45% of the loop`.
-pub fn saving(report: &Report, ns: i64, details: &FindingDetails) -> String {
+pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     if ns == 0 {
         return "none".into();
     }
-    let range = details.saving_low_ns.zip(details.saving_high_ns).map(|(low_ns, high_ns)| {
+    let range = finding.and_then(|finding| finding.saving_low_ns.zip(finding.saving_high_ns));
+    let range = range.map(|(low_ns, high_ns)| {
         format!(" ({} to {})", units::duration(low_ns), units::duration(high_ns))
     });
-    let is_in_loop = report.time_use.steps.is_some() && details.saving_share >= Some(0.01);
-    let share = details.saving_in_loop().filter(|_| is_in_loop).unwrap_or_else(|| {
+    let in_loop = finding
+        .filter(|finding| report.time_use.steps.is_some() && finding.saving_share >= Some(0.01));
+    let share = in_loop.and_then(Finding::saving_in_loop).unwrap_or_else(|| {
         let run_ns = report.totals.span.duration_ns() - report.totals.tracing_cost_ns;
         format!("{} of the run", units::percent(ns, run_ns))
     });

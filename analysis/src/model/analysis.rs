@@ -19,7 +19,6 @@ use crate::trace::run::Run;
 pub struct Analysis {
     pub run: Arc<Run>,
     pub residency: Residency,
-    #[doc(hidden)]
     pub races: Races,
     pub(crate) graph: Graph,
     /// Every command, after all that must precede it.
@@ -108,7 +107,6 @@ impl Analysis {
     }
 
     /// The first call makes a pass over the whole run.
-    #[doc(hidden)]
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
         let of_all = || self.idle_reasons().devices.map(|work| work.whole(&self.run));
         &self.activities.get_or_init(of_all)[device]
@@ -135,7 +133,6 @@ impl Analysis {
     }
 
     /// How long the run takes when the graph is replayed with nothing changed.
-    #[doc(hidden)]
     pub fn replayed_duration_ns(&self) -> i64 {
         let schedule = Replay::default().play(self, Box::new(|_, _| Cut::default()));
         schedule.end_ns() - self.window.range.start_ns

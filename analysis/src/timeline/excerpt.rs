@@ -11,26 +11,24 @@ use super::{
 };
 use crate::base::span::Span;
 use crate::base::table::CommandIndex;
-use crate::diagnosis::details::FindingDetails;
-use crate::diagnosis::{Diagnosis, Finding};
+use crate::findings::finding::Finding;
 use crate::model::analysis::Analysis;
 use crate::model::loops::StepTime;
+use crate::report::{Modelled, Report};
 use crate::totals::Totals;
-use crate::totals::time_use::TimeUse;
+use crate::totals::overall::Overall;
 use crate::trace::run::Run;
 use crate::trace::{OpenError, Trace};
 
 pub struct Excerpt {
     pub analysis: Analysis,
-    pub totals: Totals,
-    pub diagnosis: Diagnosis,
+    /// The same that `summary` prints for this span.
+    pub report: Report,
+    pub(super) overall: Overall,
     pub timeline: Timeline,
     pub gauges: Gauges,
     pub by_kernel: Categories,
     pub by_buffer: Categories,
-    /// One for each finding.
-    pub details: Vec<FindingDetails>,
-    pub time_use: TimeUse,
     /// The steps that can be visited, in order: all, or of a very long loop a draw and the slowest.
     pub steps: Vec<StepTime>,
     pub host: HostRows,
@@ -43,31 +41,31 @@ impl Excerpt {
     pub const MAX_CALLS: u64 = 2_500_000;
 
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
-        Ok(Self::of(Analysis::of(trace.load(span)?.into())))
-    }
-
-    pub fn of(analysis: Analysis) -> Self {
+        let Modelled { report, overall, only_window } = Report::with_model(trace, span)?;
+        // A window of a range lacks the facts that a viewer asks of a run that stands alone.
+        let analysis = match only_window.filter(|_| span == trace.span()) {
+            Some(analysis) => analysis,
+            None => Analysis::of(trace.load(span)?.into()),
+        };
         // The path is found now, so that no frame has to wait for it.
-        let (totals, _) = rayon::join(|| analysis.totals(), || analysis.critical_nodes());
-        let (diagnosis, details, time_use) = analysis.diagnose_in_detail(&totals);
-        let steps = time_use.steps.iter().flat_map(|own| own.sample.iter().chain(&own.slowest));
+        analysis.critical_nodes();
+        let steps = report.time_use.steps.iter();
+        let steps = steps.flat_map(|steps| steps.sample.iter().chain(&steps.slowest));
         let steps = BTreeMap::from_iter(steps.map(|&step| (step.index, step)));
-        Self {
-            diagnosis,
-            details,
-            time_use,
+        Ok(Self {
             steps: steps.into_values().collect(),
             // These two need room to sort in, and so come before the bars take theirs.
             gauges: Gauges::of(&analysis, 0),
             links: LinkIndex::of(&analysis),
-            timeline: lay_out(&analysis, &totals),
+            timeline: lay_out(&analysis, &report.totals),
             by_kernel: Categories::by_kernel(&analysis.run),
             by_buffer: Categories::by_buffer(&analysis.run),
             host: HostRows::of(&analysis.run),
             names: Names::of(&analysis.run),
             analysis,
-            totals,
-        }
+            report,
+            overall,
+        })
     }
 
     pub fn run(&self) -> &Run {
@@ -75,7 +73,7 @@ impl Excerpt {
     }
 
     pub fn findings(&self) -> &[Finding] {
-        &self.diagnosis.findings
+        &self.report.findings
     }
 
     /// Whether it holds all of its trace.
@@ -91,9 +89,10 @@ impl Excerpt {
 
     /// All the commands of a finding about speed, and those that any other finding lists.
     pub fn concerned(&self, finding: usize) -> impl Iterator<Item = CommandIndex> {
-        let (run, selected) = (self.run(), &self.details[finding].selected.commands);
-        let listed = self.findings()[finding].commands.iter().filter(|_| selected.is_empty());
-        selected.iter().chain(listed.filter_map(|&id| run.command_with_id(id)))
+        let (run, finding) = (self.run(), &self.findings()[finding]);
+        let listed = finding.commands.iter().filter(|_| finding.changed_commands.is_empty());
+        let changed = run.command_ids.indexes(&finding.changed_commands);
+        changed.chain(listed.filter_map(|&id| run.command_with_id(id)))
     }
 
     /// The lane of `item`, and its whole bar.

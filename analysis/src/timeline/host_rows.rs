@@ -12,7 +12,6 @@ use crate::trace::run::Run;
 const MIN_STATE_NS: i64 = 1_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum HostState {
     Running,
     Sleeping,

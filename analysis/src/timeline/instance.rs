@@ -11,7 +11,6 @@ use crate::base::units;
 const MAX_NOTED_COMMANDS: usize = 256;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Instance {
     pub span: Span,
     /// A position in [`Excerpt::steps`], where the span is a step.
@@ -21,7 +20,6 @@ pub struct Instance {
 
 /// One wait, in a printable sentence.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Note {
     /// It is about the time `span` in the lane of this.
     pub item: Item,
@@ -34,7 +32,7 @@ impl Excerpt {
     /// what happens outside the loop, is shown where it first happens.
     pub fn instance(&self, finding: usize) -> Option<Instance> {
         let (run, place) = (self.run(), self.findings().get(finding)?.evidence);
-        let is_about_speed = self.details[finding].is_about_speed;
+        let is_about_speed = self.findings()[finding].is_about_speed;
         let step = is_about_speed.then(|| self.step_that_shows(finding)).flatten();
         let is_inside = |&command: &CommandIndex| match step {
             Some(step) => self.step_of(command) == Some(step),
@@ -55,12 +53,12 @@ impl Excerpt {
     }
 
     fn step_that_shows(&self, finding: usize) -> Option<usize> {
-        let steps = self.time_use.steps.as_ref()?;
+        let steps = self.report.time_use.steps.as_ref()?;
         let (own, typical) = (&self.findings()[finding], steps.typical);
         if own.command_count == 0 {
             // It is about calls or the host. One that saves nothing in the loop lies outside it.
             let saves_in_loop =
-                self.details[finding].saving_share.is_some_and(|share| share > 0.01);
+                self.findings()[finding].saving_share.is_some_and(|share| share > 0.01);
             let is_in_loop = own.evidence.is_none_or(|place| place.touches(steps.span));
             return self.step_position(typical.index).filter(|_| saves_in_loop || is_in_loop);
         }

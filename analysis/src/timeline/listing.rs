@@ -8,7 +8,6 @@ use crate::base::span::Span;
 use crate::base::table::{Table, TableIndex};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum ListColumn {
     Name,
     Lane,
@@ -20,7 +19,6 @@ pub enum ListColumn {
 
 /// What to list, and in which order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Listing {
     /// Otherwise commands and inferred transfers.
     pub of_calls: bool,
@@ -29,7 +27,6 @@ pub struct Listing {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ListRow {
     /// Printable.
     pub name: String,

@@ -37,7 +37,6 @@ use std::sync::{Arc, OnceLock};
 
 pub use bar::{Bar, BarKind, Item};
 pub use categories::Categories;
-#[doc(hidden)]
 pub use coarse::CoarseRow;
 pub use curve::Curve;
 pub use excerpt::Excerpt;
@@ -54,9 +53,7 @@ pub use row::Row;
 pub use search::Filter;
 pub use shares::Shares;
 pub use slices::{Arrow, Slice, Slices};
-pub use window::TimelineWindow;
-#[doc(hidden)]
-pub use window::{Anchor, Leg, Relay, WindowAnalyser};
+pub use window::{Anchor, TimelineWindow};
 
 use crate::base::span::Span;
 use crate::base::table::{DeviceIndex, Table};

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 
 use super::{Bar, Excerpt, Item, Lane, Timeline, Track, packing};
 use crate::base::span::Span;
+use crate::model::replay::Schedule;
+use crate::speed;
 
-#[non_exhaustive]
 pub struct Prediction {
     /// Its bars have the items of the real ones. What the fix takes out, or hides, has none.
     pub timeline: Timeline,
@@ -18,9 +19,16 @@ pub struct Prediction {
 }
 
 impl Excerpt {
-    /// It diagnoses the run once more. `None` for a finding that is not about speed.
+    /// When each call and command should run with a finding's fix. `None` for a finding without a
+    /// predicted saving.
+    pub fn schedule(&self, finding: usize) -> Option<Schedule<'_>> {
+        let finding = self.findings().get(finding)?;
+        speed::predict(&self.analysis, &self.overall, &self.report.totals, finding)
+    }
+
+    /// The [`Self::schedule`], laid out.
     pub fn predict(&self, finding: usize) -> Option<Prediction> {
-        let (run, schedule) = (self.run(), self.analysis.predict(&self.totals, finding)?);
+        let (run, schedule) = (self.run(), self.schedule(finding)?);
         let commands = run.commands.indexes();
         let commands =
             commands.filter_map(|own| Some((Item::Command(own), schedule.command(own)?)));

@@ -5,11 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::data_sources::DataSources;
 use super::{Bar, Gauges, Item, Lane, LinkKind, placement};
-use crate::base::marks::Marks;
 use crate::base::table::CommandIndex;
 use crate::model::analysis::Analysis;
-use crate::model::windows::{Carry, Hindsight, Lesson, Successor};
-use crate::trace::run::Run;
 
 /// An end of an arrow, by its command's id. Unlike an [`Item`], it is the same in every span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,9 +25,6 @@ pub struct TimelineWindow<'a> {
     /// How many commands never ended, and are loaded no longer.
     stranded: i64,
 }
-
-/// The earlier name of [`TimelineWindow`].
-pub type Leg<'a> = TimelineWindow<'a>;
 
 /// What the windows so far leave to the next.
 #[derive(Default)]
@@ -61,36 +55,6 @@ impl TimelineCarry {
             if is_first { 0 } else { self.unfinished - unfinished_before(run.span.start_ns) };
         self.unfinished = stranded + unfinished_before(run.span.end_ns);
         TimelineWindow { analysis, is_first, source_ids: &self.source_ids, stranded }
-    }
-}
-
-/// Analyses runs that its caller loads. They lack the past calls that a [`crate::Pass`] hands on,
-/// so only where buffers live and where data came from carry over from one to the next.
-#[derive(Default)]
-pub struct WindowAnalyser {
-    carries: Option<(Carry, TimelineCarry)>,
-    hindsight: Hindsight,
-}
-
-/// The earlier name of [`WindowAnalyser`].
-pub type Relay = WindowAnalyser;
-
-impl WindowAnalyser {
-    /// `run` must begin where the last one ended.
-    pub fn analyse(&mut self, run: Run) -> TimelineWindow<'_> {
-        let (model, timeline) = self
-            .carries
-            .get_or_insert_with(|| (Carry::before(&run, true), TimelineCarry::default()));
-        let is_last = run.span.end_ns >= run.trace_duration_ns;
-        let successor = if is_last { Successor::Nothing } else { Successor::Unread };
-        let (range, awaited) = (run.span, &Marks::default());
-        timeline.add(model.analyse(run.into(), range, successor, awaited, &mut self.hindsight).0)
-    }
-
-    /// Goes back to before the first span. Returns whether the next pass will infer other transfers.
-    pub fn rewind(&mut self) -> bool {
-        self.carries = None;
-        self.hindsight.take_lesson() >= Some(Lesson::Correction)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::ExtraTotals;
+use super::Totals;
 use super::functions::{self, FunctionTotals};
 use super::launches::{self, LaunchTotals, Launches};
 use super::ranges::{self, RangeTotals};
@@ -40,7 +40,7 @@ fn by_falling<T>(all: &BTreeMap<Arc<str>, T>, time_ns: fn(&T) -> i64) -> Vec<(&s
     all
 }
 
-impl ExtraTotals {
+impl Totals {
     /// The OpenCL functions, by falling total time.
     pub fn functions_by_time(&self) -> Vec<(&str, &FunctionTotals)> {
         by_falling(&self.breakdown.functions, |own| own.total_ns)
@@ -51,7 +51,7 @@ impl ExtraTotals {
         by_falling(&self.breakdown.ranges, |own| own.total_ns)
     }
 
-    /// The launches of one of [`super::Totals::kernels`] on each device that ran any.
+    /// The launches of one of [`Self::kernels`] on each device that ran any.
     pub fn launches_of(&self, name: &str) -> impl Iterator<Item = (DeviceIndex, &LaunchTotals)> {
         self.breakdown.launches.get(name).into_iter().flatten().map(|(&device, own)| (device, own))
     }

@@ -8,7 +8,6 @@ use crate::trace::run::{Role, Run};
 const POLL: &str = "clGetEventInfo";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
 pub struct FunctionTotals {
     pub count: u64,
     /// A sum over all threads. A run of status polls counts whole, with the moments between them.

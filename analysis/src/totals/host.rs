@@ -6,7 +6,6 @@ use crate::trace::catalog::HostFunctions;
 use crate::trace::run::Run;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct HostTotals {
     /// While any thread ran the program's own code.
     pub running_ns: i64,

@@ -13,7 +13,6 @@ use crate::trace::run::Run;
 const MAX_SIZES: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[non_exhaustive]
 pub struct LaunchSize {
     /// One number for each dimension.
     pub global: Vec<u64>,
@@ -22,7 +21,6 @@ pub struct LaunchSize {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct LaunchTotals {
     pub times: KernelTotals,
     sizes: BTreeMap<LaunchSize, u64>,

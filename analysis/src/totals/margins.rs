@@ -8,7 +8,6 @@ use crate::trace::run::{Class, Direction, Run};
 
 /// A total in which nothing is estimated has no entry.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Margins {
     pub transfers_ns: BTreeMap<Direction, i64>,
     /// Of each device's kernel time.

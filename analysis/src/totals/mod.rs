@@ -7,12 +7,12 @@
 mod breakdown;
 mod devices;
 mod errors;
-mod extra;
 mod functions;
 mod host;
 mod kernels;
 mod launches;
 mod margins;
+pub(crate) mod overall;
 mod ranges;
 mod redundancy;
 pub(crate) mod step_detail;
@@ -21,10 +21,11 @@ pub(crate) mod time_use;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use clscope_format::CommandKind;
+
 pub use devices::{DeviceTotals, STRIP_BINS, StripBin};
 pub use errors::ErrorTotals;
 pub(crate) use errors::{Failure, failures, is_routine_refusal};
-pub use extra::ExtraTotals;
 pub use functions::FunctionTotals;
 pub use host::HostTotals;
 pub use kernels::KernelTotals;
@@ -104,6 +105,11 @@ pub struct Totals {
     pub critical_path: PathSplit,
     /// An estimate of how much longer timing its commands made the run.
     pub tracing_cost_ns: i64,
+    pub margins: Margins,
+    /// `None` without `--host`.
+    pub host: Option<HostTotals>,
+    breakdown: breakdown::Breakdown,
+    pub(crate) has_non_blocking_writes: bool,
 }
 
 impl Analysis {
@@ -149,6 +155,10 @@ impl RunningTotals {
         totals.calls = totals.calls.saturating_add(run.catalog.folded_call_count(run.span));
         kernels::add(&mut totals.kernels, run);
         errors::add(&mut totals.errors, run);
+        totals.margins.add(run);
+        host::add(&mut totals.host, run);
+        totals.has_non_blocking_writes |= (run.operations.iter())
+            .any(|operation| operation.kind == CommandKind::Write && !operation.blocking);
     }
 
     /// The rest of it.
@@ -165,6 +175,7 @@ impl RunningTotals {
                 devices::add(&mut totals.devices, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
                     totals.add_inferred_and_blocked(analysis, &reasons);
+                    totals.breakdown.add(analysis);
                 }
             },
         );

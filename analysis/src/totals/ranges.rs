@@ -7,7 +7,6 @@ use crate::trace::run::{Class, Command, Outcome, Run};
 
 /// The summed device time of some commands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct WorkTotals {
     pub count: u64,
     /// Some have an estimated time, or none.
@@ -31,7 +30,6 @@ impl WorkTotals {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RangeTotals {
     pub count: u64,
     /// On the host, between the trace's first call and its last.

@@ -6,7 +6,6 @@ use crate::model::contents::Contents;
 use crate::trace::run::{Class, Direction};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Redundancy {
     /// Nothing is known of the other bytes. Under a budget, those are most.
     pub fingerprinted_bytes: u64,

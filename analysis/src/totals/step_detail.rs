@@ -17,7 +17,6 @@ const MAX_DIFFERENCES: usize = 3;
 const NAMED_SHARE: i64 = 10;
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct StepCommand {
     /// Printable.
     pub label: String,
@@ -30,7 +29,6 @@ pub struct StepCommand {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct StepDetail {
     pub step: StepTime,
     /// In the order in which they were enqueued, without markers and barriers.

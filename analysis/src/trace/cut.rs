@@ -32,7 +32,6 @@ const MOMENTARY: [u16; 8] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum CutError {
     #[error(transparent)]
     Open(#[from] OpenError),

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use clscope_analysis::synthetic::{Handle, Script, Step};
-use clscope_analysis::{Analysis, Finding, Severity, Summary, Trace};
+use clscope_analysis::{Analysis, Finding, Report, Severity, Trace};
 use clscope_format::{
     AccessMode, CommandKind, Device, DeviceKind, Fingerprint, Fingerprinted, ObjectId, OwnWork,
 };
@@ -92,7 +92,7 @@ impl Bench {
         self.queues.clone().into_iter().for_each(|queue| self.script.finish_queue(queue));
     }
 
-    pub fn summary(mut self) -> Summary {
+    pub fn summary(mut self) -> Report {
         self.finish_all();
         summary_of(&self.script.open())
     }
@@ -112,8 +112,8 @@ impl DerefMut for Bench {
     }
 }
 
-pub fn summary_of(trace: &Trace) -> Summary {
-    Summary::of(trace, trace.span(), &mut |_| {}).unwrap()
+pub fn summary_of(trace: &Trace) -> Report {
+    Report::of(trace, trace.span(), &mut |_| {}).unwrap()
 }
 
 pub fn analysis_of(trace: &Trace) -> Analysis {
@@ -121,34 +121,34 @@ pub fn analysis_of(trace: &Trace) -> Analysis {
 }
 
 #[track_caller]
-pub fn first_is<'a>(summary: &'a Summary, rule: &str, severity: Severity) -> &'a Finding {
+pub fn first_is<'a>(summary: &'a Report, rule: &str, severity: Severity) -> &'a Finding {
     // OpenCL promises nothing of a queue that another waits for, until it is flushed.
-    for fix in summary.diagnosis.findings.iter().map(|finding| &finding.fix) {
+    for fix in summary.findings.iter().map(|finding| &finding.fix) {
         let adds_a_queue = ["second queue", "queue each", "queue for each", "wait list, "];
         assert!(
             !adds_a_queue.iter().any(|words| fix.contains(words)) || fix.contains("clFlush"),
             "{fix}"
         );
     }
-    let findings = &summary.diagnosis.findings;
+    let findings = &summary.findings;
     let first = findings.first().filter(|first| (first.rule, first.severity) == (rule, severity));
     first.unwrap_or_else(|| panic!("expected {rule} first, in {findings:#?}"))
 }
 
 #[track_caller]
-pub fn assert_says(summary: &Summary, words: &str) {
-    assert!(summary.diagnosis.verdict.contains(words), "{}", summary.diagnosis.verdict);
+pub fn assert_says(summary: &Report, words: &str) {
+    assert!(summary.verdict.contains(words), "{}", summary.verdict);
 }
 
 #[track_caller]
-pub fn assert_absent(summary: &Summary, rule: &str) {
-    let findings = &summary.diagnosis.findings;
+pub fn assert_absent(summary: &Report, rule: &str) {
+    let findings = &summary.findings;
     assert!(findings.iter().all(|finding| finding.rule != rule), "{findings:#?}");
 }
 
 #[track_caller]
-pub fn assert_healthy(summary: &Summary) {
-    let findings = &summary.diagnosis.findings;
+pub fn assert_healthy(summary: &Report) {
+    let findings = &summary.findings;
     assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:#?}");
 }
 

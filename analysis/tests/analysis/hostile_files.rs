@@ -1,7 +1,7 @@
 //! Files that are cut, damaged, or nonsense inside valid checksums.
 
 use clscope_analysis::synthetic::{Handle, Step};
-use clscope_analysis::{OpenError, Summary, Trace};
+use clscope_analysis::{OpenError, Report, Trace};
 use clscope_format::{AccessMode, ChunkKind, Detail, EventId, Fact, ObjectId, Process, ThreadId};
 
 use proptest::prelude::*;
@@ -10,9 +10,9 @@ use proptest::test_runner::RngSeed;
 use crate::bench::*;
 use crate::nonsense;
 
-fn summarise(bytes: Vec<u8>) -> Result<Summary, OpenError> {
+fn summarise(bytes: Vec<u8>) -> Result<Report, OpenError> {
     let trace = Trace::from_bytes(bytes)?;
-    Summary::of(&trace, trace.span(), &mut |_| {})
+    Report::of(&trace, trace.span(), &mut |_| {})
 }
 
 /// Twelve launches, written out in three instalments.
@@ -130,7 +130,7 @@ fn years_of_work_on_many_devices_do_not_overflow() {
     for device in 1..300 {
         bench.run(|b| Step::kernel(b.queues[device], b.work, 1 << 55));
     }
-    let findings = bench.summary().diagnosis.findings;
+    let findings = bench.summary().findings;
     let idle = findings.iter().find(|finding| finding.rule == "idle-device").unwrap();
     assert!(!idle.message.contains("for -"), "{}", idle.message);
 }

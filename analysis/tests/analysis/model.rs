@@ -2,7 +2,7 @@
 
 use clscope_analysis::diff::Diff;
 use clscope_analysis::statistics::Statistics;
-use clscope_analysis::{CommandIndex, DeviceIndex, Span, StartCause, Summary, Trace, synthetic};
+use clscope_analysis::{CommandIndex, DeviceIndex, Report, Span, StartCause, Trace, synthetic};
 use clscope_format::{Detail, ThreadId};
 
 use crate::bench::*;
@@ -101,7 +101,7 @@ fn a_command_that_nothing_waits_for_is_replayed_though_its_call_enclosed_another
 #[test]
 fn a_range_clips_busy_time_and_counts_what_starts_in_it() {
     let span = Span::new(25 * MS as i64, 50 * MS as i64);
-    let totals = Summary::of(&two_device_run(), span, &mut |_| {}).unwrap().totals;
+    let totals = Report::of(&two_device_run(), span, &mut |_| {}).unwrap().totals;
     let (device, path) = (&totals.devices[DeviceIndex(0)], totals.critical_path);
     assert_eq!([device.transfer_ns, device.kernel_ns].map(in_ms), [5, 20]);
     assert_eq!(totals.commands, 1);
@@ -151,7 +151,7 @@ fn streaming_in_windows_infers_the_same_transfers() {
     assert!(trace.windows(trace.span(), 25).len() > 10);
     let whole = summary_of(&trace).totals.transfers;
     assert_eq!(whole.values().map(|moves| moves.count).sum::<u64>(), 299);
-    let streamed = Summary::in_windows(&trace, trace.span(), 25, &mut |_| {}).unwrap();
+    let streamed = Report::in_windows(&trace, trace.span(), 25, &mut |_| {}).unwrap();
     assert_eq!(streamed.totals.transfers, whole);
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arbitrary::{Result, Unstructured};
 use clscope_analysis::timeline::{Excerpt, overview};
-use clscope_analysis::{Analysis, Span, Summary, Trace};
+use clscope_analysis::{Analysis, Report, Span, Trace};
 use clscope_format::*;
 
 /// The first byte chooses: the rest as it is, as edits to a golden trace, or as records.
@@ -24,24 +24,18 @@ pub fn read_and_analyse(bytes: Vec<u8>) {
     let Ok(trace) = Trace::from_bytes(bytes) else { return };
     let middle = Span::new(trace.duration_ns / 3, trace.duration_ns / 2);
     for span in [trace.span(), middle] {
-        let Ok(summary) = Summary::of(&trace, span, &mut |_| {}) else { return };
+        let Ok(summary) = Report::of(&trace, span, &mut |_| {}) else { return };
         let path = summary.totals.critical_path;
         assert_eq!(
             path.kernel_ns + path.transfer_ns + path.host_ns + path.other_ns,
             span.duration_ns()
         );
         assert!(summary.caveats().iter().all(|caveat| !caveat.contains(char::is_control)));
-        assert!(
-            summary
-                .diagnosis
-                .findings
-                .iter()
-                .all(|finding| !finding.message.contains(char::is_control))
-        );
+        assert!(summary.findings.iter().all(|finding| !finding.message.contains(char::is_control)));
     }
     // As a long trace is read: a window at a time, each with what the last one left.
     let window_calls = trace.calls_in(trace.span()) / 4;
-    let _ = Summary::in_windows(&trace, trace.span(), window_calls, &mut |_| {});
+    let _ = Report::in_windows(&trace, trace.span(), window_calls, &mut |_| {});
     let _ = overview::of(&trace, trace.span());
     let Ok(run) = trace.load(trace.span()) else { return };
     let analysis = Analysis::of(Arc::new(run));
@@ -51,7 +45,7 @@ pub fn read_and_analyse(bytes: Vec<u8>) {
     for device in trace.catalog.devices.indexes().take(4) {
         analysis.idle_gap(device, middle.start_ns);
     }
-    Excerpt::of(analysis);
+    let _ = Excerpt::load(&trace, trace.span());
 }
 
 /// `trace` with the bytes of its chunk headers and unpacked payloads changed as `edits` says.

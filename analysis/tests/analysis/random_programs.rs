@@ -185,7 +185,7 @@ proptest! {
             prop_assert!(slack_ns >= 0 && (slack_ns == 0 || !analysis.is_critical(command)));
         }
         prop_assert_eq!(analysis.replayed_duration_ns(), trace.duration_ns);
-        for finding in analysis.diagnose(&totals).findings {
+        for finding in summary_of(&trace).findings {
             prop_assert!(finding.saving_ns.is_none_or(|ns| (0..=trace.duration_ns).contains(&ns)));
         }
     }

@@ -1,15 +1,15 @@
 //! Why several devices are not that many times as fast.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Severity, Summary};
+use clscope_analysis::{Report, Severity};
 use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory};
 
 use crate::bench::*;
 
 const ARRAY: u64 = 1 << 40;
 
-fn severity_of(summary: &Summary, rule: &str) -> Option<Severity> {
-    summary.diagnosis.findings.iter().find(|own| own.rule == rule).map(|own| own.severity)
+fn severity_of(summary: &Report, rule: &str) -> Option<Severity> {
+    summary.findings.iter().find(|own| own.rule == rule).map(|own| own.severity)
 }
 
 fn moving_hot_spot(mut bench: Bench, is_even: bool, waits: bool) -> Bench {

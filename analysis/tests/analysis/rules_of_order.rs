@@ -1,13 +1,13 @@
 //! The rules about races and failures: where each fires, and where it must not.
 
 use clscope_analysis::synthetic::{Handle, Step};
-use clscope_analysis::{Severity, Span, Summary};
+use clscope_analysis::{Report, Severity, Span};
 use clscope_format::{AccessMode, Build, CommandKind, Detail, Fact, Rect, ThreadId};
 
 use crate::bench::*;
 
 /// A write on one queue, then `between`, and long afterwards a read on another.
-fn write_then_read(between: impl FnOnce(&mut Bench, Handle, &mut Step)) -> Summary {
+fn write_then_read(between: impl FnOnce(&mut Bench, Handle, &mut Step)) -> Report {
     let mut bench = Bench::cpus(2);
     let write = bench.run(|b| b.write(0, 0, MS));
     bench.now_ns += 50 * MS;
@@ -192,7 +192,7 @@ fn a_search_that_would_copy_too_much_stops_and_says_so_beside_many_races() {
     for range in std::iter::repeat_n(0..16 * MIB, 6_000).chain(bytes) {
         bench.run(|b| Step::kernel(queue, b.work, US).touching(buffer, AccessMode::Read, range));
     }
-    let findings = bench.summary().diagnosis.findings;
+    let findings = bench.summary().findings;
     assert!(findings.iter().any(|finding| finding.message.contains("stopped early")));
 }
 
@@ -205,7 +205,7 @@ fn a_user_event_that_was_set_before_the_range_is_not_blamed() {
     bench.run(|b| b.launch(0, 0, u64::MAX).after(gate));
     let trace = bench.script.open();
     let span = Span::new(5 * MS as i64, trace.duration_ns);
-    first_is(&Summary::of(&trace, span, &mut |_| {}).unwrap(), "never-finished", Severity::Note);
+    first_is(&Report::of(&trace, span, &mut |_| {}).unwrap(), "never-finished", Severity::Note);
 }
 
 #[test]
@@ -265,7 +265,7 @@ fn a_wait_stays_if_the_next_queue_needs_any_part_that_was_written_before_it() {
             bench.enqueue(part(launch, AccessMode::Read, needed_part));
             bench.finish_all();
         }
-        bench.summary().diagnosis.findings.iter().any(|own| own.rule == "blocking-call")
+        bench.summary().findings.iter().any(|own| own.rule == "blocking-call")
     };
     assert_eq!([0, 1, 2].map(blames_the_wait), [false, false, true]);
 }

@@ -1,7 +1,7 @@
 //! Each rule about moving data: where it fires, and where it must not.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Direction, Severity, Summary};
+use clscope_analysis::{Direction, Report, Severity};
 use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory, ObjectId, Stamps};
 
 use crate::bench::*;
@@ -43,7 +43,7 @@ fn no_pipeline_is_promised_where_what_was_read_is_written_straight_back() {
     }
     let summary = bench.summary();
     assert_absent(&summary, "round-trip");
-    let mut findings = summary.diagnosis.findings.iter();
+    let mut findings = summary.findings.iter();
     let note = findings.find(|finding| finding.rule == "exposed-transfer").unwrap();
     assert!(note.severity == Severity::Note && note.message.contains("straight back"), "{note:#?}");
 }
@@ -120,7 +120,7 @@ fn a_saving_in_start_up_is_not_called_a_share_of_the_loop() {
             bench.fingerprint(Fingerprinted::Sent(write.event), step);
             bench.run(|b| b.launch(0, 0, MS));
         }
-        bench.summary().diagnosis.verdict
+        bench.summary().verdict
     };
     let (even, slow_start) = (verdict(MS), verdict(100 * MS));
     assert!(even.contains("should save 41.0 ms (50% of the loop)"), "{even}");
@@ -153,7 +153,7 @@ fn an_upload_from_pinned_memory_is_suspect_only_if_the_host_had_no_time_to_refil
         }
         bench.summary()
     };
-    let findings = program(0).diagnosis.findings;
+    let findings = program(0).findings;
     let note = findings.iter().find(|finding| finding.rule == "round-trip").unwrap();
     assert!(note.severity == Severity::Note && note.message.contains("19 repeats"), "{note:#?}");
     assert_absent(&program(MS), "round-trip");
@@ -228,7 +228,7 @@ fn a_small_result_after_each_step_is_no_warning() {
 }
 
 /// A published run: three devices pass one buffer along, and each gap is its migration.
-fn three_device_chain(mut bench: Bench) -> clscope_analysis::Summary {
+fn three_device_chain(mut bench: Bench) -> clscope_analysis::Report {
     const BYTES: u64 = 256_000_000;
     let buffer = bench.buffer(BYTES, |_| {});
     let runs =
@@ -314,7 +314,7 @@ fn inference_that_runs_out_of_its_budget_says_so() {
 }
 
 /// Uploads and kernels in turn, after the recorder has worked for `own_work_ns`.
-fn uploading_in_turn(own_work_ns: u64, upload: impl Fn(&Bench, ObjectId) -> Step) -> Summary {
+fn uploading_in_turn(own_work_ns: u64, upload: impl Fn(&Bench, ObjectId) -> Step) -> Report {
     let mut bench = Bench::gpus(1);
     let device = bench.devices[0];
     let out_of_order = bench.queue(device, true);
@@ -343,7 +343,7 @@ fn the_recorders_work_before_the_loop_does_not_shorten_the_loop() {
 #[test]
 fn the_advice_on_overlap_fits_what_the_program_has() {
     let fix = |upload: fn(&Bench, ObjectId) -> Step| {
-        let findings = uploading_in_turn(0, upload).diagnosis.findings;
+        let findings = uploading_in_turn(0, upload).findings;
         findings.into_iter().find(|own| own.rule == "exposed-transfer").unwrap().fix
     };
     assert!(fix(|b, _| b.write(0, 0, MS)).starts_with("Where steps"));

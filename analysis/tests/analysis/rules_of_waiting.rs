@@ -1,7 +1,7 @@
 //! Rules about how the host waits, and the verdict where no rule applies.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Report, Severity, Summary};
+use clscope_analysis::{Report, Severity};
 use clscope_format::{CommandKind, Detail, MachineGpu, Slept, ThreadId, ThreadWatched};
 
 use crate::bench::*;
@@ -129,11 +129,10 @@ fn devices_take_turns_for_nothing_only_if_they_share_no_data() {
     assert_absent(&sharing, "taking-turns");
     assert!(
         sharing
-            .diagnosis
             .verdict
             .starts_with("The 2 devices do the work of 1.00, and lose 1.00 to taking turns"),
         "{}",
-        sharing.diagnosis.verdict
+        sharing.verdict
     );
 }
 
@@ -183,9 +182,9 @@ fn a_small_gain_never_leads_beside_the_hosts_large_share() {
     program(&mut computing, |bench| bench.now_ns += 12 * MS);
     let summary = computing.summary();
     assert!(
-        summary.diagnosis.verdict.starts_with("Held back by the host's own work: 80% of a step"),
+        summary.verdict.starts_with("Held back by the host's own work: 80% of a step"),
         "{}",
-        summary.diagnosis.verdict
+        summary.verdict
     );
     first_is(&summary, "host-bound", Severity::Warning);
 
@@ -212,8 +211,7 @@ fn a_wait_that_protects_a_reused_host_array_stays() {
         }
         bench.summary()
     };
-    let has_it =
-        |summary: Summary| summary.diagnosis.findings.iter().any(|own| own.rule == "blocking-call");
+    let has_it = |summary: Report| summary.findings.iter().any(|own| own.rule == "blocking-call");
     assert_eq!([16 * MIB, 0].map(program).map(has_it), [true, false]);
 }
 
@@ -237,10 +235,7 @@ fn a_busy_cpu_is_healthy_unless_the_machine_has_a_gpu() {
     assert_says(&program(false), "tune kernel work");
     let wasted = program(true);
     assert_says(&wasted, "while the machine's GPU (AMD) stood idle");
-    assert!(
-        !wasted.diagnosis.verdict.contains("Nothing to warn of")
-            && wasted.diagnosis.combined_saving_ns.is_none()
-    );
+    assert!(!wasted.verdict.contains("Nothing to warn of") && wasted.combined_saving_ns.is_none());
 }
 
 #[test]

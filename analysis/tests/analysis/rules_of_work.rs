@@ -127,7 +127,7 @@ fn new_input_makes_other_work_and_each_devices_own_part_does_not() {
             bench.enqueue(launch.touching(buffer, AccessMode::Read, 0..2 * MIB));
             bench.finish_all();
         }
-        bench.summary().diagnosis.findings.iter().any(|own| own.rule == "duplicate-work")
+        bench.summary().findings.iter().any(|own| own.rule == "duplicate-work")
     };
     assert_eq!([[0, 0], [0, 1]].map(is_duplicate), [false, true]);
 }
@@ -286,6 +286,6 @@ fn devices_that_each_fill_the_same_cores_are_not_imbalanced() {
         bench.finish_all();
         bench.summary()
     };
-    assert!(summary(32).diagnosis.findings.iter().any(|finding| finding.rule == "imbalance"));
+    assert!(summary(32).findings.iter().any(|finding| finding.rule == "imbalance"));
     assert_absent(&summary(6400), "imbalance");
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use clscope_analysis::timeline::Excerpt;
 use clscope_analysis::{CommandIndex, Span, Trace};
 
 use crate::bench::*;
@@ -14,24 +15,24 @@ fn without_its_needless_wait_a_second_device_starts_with_the_first() {
         let queue = bench.queues[device];
         bench.finish_queue(queue);
     }
-    let analysis = analysis_of(&bench.script.open());
-    let totals = analysis.totals();
-    assert_eq!(analysis.diagnose(&totals).findings[0].rule, "blocking-call");
-    let schedule = analysis.predict(&totals, 0).unwrap();
+    let trace = bench.script.open();
+    let excerpt = Excerpt::load(&trace, trace.span()).unwrap();
+    assert_eq!(excerpt.findings()[0].rule, "blocking-call");
+    let schedule = excerpt.schedule(0).unwrap();
     let in_ms = |span: Span| [span.start_ns, span.end_ns].map(|ns| ns / MS as i64);
     assert_eq!([0, 1].map(|at| in_ms(schedule.command(CommandIndex(at)).unwrap())), [[0, 10]; 2]);
-    let finishes = schedule.calls().filter(|&(call, _)| analysis.run.blocks(call));
+    let finishes = schedule.calls().filter(|&(call, _)| excerpt.run().blocks(call));
     assert_eq!(Vec::from_iter(finishes.map(|(_, span)| in_ms(span))), [[0, 0], [0, 10]]);
-    assert!(analysis.predict(&totals, 1).is_none());
+    assert!(excerpt.schedule(1).is_none());
 }
 
 #[test]
 fn a_real_schedule_keeps_each_queue_in_order_and_ends_sooner_by_the_saving() {
     let pairs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/pairs");
-    let analysis = analysis_of(&Trace::open(&[pairs.join("pocl-solver-shuttle.clscope")]).unwrap());
-    let (run, totals) = (&analysis.run, analysis.totals());
-    let saving_ns = analysis.diagnose(&totals).findings[0].saving_ns.unwrap();
-    let schedule = analysis.predict(&totals, 0).unwrap();
+    let trace = Trace::open(&[pairs.join("pocl-solver-shuttle.clscope")]).unwrap();
+    let excerpt = Excerpt::load(&trace, trace.span()).unwrap();
+    let (run, saving_ns) = (excerpt.run(), excerpt.findings()[0].saving_ns.unwrap());
+    let schedule = excerpt.schedule(0).unwrap();
     assert!(saving_ns > 0 && schedule.end_ns() == run.span.end_ns - saving_ns);
     let mut free_ns = run.catalog.queues.map(|_| 0);
     for (command, span) in run.commands.indexes().filter_map(|at| Some((at, schedule.command(at)?)))

@@ -64,7 +64,7 @@ fn waiting_for_another_thread_to_set_an_event_is_no_latency() {
         (bench.thread, bench.now_ns) = (ThreadId(0), enqueued_ns);
         bench.finish_all();
     }
-    let verdict = report_of(&trace_of(bench)).summary.diagnosis.verdict;
+    let verdict = report_of(&trace_of(bench)).verdict;
     let words = "90% of a step goes to the host, outside OpenCL. The host's time is mostly before \
                  clSetUserEventStatus.";
     assert!(verdict.contains(words), "{verdict}");

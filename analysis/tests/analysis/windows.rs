@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Severity, Span, Summary, Totals, Trace, rule_names};
+use clscope_analysis::{Report, Severity, Span, Totals, Trace, rule_names};
 use clscope_format::{AccessMode, Detail};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -13,8 +13,8 @@ use proptest::test_runner::{RngSeed, TestRunner};
 use crate::bench::*;
 use crate::looping_programs::programs;
 
-fn in_windows(trace: &Trace, span: Span, window_calls: u64) -> Summary {
-    Summary::in_windows(trace, span, window_calls, &mut |_| {}).unwrap()
+fn in_windows(trace: &Trace, span: Span, window_calls: u64) -> Report {
+    Report::in_windows(trace, span, window_calls, &mut |_| {}).unwrap()
 }
 
 /// Every total that should add up over ranges, by name.
@@ -80,22 +80,22 @@ fn assert_same_sums(own: &BTreeMap<String, i64>, expected: &BTreeMap<String, i64
 }
 
 #[track_caller]
-fn assert_same_summary(pieced: &Summary, whole: &Summary) {
+fn assert_same_summary(pieced: &Report, whole: &Report) {
     assert_same_sums(&sums(&pieced.totals), &sums(&whole.totals));
-    let details = |Summary { totals, .. }: &Summary| {
+    let details = |Report { totals, .. }: &Report| {
         let spreads = Vec::from_iter(totals.kernels.values().map(|kernel| kernel.spread_ns()));
         format!("{spreads:?} {:?} {:?}", totals.errors, totals.devices)
     };
     assert_eq!(details(pieced), details(whole));
     // Transfers are not paired across windows, so pieces can miss a misuse.
-    let has_misuse = |own: &Summary| own.diagnosis.findings.iter().any(|own| own.rule == "misuse");
+    let has_misuse = |own: &Report| own.findings.iter().any(|own| own.rule == "misuse");
     assert!(has_misuse(whole) || !has_misuse(pieced));
-    let findings = |summary: &Summary| {
-        let mut findings = summary.diagnosis.findings.clone();
+    let findings = |summary: &Report| {
+        let mut findings = summary.findings.clone();
         findings.retain(|finding| finding.rule != "misuse");
         findings.sort_by_key(|finding| (finding.rule, finding.message.clone()));
         let savings_ns = findings.iter_mut().map(|finding| finding.saving_ns.take());
-        let savings_ns = Vec::from_iter(savings_ns.chain([summary.diagnosis.combined_saving_ns]));
+        let savings_ns = Vec::from_iter(savings_ns.chain([summary.combined_saving_ns]));
         (Vec::from_iter(findings.iter().map(|finding| format!("{finding:?}"))), savings_ns)
     };
     let ((own, own_ns), (expected, expected_ns)) = (findings(pieced), findings(whole));
@@ -168,11 +168,7 @@ fn the_random_programs_set_off_every_rule_but_those_of_an_ending_or_a_leak() {
     let (mut runner, mut silent) = (TestRunner::new(seeded(0)), BTreeSet::from_iter(rule_names()));
     for _ in 0..120 {
         let trace = programs().new_tree(&mut runner).unwrap().current().play();
-        summary_of(&trace)
-            .diagnosis
-            .findings
-            .iter()
-            .for_each(|finding| _ = silent.remove(finding.rule));
+        summary_of(&trace).findings.iter().for_each(|finding| _ = silent.remove(finding.rule));
     }
     assert_eq!(Vec::from_iter(silent), ["crash", "leak", "never-finished"]);
 }
@@ -210,12 +206,12 @@ fn a_long_pipeline_gives_the_same_answers_in_windows() {
     let trace = Trace::open(&[path]).unwrap();
     let pieced = in_windows(&trace, trace.span(), 10_000);
     assert_same_summary(&pieced, &summary_of(&trace));
-    assert_eq!((pieced.totals.commands, pieced.findings_span), (64_000, None));
+    assert_eq!(pieced.totals.commands, 64_000);
     assert_absent(&pieced, "race");
 }
 
 /// `start` runs, then enough harmless work for many windows, and then `end`.
-fn far_apart<T>(start: impl FnOnce(&mut Bench) -> T, end: impl FnOnce(&mut Bench, T)) -> Summary {
+fn far_apart<T>(start: impl FnOnce(&mut Bench) -> T, end: impl FnOnce(&mut Bench, T)) -> Report {
     let mut bench = Bench::gpus(3);
     let made = start(&mut bench);
     for _ in 0..300 {

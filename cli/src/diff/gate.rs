@@ -2,6 +2,7 @@
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
+use clscope_analysis::Report;
 use clscope_analysis::Severity;
 use clscope_analysis::diff::{Comparison, Diff, MIN_RUNS, Metric, Profile};
 
@@ -56,11 +57,9 @@ impl Options {
         };
         // A run that was cut short would pass any limit.
         let reports = || runs.after.iter().map(Profile::report);
-        let mut findings = reports().flat_map(|own| own.findings());
-        let has_died = findings.any(|(own, details)| {
-            matches!(own.rule, "crash" | "never-finished")
-                && own.severity == Severity::Error
-                && !details.ignored
+        let has_died = reports().flat_map(Report::heeded).any(|finding| {
+            matches!(finding.rule, "crash" | "never-finished")
+                && finding.severity == Severity::Error
         });
         if reports().any(|own| !own.is_complete()) {
             let which = if runs.is_pair { "the second trace" } else { "a later trace" };

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 const MAX_LISTED: usize = 20;
 
 pub fn functions(report: &Report) -> Value {
-    let functions = report.extra.functions_by_time().into_iter().map(|(name, calls)| {
+    let functions = report.totals.functions_by_time().into_iter().map(|(name, calls)| {
         json!({ "name": name, "count": calls.count, "total_ns": calls.total_ns, "max_ns": calls.max_ns })
     });
     functions.collect()
 }
 
 pub fn ranges(report: &Report) -> Value {
-    let ranges = report.extra.ranges_by_time().into_iter().map(|(name, range)| {
+    let ranges = report.totals.ranges_by_time().into_iter().map(|(name, range)| {
         json!({
             "name": name,
             "count": range.count,
@@ -30,7 +30,7 @@ pub fn ranges(report: &Report) -> Value {
 }
 
 pub fn kernel_devices(report: &Report, name: &str) -> Value {
-    let devices = report.extra.launches_of(name).map(|(device, launches)| {
+    let devices = report.totals.launches_of(name).map(|(device, launches)| {
         let sizes = launches.sizes().into_iter().take(MAX_LISTED).map(
             |(size, count)| json!({ "global": size.global, "local": size.local, "count": count }),
         );
@@ -49,7 +49,7 @@ pub fn kernel_devices(report: &Report, name: &str) -> Value {
 
 /// Null without `--host`.
 pub fn host_functions(report: &Report) -> Option<Value> {
-    let functions = report.extra.host.as_ref()?.functions.ranked(&report.catalog);
+    let functions = report.totals.host.as_ref()?.functions.ranked(&report.catalog);
     let functions = functions.into_iter().take(MAX_LISTED).map(|(site, share)| {
         json!({ "function": site.function, "file": site.file, "line": site.line, "share": share })
     });

@@ -18,7 +18,7 @@ pub fn kernels_by_device(page: &mut Page, report: &Report) {
     let (mut times, mut shapes) = (Vec::new(), Vec::new());
     for (name, _) in report.totals.kernels_by_time() {
         let label = fitted(&report.catalog.kernel_name_label(name), KERNEL_NAME_COLUMNS);
-        for (device, launches) in report.extra.launches_of(name) {
+        for (device, launches) in report.totals.launches_of(name) {
             let [name, count, total, min, median, max] =
                 rows::kernel(label.clone(), &launches.times);
             times.push([name, device.0.to_string(), count, total, min, median, max]);
@@ -71,7 +71,7 @@ fn launch_size(size: &LaunchSize) -> String {
 }
 
 pub fn calls(page: &mut Page, report: &Report) {
-    let rows = report.extra.functions_by_time().into_iter().map(|(name, calls)| {
+    let rows = report.totals.functions_by_time().into_iter().map(|(name, calls)| {
         let mean_ns = calls.total_ns / calls.count.clamp(1, i64::MAX as u64) as i64;
         let [total, mean, max] = [calls.total_ns, mean_ns, calls.max_ns].map(units::duration);
         let share = units::percent(calls.total_ns, report.totals.span.duration_ns());
@@ -81,7 +81,7 @@ pub fn calls(page: &mut Page, report: &Report) {
 }
 
 pub fn ranges(page: &mut Page, report: &Report, all: bool) {
-    let ranges = report.extra.ranges_by_time();
+    let ranges = report.totals.ranges_by_time();
     let shown = if all { ranges.len() } else { TOP_RANGES };
     page.table(
         rows::RANGE_COLUMNS,
@@ -96,7 +96,7 @@ pub fn ranges(page: &mut Page, report: &Report, all: bool) {
 pub fn redundancy(page: &mut Page, report: &Report) {
     for (&(direction, inferred), transfers) in &report.totals.transfers {
         let known =
-            report.extra.redundancy(direction).filter(|own| !inferred && own.redundant_bytes > 0);
+            report.totals.redundancy(direction).filter(|own| !inferred && own.redundant_bytes > 0);
         let Some(known) = known else { continue };
         let among = match known.fingerprinted_bytes {
             bytes if bytes < transfers.bytes => {
@@ -122,7 +122,7 @@ pub fn host(page: &mut Page, report: &Report) {
             units::percent(ns, report.totals.span.duration_ns())
         )
     };
-    let Some(host) = &report.extra.host else { return };
+    let Some(host) = &report.totals.host else { return };
     page.line(format!(
         "  between calls: running {}, sleeping {}",
         share(host.running_ns),

@@ -1,6 +1,6 @@
 //! The findings, as text.
 
-use clscope_analysis::{Finding, FindingDetails, Report, Severity, units};
+use clscope_analysis::{Finding, Report, Severity, units};
 
 use crate::page::{DIM, GOOD, PLAIN, Page, severity_style, styled};
 use crate::rows::saving;
@@ -15,21 +15,21 @@ fn title_line(finding: &Finding) -> String {
 }
 
 pub fn section(page: &mut Page, summary: &Report, all: bool) {
-    let (ignored, heeded): (Vec<_>, Vec<_>) = summary.findings().partition(|(_, own)| own.ignored);
-    let findings = Vec::from_iter(heeded.iter().map(|&(finding, _)| finding));
-    if summary.details.is_empty() {
+    let (ignored, heeded): (Vec<_>, Vec<_>) =
+        summary.findings.iter().partition(|finding| finding.ignored);
+    if summary.findings.is_empty() {
         return;
     }
     page.heading("Findings");
     let mut room = [TOP_FAULTS, TOP_ON_SPEED];
     let (in_full, rest): (Vec<_>, Vec<_>) =
-        heeded.iter().copied().enumerate().partition(|(index, (finding, details))| {
-            let room = &mut room[usize::from(details.is_about_speed)];
+        heeded.iter().copied().enumerate().partition(|(index, finding)| {
+            let room = &mut room[usize::from(finding.is_about_speed)];
             let fits = *room > 0 && (*index == 0 || finding.severity != Severity::Note);
             *room -= usize::from(fits);
             all || fits
         });
-    for (index, (finding, details)) in in_full {
+    for (index, finding) in in_full {
         if index > 0 {
             page.line("");
         }
@@ -40,29 +40,26 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
             let style = if ns == 0 { PLAIN } else { GOOD };
             page.line(styled(
                 style,
-                format!("    Predicted saving: {}", saving(summary, ns, details)),
+                format!("    Predicted saving: {}", saving(summary, ns, Some(finding))),
             ));
         }
-        let entry = summary.ignore_entry(finding, details);
+        let entry = summary.ignore_entry(finding);
         page.line(styled(DIM, format!("    To set it aside: --ignore {}", quoted(&entry))));
     }
-    let warnings = findings
+    let warnings = heeded
         .iter()
         .filter(|own| own.severity == Severity::Warning && own.saving_ns.is_some())
         .count();
-    let is_of_these = warnings > 1 && ignored.iter().all(|(own, _)| own.saving_ns.is_none());
-    if let Some(ns) = summary.diagnosis.combined_saving_ns.filter(|_| is_of_these) {
+    let is_of_these = warnings > 1 && ignored.iter().all(|own| own.saving_ns.is_none());
+    if let Some(ns) = summary.combined_saving_ns.filter(|_| is_of_these) {
         page.line("");
         page.line(styled(
             GOOD,
-            format!(
-                "  Predicted saving of these warnings together: {}",
-                saving(summary, ns, &FindingDetails::default())
-            ),
+            format!("  Predicted saving of these warnings together: {}", saving(summary, ns, None)),
         ));
     }
     let mut named: Vec<_> =
-        rest.iter().map(|(_, (own, _))| format!("{} ({})", own.rule, own.severity.key())).collect();
+        rest.iter().map(|(_, own)| format!("{} ({})", own.rule, own.severity.key())).collect();
     named.dedup();
     if !rest.is_empty() {
         page.paragraph(
@@ -72,7 +69,7 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
         );
     }
     if !ignored.is_empty() {
-        let mut rules = Vec::from_iter(ignored.iter().map(|(finding, _)| finding.rule));
+        let mut rules = Vec::from_iter(ignored.iter().map(|finding| finding.rule));
         rules.dedup();
         let count = units::counted(ignored.len() as u64, "finding");
         page.paragraph(DIM, "  ", &format!("Set aside: {count} ({}).", rules.join(", ")));

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use clscope_analysis::{
-    BudgetOutcome, DeviceIndex, ErrorTotals, Finding, FindingDetails, Redundancy, Report, Span,
-    demangled, error_name,
+    BudgetOutcome, DeviceIndex, ErrorTotals, Finding, Redundancy, Report, Span, demangled,
+    error_name,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -40,7 +40,7 @@ pub fn document(summary: &Report) -> Value {
         "duration_ns": totals.span.duration_ns(),
         "range": range(totals.span),
         "complete": summary.is_complete(),
-        "verdict": summary.diagnosis.verdict,
+        "verdict": summary.verdict,
         "caveats": summary.caveats(),
         "calls": totals.calls,
         "commands": totals.commands,
@@ -64,30 +64,19 @@ pub fn document(summary: &Report) -> Value {
             "blocked_ns": totals.host_blocked_ns,
             "building_ns": totals.host_building_ns,
             "polling_ns": catalog.polling_ns(totals.span),
-            "running_ns": summary.extra.host.as_ref().map(|host| host.running_ns),
-            "sleeping_ns": summary.extra.host.as_ref().map(|host| host.sleeping_ns),
-            "samples": summary.extra.host.as_ref().map(|host| host.functions.sample_count()),
+            "running_ns": summary.totals.host.as_ref().map(|host| host.running_ns),
+            "sleeping_ns": summary.totals.host.as_ref().map(|host| host.sleeping_ns),
+            "samples": summary.totals.host.as_ref().map(|host| host.functions.sample_count()),
             "functions": detail_json::host_functions(summary),
         },
         "critical_path": totals.critical_path,
-        "findings": Value::from_iter(summary.findings().map(finding)),
+        "findings": summary.findings,
         "findings_range": range(totals.span),
-        "combined_saving_ns": summary.diagnosis.combined_saving_ns,
+        "combined_saving_ns": summary.combined_saving_ns,
         "tracing_cost_ns": totals.tracing_cost_ns,
     });
     steps_json::keys(summary).into_iter().for_each(|(key, value)| document[key] = value);
     document
-}
-
-fn finding((finding, details): (&Finding, &FindingDetails)) -> Value {
-    #[derive(Serialize)]
-    struct Keys<'a> {
-        #[serde(flatten)]
-        finding: &'a Finding,
-        #[serde(flatten)]
-        details: &'a FindingDetails,
-    }
-    json!(Keys { finding, details })
 }
 
 fn budget(outcome: &BudgetOutcome) -> Value {
@@ -110,7 +99,7 @@ fn interval(total_ns: Option<i64>, margin_ns: Option<i64>) -> [Option<i64>; 2] {
 fn device(summary: &Report, index: DeviceIndex) -> Value {
     let (device, totals) = (&summary.catalog.devices[index], &summary.totals.devices[index]);
     let [low_ns, high_ns] =
-        interval(Some(totals.kernel_ns), summary.extra.margins.devices_ns.get(&index).copied());
+        interval(Some(totals.kernel_ns), summary.totals.margins.devices_ns.get(&index).copied());
     json!({
         "id": index.0,
         "name": device.info.name,
@@ -166,10 +155,10 @@ fn kernels(summary: &Report) -> Value {
 fn transfers(summary: &Report) -> Value {
     let transfers = summary.totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
         let margin_ns =
-            summary.extra.margins.transfers_ns.get(&direction).copied().filter(|_| !inferred);
+            summary.totals.margins.transfers_ns.get(&direction).copied().filter(|_| !inferred);
         let [low_ns, high_ns] = interval(transfers.total_ns(), margin_ns);
         // An inferred transfer passes through no memory of the program's.
-        let known = summary.extra.redundancy(direction);
+        let known = summary.totals.redundancy(direction);
         let known = known.map(|own| if inferred { Redundancy::default() } else { own });
         json!({
             "direction": direction.key(),

@@ -14,28 +14,26 @@ pub fn document(report: &Report, all: bool) -> Markdown {
     let (duration, commands) =
         (units::duration(totals.span.duration_ns()), units::counted(totals.commands, "command"));
     page.heading(&format!("{} ran for {duration}: {commands}", program(&report.catalog)));
-    page.paragraph(BOLD, "", &report.diagnosis.verdict);
+    page.paragraph(BOLD, "", &report.verdict);
     report.caveats().iter().for_each(|caveat| page.paragraph(PLAIN, "!", caveat));
     for (lead, text) in rows::step_lines(report).into_iter().filter(|_| totals.commands > 0) {
         page.paragraph(PLAIN, &format!("{lead}:"), &text);
     }
     let top = if all { usize::MAX } else { TOP_ROWS };
-    let heeded = report
-        .findings()
-        .filter(|(own, details)| !details.ignored && (all || own.severity != Severity::Note));
+    let heeded = report.heeded().filter(|finding| all || finding.severity != Severity::Note);
     let heeded = Vec::from_iter(heeded.take(top));
-    for &(finding, details) in &heeded {
+    for &finding in &heeded {
         page.heading(&format!("{} {}: {}", finding.severity.key(), finding.rule, finding.title));
         page.paragraph(PLAIN, "", &finding.message);
         page.paragraph(PLAIN, "Fix:", &finding.fix);
         if let Some(ns) = finding.saving_ns {
-            page.paragraph(PLAIN, "Predicted saving:", &rows::saving(report, ns, details));
+            page.paragraph(PLAIN, "Predicted saving:", &rows::saving(report, ns, Some(finding)));
         }
-        page.paragraph(PLAIN, "To set it aside, ignore:", &report.ignore_entry(finding, details));
+        page.paragraph(PLAIN, "To set it aside, ignore:", &report.ignore_entry(finding));
     }
-    let ignored = report.details.iter().filter(|own| own.ignored).count();
+    let ignored = report.findings.iter().filter(|own| own.ignored).count();
     for (count, fate) in [
-        (report.details.len() - ignored - heeded.len(), "left out, and shown by --all"),
+        (report.findings.len() - ignored - heeded.len(), "left out, and shown by --all"),
         (ignored, "set aside"),
     ] {
         if count > 0 {

@@ -78,8 +78,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             && options.fail_on.iter().any(|gate| gate == "any" || gate == finding.rule)
     };
     // A closed pipe must not hide a failed check.
-    let heeded = summary.findings().filter(|(_, details)| !details.ignored);
-    if let Some(finding) = heeded.map(|(finding, _)| finding).find(trips) {
+    if let Some(finding) = summary.heeded().find(trips) {
         return Ok(exit::check_failed(&format!(
             "--fail-on tripped on {}: {}",
             finding.rule, finding.title

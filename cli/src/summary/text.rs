@@ -29,7 +29,7 @@ pub struct Shown {
 pub fn full(summary: &Report, Shown { all, kernels, calls, .. }: Shown) -> Page {
     let mut page = Page::default();
     headline(&mut page, summary);
-    page.paragraph(BOLD, "", &summary.diagnosis.verdict);
+    page.paragraph(BOLD, "", &summary.verdict);
     summary.caveats().iter().for_each(|caveat| page.paragraph(CAUTION, "! ", caveat));
     // The devices of a job are too many to list, and its ranks say the same.
     let is_folded = summary.ranks.is_some() && !all;
@@ -78,7 +78,7 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Report>) -> Page {
         (units::counted(commands, "command"), units::duration(trace.duration_ns));
     page.line(format!("clscope: recorded {commands} over {duration} in {name}"));
     if let Some(summary) = summary {
-        page.paragraph(BOLD, "  ", &summary.diagnosis.verdict);
+        page.paragraph(BOLD, "  ", &summary.verdict);
     }
     let known = || trace.losses.iter().cloned().chain(trace.budget().and_then(|own| own.excuse));
     let caveats = summary.map_or_else(|| known().collect(), |own| own.caveats());

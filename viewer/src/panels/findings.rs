@@ -1,6 +1,6 @@
 //! The list of findings.
 
-use clscope_analysis::{Finding, FindingDetails, Severity, units};
+use clscope_analysis::{Finding, Severity, units};
 use clscope_chart::Theme;
 use egui::text::{LayoutJob, TextWrapping};
 use egui::{
@@ -42,9 +42,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
     if excerpt.findings().is_empty() {
         ui.label(weak("No findings."));
     }
-    for (position, (finding, details)) in
-        excerpt.findings().iter().zip(&excerpt.details).enumerate()
-    {
+    for (position, finding) in excerpt.findings().iter().enumerate() {
         let is_chosen = document.finding == Some(position);
         let state = State {
             is_chosen,
@@ -52,8 +50,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
             prediction: (is_chosen && document.shows_prediction)
                 .then(|| document.predicted().is_some()),
         };
-        clicked =
-            clicked.or(card(ui, position, finding, details, state).map(|own| (own, position)));
+        clicked = clicked.or(card(ui, position, finding, state).map(|own| (own, position)));
     }
     match clicked {
         Some((Click::Card, position)) => session.toggle_finding(position),
@@ -86,13 +83,7 @@ fn prediction_button(ui: &mut Ui, prediction: Option<bool>) -> bool {
     ui.add(button).on_hover_text(Action::Toggle(Switch::Prediction).hint(ui.ctx())).clicked()
 }
 
-fn card(
-    ui: &mut Ui,
-    position: usize,
-    finding: &Finding,
-    details: &FindingDetails,
-    state: State,
-) -> Option<Click> {
+fn card(ui: &mut Ui, position: usize, finding: &Finding, state: State) -> Option<Click> {
     let (State { is_chosen, is_open, prediction }, mut wants_prediction) = (state, false);
     let (theme, builder) = (theme(ui), UiBuilder::new().id_salt(position).sense(Sense::click()));
     let card = ui.scope_builder(builder, |ui| {
@@ -106,13 +97,13 @@ fn card(
         let frame =
             Frame::new().fill(fill).stroke(Stroke::new(1.0, edge)).corner_radius(6).inner_margin(9);
         frame.show(ui, |ui| {
-            heading(ui, finding, details);
+            heading(ui, finding);
             if is_open && finding.saving_ns > Some(0) {
                 wants_prediction = prediction_button(ui, prediction);
             }
             content(ui, finding, is_open);
             if is_chosen
-                && !details.is_about_speed
+                && !finding.is_about_speed
                 && finding.command_count > finding.commands.len() as u64
             {
                 let [listed, all] =
@@ -136,13 +127,13 @@ fn card(
     wants_prediction.then_some(Click::Prediction).or(response.clicked().then_some(Click::Card))
 }
 
-fn heading(ui: &mut Ui, finding: &Finding, details: &FindingDetails) {
+fn heading(ui: &mut Ui, finding: &Finding) {
     let (theme, severity) = (theme(ui), finding.severity);
     let title = |ui: &mut Ui| {
         ui.label(bold(severity.key()).small().color(severity_colour(theme, severity)));
         ui.add(Label::new(bold(finding.rule)).truncate());
         if ui.available_width() > CERTAINTY_WIDTH {
-            ui.label(weak(details.certainty.key()).small());
+            ui.label(weak(finding.certainty.key()).small());
         }
     };
     let saving = |ui: &mut Ui| {

@@ -20,7 +20,7 @@ pub fn show(ui: &mut Ui, excerpt: &Excerpt, routes: &[Route]) {
     for route in routes {
         pairs.entry((route.from.min(route.to), route.from.max(route.to))).or_default().push(route);
     }
-    ui.label(weak(match (excerpt.time_use.steps.is_some(), pairs.is_empty()) {
+    ui.label(weak(match (excerpt.report.time_use.steps.is_some(), pairs.is_empty()) {
         (true, true) => "Nothing moves in the loop.",
         (true, false) => "In a mean step",
         (false, true) => "",

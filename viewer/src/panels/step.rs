@@ -12,19 +12,19 @@ use crate::{Document, Session};
 pub fn show(ui: &mut Ui, session: &mut Session) {
     let Some(document) = session.active() else { return };
     let Some((excerpt, step)) = document.excerpt().cloned().zip(document.step()) else { return };
-    let Some(steps) = &excerpt.time_use.steps else { return };
+    let Some(steps) = &excerpt.report.time_use.steps else { return };
     ui.spacing_mut().item_spacing.y = 3.0;
     ui.spacing_mut().interact_size.y = 16.0;
     show_step(ui, document, steps, step);
-    show_parts(ui, &excerpt.time_use, steps);
-    if let Some(scaling) = excerpt.time_use.scaling {
+    show_parts(ui, &excerpt.report.time_use, steps);
+    if let Some(scaling) = excerpt.report.time_use.scaling {
         section(ui, &format!("Why {0} devices are not {0} times as fast", scaling.devices));
         let losses = scaling.losses().into_iter().filter(|own| own.1 >= 0.005);
         for (name, devices) in [("useful work", scaling.useful)].into_iter().chain(losses) {
             line(ui, None, name, format!("{devices:.2} devices"));
         }
     }
-    if let Some((device, contexts)) = excerpt.time_use.shared_device {
+    if let Some((device, contexts)) = excerpt.report.time_use.shared_device {
         section(ui, "Why more contexts do not help");
         let device = &excerpt.run().catalog.devices[device].label;
         ui.label(format!("{contexts} contexts share one {device}, so they take turns on it."));

@@ -81,7 +81,8 @@ impl Derivations {
 }
 
 fn differences(trace: &Trace, excerpt: &Excerpt, step: StepTime) -> Result<Vec<String>, String> {
-    let Some(steps) = excerpt.time_use.steps.as_ref().filter(|own| own.typical != step) else {
+    let Some(steps) = excerpt.report.time_use.steps.as_ref().filter(|own| own.typical != step)
+    else {
         return Ok(Vec::new());
     };
     let detail = |step| steps.detail(trace, step).map_err(|error| error.to_string());

@@ -105,8 +105,9 @@ impl Document {
     /// Of the step that the panels describe. A running program has none yet.
     pub(crate) fn step_position(&self) -> Option<usize> {
         let excerpt = self.excerpt().filter(|_| !self.is_live())?;
-        self.chosen_step
-            .or_else(|| excerpt.step_position(excerpt.time_use.steps.as_ref()?.typical.index))
+        self.chosen_step.or_else(|| {
+            excerpt.step_position(excerpt.report.time_use.steps.as_ref()?.typical.index)
+        })
     }
 
     pub fn step(&self) -> Option<StepTime> {
@@ -250,8 +251,8 @@ impl Document {
                 move |worker: &_| match range {
                     Some(range) => tabulate(&trace, range, fits, worker),
                     None => excerpt.map(|excerpt| {
-                        let statistics = Statistics::of(&excerpt.analysis, &excerpt.totals);
-                        Ok((statistics, excerpt.totals.clone()).into())
+                        let statistics = Statistics::of(&excerpt.analysis, &excerpt.report.totals);
+                        Ok((statistics, excerpt.report.totals.clone()).into())
                     }),
                 }
             });

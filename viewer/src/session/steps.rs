@@ -83,7 +83,7 @@ impl Session {
 
 fn destination(document: &Document, visit: Visit) -> Option<usize> {
     let (excerpt, position) = (document.excerpt()?, document.step_position()?);
-    let steps = excerpt.time_use.steps.as_ref()?;
+    let steps = excerpt.report.time_use.steps.as_ref()?;
     match visit {
         Visit::Next => Some((position + 1).min(excerpt.steps.len() - 1)),
         Visit::Previous => Some(position.saturating_sub(1)),

@@ -89,12 +89,12 @@ fn headline(ui: &Ui, document: &Document) -> WidgetText {
         // Commands in flight would count as never finished.
         _ if content.is_live => weak("The program is running. The verdict comes when it ends."),
         Some(excerpt) if excerpt.run().span == content.trace.span() => {
-            verdict(ui, &excerpt.diagnosis.verdict)
+            verdict(ui, &excerpt.report.verdict)
         }
         Some(excerpt) => {
             let [length, start] = [excerpt.run().span.duration_ns(), excerpt.run().span.start_ns]
                 .map(units::duration);
-            verdict(ui, &format!("In the {length} from {start}: {}", excerpt.diagnosis.verdict))
+            verdict(ui, &format!("In the {length} from {start}: {}", excerpt.report.verdict))
         }
         None if !content.fits(content.trace.span()) => {
             weak("An overview of a large trace. Zoom in for single commands, and for findings.")

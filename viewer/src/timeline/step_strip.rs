@@ -79,7 +79,7 @@ impl Pane<'_> {
     pub(super) fn show_steps(&mut self, rect: Rect, x: Rangef) -> Option<()> {
         let excerpt = self.document().excerpt()?.clone();
         let (steps, plot) = (
-            excerpt.time_use.steps.as_ref()?,
+            excerpt.report.time_use.steps.as_ref()?,
             Rect::from_x_y_ranges(x, rect.y_range().shrink(4.0)),
         );
         let count = excerpt.steps.len().min((x.span() / 2.0) as usize).max(1);
@@ -100,7 +100,7 @@ impl Pane<'_> {
 
     fn paint_steps(&self, excerpt: &Excerpt, steps: &Steps, slots: &Slots, plot: Rect) {
         let (theme, painter) = (theme(self.ui), self.ui.painter());
-        let other = self.other().and_then(|other| other.excerpt()?.time_use.steps.as_ref());
+        let other = self.other().and_then(|other| other.excerpt()?.report.time_use.steps.as_ref());
         let usual_ns = other.into_iter().chain([steps]).map(|own| usual_ns(own, true)).max();
         let top_ns = usual_ns.unwrap_or(0).saturating_mul(SCALE_FACTOR).max(1);
         let y_of = |ns: i64| {

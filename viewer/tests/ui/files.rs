@@ -204,5 +204,5 @@ fn a_growing_trace_is_followed_through_its_rename() {
     script.finish();
     viewer.wait_until(|viewer| !viewer.document().is_live());
     viewer.settle();
-    assert!(viewer.says(&viewer.excerpt().diagnosis.verdict) && !viewer.says("Live"));
+    assert!(viewer.says(&viewer.excerpt().report.verdict) && !viewer.says("Live"));
 }

@@ -103,7 +103,10 @@ fn reach_the_slowest_step_and_see_what_differs() {
     job("slowest", &[OPENMM, SOLVER, SOCL], |viewer| {
         viewer.click(viewer.harness.get_by_label("Slowest").rect().center());
         let (step, view) = (viewer.document().step().unwrap().span, viewer.view());
-        assert_eq!(step.duration_ns(), viewer.excerpt().time_use.steps.as_ref().unwrap().max_ns);
+        assert_eq!(
+            step.duration_ns(),
+            viewer.excerpt().report.time_use.steps.as_ref().unwrap().max_ns
+        );
         assert!(view.hull(step) == view && viewer.says("More than a typical step"));
         assert!(viewer.says("+") || viewer.says(" more "));
     });
@@ -115,7 +118,7 @@ fn reach_a_kernels_slowest_launch_and_its_source_line() {
         job("launch", &[name], |viewer| {
             viewer.click_label("Go to slowest");
             let (selected, totals) =
-                (viewer.document().selected.unwrap(), &viewer.excerpt().totals);
+                (viewer.document().selected.unwrap(), &viewer.excerpt().report.totals);
             let span = viewer.span_of(selected);
             assert_eq!(span.duration_ns(), totals.kernels_by_time()[0].1.spread_ns().unwrap()[2]);
             assert!(viewer.view().touches(span));
@@ -150,8 +153,10 @@ fn find_the_buffer_that_moves_most() {
 fn paste_the_kernel_table_into_a_spreadsheet() {
     job("copy", &[OPENMM, SOLVER, SOCL], |viewer| {
         viewer.click_label("Copy table");
-        let (kernels, lines) =
-            (viewer.excerpt().totals.kernels_by_time(), Vec::from_iter(viewer.clipboard.lines()));
+        let (kernels, lines) = (
+            viewer.excerpt().report.totals.kernels_by_time(),
+            Vec::from_iter(viewer.clipboard.lines()),
+        );
         assert!(
             lines[0].starts_with("Name\tCount\tTotal (ns)\t") && lines.len() == kernels.len() + 1
         );

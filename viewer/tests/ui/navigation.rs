@@ -16,7 +16,7 @@ fn g_shows_the_device_work_and_home_shows_everything() {
         (first.start_ns - 3_000_000..first.start_ns).contains(&opening.start_ns),
         "{opening:?}"
     );
-    assert!(viewer.says(&viewer.excerpt().diagnosis.verdict));
+    assert!(viewer.says(&viewer.excerpt().report.verdict));
     viewer.press(Key::Home);
     assert_eq!(viewer.view(), viewer.excerpt().run().span);
     viewer.press(Key::G);

@@ -40,7 +40,7 @@ fn assert_shows_its_step(viewer: &Viewer) -> u64 {
 fn it_opens_on_a_typical_step_and_keys_go_to_others() {
     let mut viewer = Viewer::opening(waiting_loop());
     let typical = assert_shows_its_step(&viewer);
-    assert!(viewer.says(&viewer.excerpt().diagnosis.verdict) && viewer.draws("start-up, 9"));
+    assert!(viewer.says(&viewer.excerpt().report.verdict) && viewer.draws("start-up, 9"));
     for (key, index) in [(Key::O, 700), (Key::Period, 701), (Key::Comma, 700), (Key::Y, typical)] {
         viewer.press(key);
         assert_eq!(assert_shows_its_step(&viewer), index, "after {key:?}");

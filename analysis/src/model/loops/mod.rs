@@ -31,7 +31,6 @@ use crate::trace::{OpenError, Trace};
 
 /// The main loop of a run.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Steps {
     /// The program's own NVTX range that makes the step, printable. `None` where it is inferred.
     pub name: Option<String>,
@@ -61,7 +60,6 @@ pub struct Steps {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct StepTime {
     /// From 0, after the warm-up.
     pub index: u64,
@@ -75,7 +73,6 @@ pub struct StepTime {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum PhaseKind {
     /// Starting the driver, builds, first uploads and slow first steps.
     Startup,
@@ -87,7 +84,6 @@ pub enum PhaseKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RunPhase {
     pub kind: PhaseKind,
     pub span: Span,

@@ -66,15 +66,11 @@ pub struct BufferLocation {
     pub place: Place,
 }
 
-/// The earlier name of [`BufferLocation`].
-pub type Stay = BufferLocation;
-
 #[derive(Debug, Default)]
 pub struct Residency {
     /// Sorted by command.
     pub transfers: Vec<InferredTransfer>,
     /// For each object that owns storage.
-    #[doc(hidden)]
     pub stays: Table<MemoryIndex, Vec<BufferLocation>>,
     /// Following the buffers ran out of its budget, so later transfers are missing.
     pub(crate) cut_short: bool,

@@ -21,7 +21,6 @@ use crate::trace::run::{Class, Direction};
 
 /// One end of an arrow.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Arrow {
     /// The same at both ends.
     pub id: u64,
@@ -29,7 +28,6 @@ pub struct Arrow {
     pub arrives: bool,
 }
 
-#[non_exhaustive]
 pub struct Slice<'a> {
     pub lane: Lane,
     pub bar: Bar,

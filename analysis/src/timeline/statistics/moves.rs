@@ -15,7 +15,6 @@ use crate::totals::each_fingerprinted;
 use crate::trace::run::{Direction, Operation, Outcome};
 
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Move {
     pub item: Item,
     pub at_ns: i64,
@@ -28,7 +27,6 @@ pub struct Move {
 
 /// What goes from one place to another in a mean step; in the whole run where nothing repeats.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Route {
     pub from: Place,
     pub to: Place,
@@ -87,7 +85,7 @@ impl Excerpt {
     }
 
     pub fn routes(&self) -> Vec<Route> {
-        let (run, steps) = (self.run(), self.time_use.steps.as_ref());
+        let (run, steps) = (self.run(), self.report.time_use.steps.as_ref());
         let (within, count) = steps.map_or((run.span, 1), |own| (own.span, own.count.max(1)));
         let mut routes = BTreeMap::new();
         let mut add = |(from, to), at_ns: i64, bytes: u64, ran: Option<Span>, is_estimate: bool| {

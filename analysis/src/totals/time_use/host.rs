@@ -24,7 +24,6 @@ const MIN_SAMPLES: u64 = 5;
 
 /// A function, or the code before a call, with its share of the host's own time.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct HostPlace {
     /// Printable. `in decode (video.c:80)`, or `before clFinish (main.c:12)`.
     pub phrase: String,

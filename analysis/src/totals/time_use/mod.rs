@@ -31,7 +31,6 @@ const STRETCHES: i64 = 199;
 const UNTIMED_SHARE: u64 = 10;
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct TimeUse {
     /// `None` where nothing repeats.
     pub steps: Option<Steps>,

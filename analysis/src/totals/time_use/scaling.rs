@@ -19,7 +19,6 @@ const WORKING_CONTEXT_SHARE: i64 = 10;
 
 /// All figures but the count are in devices, and add up to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Scaling {
     /// How many devices ran kernels in the main part of the run.
     pub devices: usize,

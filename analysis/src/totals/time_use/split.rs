@@ -4,7 +4,6 @@ use std::ops::{Index, IndexMut};
 
 /// Each moment counts for the first of these that applies to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Part {
     /// Some device ran a kernel.
     Kernels,

@@ -13,7 +13,6 @@ use crate::base::table::{ProcessIndex, ThreadIndex};
 
 /// One thread asked for the status of events again and again, with no pause and no other call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct PollRun {
     pub span: Span,
     /// These calls are in no [`crate::Run`].

@@ -118,7 +118,6 @@ enum Owner {
 
 /// A place in the program's source. All its text is printable.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[non_exhaustive]
 pub struct SourceSite {
     pub function: Option<String>,
     pub file: Option<String>,
@@ -253,7 +252,6 @@ impl Catalog {
 
 /// Where some of a finding's calls were made.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
 pub struct CallSite {
     #[serde(flatten)]
     pub source: SourceSite,

@@ -9,7 +9,6 @@ use crate::trace::Trace;
 
 /// How a recording kept to its budget. Of several processes, it is the one that was slowed most.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct BudgetOutcome {
     pub allowed_percent: f64,
     /// The slow-down by the recorder's own account. It is an estimate.

@@ -48,13 +48,13 @@ impl Figures {
             step: typical_step(&excerpt, style).unwrap_or(step),
             prediction: first_fix(&excerpt, style).unwrap_or(prediction),
             run: figure("The run", "", &style.draw(&excerpt, view, None)),
-            buffers: tables::buffers(&Statistics::of(&excerpt.analysis, &excerpt.totals)),
+            buffers: tables::buffers(&Statistics::of(&excerpt.analysis, &excerpt.report.totals)),
         })
     }
 }
 
 fn typical_step(excerpt: &Excerpt, style: Style) -> Option<Markup> {
-    let step = excerpt.time_use.steps.as_ref()?.typical;
+    let step = excerpt.report.time_use.steps.as_ref()?.typical;
     let caption = format!(
         "Step {}, which took {} as it was traced.",
         units::count(step.index + 1),

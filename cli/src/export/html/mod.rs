@@ -6,7 +6,7 @@ mod tables;
 
 use std::io::Write;
 
-use clscope_analysis::{Finding, FindingDetails, Report, units};
+use clscope_analysis::{Finding, Report, units};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::figures::Figures;
@@ -37,7 +37,7 @@ fn page(summary: &Report, figures: &Figures) -> Markup {
             body {
                 h1 { (title) }
                 p.weak { (extent(summary)) }
-                p.verdict { (summary.diagnosis.verdict) }
+                p.verdict { (summary.verdict) }
                 @for caveat in summary.caveats() { p.caveat { (caveat) } }
                 @for (lead, text) in rows::step_lines(summary) { p { b { (lead.trim()) } " " (text) } }
                 (figures.step)
@@ -82,13 +82,13 @@ fn extent(summary: &Report) -> String {
 }
 
 fn findings(summary: &Report) -> Markup {
-    let card = |(finding, details): (&Finding, &FindingDetails)| {
+    let card = |finding: &Finding| {
         html! {
             article class=(finding.severity.key()) {
                 h3 {
                     span.severity { (finding.severity.key()) } " " code { (finding.rule) } " " (finding.title)
                     @if let Some(saving_ns) = finding.saving_ns {
-                        span.saving { "predicted saving: " (rows::saving(summary, saving_ns, details)) }
+                        span.saving { "predicted saving: " (rows::saving(summary, saving_ns, Some(finding))) }
                     }
                 }
                 p { (finding.message) }
@@ -98,7 +98,7 @@ fn findings(summary: &Report) -> Markup {
     };
     html! {
         h2 { "Findings" }
-        @if summary.diagnosis.findings.is_empty() { p { "None." } }
-        @for finding in summary.findings() { (card(finding)) }
+        @if summary.findings.is_empty() { p { "None." } }
+        @for finding in &summary.findings { (card(finding)) }
     }
 }

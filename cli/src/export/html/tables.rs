@@ -132,7 +132,7 @@ pub fn errors(totals: &Totals) -> Markup {
 }
 
 pub fn ranges(summary: &Report) -> Markup {
-    let ranges = summary.extra.ranges_by_time().into_iter().take(MAX_KERNELS);
+    let ranges = summary.totals.ranges_by_time().into_iter().take(MAX_KERNELS);
     let row = |(name, range)| rows::range(units::shortened(name, MAX_NAME_CHARS), range);
     table(rows::RANGE_COLUMNS, ranges.map(row))
 }

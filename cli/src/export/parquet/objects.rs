@@ -23,7 +23,7 @@ pub fn process(partition: &Partition, report: &Report, trace: &Path) -> Result<T
         integer("step_count", |_| Some(steps.as_ref()?.count)),
         integer("median_step_ns", |_| Some(steps.as_ref()?.median_ns)),
         integer("tracing_cost_ns", |_| Some(report.totals.tracing_cost_ns)),
-        text("verdict", |_| Some(report.diagnosis.verdict.as_str().into())),
+        text("verdict", |_| Some(report.verdict.as_str().into())),
     ];
     TableFile::with_rows(partition.path("processes"), &[()], &columns)
 }

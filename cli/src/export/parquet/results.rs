@@ -1,7 +1,7 @@
 //! The tables of what the analysis found in a process: its kernels' totals, its steps and findings.
 
 use anyhow::Result;
-use clscope_analysis::{Finding, FindingDetails, KernelTotals, Report, StepTime, Steps};
+use clscope_analysis::{Finding, KernelTotals, Report, StepTime, Steps};
 
 use super::file::{TableFile, flag, integer, real, text};
 use super::partition::{IdKind, Partition};
@@ -38,22 +38,20 @@ pub fn steps(partition: &Partition, steps: Option<&Steps>) -> Result<TableFile> 
 }
 
 pub fn findings(partition: &Partition, report: &Report) -> Result<TableFile> {
-    type Row<'a> = (&'a Finding, &'a FindingDetails);
     let command_id = partition.ids(IdKind::Command);
-    let rows: Vec<Row> = report.findings().collect();
     let columns = [
-        text("rule", |row: &Row| Some(row.0.rule.into())),
-        text("severity", |row: &Row| Some(row.0.severity.key().into())),
-        text("certainty", |row: &Row| Some(row.1.certainty.key().into())),
-        text("title", |row: &Row| Some(row.0.title.into())),
-        text("message", |row: &Row| Some(row.0.message.as_str().into())),
-        text("fix", |row: &Row| Some(row.0.fix.as_str().into())),
-        integer("saving_ns", |row: &Row| row.0.saving_ns),
-        integer("saving_low_ns", |row: &Row| row.1.saving_low_ns),
-        integer("saving_high_ns", |row: &Row| row.1.saving_high_ns),
-        integer("command_count", |row: &Row| Some(row.0.command_count)),
-        integer("first_command", |row: &Row| row.0.commands.first().copied().map(command_id)),
-        text("source", |row: &Row| Some(row.1.sites.first()?.source.brief()?.as_str().into())),
+        text("rule", |row: &Finding| Some(row.rule.into())),
+        text("severity", |row: &Finding| Some(row.severity.key().into())),
+        text("certainty", |row: &Finding| Some(row.certainty.key().into())),
+        text("title", |row: &Finding| Some(row.title.into())),
+        text("message", |row: &Finding| Some(row.message.as_str().into())),
+        text("fix", |row: &Finding| Some(row.fix.as_str().into())),
+        integer("saving_ns", |row: &Finding| row.saving_ns),
+        integer("saving_low_ns", |row: &Finding| row.saving_low_ns),
+        integer("saving_high_ns", |row: &Finding| row.saving_high_ns),
+        integer("command_count", |row: &Finding| Some(row.command_count)),
+        integer("first_command", |row: &Finding| row.commands.first().copied().map(command_id)),
+        text("source", |row: &Finding| Some(row.sites.first()?.source.brief()?.as_str().into())),
     ];
-    TableFile::with_rows(partition.path("findings"), &rows, &columns)
+    TableFile::with_rows(partition.path("findings"), &report.findings, &columns)
 }

@@ -14,7 +14,6 @@ const MAX_COUNT: u64 = 1 << 32;
 
 /// Calls of one function that are in no [`crate::Run`]. They count where their span starts.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FoldedCalls {
     pub thread: ThreadIndex,
     pub function: Arc<str>,

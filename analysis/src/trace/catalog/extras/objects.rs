@@ -9,7 +9,6 @@ use crate::trace::catalog::Catalog;
 
 /// What a kernel needs of one device. Each is `None` where the driver did not tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
 pub struct KernelResources {
     pub max_group_size: Option<u64>,
     pub preferred_group_multiple: Option<u32>,

@@ -21,7 +21,6 @@ const MAX_NESTING: usize = 64;
 type Owner = (ProcessIndex, Option<ThreadIndex>);
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct NamedRange {
     /// As the program spelled them; pass them through [`crate::units::printable`] to show them.
     pub name: Arc<str>,

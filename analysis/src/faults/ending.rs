@@ -1,0 +1,99 @@
+//! How the program ended, for the rules about crashes and hangs.
+
+use clscope_format::Exit;
+
+use super::*;
+use crate::base::units;
+use crate::trace::catalog::StuckCall;
+
+/// Linux's, from 1 on. Only Linux records.
+const SIGNAL_NAMES: [&str; 31] = [
+    "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+    "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
+    "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
+];
+/// A shell reports a program that a signal ended with this plus the signal.
+const SHELL_BASE: i32 = 128;
+/// What `timeout` exits with once it has stopped its program.
+const TIMED_OUT: i32 = 124;
+
+/// From the gravest down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cause {
+    /// The program's own code, or a driver's, raised the signal.
+    Fault,
+    /// Something else ended it, with a signal that nobody sends to a program that is doing well.
+    Killed,
+    /// Somebody asked it to end, as with Ctrl-C.
+    Stopped,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Death {
+    pub cause: Cause,
+    /// It is inferred from this exit status of a shell or the like, which ran the program.
+    pub status: Option<i32>,
+    signal: i32,
+}
+
+impl Death {
+    /// The gravest, where there are several programs. `None` where all ended by themselves.
+    pub fn of(catalog: &Catalog) -> Option<Self> {
+        catalog.exits.iter().filter_map(|&exit| Self::from_exit(exit)).min()
+    }
+
+    fn from_exit(exit: Exit) -> Option<Self> {
+        let (signal, status) = match exit {
+            Exit::Signal(signal) => (signal, None),
+            Exit::Status(TIMED_OUT) => (15, Some(TIMED_OUT)),
+            Exit::Status(status) => (status.saturating_sub(SHELL_BASE), Some(status)),
+        };
+        let cause = match signal_name(signal) {
+            Some("ILL" | "ABRT" | "BUS" | "FPE" | "SEGV") => Cause::Fault,
+            Some("INT" | "TERM") => Cause::Stopped,
+            Some("KILL" | "ALRM") => Cause::Killed,
+            // Programs exit with such numbers for reasons of their own.
+            _ if status.is_some() => return None,
+            Some("TRAP" | "SYS") => Cause::Fault,
+            Some("HUP" | "PIPE") => Cause::Stopped,
+            _ => Cause::Killed,
+        };
+        Some(Self { cause, status, signal })
+    }
+
+    /// `SIGSEGV`.
+    pub fn signal(self) -> String {
+        signal_name(self.signal)
+            .map_or(format!("signal {}", self.signal), |own| format!("SIG{own}"))
+    }
+}
+
+fn signal_name(signal: i32) -> Option<&'static str> {
+    SIGNAL_NAMES.get(usize::try_from(signal).ok()?.checked_sub(1)?).copied()
+}
+
+/// Whether the range holds the end of the trace.
+pub(super) fn sees_the_end(overall: &Overall) -> bool {
+    overall.range.end_ns >= overall.trace_duration_ns
+}
+
+/// The end of a process is known no better than this.
+pub(crate) const LEAST_TOLD_NS: i64 = 200_000_000;
+
+/// How long the call had lasted when its process ended; `None` where the trace does not say.
+pub(super) fn stuck_ns(catalog: &Catalog, call: &StuckCall) -> Option<i64> {
+    Some((catalog.process_of(call.thread).last_seen_ns()? - call.begin_ns).max(0))
+}
+
+/// `thread 0 (solver) was in clFinish for 2.00 s`.
+pub(super) fn stuck_phrase(catalog: &Catalog, call: &StuckCall) -> String {
+    let lasted = stuck_ns(catalog, call).filter(|&ns| ns >= LEAST_TOLD_NS);
+    let is_in_callback = catalog.wait_of(call).is_some_and(|wait| wait.is_in_callback);
+    format!(
+        "{} was in {}{}{}",
+        catalog.thread_phrase(call.thread),
+        units::shortened(&call.function, 80),
+        lasted.map(|ns| format!(" for {}", units::duration(ns))).unwrap_or_default(),
+        if is_in_callback { ", inside a callback" } else { "" },
+    )
+}

@@ -1,0 +1,155 @@
+//! What is wrong with a program, whatever its speed. One file or folder a rule.
+//!
+//! Each rule opens with what it flags, and says when it can be wrong. A rule sees all of the range,
+//! one window at a time, and must conclude the same however that is cut. It therefore keeps ids and
+//! copies from one window to the next, and never an index of a run.
+
+mod api_error;
+mod crash;
+mod ending;
+mod leak;
+mod misuse;
+mod never_finished;
+mod race;
+mod suspects;
+
+pub(crate) use self::ending::LEAST_TOLD_NS;
+use self::race::RaceLog;
+pub(crate) use self::race::STOPPED_EARLY as RACE_SEARCH_STOPPED_EARLY;
+use crate::findings::citation::Citation;
+use crate::findings::finding::{self, Certainty, Finding, MAX_FINDINGS, Severity};
+use crate::findings::phrases as wording;
+use crate::findings::subjects::Subjects;
+use crate::model::analysis::Analysis;
+use crate::speed::context::Context;
+use crate::totals::Totals;
+use crate::totals::overall::Overall;
+use crate::trace::catalog::Catalog;
+
+/// What one rule says of the range.
+struct Fault {
+    severity: Severity,
+    certainty: Certainty,
+    message: String,
+    fix: String,
+    citation: Citation,
+    /// The cause in a few words, which complete "Needs a fix first: ...".
+    headline: Option<String>,
+}
+
+impl Fault {
+    fn new(
+        (severity, certainty): (Severity, Certainty),
+        message: String,
+        fix: impl Into<String>,
+    ) -> Self {
+        let (fix, citation) = (fix.into(), Citation::default());
+        Self { severity, certainty, message, fix, citation, headline: None }
+    }
+
+    fn headed(self, headline: String) -> Self {
+        Self { headline: Some(headline), ..self }
+    }
+
+    fn citing(self, citation: Citation) -> Self {
+        Self { citation, ..self }
+    }
+
+    fn into_finding(self, rule: finding::Rule) -> Finding {
+        let tier = (self.severity, self.certainty);
+        let finding = Finding::new(rule, tier, self.message, self.fix, self.citation);
+        Finding { headline: self.headline, ..finding }
+    }
+}
+
+enum Conclusion {
+    Faults(Vec<Fault>),
+    /// The rule now knows what to look for, and must observe the windows once more.
+    LookAgain,
+}
+
+impl Conclusion {
+    const NOTHING: Self = Self::Faults(Vec::new());
+}
+
+/// What a rule has gathered so far.
+trait Rule: Send {
+    /// Takes the next window of the range.
+    fn observe(&mut self, _: &Context) {}
+
+    /// After the last window.
+    fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion;
+}
+
+struct RuleEntry {
+    name: &'static str,
+    title: &'static str,
+    new: fn(&Catalog) -> Box<dyn Rule>,
+}
+
+const RULES: [RuleEntry; 5] =
+    [crash::RULE, misuse::RULE, api_error::RULE, never_finished::RULE, leak::RULE];
+
+pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
+    RULES.iter().map(|rule| rule.name).chain([race::RULE.name])
+}
+
+/// The search for faults in one range.
+pub(crate) struct FaultSearch {
+    /// The rules that have yet to conclude.
+    open: Vec<(finding::Rule, Box<dyn Rule>)>,
+    /// `None` after the first pass.
+    races: Option<RaceLog>,
+    pub found: Vec<Finding>,
+    /// The search for races ran out of its budget.
+    pub may_lack_races: bool,
+}
+
+impl FaultSearch {
+    pub fn new(catalog: &Catalog) -> Self {
+        let start = |entry: &RuleEntry| {
+            (finding::Rule { name: entry.name, title: entry.title }, (entry.new)(catalog))
+        };
+        Self {
+            open: RULES.iter().map(start).collect(),
+            races: Some(RaceLog::default()),
+            found: Vec::new(),
+            may_lack_races: false,
+        }
+    }
+
+    /// Takes the next window. One outside the range can still hold a race that reaches into it.
+    pub fn add(&mut self, analysis: &Analysis) {
+        if let Some(races) = &mut self.races {
+            races.add(analysis);
+        }
+        if analysis.is_in_range() {
+            let context = Context::new(analysis, &Default::default(), None);
+            self.open.iter_mut().for_each(|(_, rule)| rule.observe(&context));
+        }
+    }
+
+    /// Ends a pass over the windows. Returns whether some rule needs another.
+    pub fn end_pass(&mut self, overall: &Overall, totals: &Totals) -> bool {
+        if let Some(races) = self.races.take() {
+            self.may_lack_races = races.cut_short;
+            let faults = races.faults(overall).into_iter();
+            self.found.extend(faults.map(|fault| fault.into_finding(race::RULE)));
+        }
+        self.open.retain_mut(|(name, rule)| match rule.conclude(overall, totals) {
+            Conclusion::LookAgain => true,
+            Conclusion::Faults(faults) => {
+                let faults = faults.into_iter().take(MAX_FINDINGS);
+                self.found.extend(faults.map(|fault| fault.into_finding(*name)));
+                false
+            }
+        });
+        let position = |finding: &Finding| {
+            ["crash", "misuse", "race", "api-error", "never-finished", "leak"]
+                .iter()
+                .position(|&name| name == finding.rule)
+        };
+        self.found.sort_by_key(position);
+        !self.open.is_empty()
+    }
+}

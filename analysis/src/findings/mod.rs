@@ -1,0 +1,6 @@
+//! What faults and advice on speed have in common: the form of a finding, and what it cites.
+
+pub(crate) mod citation;
+pub(crate) mod finding;
+pub(crate) mod phrases;
+pub(crate) mod subjects;

@@ -1,0 +1,268 @@
+//! The passes over a trace that gather its report.
+
+use std::sync::Arc;
+
+use super::Report;
+use super::ranks::{self, Ranks};
+use crate::base::span::Span;
+use crate::faults::{FaultSearch, LEAST_TOLD_NS};
+use crate::findings::finding::Finding;
+use crate::model::analysis::Analysis;
+use crate::model::loops::{Steps, Structure};
+use crate::model::windows::{Lesson, Pass};
+use crate::speed;
+use crate::totals::RunningTotals;
+use crate::totals::overall::Overall;
+use crate::totals::time_use::Part;
+use crate::trace::load::Stages;
+use crate::trace::{BudgetOutcome, OpenError, Trace};
+
+/// A range of up to so many calls is one window, of about 3 GiB. Its replays then read nothing again.
+const MAX_LOADED_CALLS: u64 = 25_000_000;
+/// The same for each rank of a job and for all together, which are to fit a small node.
+const MAX_LOADED_CALLS_OF_JOB: u64 = 5_000_000;
+/// How many calls a window of a longer range holds.
+const WINDOW_CALLS: u64 = 500_000;
+
+/// Takes each window of a range, with the range's loop.
+type Visitor<'a> = &'a mut dyn FnMut(&Analysis, Option<&Steps>);
+
+fn window_calls(trace: &Trace, span: Span, max_loaded_calls: u64) -> u64 {
+    if trace.calls_in(span) <= max_loaded_calls { u64::MAX } else { WINDOW_CALLS }
+}
+
+impl Report {
+    /// How long the program stayed inside calls that never returned, past the end of the trace's time.
+    pub fn standstill_ns(&self) -> Option<i64> {
+        let stuck = self.catalog.stuck_calls.iter();
+        let seen_ns = stuck.filter_map(|own| self.catalog.process_of(own.thread).last_seen_ns());
+        Some(seen_ns.max()? - self.trace_duration_ns).filter(|&ns| ns >= LEAST_TOLD_NS)
+    }
+
+    /// `progress` hears the share that is done, from 0 to 1.
+    pub fn of(trace: &Trace, span: Span, progress: &mut dyn FnMut(f64)) -> Result<Self, OpenError> {
+        let is_job = !ranks::members(&trace.catalog).is_empty();
+        let limit = if is_job { MAX_LOADED_CALLS_OF_JOB } else { MAX_LOADED_CALLS };
+        Self::in_windows(trace, span, window_calls(trace, span, limit), progress)
+    }
+
+    /// For a trace of [`Trace::of_process`]. `visit` gets the very windows that the totals are of,
+    /// with the times at which their commands were queued and submitted.
+    pub fn of_rank(trace: &Trace, span: Span, visit: Option<Visitor>) -> Result<Self, OpenError> {
+        let window_calls = window_calls(trace, span, MAX_LOADED_CALLS_OF_JOB);
+        Ok(Self::of_all_together(trace, span, window_calls, &mut |_| (), visit)?.report)
+    }
+
+    /// Holds only about `window_calls` calls at a time, which changes nothing in the result.
+    pub fn in_windows(
+        trace: &Trace,
+        span: Span,
+        window_calls: u64,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Self, OpenError> {
+        let ranks = Ranks::of(trace, span, &mut |share| progress(share / 2.0))?;
+        let done = if ranks.is_some() { 0.5 } else { 0.0 };
+        let mut progress = |share| progress(done + share * (1.0 - done));
+        let mut report =
+            Self::of_all_together(trace, span, window_calls, &mut progress, None)?.report;
+        report.ranks = ranks;
+        report.update_verdict();
+        Ok(report)
+    }
+
+    /// For a viewer, which holds all of `span` in memory and wants the model too.
+    pub(crate) fn with_model(trace: &Trace, span: Span) -> Result<Modelled, OpenError> {
+        let mut modelled =
+            Self::of_all_together(trace, span, u64::MAX, &mut |_| (), Some(&mut |_, _| ()))?;
+        modelled.report.ranks = Ranks::of(trace, span, &mut |_| ())?;
+        modelled.report.update_verdict();
+        Ok(modelled)
+    }
+
+    fn of_all_together(
+        trace: &Trace,
+        span: Span,
+        window_calls: u64,
+        progress: &mut dyn FnMut(f64),
+        mut visit: Option<Visitor>,
+    ) -> Result<Modelled, OpenError> {
+        // Nobody knows how many passes it will take, so each gets half of what is left.
+        let mut left = 1.0;
+        let mut progress = |done: f32| {
+            progress(1.0 - left * (1.0 - f64::from(done) / 2.0));
+            left /= if done < 1.0 { 1.0 } else { 2.0 };
+            true
+        };
+        let (mut pass, first) =
+            FirstPass::settled(trace, span, window_calls, visit.is_some(), &mut progress)?;
+        let FirstPass { totals, mut overall, mut faults, only_window, .. } = first;
+        let mut totals = totals.totals;
+        overall.finish(&mut totals);
+        let steps = overall.time_use.steps.as_ref();
+        pass.searches_races = false;
+        let mut has_open_rules = faults.end_pass(&overall, &totals);
+        while has_open_rules || visit.is_some() {
+            let mut visit = visit.take();
+            let mut add = |analysis: &Analysis| {
+                faults.add(analysis);
+                if let Some(visit) = &mut visit {
+                    visit(analysis, steps);
+                }
+            };
+            match &only_window {
+                Some(analysis) => add(analysis),
+                None => pass.each_window_of_range(&mut progress, add)?,
+            }
+            has_open_rules = faults.end_pass(&overall, &totals);
+        }
+        let (advice, combined_saving_ns) = match &only_window {
+            Some(analysis) => speed::diagnose(analysis, &overall, &totals),
+            None => speed::diagnose(&Analysis::of(trace.load(span)?.into()), &overall, &totals),
+        };
+        let (mut findings, mut time_use) = (faults.found, overall.time_use.clone());
+        findings.extend(advice);
+        speed::reconcile(&mut findings, &mut time_use);
+        findings.sort_by_key(Finding::place_in_list);
+        let mut report = Self {
+            catalog: trace.catalog.clone(),
+            totals,
+            time_use,
+            verdict: String::new(),
+            findings,
+            combined_saving_ns,
+            losses: overall.losses.clone(),
+            trace_duration_ns: trace.duration_ns,
+            aligned_by_wall_clock: trace.aligned_by_wall_clock,
+            budget: None,
+            ranks: None,
+            may_lack_races: faults.may_lack_races,
+        };
+        report.budget = trace.budget().map(|outcome| budget_in_loop(outcome, &report));
+        report.update_verdict();
+        Ok(Modelled { report, overall, only_window })
+    }
+}
+
+/// A report, with what it was made from.
+pub(crate) struct Modelled {
+    pub report: Report,
+    pub overall: Overall,
+    /// `None` where the range was read in several windows.
+    pub only_window: Option<Analysis>,
+}
+
+/// The recorder counts over the whole run, where a long start-up hides what the loop pays. And its
+/// account does not fit a trace that was cut out of a longer one.
+fn budget_in_loop(outcome: BudgetOutcome, report: &Report) -> BudgetOutcome {
+    let time_use = &report.time_use;
+    let is_cut = report.catalog.kept_span().is_some();
+    if !is_cut && !time_use.tracing_cost_is_measured {
+        return outcome;
+    }
+    let cost_ns = (report.totals.tracing_cost_ns - time_use.start_up[Part::Tracing]).max(0);
+    let loop_ns = time_use.main.total_ns();
+    let reached_percent = 100.0 * cost_ns as f64 / (loop_ns - cost_ns).max(loop_ns / 10 + 1) as f64;
+    if !is_cut && (outcome.excuse.is_some() || reached_percent <= outcome.reached_percent) {
+        return outcome;
+    }
+    let excuse = (reached_percent > outcome.allowed_percent).then(|| {
+        format!(
+            "The budget of {}% could not be met in the loop. Recording slowed that by about \
+             {reached_percent:.1}% (estimated), for its calls and its timed steps.",
+            outcome.allowed_percent
+        )
+    });
+    BudgetOutcome { reached_percent, excuse, ..outcome }
+}
+
+/// What the pass that makes the totals gathers.
+struct FirstPass {
+    totals: RunningTotals,
+    overall: Overall,
+    faults: FaultSearch,
+    /// Whether the range is one window, which is then kept.
+    keeps_window: bool,
+    only_window: Option<Analysis>,
+}
+
+impl FirstPass {
+    /// Reads a little around `span`, and all of the trace if the answer depends on more.
+    fn settled<'a>(
+        trace: &'a Trace,
+        span: Span,
+        window_calls: u64,
+        has_stages: bool,
+        progress: &mut dyn FnMut(f32) -> bool,
+    ) -> Result<(Pass<'a>, Self), OpenError> {
+        // The sums of a window depend on where the loop lies, so that is found first.
+        let windows = trace.windows(span, window_calls);
+        if windows == [trace.span()] {
+            let first =
+                Self::of_whole(trace, if has_stages { Stages::With } else { Stages::Without })?;
+            progress(1.0);
+            return Ok((Pass::in_windows(trace, windows), first));
+        }
+        let structure = (windows.len() > 1).then(|| Structure::of_windows(trace, span, &windows));
+        let structure = structure.transpose()?.map(Arc::new);
+        let empty = || {
+            let mut overall = Overall::new(&trace.catalog, span, trace.duration_ns);
+            if let Some(structure) = &structure {
+                overall.set_structure(structure.clone());
+            }
+            Self {
+                totals: RunningTotals::new(&trace.catalog, span),
+                overall,
+                faults: FaultSearch::new(&trace.catalog),
+                keeps_window: structure.is_none(),
+                only_window: None,
+            }
+        };
+        let mut pass = Pass::new(trace, span, window_calls).with_surroundings(window_calls);
+        loop {
+            if has_stages {
+                pass = pass.with_stages();
+            }
+            pass.searches_races = true;
+            let first = pass.fold(Lesson::Refinement, &mut *progress, empty, Self::add)?;
+            let first = first.expect("nothing gives it up");
+            if pass.reads_whole_trace()
+                || !(pass.depends_on_whole_trace() || first.totals.depends_on_whole_trace())
+            {
+                return Ok((pass, first));
+            }
+            pass = Pass::new(trace, span, window_calls)
+                .within(trace.span(), window_calls.min(WINDOW_CALLS));
+        }
+    }
+
+    /// Of a trace that is one window. Much of its model takes one core, so what needs no model is
+    /// found on another meanwhile.
+    fn of_whole(trace: &Trace, stages: Stages) -> Result<Self, OpenError> {
+        let run = Arc::new(trace.load_run(trace.span(), stages)?);
+        let mut totals = RunningTotals::new(&trace.catalog, run.span);
+        let mut overall = Overall::new(&trace.catalog, run.span, trace.duration_ns);
+        let (analysis, ()) = rayon::join(
+            || Analysis::of(run.clone()),
+            || {
+                overall.set_structure(Arc::new(Structure::of_run(&run)));
+                totals.add_counts(&run);
+            },
+        );
+        let mut faults = FaultSearch::new(&trace.catalog);
+        rayon::join(
+            || totals.add_modelled(&analysis),
+            || rayon::join(|| overall.add(&analysis), || faults.add(&analysis)),
+        );
+        Ok(Self { totals, overall, faults, keeps_window: true, only_window: Some(analysis) })
+    }
+
+    fn add(&mut self, analysis: Analysis) {
+        rayon::join(
+            || self.totals.add(&analysis),
+            || rayon::join(|| self.overall.add(&analysis), || self.faults.add(&analysis)),
+        );
+        if self.keeps_window && analysis.is_in_range() {
+            self.only_window = Some(analysis);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What is known of the whole range once its windows have been seen, apart from the totals.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use clscope_format::FoldedCalls;
+
+use crate::base::span::Span;
+use crate::base::table::*;
+use crate::model::analysis::Analysis;
+use crate::model::hardware::Hardware;
+use crate::model::loops::Structure;
+use crate::model::own_cost::{OwnCost, Traced};
+use crate::model::replay::Replay;
+use crate::totals::Totals;
+use crate::totals::time_use::{RunningTimeUse, TimeUse};
+use crate::trace::catalog::Catalog;
+use crate::trace::run::Class;
+
+/// Nobody notices less than one part in this many of a run.
+const MATTERING_SHARE: i64 = 100;
+
+/// The kernels with a time on one device.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct DeviceKernels {
+    pub count: u64,
+    /// A sum, and not a union.
+    pub total_ns: i64,
+    /// From the first one's start to the last one's end.
+    pub kernel_span: Option<Span>,
+}
+
+pub(crate) struct Overall {
+    pub catalog: Arc<Catalog>,
+    pub range: Span,
+    pub trace_duration_ns: i64,
+    /// What is missing from the trace, as printable sentences.
+    pub losses: BTreeSet<String>,
+    pub hardware: Hardware,
+    pub devices: Table<DeviceIndex, DeviceKernels>,
+    /// When the first of those kernels was enqueued.
+    pub first_launch_ns: i64,
+    /// From the first command's start to the last one's end.
+    pub working: Option<Span>,
+    pub structure: Arc<Structure>,
+    /// `None` until the structure is known.
+    running_time_use: Option<RunningTimeUse>,
+    /// These two are known after [`Self::finish`].
+    pub time_use: TimeUse,
+    pub own_cost: OwnCost,
+}
+
+fn widen(hull: &mut Option<Span>, span: Span) {
+    *hull = Some(hull.map_or(span, |hull| hull.hull(span)));
+}
+
+impl Overall {
+    pub fn new(catalog: &Arc<Catalog>, range: Span, trace_duration_ns: i64) -> Self {
+        Self {
+            catalog: catalog.clone(),
+            range,
+            trace_duration_ns,
+            losses: BTreeSet::new(),
+            hardware: Hardware::new(catalog),
+            devices: catalog.devices.map(|_| DeviceKernels::default()),
+            first_launch_ns: i64::MAX,
+            working: None,
+            structure: Arc::default(),
+            running_time_use: None,
+            time_use: TimeUse::default(),
+            own_cost: OwnCost::default(),
+        }
+    }
+
+    /// A range of several windows needs this before its first. One window finds it by itself.
+    pub fn set_structure(&mut self, structure: Arc<Structure>) {
+        self.running_time_use = Some(RunningTimeUse::new(&self.catalog, &structure));
+        self.structure = structure;
+    }
+
+    pub fn add(&mut self, analysis: &Analysis) {
+        let run = &*analysis.run;
+        self.losses.extend(run.losses.iter().cloned());
+        if !analysis.is_in_range() {
+            return;
+        }
+        if self.running_time_use.is_none() {
+            self.set_structure(Arc::new(Structure::of_run(run)));
+        }
+        self.running_time_use.iter_mut().for_each(|own| own.add(analysis));
+        self.hardware.add(analysis);
+        let device_of = run.operations.map(|own| own.device.filter(|_| !own.forwarded));
+        for (index, command) in run.commands.entries() {
+            let ran = command.span().filter(|_| run.owns_command(index));
+            let (Some(device), Some(ran)) = (device_of[command.operation], ran) else { continue };
+            widen(&mut self.working, ran);
+            if command.class == Class::Kernel {
+                let own = &mut self.devices[device];
+                (own.count, own.total_ns) =
+                    (own.count + 1, own.total_ns.saturating_add(ran.duration_ns()));
+                widen(&mut own.kernel_span, ran);
+                self.first_launch_ns = self.first_launch_ns.min(run.calls[command.call].begin_ns);
+            }
+        }
+    }
+
+    /// After the last window.
+    pub fn finish(&mut self, totals: &mut Totals) {
+        let timed: u64 = totals.devices.iter().map(|device| device.timed_commands).sum();
+        let blocked = totals.host_blocked_ns as f64 / self.range.duration_ns().max(1) as f64;
+        let folded = self.catalog.folded_call_count(self.range);
+        let spendings = self.catalog.processes.iter().filter_map(|own| own.pacing.spending);
+        let call_ns = spendings.map(|own| own.call_ns).max().unwrap_or(0);
+        let paid_calls =
+            totals.calls.saturating_sub(folded - FoldedCalls::as_recorded(folded, call_ns));
+        let traced = Traced {
+            range: self.range,
+            own_work_ns: self
+                .running_time_use
+                .as_ref()
+                .map_or([0; 2], |own| own.own_work_ns(&self.structure)),
+            estimate_ns: totals.tracing_cost_ns,
+            timed_commands: timed.saturating_sub(totals.estimated_commands),
+            calls_per_command: paid_calls as f64 / totals.commands.max(1) as f64,
+            exposed_calls: paid_calls as f64 * (1.0 - blocked),
+        };
+        self.own_cost = OwnCost::of(&self.catalog, &self.structure, traced);
+        if let Some(running) = self.running_time_use.take() {
+            self.time_use = running.finish(&self.catalog, &self.structure, totals, &self.own_cost);
+        }
+        totals.tracing_cost_ns = self.own_cost.total_ns;
+    }
+
+    /// A replay of the range as it would go untraced.
+    pub fn replay(&self) -> Replay {
+        Replay::untraced(self.own_cost, self.structure.looping)
+    }
+
+    /// Whether a time is enough of the run to warn of, however much of a brief loop it is.
+    pub fn matters_to_run(&self, time_ns: i64) -> bool {
+        time_ns >= self.range.duration_ns() / MATTERING_SHARE
+    }
+
+    /// How many devices ran a kernel.
+    pub fn working_devices(&self) -> usize {
+        self.devices.iter().filter(|device| device.count > 0).count()
+    }
+}
