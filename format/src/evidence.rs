@@ -20,8 +20,8 @@ mod refusal;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
-    Awaiting, ChangedSource, EventBalance, LastSeen, OverwrittenArgument, ParameterUse,
-    ParameterUses,
+    Awaiting, ChangedSource, EventBalance, GroupDependence, LastSeen, OverwrittenArgument,
+    ParameterUse, ParameterUses,
 };
 pub use contents::{Fingerprint, Fingerprinted};
 pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
@@ -69,6 +69,7 @@ kinds! {
     FirstBinding = 23,
     CreatedAt = 24,
     KernelResources = 25,
+    GroupDependence = 26,
     MachineGpu = 48,
     KeptRange = 49,
     Refusal = 32,

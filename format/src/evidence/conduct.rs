@@ -38,6 +38,16 @@ pub struct ParameterUse {
     pub escapes: bool,
 }
 
+/// Whether a kernel's result can depend on the size of its work-groups. A kernel whose source is
+/// unknown, or leaves that in doubt, has no such record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupDependence {
+    pub kernel: ObjectId,
+    /// The kernel, or a function that it reaches, uses the ids or sizes of groups, local memory, a
+    /// barrier or fence, a function of a work-group or sub-group, assembly, or a required size.
+    pub depends: bool,
+}
+
 /// A thread set an argument, another thread gave it another value, and the first then launched the
 /// kernel. The record spans the time from the first setting to the launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

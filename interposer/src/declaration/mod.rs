@@ -4,11 +4,13 @@
 //! that option would change the program's binaries and miss the driver's cache of builds. So where
 //! the driver does not answer, we read the source, and what that leaves in doubt stays unknown.
 //!
-//! No driver tells what a kernel does through a pointer, so that always comes from the source.
+//! No driver tells what a kernel does through a pointer, or whether it depends on its work-group, so
+//! those always come from the source.
 
 mod body;
 mod condition;
 mod functions;
+mod group;
 mod headers;
 mod parameter;
 mod preprocess;

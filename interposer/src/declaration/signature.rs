@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::body::{ESCAPES, Follower, either};
 use super::functions::Functions;
+use super::group::dependence_on_groups;
 use super::headers::includes;
 use super::parameter::{Declaration, Role};
 use super::preprocess::{DOUBT, preprocess};
@@ -50,6 +51,7 @@ pub struct Source {
     /// `None` marks one whose declarations are in doubt or disagree.
     declarations: FxHashMap<String, Option<Vec<Declaration>>>,
     uses: FxHashMap<String, Vec<ParameterUse>>,
+    depends_on_group: FxHashMap<String, bool>,
 }
 
 /// For each type that the source defines, whether it is known to hide no `const` and no pointer.
@@ -57,7 +59,8 @@ type Typedefs<'t> = FxHashMap<Token<'t>, bool>;
 
 impl Source {
     pub fn read(text: &[u8], options: &[u8]) -> Self {
-        let mut whole = defines(&String::from_utf8_lossy(options));
+        let options = String::from_utf8_lossy(options);
+        let mut whole = defines(&options);
         whole += &String::from_utf8_lossy(text).replace("\\\r\n", "").replace("\\\n", "");
         let tokens = preprocess(&whole);
         let (mut kernels, mut typedefs) = (FxHashMap::default(), Typedefs::default());
@@ -90,11 +93,21 @@ impl Source {
             });
             Some((name.clone(), uses.collect()))
         });
-        Self { uses: uses.collect(), declarations: kernels }
+        let depends_on_group = dependence_on_groups(&tokens, &options)
+            .into_iter()
+            .filter(|(function, _)| kernels.contains_key(*function))
+            .map(|(kernel, depends)| (kernel.to_owned(), depends))
+            .collect();
+        Self { uses: uses.collect(), depends_on_group, declarations: kernels }
     }
 
     pub fn uses(&self, kernel: &[u8]) -> Option<&[ParameterUse]> {
         self.uses.get(str::from_utf8(kernel).ok()?).map(Vec::as_slice)
+    }
+
+    /// `None` where the source leaves it in doubt.
+    pub fn depends_on_group(&self, kernel: &[u8]) -> Option<bool> {
+        self.depends_on_group.get(str::from_utf8(kernel).ok()?).copied()
     }
 
     pub fn parameters(&self, kernel: &[u8]) -> Option<Vec<Declaration>> {

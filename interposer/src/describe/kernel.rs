@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use clscope_format::{
-    self as format, Access, AccessMode, Argument, Fact, KernelResources, ObjectId, Parameter,
-    ParameterUses, text_from_bytes,
+    self as format, Access, AccessMode, Argument, Fact, GroupDependence, KernelResources, ObjectId,
+    Parameter, ParameterUses, text_from_bytes,
 };
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
@@ -156,6 +156,9 @@ impl ActiveCall {
             uses.kernel = kernel.life.id;
             self.describe_by(&*uses);
         }
+        if let Some(depends) = traits.depends_on_group {
+            self.describe_by(&GroupDependence { kernel: kernel.life.id, depends });
+        }
         let mut fact = traits.fact.lock();
         if let Fact::Kernel(own) = &mut *fact {
             (own.id, own.created_ns) = (kernel.life.id, kernel.created_ns);
@@ -171,6 +174,7 @@ impl ActiveCall {
     ) -> KernelTraits {
         let mut fact = format::Kernel { name: text_from_bytes(name), ..Default::default() };
         let (mut roles, mut resources, mut uses) = (Vec::new(), Vec::new(), None);
+        let mut depends_on_group = None;
         if let Some((live, program)) = program {
             fact.program = program.life.id;
             for device in program.built_devices().into_iter().filter(|device| !device.forwards) {
@@ -187,6 +191,7 @@ impl ActiveCall {
                 });
             }
             let source = self.source_of(live, program);
+            depends_on_group = source.as_ref().and_then(|source| source.depends_on_group(name));
             let declared = kernel.value(CL_KERNEL_NUM_ARGS).and_then(|count: cl_uint| {
                 let from_driver = |index| declaration(kernel.argument(index));
                 (program.is_at_least_1_2() || count == 0)
@@ -205,7 +210,13 @@ impl ActiveCall {
                 Lock::new(ParameterUses { kernel: ObjectId::default(), uses: own.to_vec() })
             });
         }
-        KernelTraits { fact: Lock::new(Fact::Kernel(fact)), roles: roles.into(), resources, uses }
+        KernelTraits {
+            fact: Lock::new(Fact::Kernel(fact)),
+            roles: roles.into(),
+            resources,
+            uses,
+            depends_on_group,
+        }
     }
 }
 

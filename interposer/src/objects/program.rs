@@ -42,6 +42,8 @@ pub struct KernelTraits {
     pub resources: Vec<KernelResources>,
     /// `None` where the source is unknown. It gets each new kernel's id.
     pub uses: Option<Lock<ParameterUses>>,
+    /// `None` where the source is unknown, or leaves it in doubt.
+    pub depends_on_group: Option<bool>,
 }
 
 /// What a program was made from.

@@ -1,13 +1,13 @@
 //! The evidence of what a program did wrong: failed calls, waits that never returned, what kernels do
-//! with their parameters, overwritten arguments, changed sources and piles of events.
+//! with their parameters and work-groups, overwritten arguments, changed sources and piles of events.
 //!
 //! The recorder bounds how much of each there is, so all of it is read when the trace opens.
 
 use std::collections::BTreeMap;
 
 use clscope_format::{
-    self as format, Awaiting, ChangedSource, EventBalance, EventId, Fact, Given, LastSeen,
-    ObjectId, ParameterUse, ParameterUses, ReadError, Reader, Refusal, ThreadId,
+    self as format, Awaiting, ChangedSource, EventBalance, EventId, Fact, Given, GroupDependence,
+    LastSeen, ObjectId, ParameterUse, ParameterUses, ReadError, Reader, Refusal, ThreadId,
 };
 use rustc_hash::FxHashMap;
 
@@ -27,6 +27,9 @@ pub(crate) struct Conduct {
     /// Moved to `uses` once kernels have their indexes.
     uses_by_id: Vec<ParameterUses>,
     uses: FxHashMap<KernelIndex, Vec<ParameterUse>>,
+    /// Moved to `depends_on_group` likewise.
+    dependence_by_id: Vec<GroupDependence>,
+    depends_on_group: FxHashMap<KernelIndex, bool>,
     overwritten: Vec<(ThreadId, [u64; 2], format::OverwrittenArgument)>,
     changed_sources: Vec<ChangedSource>,
     balances: Vec<(ThreadId, u64, EventBalance)>,
@@ -75,6 +78,9 @@ impl Conduct {
         })?;
         each::<LastSeen>(source, is_damaged, |record| own.last_seen_ns = Some(record.end_ns))?;
         each::<ParameterUses>(source, is_damaged, |record| own.uses_by_id.push(record.evidence))?;
+        each::<GroupDependence>(source, is_damaged, |record| {
+            own.dependence_by_id.push(record.evidence)
+        })?;
         each::<format::OverwrittenArgument>(source, is_damaged, |record| {
             own.overwritten.push((
                 record.thread,
@@ -109,6 +115,11 @@ impl Process {
         for ParameterUses { kernel, uses } in std::mem::take(&mut conduct.uses_by_id) {
             if let Some(&Object::Kernel(kernel)) = self.objects.get(&kernel) {
                 conduct.uses.insert(kernel, uses);
+            }
+        }
+        for GroupDependence { kernel, depends } in std::mem::take(&mut conduct.dependence_by_id) {
+            if let Some(&Object::Kernel(kernel)) = self.objects.get(&kernel) {
+                conduct.depends_on_group.insert(kernel, depends);
             }
         }
     }
@@ -160,6 +171,13 @@ impl Process {
 }
 
 impl Catalog {
+    /// Whether the kernel's result can depend on the size of its work-groups. `None` where the trace
+    /// does not say.
+    pub fn depends_on_group(&self, kernel: KernelIndex) -> Option<bool> {
+        let mut processes = self.processes.iter();
+        processes.find_map(|process| process.conduct().depends_on_group.get(&kernel).copied())
+    }
+
     pub(crate) fn id_of_command(&self, process: &Process, event: EventId) -> Option<u64> {
         let (thread, ordinal) = event.as_command()?;
         let thread = &self.threads[*process.threads.get(&thread)?];
