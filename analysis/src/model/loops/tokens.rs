@@ -70,10 +70,8 @@ impl Alphabet {
             let next = numbers.len();
             *numbers.entry(&kernel.name).or_insert(next)
         });
-        let mut programs: Table<_, _> = catalog.kernels.iter().map(|_| 0).collect();
-        for &(kernel, program) in catalog.processes.iter().flat_map(|own| &own.kernel_programs) {
-            programs[kernel] = (variant_of(program) >> 8) as u8;
-        }
+        let programs =
+            catalog.kernels.map(|kernel| kernel.program.map_or(0, |index| index.0 as u8));
         Self {
             programs,
             traits: vec![Traits { waits: true, ..Traits::default() }, Traits::default()],

@@ -56,7 +56,6 @@ impl Catalog {
             extras: None,
             functions: Vec::new(),
             objects: FxHashMap::default(),
-            kernel_programs: Vec::new(),
             stacks: FxHashMap::default(),
             threads: FxHashMap::default(),
         };
@@ -96,11 +95,6 @@ impl Catalog {
         process.objects = self.number_objects(&objects);
         process.number_kernel_uses();
         process.note_lifetimes(&objects, &released);
-        let programs = objects.iter().filter_map(|(&id, fact)| match (process.object(id), fact) {
-            (Some(Object::Kernel(index)), Fact::Kernel(kernel)) => Some((index, kernel.program)),
-            _ => None,
-        });
-        process.kernel_programs = programs.collect();
         let resolver = Resolver { process: &process, strict };
         self.add_objects(index, resolver, objects, &released)?;
         for fact in others {
@@ -197,6 +191,7 @@ impl Catalog {
                 Fact::Kernel(kernel) => drop(
                     self.kernels.push(Kernel {
                         name: kernel.name.into(),
+                        program: ids.program(kernel.program).ok().flatten(),
                         parameters: kernel.parameters,
                         group_multiples: (kernel.group_multiples.into_iter())
                             .filter_map(|(device, multiple)| {

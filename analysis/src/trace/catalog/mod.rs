@@ -69,8 +69,6 @@ pub struct Process {
     pub(crate) extras: Option<Box<Extras>>,
     pub(crate) functions: Vec<Arc<str>>,
     pub(crate) objects: FxHashMap<format::ObjectId, Object>,
-    /// The program that each of its kernels was made from.
-    pub(crate) kernel_programs: Vec<(KernelIndex, format::ObjectId)>,
     pub(crate) stacks: FxHashMap<format::StackId, StackIndex>,
     pub(crate) threads: FxHashMap<format::ThreadId, ThreadIndex>,
 }
@@ -186,6 +184,8 @@ pub struct Build {
 pub struct Kernel {
     /// As the program spelled it; pass it through [`crate::base::units::printable`] to show it.
     pub name: Arc<str>,
+    /// `None` where the trace does not hold the program that the kernel was made from.
+    pub program: Option<ProgramIndex>,
     pub parameters: Vec<format::Parameter>,
     pub group_multiples: Vec<(DeviceIndex, u32)>,
 }
