@@ -5,7 +5,7 @@
 //! Ctrl-C, is no crash, and neither is a signal that ended a hang. It is wrong where a program exits
 //! by itself with the status that a shell gives to a crash, such as 139.
 
-use super::ending::{Cause, Death, sees_the_end, stuck_phrase};
+use super::ending::{Cause, Death, last_new_call, sees_the_end, stuck_phrase};
 use super::never_finished::Unfinished;
 use super::suspects::{Suspect, Suspects};
 use super::wording::capitalised;
@@ -48,14 +48,14 @@ struct LastCall {
 }
 
 impl Rule for Observed {
-    fn observe(&mut self, context: &Context) {
+    fn observe(&mut self, analysis: &Analysis) {
         if self.death.is_none() {
             return;
         }
-        let run = context.run;
-        self.unfinished.add(context, |command| self.suspects.extend(Suspect::of(run, command)));
+        let run = &*analysis.run;
+        self.unfinished.add(analysis, |command| self.suspects.extend(Suspect::of(run, command)));
         for thread in run.catalog.threads.indexes() {
-            let Some(last) = context.new_calls(thread).next_back().map(CallIndex::new) else {
+            let Some(last) = last_new_call(analysis, thread) else {
                 continue;
             };
             let span = run.calls[last].span();
@@ -144,13 +144,13 @@ impl Observed {
             (.., [call]) => format!(" in {}", units::shortened(&call.function, 80)),
             _ => String::new(),
         };
-        let certainty = if death.status.is_some() { Certainty::Likely } else { Certainty::Proven };
         let mut citation = suspects.citation();
         citation.place = citation.place.or(self.last_call.as_ref().map(|call| call.span));
         let fix = advice(death, suspects, catalog, failure.is_some());
-        Fault::new((Severity::Error, certainty), sentences.join(" "), fix)
+        Fault::new((Severity::Error, death.certainty()), sentences.join(" "), fix)
             .headed(format!("the program died of {signal}{circumstance}"))
             .citing(citation)
+            .standing(Standing::Ending)
     }
 }
 

@@ -3,6 +3,7 @@
 use clscope_format::Exit;
 
 use super::*;
+use crate::base::table::{CallIndex, TableIndex, ThreadIndex};
 use crate::base::units;
 use crate::trace::catalog::StuckCall;
 
@@ -61,6 +62,11 @@ impl Death {
         Some(Self { cause, status, signal })
     }
 
+    /// A program can also exit by itself with the status that a shell gives to a signal.
+    pub fn certainty(self) -> Certainty {
+        if self.status.is_some() { Certainty::Likely } else { Certainty::Proven }
+    }
+
     /// `SIGSEGV`.
     pub fn signal(self) -> String {
         signal_name(self.signal)
@@ -75,6 +81,19 @@ fn signal_name(signal: i32) -> Option<&'static str> {
 /// Whether the range holds the end of the trace.
 pub(super) fn sees_the_end(overall: &Overall) -> bool {
     overall.range.end_ns >= overall.trace_duration_ns
+}
+
+/// The thread's last call among those that returned in this window.
+pub(super) fn last_new_call(analysis: &Analysis, thread: ThreadIndex) -> Option<CallIndex> {
+    let run = &*analysis.run;
+    let positions = run.calls_of(thread);
+    let calls = &(*run.calls)[positions.clone()];
+    let last = if run.span.end_ns == analysis.window.range.end_ns {
+        calls.iter().rposition(|call| call.begin_ns <= run.span.end_ns)?
+    } else {
+        calls.partition_point(|call| call.end_ns < run.span.end_ns).checked_sub(1)?
+    };
+    (calls[last].end_ns >= run.span.start_ns).then(|| CallIndex::new(positions.start + last))
 }
 
 /// The end of a process is known no better than this.

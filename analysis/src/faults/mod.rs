@@ -5,6 +5,7 @@
 //! copies from one window to the next, and never an index of a run.
 
 mod api_error;
+mod cited;
 mod crash;
 mod ending;
 mod leak;
@@ -21,10 +22,19 @@ use crate::findings::finding::{self, Certainty, Finding, MAX_FINDINGS, Severity}
 use crate::findings::phrases as wording;
 use crate::findings::subjects::Subjects;
 use crate::model::analysis::Analysis;
-use crate::speed::context::Context;
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
 use crate::trace::catalog::Catalog;
+
+/// How a fault stands to the others of its run. The one that explains most comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    /// A crash or a hang: it is why the run ended as it did.
+    Ending,
+    Independent,
+    /// Another fault has caused it.
+    Consequence,
+}
 
 /// What one rule says of the range.
 struct Fault {
@@ -35,6 +45,7 @@ struct Fault {
     citation: Citation,
     /// The cause in a few words, which complete "Needs a fix first: ...".
     headline: Option<String>,
+    standing: Standing,
 }
 
 impl Fault {
@@ -44,7 +55,15 @@ impl Fault {
         fix: impl Into<String>,
     ) -> Self {
         let (fix, citation) = (fix.into(), Citation::default());
-        Self { severity, certainty, message, fix, citation, headline: None }
+        Self {
+            severity,
+            certainty,
+            message,
+            fix,
+            citation,
+            headline: None,
+            standing: Standing::Independent,
+        }
     }
 
     fn headed(self, headline: String) -> Self {
@@ -53,6 +72,17 @@ impl Fault {
 
     fn citing(self, citation: Citation) -> Self {
         Self { citation, ..self }
+    }
+
+    fn standing(self, standing: Standing) -> Self {
+        Self { standing, ..self }
+    }
+
+    /// Faults are listed in rising order of this: the gravest, the surest, the one that explains
+    /// most, and then the earliest. The message only breaks ties.
+    fn rank(&self) -> impl Ord {
+        let start_ns = self.citation.place.map_or(i64::MAX, |place| place.start_ns);
+        (self.severity, self.certainty, self.standing, start_ns, &self.message)
     }
 
     fn into_finding(self, rule: finding::Rule) -> Finding {
@@ -75,7 +105,7 @@ impl Conclusion {
 /// What a rule has gathered so far.
 trait Rule: Send {
     /// Takes the next window of the range.
-    fn observe(&mut self, _: &Context) {}
+    fn observe(&mut self, _: &Analysis) {}
 
     /// After the last window.
     fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion;
@@ -100,6 +130,8 @@ pub(crate) struct FaultSearch {
     open: Vec<(finding::Rule, Box<dyn Rule>)>,
     /// `None` after the first pass.
     races: Option<RaceLog>,
+    concluded: Vec<(finding::Rule, Fault)>,
+    /// In order of [`Fault::rank`]. Empty until the last pass has ended.
     pub found: Vec<Finding>,
     /// The search for races ran out of its budget.
     pub may_lack_races: bool,
@@ -113,6 +145,7 @@ impl FaultSearch {
         Self {
             open: RULES.iter().map(start).collect(),
             races: Some(RaceLog::default()),
+            concluded: Vec::new(),
             found: Vec::new(),
             may_lack_races: false,
         }
@@ -124,8 +157,7 @@ impl FaultSearch {
             races.add(analysis);
         }
         if analysis.is_in_range() {
-            let context = Context::new(analysis, &Default::default(), None);
-            self.open.iter_mut().for_each(|(_, rule)| rule.observe(&context));
+            self.open.iter_mut().for_each(|(_, rule)| rule.observe(analysis));
         }
     }
 
@@ -134,22 +166,22 @@ impl FaultSearch {
         if let Some(races) = self.races.take() {
             self.may_lack_races = races.cut_short;
             let faults = races.faults(overall).into_iter();
-            self.found.extend(faults.map(|fault| fault.into_finding(race::RULE)));
+            self.concluded.extend(faults.map(|fault| (race::RULE, fault)));
         }
         self.open.retain_mut(|(name, rule)| match rule.conclude(overall, totals) {
             Conclusion::LookAgain => true,
-            Conclusion::Faults(faults) => {
+            Conclusion::Faults(mut faults) => {
+                faults.sort_by(|one, other| one.rank().cmp(&other.rank()));
                 let faults = faults.into_iter().take(MAX_FINDINGS);
-                self.found.extend(faults.map(|fault| fault.into_finding(*name)));
+                self.concluded.extend(faults.map(|fault| (*name, fault)));
                 false
             }
         });
-        let position = |finding: &Finding| {
-            ["crash", "misuse", "race", "api-error", "never-finished", "leak"]
-                .iter()
-                .position(|&name| name == finding.rule)
-        };
-        self.found.sort_by_key(position);
+        if self.open.is_empty() {
+            self.concluded.sort_by(|(_, one), (_, other)| one.rank().cmp(&other.rank()));
+            let faults = self.concluded.drain(..);
+            self.found.extend(faults.map(|(rule, fault)| fault.into_finding(rule)));
+        }
         !self.open.is_empty()
     }
 }

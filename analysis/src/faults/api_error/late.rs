@@ -33,10 +33,10 @@ impl InFlight {
         Self { process, noticed, queues: BTreeMap::new(), finished_ns: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, context: &Context) {
-        let (run, process) = (context.run, self.process);
+    pub fn add(&mut self, analysis: &Analysis) {
+        let (run, process) = (&*analysis.run, self.process);
         let is_own = |command| run.catalog.queues[run.operation(command).queue].process == process;
-        for index in context.in_order(is_own) {
+        for index in analysis.commands_in_order().filter(|&command| is_own(command)) {
             let (command, operation, call) =
                 (&run.commands[index], run.operation(index), run.call_of(index));
             let is_earlier = call.end_ns <= self.noticed.start_ns;

@@ -65,10 +65,10 @@ struct Group {
 }
 
 impl Rule for Observed {
-    fn observe(&mut self, context: &Context) {
-        let run = context.run;
+    fn observe(&mut self, analysis: &Analysis) {
+        let run = &*analysis.run;
         if self.is_second_look {
-            return self.late.iter_mut().for_each(|(_, in_flight)| in_flight.add(context));
+            return self.late.iter_mut().for_each(|(_, in_flight)| in_flight.add(analysis));
         }
         self.add_cancellations(run);
         failures(run).into_iter().for_each(|failure| self.add(run, failure));

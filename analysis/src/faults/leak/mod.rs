@@ -97,11 +97,11 @@ impl Holdings {
 }
 
 impl Rule for Observed {
-    fn observe(&mut self, context: &Context) {
+    fn observe(&mut self, analysis: &Analysis) {
         if self.processes.is_empty() {
             return;
         }
-        let (run, catalog) = (context.run, context.catalog);
+        let (run, catalog) = (&*analysis.run, &*analysis.run.catalog);
         let mut last_ns = run.operations.map(|_| None);
         for command in run.commands.iter().filter(|own| run.owns(run.calls[own.call].begin_ns)) {
             let (queue, at_ns) =

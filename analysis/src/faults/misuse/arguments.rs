@@ -77,10 +77,10 @@ fn given(run: &Run, command: CommandIndex) -> impl Iterator<Item = Given<'_>> {
 }
 
 impl Arguments {
-    pub fn add(&mut self, context: &Context) {
-        let run = context.run;
+    pub fn add(&mut self, analysis: &Analysis) {
+        let run = &*analysis.run;
         let mut outlooks = run.operations.map(|_| None);
-        for command in context.in_order(|_| true) {
+        for command in analysis.commands_in_order() {
             let operation = run.operation(command);
             match operation.kind {
                 _ if operation.forwarded => {}

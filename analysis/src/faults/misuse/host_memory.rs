@@ -129,13 +129,13 @@ impl HostMemory {
         latest.into_iter().flat_map(|own| own.0.values_mut()).chain(changed)
     }
 
-    pub fn add(&mut self, context: &Context) {
-        let run = context.run;
-        self.has_several_windows |= !context.opens_range();
+    pub fn add(&mut self, analysis: &Analysis) {
+        let run = &*analysis.run;
+        self.has_several_windows |= !(analysis.run.span.start_ns == analysis.window.range.start_ns);
         if self.open().next().is_none() && !run.operations.iter().any(is_non_blocking_transfer) {
             return;
         }
-        let known_ns = known_ns(run, context.graph);
+        let known_ns = known_ns(run, &analysis.graph);
         self.learn(run, &known_ns);
         if !self.has_several_windows {
             self.find_awaiting(run, &known_ns);
@@ -165,7 +165,7 @@ impl HostMemory {
             }
             if let Some(transfer) = self.transfer(run, command, known_ns[command]) {
                 self.judge_changed(transfer.cited.call.start_ns, &run.catalog);
-                self.follow(context, command, transfer);
+                self.follow(analysis, command, transfer);
             }
         }
         for latest in [&mut self.reads, &mut self.writes, &mut self.maps] {
@@ -225,18 +225,18 @@ impl HostMemory {
         })
     }
 
-    fn follow(&mut self, context: &Context, command: CommandIndex, new: Transfer) {
-        let (catalog, operation) = (context.catalog, context.run.operation(command));
+    fn follow(&mut self, analysis: &Analysis, command: CommandIndex, new: Transfer) {
+        let (catalog, operation) = (&*analysis.run.catalog, analysis.run.operation(command));
         // A wait may hide in a hole, and order in the commands that a window has left behind.
         let is_plain = |earlier: &&Transfer| {
             let between = Span::new(earlier.cited.call.start_ns, new.cited.call.start_ns);
             earlier.is_solid
                 && new.is_solid
-                && context.run.owns(between.start_ns)
+                && analysis.run.owns(between.start_ns)
                 && earlier.cited.call.end_ns <= between.end_ns
                 && !catalog.processes[new.process].has_hole_in(between)
         };
-        let is_unordered = |earlier: &&Transfer| !precedes(context, earlier, command);
+        let is_unordered = |earlier: &&Transfer| !precedes(analysis, earlier, command);
         let (read, write) = (self.reads.meeting(&new), self.writes.meeting(&new));
         match operation.kind {
             CommandKind::Write => {
@@ -254,7 +254,7 @@ impl HostMemory {
                 if (is_proven || self.earlier.contains(&new.cited.id))
                     && read.is_none()
                     && self.changed.len() < MAX_CHANGED
-                    && !may_be_held_back(context, command)
+                    && !may_be_held_back(analysis, command)
                     && !catalog.processes[new.process].has_holes()
                 {
                     self.changed.push(Changed { write: new.clone(), is_proven });
@@ -277,7 +277,7 @@ impl HostMemory {
                     write.is_none_or(|write| write.cited.call.start_ns < own.cited.call.start_ns)
                 };
                 if let Some(read) = read.filter(is_plain).filter(is_other).filter(is_unused)
-                    && !may_be_held_back(context, command)
+                    && !may_be_held_back(analysis, command)
                 {
                     // Benchmarks of pipelines look at no result. They go through a ring of slots, or
                     // have later commands wait for the read.
@@ -303,7 +303,7 @@ impl HostMemory {
                 if let Some(map) = self.maps.meeting(&new).filter(is_plain)
                     && !only_refreshes
                     && self.reads.under(&new).chain(self.writes.under(&new)).next().is_none()
-                    && !may_be_held_back(context, command)
+                    && !may_be_held_back(analysis, command)
                 {
                     self.tally.add(Kind::UnawaitedMap, map.cited, || unawaited_map(map, catalog));
                 }
@@ -349,18 +349,18 @@ impl HostMemory {
 }
 
 /// Whether a user event may keep the command from starting until the host is done with the memory.
-fn may_be_held_back(context: &Context, command: CommandIndex) -> bool {
-    let begin_ns = context.run.call_of(command).begin_ns;
-    let events = &context.catalog.user_events;
+fn may_be_held_back(analysis: &Analysis, command: CommandIndex) -> bool {
+    let begin_ns = analysis.run.call_of(command).begin_ns;
+    let events = &analysis.run.catalog.user_events;
     let made = events.partition_point(|own| own.created_ns <= begin_ns);
     let mut recent = (**events)[..made].iter().rev().take(MAX_SEARCH_STEPS);
-    (context.catalog.processes.len() > 1 && !events.is_empty())
+    (analysis.run.catalog.processes.len() > 1 && !events.is_empty())
         || recent.any(|own| own.released_ns.is_none_or(|at_ns| at_ns > begin_ns))
 }
 
 /// Whether queues and wait lists put `earlier` before the command. It says so where it cannot tell.
-fn precedes(context: &Context, earlier: &Transfer, command: CommandIndex) -> bool {
-    let run = context.run;
+fn precedes(analysis: &Analysis, earlier: &Transfer, command: CommandIndex) -> bool {
+    let run = &*analysis.run;
     let is_behind = |own| {
         let queue = run.operation(own).queue;
         run.id(own) == earlier.cited.id
@@ -368,7 +368,7 @@ fn precedes(context: &Context, earlier: &Transfer, command: CommandIndex) -> boo
     };
     if is_behind(command)
         || run.command_with_id(earlier.cited.id).is_none()
-        || may_be_held_back(context, command)
+        || may_be_held_back(analysis, command)
     {
         return true;
     }
@@ -380,7 +380,7 @@ fn precedes(context: &Context, earlier: &Transfer, command: CommandIndex) -> boo
         let is_later =
             |own: &CommandIndex| run.call_of(*own).begin_ns >= earlier.cited.call.start_ns;
         unseen.extend(
-            context.graph.ordered_before(own).filter(is_later).filter(|&own| seen.insert(own)),
+            analysis.graph.ordered_before(own).filter(is_later).filter(|&own| seen.insert(own)),
         );
     }
     false

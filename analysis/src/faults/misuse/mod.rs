@@ -40,9 +40,9 @@ struct Observed {
 }
 
 impl Rule for Observed {
-    fn observe(&mut self, context: &Context) {
-        self.host_memory.add(context);
-        self.arguments.add(context);
+    fn observe(&mut self, analysis: &Analysis) {
+        self.host_memory.add(analysis);
+        self.arguments.add(analysis);
     }
 
     fn conclude(&mut self, overall: &Overall, _: &Totals) -> Conclusion {

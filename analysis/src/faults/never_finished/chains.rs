@@ -61,9 +61,9 @@ pub(super) struct Chains {
 
 impl Chains {
     /// Calls `each` with every unfinished command, and whether an unset user event holds it.
-    pub fn add(&mut self, context: &Context, mut each: impl FnMut(CommandIndex, bool)) {
-        let run = context.run;
-        if context.opens_range() {
+    pub fn add(&mut self, analysis: &Analysis, mut each: impl FnMut(CommandIndex, bool)) {
+        let run = &*analysis.run;
+        if run.span.start_ns == analysis.window.range.start_ns {
             for wait in run.catalog.stuck_calls.iter().filter_map(|call| run.catalog.wait_of(call))
             {
                 wait.user_event.into_iter().for_each(|event| self.awaited.add(event));
@@ -82,8 +82,8 @@ impl Chains {
             return;
         }
         self.add_flushes(run);
-        for command in context.in_order(is_unfinished) {
-            let (link, queue) = (self.link_for(context, command), run.operation(command).queue);
+        for command in analysis.commands_in_order().filter(|&command| is_unfinished(command)) {
+            let (link, queue) = (self.link_for(analysis, command), run.operation(command).queue);
             self.link_of.insert(run.id(command), link);
             let blocker = self.blockers.entry(queue).or_insert(link);
             if self.links[*blocker].held_by.is_none() && self.links[link].held_by.is_some() {
@@ -115,12 +115,12 @@ impl Chains {
         }
     }
 
-    fn link_for(&mut self, context: &Context, command: CommandIndex) -> usize {
-        let (run, operation) = (context.run, context.run.operation(command));
+    fn link_for(&mut self, analysis: &Analysis, command: CommandIndex) -> usize {
+        let (run, operation) = (&*analysis.run, analysis.run.operation(command));
         let call = run.commands[command].call;
         user_events(run, call).for_each(|event| self.awaited.add(event));
         let own_event = user_events(run, call).find(|&event| self.unset.has(event));
-        let earlier = context.graph.ordered_before(command);
+        let earlier = analysis.graph.ordered_before(command);
         let earlier = earlier.filter_map(|own| Some((own, *self.link_of.get(&run.id(own))?)));
         // What a user event holds will never end, whatever else does.
         let blocker = earlier.min_by_key(|&(own, link)| {
@@ -151,7 +151,7 @@ impl Chains {
             queue: operation.queue,
             kernel: operation.launch.map(|launch| launch.kernel),
             enqueued_ns,
-            ready_ns: context.graph.end_ns(command).max(enqueued_ns),
+            ready_ns: analysis.graph.end_ns(command).max(enqueued_ns),
             is_unwatched: operation.skipped_by_sampling,
             waits_for: blocker.map(|(own, link)| Member::new(run, own, link)),
             root: before.map_or(index, |before| before.root),

@@ -12,12 +12,12 @@ use std::collections::BTreeMap;
 
 use self::chains::{Chains, Member};
 use self::root::{HANG_NS, Root};
-use super::ending::{Cause, Death, sees_the_end, stuck_ns, stuck_phrase};
+use super::cited::Cited;
+use super::ending::{Cause, Death, last_new_call, sees_the_end, stuck_ns, stuck_phrase};
 use super::wording::capitalised;
 use super::*;
 use crate::base::table::*;
 use crate::base::units;
-use crate::speed::evidence::Evidence;
 use crate::trace::catalog::StuckCall;
 use crate::trace::run::Role;
 
@@ -31,7 +31,7 @@ pub(super) const RULE: RuleEntry = RuleEntry {
 pub(super) struct Unfinished {
     chains: Chains,
     /// By whether an unset user event holds them.
-    groups: BTreeMap<bool, Evidence>,
+    groups: BTreeMap<bool, Citation>,
     /// For each thread, whether its last call asked for the status of an event.
     is_polling: BTreeMap<ThreadIndex, bool>,
     /// The program may wait for a command outside OpenCL, until a callback tells it of the end.
@@ -39,8 +39,8 @@ pub(super) struct Unfinished {
 }
 
 impl Rule for Unfinished {
-    fn observe(&mut self, context: &Context) {
-        self.add(context, |_| {});
+    fn observe(&mut self, analysis: &Analysis) {
+        self.add(analysis, |_| {});
     }
 
     fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion {
@@ -53,22 +53,19 @@ impl Rule for Unfinished {
 
 impl Unfinished {
     /// Calls `could_run` with each unfinished command that no user event held back.
-    pub fn add(&mut self, context: &Context, mut could_run: impl FnMut(CommandIndex)) {
-        let run = context.run;
+    pub fn add(&mut self, analysis: &Analysis, mut could_run: impl FnMut(CommandIndex)) {
+        let run = &*analysis.run;
         self.sets_callbacks |= run.sites.iter().any(|site| &*site.function == "clSetEventCallback");
-        self.chains.add(context, |command, is_held| {
+        self.chains.add(analysis, |command, is_held| {
             if !run.operation(command).forwarded {
-                let new = || Evidence::new(&run.catalog, context.analysis.window.range);
-                self.groups.entry(is_held).or_insert_with(new).extend(context, [command]);
+                Cited::new(run, command).add_to(self.groups.entry(is_held).or_default());
             }
             if !is_held {
                 could_run(command);
             }
         });
         for thread in run.catalog.threads.indexes().take_while(|_| !self.groups.is_empty()) {
-            if let Some(site) =
-                context.new_calls(thread).next_back().map(|at| run.site(CallIndex::new(at)))
-            {
+            if let Some(site) = last_new_call(analysis, thread).map(|call| run.site(call)) {
                 let polls = &*site.function == "clGetEventInfo" && site.role == Role::Plain;
                 self.is_polling.insert(thread, polls);
             }
@@ -153,7 +150,7 @@ impl Unfinished {
         &self,
         start: &Member,
         waiting: &[&StuckCall],
-        evidence: &Evidence,
+        evidence: &Citation,
         (overall, totals): (&Overall, &Totals),
     ) -> Fault {
         let catalog = &*overall.catalog;
@@ -165,7 +162,7 @@ impl Unfinished {
             waiting,
             is_polling: polling.is_some(),
             sets_callbacks: self.sets_callbacks,
-            count: evidence.all.count,
+            count: evidence.count,
         };
         let Root { tier, ending, headline, fix } = situation.root_of(&self.chains, start);
         let opening = match (waiting.first(), polling) {
@@ -188,10 +185,10 @@ impl Unfinished {
         let message = format!(
             "{opening} {}{ending}. {} never ended.{}",
             self.chains.told_from(start),
-            units::counted(evidence.all.count, "command"),
+            units::counted(evidence.count, "command"),
             others.map(|others| format!(" Also, {others}.")).unwrap_or_default(),
         );
-        Fault::new(tier, message, fix).headed(headline).citing(evidence.citation())
+        Fault::new(tier, message, fix).headed(headline).citing(evidence.clone())
     }
 
     fn is_surely_awaited(&self, catalog: &Catalog, call: &StuckCall) -> bool {
@@ -238,9 +235,9 @@ impl Unfinished {
 }
 
 /// The rule `crash` says the rest.
-fn cut_off(death: Death, evidence: &Evidence) -> Fault {
-    let (count, signal) = (units::counted(evidence.all.count, "command"), death.signal());
+fn cut_off(death: Death, evidence: &Citation) -> Fault {
+    let (count, signal) = (units::counted(evidence.count, "command"), death.signal());
     let message = format!("{count} had not been seen to end when {signal} ended the program.");
-    Fault::new((Severity::Error, Certainty::Proven), message, "Mend the crash.")
-        .citing(evidence.citation())
+    let fault = Fault::new((Severity::Error, death.certainty()), message, "Mend the crash.");
+    fault.citing(evidence.clone()).standing(Standing::Consequence)
 }

@@ -1,0 +1,80 @@
+//! Commands as faults speak of them, after the window that held them is gone.
+
+use clscope_format::CommandKind;
+
+use crate::base::span::Span;
+use crate::base::table::{CommandIndex, DeviceIndex, KernelIndex, MemoryIndex, StackIndex};
+use crate::findings::citation::{Citation, SHOWN_COMMANDS};
+use crate::totals::MAX_LISTED_COMMANDS;
+use crate::trace::catalog::Catalog;
+use crate::trace::run::{Run, kind_key};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Cited {
+    pub id: u64,
+    /// The call that enqueued it.
+    pub call: Span,
+    pub kind: CommandKind,
+    pub kernel: Option<KernelIndex>,
+    /// The first memory object that it names.
+    pub memory: Option<MemoryIndex>,
+    pub device: Option<DeviceIndex>,
+    pub stack: Option<StackIndex>,
+}
+
+impl Cited {
+    pub fn new(run: &Run, command: CommandIndex) -> Self {
+        let operation = run.operation(command);
+        Self {
+            id: run.id(command),
+            call: run.call_of(command).span(),
+            kind: operation.kind,
+            kernel: operation.launch.map(|launch| launch.kernel),
+            memory: operation.accesses.first().map(|access| access.memory),
+            device: operation.device,
+            stack: run.site(run.commands[command].call).stack,
+        }
+    }
+
+    pub fn runs_code(&self) -> bool {
+        use CommandKind::{CommandBuffer, Kernel, NativeKernel};
+        matches!(self.kind, Kernel | NativeKernel | CommandBuffer)
+    }
+
+    /// `kernel grind`, `read of buffer 2`.
+    pub fn label(&self, catalog: &Catalog) -> String {
+        let kind = kind_key(self.kind).replace('_', " ");
+        match (self.kernel, self.memory) {
+            (Some(kernel), _) => format!("kernel {}", catalog.kernel_label(kernel)),
+            (None, Some(memory)) if !self.runs_code() => {
+                format!("{kind} of {}", catalog.memory_label(memory))
+            }
+            _ => kind,
+        }
+    }
+
+    /// `, solver.c:41`, where stacks were recorded.
+    pub fn source_suffix(&self, catalog: &Catalog) -> String {
+        let line = self.stack.and_then(|stack| catalog.source_line(stack));
+        line.map(|line| format!(", {line}")).unwrap_or_default()
+    }
+
+    /// `read of buffer 2 (command 3, solver.c:41)`.
+    pub fn phrase(&self, catalog: &Catalog) -> String {
+        format!("{} (command {}{})", self.label(catalog), self.id, self.source_suffix(catalog))
+    }
+
+    /// Counts the command, and lists it if it is among the first.
+    pub fn add_to(&self, citation: &mut Citation) {
+        citation.count += 1;
+        citation.subjects.kernels.extend(self.kernel);
+        if citation.commands.len() < SHOWN_COMMANDS {
+            citation.place = Some(citation.place.map_or(self.call, |place| place.hull(self.call)));
+        }
+        if citation.commands.len() < MAX_LISTED_COMMANDS {
+            citation.commands.push(self.id);
+            citation.subjects.memories.extend(self.memory);
+            citation.subjects.stacks.extend(self.stack);
+        }
+    }
+}
