@@ -24,7 +24,7 @@ Imports = dict[RustPath, set[RustPath]]
 # Each may use itself and those before it.
 ORDERS = {
     "analysis/src": [
-        *["base", "trace", "model", "totals", "findings", "faults", "speed", "report"],
+        *["base", "thresholds", "trace", "model", "totals", "findings", "faults", "speed", "report"],
         *["compare", "timeline", "synthetic"],
     ],
     "interposer/src": [

@@ -15,6 +15,7 @@ mod model;
 mod report;
 mod speed;
 pub mod synthetic;
+mod thresholds;
 pub mod timeline;
 mod totals;
 mod trace;

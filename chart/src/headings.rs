@@ -113,8 +113,11 @@ fn draw_heading(
 
 /// The shares of the steady phase, as the summary gives them. `None` where nothing repeats.
 fn in_loop(scene: &Scene, device: DeviceIndex, mut shares: Shares) -> Option<Shares> {
-    let time_use =
-        &scene.excerpt.filter(|own| own.is_whole() && own.time_use.steps.is_some())?.time_use;
+    let time_use = &scene
+        .excerpt
+        .filter(|own| own.is_whole() && own.report.time_use.steps.is_some())?
+        .report
+        .time_use;
     let own = time_use.devices[device];
     (shares.kernel_ns, shares.exposed_ns, shares.idle_ns) =
         (own.kernel_ns, own.exposed_transfer_ns, own.idle_ns);

@@ -35,8 +35,10 @@ pub fn minimap(scene: &Scene, scale: Scale, y: Rangef, view: Span) -> DrawList {
 
 /// Names the phases around the loop, and marks where each ends.
 fn draw_phases(scene: &Scene, layer: &mut Layer, scale: Scale, y: Rangef) {
-    let phases =
-        scene.excerpt.filter(|own| own.is_whole()).map_or(&[][..], |own| &own.time_use.phases);
+    let phases = scene
+        .excerpt
+        .filter(|own| own.is_whole())
+        .map_or(&[][..], |own| &own.report.time_use.phases);
     for phase in phases {
         let rect = scale.rect(phase.span, y, 0.0);
         layer.fill(rect.with_min_x(rect.right() - 1.0), scene.theme.weak_text);

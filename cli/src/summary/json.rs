@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use clscope_analysis::{
-    BudgetOutcome, DeviceIndex, ErrorTotals, Finding, Redundancy, Report, Span, demangled,
-    error_name,
+    BudgetOutcome, DeviceIndex, ErrorTotals, Redundancy, Report, Span, demangled, error_name,
 };
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{detail_json, ranks, steps_json};

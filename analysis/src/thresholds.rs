@@ -1,0 +1,166 @@
+//! Every threshold that decides a finding or a verdict, with its source.
+//!
+//! A share is a fraction of 1. "A judgement" means that no measurement backs the figure. "Fitted"
+//! means that it was chosen on the samples and the corpus. Figures about hardware are in
+//! `base::hardware`, and limits that only bound work or memory stand by their code.
+
+// What a saving is worth.
+
+/// A warning saves this share of the loop. A judgement: less is within the noise between two runs.
+pub(crate) const WARNING_SHARE_OF_LOOP: f64 = 0.05;
+/// Where kernels fill the loop, it saves this share. Fitted: smaller savings there did not come true.
+pub(crate) const WARNING_SHARE_OF_BUSY_LOOP: f64 = 0.125;
+/// Where nothing repeats, it saves this share of the run. A judgement.
+pub(crate) const WARNING_SHARE_OF_RUN: f64 = 0.02;
+/// Where nothing repeats, a cost that any program pays once is ordinary below this share of the
+/// run. A judgement.
+pub(crate) const WARNING_SHARE_OF_ONE_TIME_COST: f64 = 0.25;
+/// Nobody notices less than this share of a run, however much of a brief loop it is. A judgement.
+pub(crate) const NOTICEABLE_SHARE_OF_RUN: f64 = 0.01;
+/// A note saves this share of the loop, or of the time in which devices work. A judgement.
+pub(crate) const NOTE_SHARE: f64 = 0.01;
+/// Devices that run kernels for this share of a step are simply busy. A judgement.
+pub(crate) const BUSY_SHARE: f64 = 0.75;
+/// A saving with this share of it in the loop is given as the loop's. A judgement.
+pub(crate) const IN_LOOP_SHARE: f64 = 0.9;
+/// Measured savings lie between these factors of the predicted ones for six of ten pairs in the corpus.
+pub(crate) const SAVING_LOW_FACTOR: f64 = 0.75;
+pub(crate) const SAVING_HIGH_FACTOR: f64 = 1.25;
+/// The lower factor where the finding rests on a guess, or tracing distorted the run. Fitted.
+pub(crate) const UNSURE_SAVING_LOW_FACTOR: f64 = 0.4;
+/// Tracing distorts a run if its estimated cost is above this share. A judgement.
+pub(crate) const DISTORTING_SHARE: f64 = 0.1;
+/// A cost of tracing below this share of the loop changes no saving. A judgement.
+pub(crate) const NEGLIGIBLE_TRACING_SHARE: f64 = 0.005;
+
+// The verdict. All are judgements.
+
+/// A warning leads if it saves this share of the largest part of a step.
+pub(crate) const LEADING_SHARE_OF_PART: f64 = 1.0 / 3.0;
+/// Where that part is kernels, it leads if it saves this share of the step.
+pub(crate) const LEADING_SHARE_BESIDE_KERNELS: f64 = 0.12;
+/// Beside a start-up that is most of the run, it must also save this share of the run.
+pub(crate) const LEADING_SHARE_OF_RUN: f64 = 0.03;
+/// A smaller part of a step, or a place with less of the host's time, is not named.
+pub(crate) const NAMED_SHARE: f64 = 0.2;
+/// A loss of less than this share of one device is not named.
+pub(crate) const NAMED_LOSS_DEVICES: f64 = 0.05;
+
+// Transfers.
+
+/// A smaller transfer is all latency. Measured on NVIDIA: one page takes as long as one word.
+pub(crate) const TINY_BYTES: u64 = 4 << 10;
+/// A smaller transfer does not use the link, and costs less than a map and an unmap. Measured on
+/// NVIDIA and PoCL.
+pub(crate) const SMALL_BYTES: u64 = 64 << 10;
+/// A smaller transfer says little about a rate. A judgement: four times the above.
+pub(crate) const LARGE_BYTES: u64 = 256 << 10;
+/// The largest value that is advised as a kernel argument: a quarter of the 1,024 bytes that the
+/// specification promises for all of them.
+pub(crate) const MAX_ARGUMENT_BYTES: u64 = 256;
+/// The largest pattern of `clEnqueueFillBuffer`, by the specification.
+pub(crate) const MAX_PATTERN_BYTES: u64 = 128;
+/// Fewer small transfers are no pattern. A judgement.
+pub(crate) const MIN_SMALL_TRANSFERS: usize = 32;
+/// Fewer small transfers in a row are just the several arguments of one kernel. A judgement.
+pub(crate) const MIN_TRANSFERS_IN_ROW: usize = 4;
+/// Pinning is advised where it is faster by this factor. A judgement.
+pub(crate) const MIN_PINNING_GAIN: f64 = 1.25;
+/// A pipeline is advised if it takes this share off the time in which the device works. A judgement.
+pub(crate) const MIN_OVERLAP_SHARE: f64 = 0.02;
+/// A pipeline would cut a single large transfer into this many parts. A judgement.
+pub(crate) const PIPELINE_PARTS: u64 = 8;
+/// An upload is needless if the host changed at most this share of it, in at most so many places
+/// that each could be written by itself. Judgements.
+pub(crate) const MAX_CHANGED_SHARE: f64 = 0.125;
+pub(crate) const MAX_CHANGED_PLACES: u64 = 16;
+/// Uploads without a fingerprint are taken to be like the checked ones of their kind, where this
+/// share of the checked bytes was needless. A judgement.
+pub(crate) const MIN_NEEDLESS_SHARE: f64 = 0.8;
+
+// Waits.
+
+/// Beside a longer kernel, a wait costs little. Measured: a wait costs 10 to 25 µs on NVIDIA and PoCL.
+pub(crate) const SHORT_KERNEL_NS: i64 = 200_000;
+/// Waits are frequent where so many follow short kernels, where a loop has at most so many commands
+/// to a wait, and where latency and transfers are this share of a step. Fitted.
+pub(crate) const MIN_FREQUENT_WAITS: usize = 32;
+pub(crate) const MAX_COMMANDS_PER_WAIT: f64 = 8.0;
+pub(crate) const MIN_LATENCY_SHARE: f64 = 0.05;
+/// The replay keeps one wait in this many iterations. A judgement: more gains under 2%.
+pub(crate) const WAIT_INTERVAL: u64 = 50;
+/// A solver that looks so many times in a solve of unknown length overshoots by about an eighth.
+pub(crate) const LOOKS_PER_SOLVE: u64 = 4;
+/// A kind of iteration is unusual if it comes less often than this share of the commonest. A judgement.
+pub(crate) const UNUSUAL_ITERATION_SHARE: f64 = 1.0 / 3.0;
+/// Solves are of one length if this share of them is as long as the one before. A judgement.
+pub(crate) const REGULAR_SOLVE_SHARE: f64 = 0.8;
+/// A visit to a queue with more commands is a phase of its own, and no share of a step. Fitted.
+pub(crate) const MAX_VISIT_COMMANDS: usize = 16;
+/// A set-up loop waits fewer times than this for each queue. A judgement.
+pub(crate) const MAX_SET_UP_WAITS_PER_QUEUE: usize = 4;
+/// A thread that wakes later than this after its work has ended has overslept. It is the default
+/// slack of Linux's timers.
+pub(crate) const MIN_LATE_NS: i64 = 50_000;
+/// A timer that is set in whole milliseconds wakes its thread within this time. Measured on Linux.
+pub(crate) const TIMER_SLACK_NS: i64 = 250_000;
+/// Oversleeping is sought where the host may sleep for this share of a step, and reported from so
+/// many times on. This share of those must be alike to say what they are. Judgements.
+pub(crate) const MIN_SLEEPING_SHARE: f64 = 0.02;
+pub(crate) const MIN_OVERSLEEPS: usize = 3;
+pub(crate) const MIN_ALIKE_SLEEP_SHARE: f64 = 0.75;
+/// Polling for this share of the loop is spinning. A judgement.
+pub(crate) const MIN_POLLING_SHARE: f64 = 0.2;
+/// Less time between a wait and the next command is no work of the host's. A judgement: twice what
+/// an interpreter takes to prepare a launch.
+pub(crate) const MIN_HOST_WORK_NS: i64 = 100_000;
+/// The host takes turns with a device if it does so this many times. A judgement.
+pub(crate) const MIN_TURNS: usize = 4;
+/// Turns are sought where the host's work, or all devices' idle turns, take this share. A judgement.
+pub(crate) const MIN_TURN_SHARE: f64 = 0.04;
+/// A scheduler cannot be expected to lose less of each device. Fitted to SOCL and StarPU.
+pub(crate) const MIN_SCHEDULER_LOSS_SHARE: f64 = 0.15;
+/// A program is bound by its host where the host's own work is this share of a step, unless a fix
+/// saves half of that. A place with less than the second share of that work is not named. Judgements.
+pub(crate) const MIN_HOST_BOUND_SHARE: f64 = 0.5;
+pub(crate) const MIN_HOST_PLACE_SHARE: f64 = 0.1;
+
+// Launches.
+
+/// Fewer launches of a kernel are not worth merging. A judgement.
+pub(crate) const MIN_MERGED_LAUNCHES: usize = 50;
+/// Launches can be merged if they are this share of the commands in their stretch of the run. Fitted.
+pub(crate) const MIN_MERGED_SHARE: f64 = 0.25;
+/// A launch that leaves the device part empty is weighed as if it filled this share at least. Fitted.
+pub(crate) const MIN_COUNTED_FILL_SHARE: f64 = 0.25;
+/// Tracing is at most this share of what a launch costs. Measured on NVIDIA: 8 of 12 µs.
+pub(crate) const MAX_TRACING_SHARE_OF_LAUNCH: f64 = 2.0 / 3.0;
+/// Merging takes at most this many times the usual cost off a launch, since a first one also
+/// compiles or uploads. A judgement.
+pub(crate) const MAX_LAUNCH_COST_FACTOR: i64 = 20;
+/// A launch that can use more than this share of the device is full enough. A judgement.
+pub(crate) const FULL_ENOUGH_SHARE: f64 = 0.75;
+/// Kernels fill a device together if this many run on it at once, on average. A judgement.
+pub(crate) const CROWDED_KERNELS: f64 = 1.5;
+/// The slowest device may take this factor longer than a fair split would. Fitted: even splits on
+/// PoCL differ by up to a tenth.
+pub(crate) const IMBALANCE_FACTOR: f64 = 1.12;
+/// Fewer uneven steps may be chance. A judgement.
+pub(crate) const MIN_UNEVEN_STEPS: usize = 8;
+/// A device with less than this share of the busiest one's kernel time is idle. A judgement.
+pub(crate) const IDLE_DEVICE_SHARE: f64 = 0.05;
+
+// Set-up.
+
+/// Fewer repeats are no loop: of contexts, queues and changed builds; of kernel objects and
+/// buffers. Judgements.
+pub(crate) const MIN_LARGE_REPEATS: usize = 3;
+pub(crate) const MIN_SMALL_REPEATS: usize = 8;
+/// Objects that are never released are made again if this share of the steps makes one. A judgement.
+pub(crate) const MIN_REPEATING_STEP_SHARE: f64 = 0.5;
+/// Buffers keep growing if this share of them is larger than all before. A judgement.
+pub(crate) const GROWING_BUFFER_SHARE: f64 = 0.25;
+/// Page faults are at most this share of a command's time. Fitted on PoCL.
+pub(crate) const MAX_PAGE_FAULT_SHARE: f64 = 0.8;
+/// A kind of set-up is named if it costs this share of the costliest. A judgement.
+pub(crate) const NAMED_SET_UP_SHARE: f64 = 0.05;
