@@ -191,7 +191,9 @@ impl ActiveCall {
                 });
             }
             let source = self.source_of(live, program);
-            depends_on_group = source.as_ref().and_then(|source| source.depends_on_group(name));
+            if !program.build.lock().is_partial {
+                depends_on_group = source.as_ref().and_then(|source| source.depends_on_group(name));
+            }
             let declared = kernel.value(CL_KERNEL_NUM_ARGS).and_then(|count: cl_uint| {
                 let from_driver = |index| declaration(kernel.argument(index));
                 (program.is_at_least_1_2() || count == 0)

@@ -80,8 +80,16 @@ impl ActiveCall {
             begin_ns: self.begin_ns(),
         }));
         if result == CL_SUCCESS {
-            *program.build.lock() =
-                LastBuild { options: options.to_vec(), devices, ..LastBuild::default() };
+            let mut last = program.build.lock();
+            let is_left_out =
+                |old: &Arc<Device>| devices.iter().all(|new| new.life.id != old.life.id);
+            let is_partial = last.is_partial || last.devices.iter().any(is_left_out);
+            *last = LastBuild {
+                options: options.to_vec(),
+                devices,
+                is_partial,
+                ..LastBuild::default()
+            };
         }
         program.life.id
     }

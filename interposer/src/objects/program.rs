@@ -26,6 +26,8 @@ object!(Program);
 pub struct LastBuild {
     pub options: Vec<u8>,
     pub devices: Vec<Arc<Device>>,
+    /// Another device may still have an earlier build, with other options.
+    pub is_partial: bool,
     /// Read when the first kernel needs it.
     pub source: Option<Arc<Source>>,
     /// By name. Some programs make a kernel for each launch, and to learn this takes far longer.

@@ -1,5 +1,6 @@
-//! Evidence of a kind that this clscope does not know, on its way from a journal to the reader.
+//! Evidence on its way to the reader: of a kind that this clscope does not know, and about kernels.
 
+use clscope_analysis::Trace;
 use clscope_format::journal::{Folder, PidNamespace, SegmentName, ThreadWriter};
 use clscope_format::{Evidence, ThreadId};
 use serde::{Deserialize, Serialize};
@@ -38,4 +39,16 @@ fn the_packer_passes_it_on_and_no_report_changes() {
     assert!(
         read.map(|each| (each.thread, each.begin_ns, each.end_ns, each.evidence)).eq(records())
     );
+}
+
+#[test]
+fn a_kernel_says_whether_it_depends_on_its_work_group_unless_its_source_leaves_doubt() {
+    for (variant, expected) in [("", Some(false)), ("local_id", Some(true)), ("pasted_name", None)]
+    {
+        let lab = Lab::simulated().with("TEST_VARIANT", variant);
+        lab.run("fixes/launches", "group_size").success();
+        let catalog = Trace::open(&[lab.path(Lab::TRACE)]).unwrap().catalog;
+        let answers = catalog.kernels.indexes().map(|kernel| catalog.depends_on_group(kernel));
+        assert_eq!(Vec::from_iter(answers), [expected], "{variant}");
+    }
 }

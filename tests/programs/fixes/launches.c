@@ -1,0 +1,89 @@
+// Launches that are too short, or that fill little of the device.
+#include "fix.h"
+
+enum { LAUNCHES = 1024, CELLS = 2 * KIB };
+
+// Trap: a stencil between two buffers, which change places after each launch.
+static void swap_buffers(void) {
+    cl_kernel relax = kernel_from(
+        fixed ? "kernel void work(global uint *from, global uint *to, long sim_ns) {"
+                "  for (int step = 0; step < 1024; step++) {"
+                "    to[I] = from[(I + 64) % get_global_size(0)] * 3 + I;"
+                "    global uint *next = to; to = from; from = next; } }"
+              : "kernel void work(global const uint *from, global uint *to, long sim_ns) {"
+                "  to[I] = from[(I + 64) % get_global_size(0)] * 3 + I; }");
+    cl_mem fields[] = {zeroed(CELLS), zeroed(CELLS)};
+    for (int step = 0; step < (fixed ? 1 : LAUNCHES); step++)
+        run(queues[0], WITH(relax, fields[step % 2], fields[1 - step % 2]), CELLS);
+    collect(queues[0], fields[0], CELLS);
+}
+
+static void merge_launches(void) {
+    enum { ALL = LAUNCHES * GROUP };
+    start();
+    kernel_ns = 1000;
+    if (is("swapped_buffers")) return swap_buffers();
+    cl_mem data = filled_buffer(queues[0], ALL + GROUP, 1);
+    // Trap: each tile reads what the launch before it wrote.
+    cl_uint reach = is("wavefront") ? GROUP : 0;
+    cl_kernel tile = kernel_from(
+        "kernel void work(global uint *data, uint reach, long sim_ns) { data[I] = data[I + reach] * 3 + I; }");
+    if (fixed) run(queues[0], WITH(tile, data, reach), ALL);
+    for (size_t at = LAUNCHES; !fixed && at-- > 0;)
+        run_part(queues[0], WITH(tile, data, reach), at * GROUP, GROUP, GROUP);
+    collect(queues[0], data, ALL);
+}
+
+static void loop_in_kernel(void) {
+    start();
+    kernel_ns = 1000;
+    if (is("swapped_buffers")) return swap_buffers();
+    // Each round renews the red cells from the black ones, or the black from the red.
+    cl_kernel sweep = kernel_from(
+        "kernel void work(global uint *data, uint first, long sim_ns, uint rounds, uint reach) {"
+        "  size_t size = get_global_size(0);"
+        "  for (uint round = first; round < first + rounds; round++)"
+        "    data[2 * I + round % 2] += 3 * data[2 * ((I + reach) % size) + 1 - round % 2] + I; }");
+    cl_mem data = zeroed(2 * CELLS);
+    // Trap: an item reads the cells of another work-group.
+    cl_uint rounds = fixed ? LAUNCHES : 1, reach = is("neighbours") ? GROUP : 0;
+    OK(clSetKernelArg(sweep, 3, sizeof rounds, &rounds));
+    OK(clSetKernelArg(sweep, 4, sizeof reach, &reach));
+    for (cl_uint first = 0; first < LAUNCHES; first += rounds) run(queues[0], WITH(sweep, data, first), CELLS);
+    collect(queues[0], data, 2 * CELLS);
+}
+
+static void group_size(void) {
+    start();
+    kernel_ns = 4000000;
+    const char *source = "kernel void work(global uint *data, uint value, long sim_ns) { data[I] += value * I; }";
+    // Traps: the kernel uses its place in the group, openly or in a way that the recorder cannot read.
+    if (is("local_id"))
+        source = "kernel void work(global uint *data, uint value, long sim_ns) { data[I] += value * get_local_id(0); }";
+    if (is("pasted_name"))
+        source = "#define ID(kind) get_##kind##_id(0)\n"
+                 "kernel void work(global uint *data, uint value, long sim_ns) { data[I] += value * ID(group); }";
+    cl_kernel kernel = kernel_from(source);
+    cl_mem data = zeroed(CELLS);
+    for (cl_uint step = 0; step < 12; step++)
+        run_part(queues[0], WITH(kernel, data, step), 0, CELLS, fixed ? GROUP : 1);
+    collect(queues[0], data, CELLS);
+}
+
+static void more_work_items(void) {
+    start();
+    kernel_ns = 4000000;
+    cl_kernel kernel = kernel_from(
+        "kernel void work(global uint *data, uint carries, long sim_ns) {"
+        "  uint each = 2048 / get_global_size(0), sum = 0;"
+        "  for (uint at = I * each; at < (I + 1) * each; at++) data[at] = sum = sum * carries + data[at] + at; }");
+    cl_mem data = zeroed(CELLS);
+    // Trap: each item carries a running sum through its cells.
+    cl_uint carries = is("running_sum");
+    for (int step = 0; step < 12; step++)
+        run_part(queues[0], WITH(kernel, data, carries), 0, fixed ? CELLS : 32, 32);
+    collect(queues[0], data, CELLS);
+}
+
+SCENARIOS(SCENARIO(merge_launches), SCENARIO(loop_in_kernel), SCENARIO(group_size),
+          SCENARIO(more_work_items))
