@@ -3,14 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use super::activity::DeviceActivity;
-use super::critical_path;
 use super::graph::{Graph, Phase};
 use super::idle::{IdleGap, IdleReasons};
 use super::races::Races;
-use super::replay::{Cut, Replay};
 use super::residency::Residency;
 use super::start_cause::StartCause;
-use super::windows::{Carry, Hindsight, Successor, Window};
+use super::window::Window;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::*;
@@ -32,17 +30,6 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Knows nothing of the trace around `run`.
-    pub fn of(run: Arc<Run>) -> Self {
-        Self::alone(run, true)
-    }
-
-    pub(super) fn alone(run: Arc<Run>, searches_races: bool) -> Self {
-        let (mut carry, range) = (Carry::before(&run, searches_races), run.span);
-        let (awaited, hindsight) = (&Marks::default(), &mut Hindsight::default());
-        carry.analyse(run, range, Successor::Nothing, awaited, hindsight).0
-    }
-
     pub(super) fn new(
         run: Arc<Run>,
         graph: Graph,
@@ -81,7 +68,7 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub(crate) fn critical_nodes(&self) -> &Marks {
-        self.critical_nodes.get_or_init(|| critical_path::nodes(&self.graph).collect())
+        self.critical_nodes.get_or_init(|| self.graph.critical_path().collect())
     }
 
     pub fn is_critical(&self, command: CommandIndex) -> bool {
@@ -113,7 +100,7 @@ impl Analysis {
     }
 
     fn idle_reasons(&self) -> &IdleReasons {
-        self.idle_reasons.get_or_init(|| IdleReasons::of(self))
+        self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run, &self.residency.transfers))
     }
 
     /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the
@@ -130,11 +117,5 @@ impl Analysis {
         }
         gap.contains(time_ns)
             .then(|| self.idle_reasons().explain(&self.run, &self.graph, device, gap))
-    }
-
-    /// How long the run takes when the graph is replayed with nothing changed.
-    pub fn replayed_duration_ns(&self) -> i64 {
-        let schedule = Replay::default().play(self, Box::new(|_, _| Cut::default()));
-        schedule.end_ns() - self.window.range.start_ns
     }
 }

@@ -38,11 +38,6 @@ impl std::ops::AddAssign for PathSplit {
     }
 }
 
-/// The nodes of the path, from its end.
-pub(super) fn nodes(graph: &Graph) -> impl Iterator<Item = Node> {
-    std::iter::successors(graph.last_node(), |&node| Some(graph.binding_edge(node)?.0.from()))
-}
-
 #[derive(Clone, Copy)]
 enum Part {
     Kernel,

@@ -8,58 +8,16 @@ use std::sync::Arc;
 use clscope_format::CommandKind;
 
 use super::analysis::Analysis;
-use super::graph::Graph;
-use super::windows::Window;
+use super::latency::Latencies;
+pub(crate) use super::latency::Latency;
 use crate::base::hardware::*;
-use crate::base::sample::Sample;
 use crate::base::table::*;
 use crate::base::units;
 use crate::trace::catalog::Catalog;
-use crate::trace::run::{Class, Direction, Operation, Run};
+use crate::trace::run::{Class, Direction, Operation};
 
 /// A smaller transfer is mostly latency, and says little about a rate.
 const LARGE_TRANSFER_BYTES: u64 = 256 << 10;
-
-/// What an enqueue call and the start of a ready command take on a device when no data moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Latency {
-    pub call_ns: i64,
-    pub start_ns: i64,
-}
-
-/// The times from which each device's [`Latency`] is taken.
-pub(crate) struct Latencies(Table<DeviceIndex, Sample<Latency>>);
-
-impl Latencies {
-    pub fn new(catalog: &Catalog) -> Self {
-        Self(catalog.devices.map(|_| Sample::default()))
-    }
-
-    pub fn add(&mut self, run: &Run, graph: &Graph, window: &Window) {
-        let mut commands = run.commands.entries();
-        for ids in run.command_ids.stretches() {
-            for (id, (index, command)) in ids.zip(&mut commands) {
-                let device = run.operations[command.operation].device;
-                if let Some(device) = device.filter(|_| window.settles(index)) {
-                    self.0[device].offer(id, index);
-                }
-            }
-        }
-        let latency =
-            |own| Latency { call_ns: graph.own_call_ns(own), start_ns: graph.lag_ns(own) };
-        self.0.iter_mut().for_each(|sample| sample.measure(latency));
-    }
-
-    /// The lower quartiles, since in a short run most commands may be the ones that moved data.
-    pub fn usual(&self) -> Table<DeviceIndex, Latency> {
-        self.0.map(|sample| {
-            let usual_ns = |part: fn(&Latency) -> i64| {
-                sample.lower_quartile(part).unwrap_or(USUAL_LATENCY_NS).min(MAX_USUAL_LATENCY_NS)
-            };
-            Latency { call_ns: usual_ns(|own| own.call_ns), start_ns: usual_ns(|own| own.start_ns) }
-        })
-    }
-}
 
 /// Where a rate comes from, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -343,3 +343,11 @@ impl Replay {
         self.saving
     }
 }
+
+impl Analysis {
+    /// How long the run takes when the graph is replayed with nothing changed.
+    pub fn replayed_duration_ns(&self) -> i64 {
+        let schedule = Replay::default().play(self, Box::new(|_, _| Cut::default()));
+        schedule.end_ns() - self.window.range.start_ns
+    }
+}

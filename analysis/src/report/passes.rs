@@ -8,8 +8,9 @@ use crate::base::span::Span;
 use crate::faults::{FaultSearch, LEAST_TOLD_NS};
 use crate::findings::finding::Finding;
 use crate::model::analysis::Analysis;
+use crate::model::late_facts::RerunReason;
 use crate::model::loops::{Steps, Structure};
-use crate::model::windows::{Lesson, Pass};
+use crate::model::windows::Pass;
 use crate::speed;
 use crate::totals::RunningTotals;
 use crate::totals::overall::Overall;
@@ -223,7 +224,7 @@ impl FirstPass {
                 pass = pass.with_stages();
             }
             pass.searches_races = true;
-            let first = pass.fold(Lesson::Refinement, &mut *progress, empty, Self::add)?;
+            let first = pass.fold(RerunReason::Refinement, &mut *progress, empty, Self::add)?;
             let first = first.expect("nothing gives it up");
             if pass.reads_whole_trace()
                 || !(pass.depends_on_whole_trace() || first.totals.depends_on_whole_trace())

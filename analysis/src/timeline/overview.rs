@@ -11,7 +11,8 @@ use super::shares::ActivityBuilder;
 use super::{Bar, CoarseRow, Lane, Raster, Shares, Timeline, Track, packing, placement};
 use crate::base::span::Span;
 use crate::model::analysis::Analysis;
-use crate::model::windows::{Lesson, Pass};
+use crate::model::late_facts::RerunReason;
+use crate::model::windows::Pass;
 use crate::totals::RunningTotals;
 use crate::trace::{OpenError, Trace};
 
@@ -51,7 +52,7 @@ pub fn compute(
 ) -> Result<Option<Timeline>, OpenError> {
     let empty = || Builder::new(trace, span);
     // An estimate that is a little off does not show at this resolution, and is worth no second pass.
-    let (mut pass, least) = (Pass::new(trace, span, WINDOW_CALLS), Lesson::Correction);
+    let (mut pass, least) = (Pass::new(trace, span, WINDOW_CALLS), RerunReason::Correction);
     let builder = pass.fold(least, go_on, empty, |builder, analysis| builder.add(&analysis))?;
     Ok(builder.map(Builder::finish))
 }

@@ -6,7 +6,8 @@ use crate::base::span::Span;
 use crate::base::table::*;
 use crate::model::activity::DeviceActivity;
 use crate::model::analysis::Analysis;
-use crate::model::idle::{IdleReasons, IdleSplit, OpenGaps};
+use crate::model::idle::open_gaps::OpenGaps;
+use crate::model::idle::{IdleReasons, IdleSplit};
 use crate::trace::run::{Class, Outcome};
 
 /// The columns of a text timeline.
@@ -127,7 +128,7 @@ pub(super) fn add(
         if analysis.is_in_range() {
             let parts = work.slices(run, SLICE_COMMANDS).into_par_iter().map(|slice| {
                 let activity = work.activity(run, &slice);
-                let idle = reasons.split(analysis, device, &activity, slice.span);
+                let idle = reasons.split(run, &analysis.graph, device, &activity, slice.span);
                 (strip_of(analysis.window.range, slice.span, &activity), idle)
             });
             for (strip, (idle, open)) in parts.collect::<Vec<_>>() {

@@ -40,7 +40,8 @@ use crate::base::table::*;
 use crate::model::analysis::Analysis;
 use crate::model::critical_path::{CriticalPath, PathSplit};
 use crate::model::host_activity::HostActivity;
-use crate::model::idle::{IdleReasons, OpenGaps};
+use crate::model::idle::IdleReasons;
+use crate::model::idle::open_gaps::OpenGaps;
 use crate::trace::catalog::Catalog;
 use crate::trace::clock::NoTime;
 use crate::trace::run::{Class, Direction, Outcome, Run};
@@ -171,7 +172,7 @@ impl RunningTotals {
         rayon::join(
             || self.path.add(analysis),
             || {
-                let reasons = IdleReasons::of(analysis);
+                let reasons = IdleReasons::of(run, &analysis.residency.transfers);
                 devices::add(&mut totals.devices, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
                     totals.add_inferred_and_blocked(analysis, &reasons);

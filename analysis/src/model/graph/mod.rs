@@ -140,6 +140,11 @@ impl Graph {
         (0..self.node_count()).map(Node::new).rfind(|&node| self.end_ns(node) == self.last_ns)
     }
 
+    /// The nodes of the critical path, from its end.
+    pub fn critical_path(&self) -> impl Iterator<Item = Node> {
+        std::iter::successors(self.last_node(), |&node| Some(self.binding_edge(node)?.0.from()))
+    }
+
     /// A node's first edge, its middle ones and its last one.
     #[inline(always)]
     fn edge_parts(&self, node: Node) -> (Option<Edge>, &[Edge], Option<Edge>) {

@@ -4,18 +4,17 @@
 //! moment. The reason for a moment does not depend on where the gap is cut, so the reasons of
 //! adjacent spans add up to those of their union.
 
-mod open_gaps;
+pub(crate) mod open_gaps;
 
 use serde::Serialize;
 
-pub(crate) use self::open_gaps::OpenGaps;
 use crate::base::span::Span;
 use crate::base::table::*;
 use crate::base::units;
 use crate::model::activity::{DeviceActivity, DeviceWork};
-use crate::model::analysis::Analysis;
 use crate::model::graph::Graph;
 use crate::model::host_activity::HostActivity;
+use crate::model::residency::InferredTransfer;
 use crate::model::start_cause::StartCause;
 use crate::trace::run::{Class, Role, Run};
 
@@ -129,10 +128,10 @@ pub(crate) struct IdleReasons {
 }
 
 impl IdleReasons {
-    pub fn of(analysis: &Analysis) -> Self {
+    pub fn of(run: &Run, inferred: &[InferredTransfer]) -> Self {
         let (devices, threads) = rayon::join(
-            || DeviceWork::of_each_device(&analysis.run, &analysis.residency.transfers),
-            || HostActivity::of_each_thread(&analysis.run),
+            || DeviceWork::of_each_device(run, inferred),
+            || HostActivity::of_each_thread(run),
         );
         Self { devices, threads }
     }
@@ -144,10 +143,11 @@ impl IdleReasons {
     }
 
     /// The reasons of the gaps in `span` whose next command starts in this window, and the other
-    /// gaps, which are for [`OpenGaps`].
+    /// gaps, which are for [`open_gaps::OpenGaps`].
     pub fn split(
         &self,
-        Analysis { run, graph, .. }: &Analysis,
+        run: &Run,
+        graph: &Graph,
         device: DeviceIndex,
         activity: &DeviceActivity,
         span: Span,

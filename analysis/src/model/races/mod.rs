@@ -29,7 +29,7 @@ use crate::base::table::*;
 use crate::model::effect::{Effect, effects};
 use crate::model::graph::{Graph, QueueOrders};
 use crate::model::ordering::Ordering;
-use crate::model::windows::Window;
+use crate::model::window::Window;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Access, Run};
 

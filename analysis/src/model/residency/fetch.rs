@@ -5,7 +5,7 @@ use crate::base::hardware::*;
 use crate::base::span::Span;
 use crate::base::table::*;
 use crate::model::graph::Graph;
-use crate::model::hardware::Latency;
+use crate::model::latency::Latency;
 use crate::trace::run::Run;
 
 /// Bytes of one object that were elsewhere.

@@ -4,11 +4,8 @@
 //! when a command needs bytes that live elsewhere. A transfer is inferred only if time also went
 //! missing: in a slow enqueue call, or between the command being ready and starting.
 
-mod fetch;
-mod tracker;
-
-pub(crate) use fetch::Fetch;
-pub(crate) use tracker::BufferTracker;
+pub(super) mod fetch;
+pub(super) mod tracker;
 
 use crate::base::span::Span;
 use crate::base::table::*;

@@ -8,8 +8,9 @@ use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
 use crate::base::table::*;
 use crate::model::graph::Graph;
-use crate::model::hardware::{Latencies, Latency};
-use crate::model::windows::{Hindsight, Window};
+use crate::model::late_facts::LateFacts;
+use crate::model::latency::{Latencies, Latency};
+use crate::model::window::Window;
 use crate::trace::run::{Access, Class, Run};
 
 /// Where some bytes are. `None` for bytes that hold nothing yet, or whose past was not loaded.
@@ -76,26 +77,26 @@ impl BufferTracker {
         graph: &Graph,
         window: &Window,
         released: &[CommandIndex],
-        hindsight: &mut Hindsight,
+        late_facts: &mut LateFacts,
     ) -> Residency {
         self.review_fetches(run, graph, window);
         let mut residency = Residency { stays: self.locations.clone(), ..Residency::default() };
         self.follow(run, graph, window, released, &mut residency);
         self.locations = residency.stays.map(|all| all[all.len().saturating_sub(2)..].to_vec());
-        if hindsight.latencies.is_none() && !(window.is_last && self.has_timed_nothing()) {
+        if late_facts.latencies.is_none() && !(window.is_last && self.has_timed_nothing()) {
             self.latencies.add(run, graph, window);
         }
         for (id, fetch) in self.fetches.iter().filter(|(_, fetch)| fetch.was_misjudged) {
             if run.command_with_id(*id).is_some_and(|own| window.is_last || window.settles(own)) {
-                hindsight.learn_fetch(*id, fetch);
+                late_facts.learn_fetch(*id, fetch);
             }
         }
-        let own = self.fetches.iter().filter(|(id, _)| !hindsight.fetches.contains_key(id));
-        let fetches = own.map(|(id, fetch)| (id, fetch)).chain(&hindsight.fetches);
+        let own = self.fetches.iter().filter(|(id, _)| !late_facts.fetches.contains_key(id));
+        let fetches = own.map(|(id, fetch)| (id, fetch)).chain(&late_facts.fetches);
         let mut fetches =
             fetches.filter_map(|(&id, fetch)| Some((run.command_with_id(id)?, fetch))).peekable();
         if fetches.peek().is_some() {
-            let usual = hindsight.latencies.clone().unwrap_or_else(|| self.latencies.usual());
+            let usual = late_facts.latencies.clone().unwrap_or_else(|| self.latencies.usual());
             for (command, fetch) in fetches {
                 if let Some(device) = run.operation(command).device {
                     fetch.infer(run, graph, command, usual[device], &mut residency.transfers);
@@ -113,11 +114,12 @@ impl BufferTracker {
         self.fetches.is_empty() && self.assumed_latencies.is_empty()
     }
 
-    /// Tells `hindsight` the usual latencies of all the windows, if some window assumed others.
-    pub fn finish(&self, hindsight: &mut Hindsight) {
+    /// Tells `late_facts` the usual latencies of all the windows, if some window assumed others.
+    pub fn finish(&self, late_facts: &mut LateFacts) {
         let usual = self.latencies.usual();
-        if hindsight.latencies.is_none() && self.assumed_latencies.iter().any(|at| **at != *usual) {
-            hindsight.learn_latencies(usual);
+        if late_facts.latencies.is_none() && self.assumed_latencies.iter().any(|at| **at != *usual)
+        {
+            late_facts.learn_latencies(usual);
         }
     }
 

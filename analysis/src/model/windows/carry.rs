@@ -3,16 +3,30 @@
 use std::sync::{Arc, OnceLock};
 
 use super::hand_over::HandOver;
-use super::{Hindsight, Window};
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::*;
 use crate::model::analysis::Analysis;
 use crate::model::graph::{Graph, Inherited, Node, QueueOrders};
+use crate::model::late_facts::LateFacts;
 use crate::model::ordering::{self, Ordering};
 use crate::model::races::{RaceSearch, Races, implied_order};
-use crate::model::residency::BufferTracker;
+use crate::model::residency::tracker::BufferTracker;
+use crate::model::window::Window;
 use crate::trace::run::{Role, Run};
+
+impl Analysis {
+    /// Knows nothing of the trace around `run`.
+    pub fn of(run: Arc<Run>) -> Self {
+        Self::alone(run, true)
+    }
+
+    pub(super) fn alone(run: Arc<Run>, searches_races: bool) -> Self {
+        let (mut carry, range) = (Carry::before(&run, searches_races), run.span);
+        let (awaited, late_facts) = (&Marks::default(), &mut LateFacts::default());
+        carry.analyse(run, range, Successor::Nothing, awaited, late_facts).0
+    }
+}
 
 /// What follows a window.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,15 +69,15 @@ impl Carry {
         range: Span,
         successor: Successor,
         awaited: &Marks,
-        hindsight: &mut Hindsight,
+        late_facts: &mut LateFacts,
     ) -> (Analysis, Marks) {
         let queues = QueueOrders::of(&run);
         let graph = Graph::of(&run, &queues, &self.inherited);
-        let ordering = Ordering::of(&run, &graph, &hindsight.set_ns);
+        let ordering = Ordering::of(&run, &graph, &late_facts.set_ns);
         let is_first = std::mem::take(&mut self.is_first);
         let mut window = place(&run, &graph, &ordering, range, is_first, successor);
         if !is_first || successor != Successor::Nothing {
-            self.note_user_events(&run, &graph, &window, &ordering, hindsight);
+            self.note_user_events(&run, &graph, &window, &ordering, late_facts);
         }
         let known = OnceLock::new();
         let known_ns = || known.get_or_init(|| ordering::known_ns(&run, &graph));
@@ -73,13 +87,13 @@ impl Carry {
                 Some(search) => search.add(&run, &graph, &window, queues, &ordering, known_ns),
                 None => Races::default(),
             },
-            || self.buffers.add(&run, &graph, &window, released, hindsight),
+            || self.buffers.add(&run, &graph, &window, released, late_facts),
         );
         let mut kept = Marks::default();
         if successor == Successor::Window {
             let mut hand_over = HandOver::new(&run, &graph, &window, &ordering.sequence, known_ns);
             let open = self.races.iter().flat_map(RaceSearch::open_commands);
-            let late = hindsight.last_awaited_ns.iter().filter(|&(_, &ns)| ns >= run.span.end_ns);
+            let late = late_facts.last_awaited_ns.iter().filter(|&(_, &ns)| ns >= run.span.end_ns);
             let ids = open.chain(late.map(|(&id, _)| id));
             let commands = ids.filter_map(|id| run.command_with_id(id)).chain(awaited.iter());
             commands.for_each(|command| hand_over.keep(run.commands[command].call));
@@ -126,7 +140,7 @@ impl Carry {
         graph: &Graph,
         window: &Window,
         ordering: &Ordering,
-        hindsight: &mut Hindsight,
+        late_facts: &mut LateFacts,
     ) {
         if run.catalog.user_events.is_empty() {
             return;
@@ -140,14 +154,14 @@ impl Carry {
                 for event in user_events(call) {
                     is_set.add(event);
                     if self.assumed_unset.has(event) {
-                        hindsight.learn_set_time(event, run.calls[call].begin_ns);
+                        late_facts.learn_set_time(event, run.calls[call].begin_ns);
                     }
                 }
             }
         }
         for &command in &ordering.sequence[window.released.clone()] {
             let unset = user_events(run.commands[command].call)
-                .filter(|&event| !is_set.has(event) && !hindsight.set_ns.contains_key(&event));
+                .filter(|&event| !is_set.has(event) && !late_facts.set_ns.contains_key(&event));
             unset.for_each(|event| self.assumed_unset.add(event));
         }
     }
@@ -162,9 +176,9 @@ impl Carry {
         self.buffers.depends_on_whole_trace || !self.assumed_unset.is_empty()
     }
 
-    /// Tells `hindsight` what only the last window shows.
-    pub fn finish(&self, hindsight: &mut Hindsight) {
-        self.buffers.finish(hindsight);
+    /// Tells `late_facts` what only the last window shows.
+    pub fn finish(&self, late_facts: &mut LateFacts) {
+        self.buffers.finish(late_facts);
     }
 }
 

@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Window;
 use crate::base::marks::Marks;
 use crate::base::table::*;
 use crate::model::graph::{Graph, Node, waits_for_all};
+use crate::model::window::Window;
 use crate::trace::feed::LOOK_AHEAD_CALLS;
 use crate::trace::run::{Role, Run};
 

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{Carry, Hindsight, Lesson, Successor};
+use super::carry::{Carry, Successor};
 use crate::base::marks::Marks;
 use crate::base::numbering::IdSet;
 use crate::base::span::Span;
 use crate::model::analysis::Analysis;
+use crate::model::late_facts::{LateFacts, RerunReason};
 use crate::trace::feed::{Delivery, Feed};
 use crate::trace::load::Stages;
 use crate::trace::run::Run;
 use crate::trace::sampling::LaunchMeans;
 use crate::trace::{OpenError, Trace};
 
-/// Each lesson can bring a milder one to light, so this many passes learn all that there is.
+/// Each rerun can bring a milder reason for another to light, so this many passes learn all that there is.
 const MAX_PASSES: usize = 5;
 /// A window that is handed more pending commands than this grows to take in as many new calls. A
 /// host that runs far ahead of its device then costs time in proportion, and not by the square.
@@ -31,7 +32,7 @@ pub struct Pass<'a> {
     stages: Stages,
     /// Whether to search for races, which only a diagnosis needs, and only once.
     pub(crate) searches_races: bool,
-    hindsight: Hindsight,
+    late_facts: LateFacts,
     passes_made: usize,
     depends_on_whole_trace: bool,
 }
@@ -62,7 +63,7 @@ impl<'a> Pass<'a> {
             windows,
             stages: Stages::Without,
             searches_races: false,
-            hindsight: Hindsight::default(),
+            late_facts: LateFacts::default(),
             passes_made: 0,
             depends_on_whole_trace: false,
         }
@@ -120,8 +121,8 @@ impl<'a> Pass<'a> {
 
     /// Whether the pass that has just ended lacked something, at least as grave as `least`, that
     /// the next one will know.
-    pub(crate) fn must_repeat(&mut self, least: Lesson) -> bool {
-        self.hindsight.take_lesson() >= Some(least) && self.passes_made < MAX_PASSES
+    pub(crate) fn must_repeat(&mut self, least: RerunReason) -> bool {
+        self.late_facts.take_rerun_reason() >= Some(least) && self.passes_made < MAX_PASSES
     }
 
     /// Whether the last pass met something that depends on more of the trace than it read.
@@ -133,7 +134,7 @@ impl<'a> Pass<'a> {
     /// hears the share of a pass that is done, and ends it with `None` by returning false.
     pub(crate) fn fold<T>(
         &mut self,
-        least: Lesson,
+        least: RerunReason,
         mut go_on: impl FnMut(f32) -> bool,
         mut empty: impl FnMut() -> T,
         mut add: impl FnMut(&mut T, Analysis),
@@ -189,14 +190,14 @@ impl<'a> Pass<'a> {
         let Some(next) = self.next_span(&run, &mut progress.windows_taken) else {
             let is_end = run.span.end_ns >= self.trace.duration_ns;
             let successor = if is_end { Successor::Nothing } else { Successor::Unread };
-            let (carry, hindsight) = (&mut progress.carry, &mut self.hindsight);
+            let (carry, late_facts) = (&mut progress.carry, &mut self.late_facts);
             let (analysis, _) =
-                carry.analyse(run, self.range, successor, &Marks::default(), hindsight);
+                carry.analyse(run, self.range, successor, &Marks::default(), late_facts);
             self.depends_on_whole_trace =
                 carry.depends_on_whole_trace() || !progress.launch_means.is_empty();
             if self.windows.len() > 1 {
-                carry.finish(hindsight);
-                hindsight.learn_launch_means(progress.launch_means);
+                carry.finish(late_facts);
+                late_facts.learn_launch_means(progress.launch_means);
             }
             return Ok(analysis);
         };
@@ -208,7 +209,7 @@ impl<'a> Pass<'a> {
             self.range,
             Successor::Window,
             &awaited,
-            &mut self.hindsight,
+            &mut self.late_facts,
         );
         if !is_all_known {
             progress.carry.lose_order();
@@ -221,7 +222,7 @@ impl<'a> Pass<'a> {
     }
 
     fn start(&self) -> Result<Progress<'a>, OpenError> {
-        let (span, known_means) = (self.windows[0], self.hindsight.launch_means.as_ref());
+        let (span, known_means) = (self.windows[0], self.late_facts.launch_means.as_ref());
         let mut feed = Feed::new(self.trace, span.start_ns, self.stages);
         let mut launch_means = known_means.map(LaunchMeans::restarted).unwrap_or_default();
         let deliveries = self.deliver(&mut feed, span, &mut launch_means)?;
@@ -234,7 +235,7 @@ impl<'a> Pass<'a> {
 
     fn estimate_skipped(&self, run: &mut Run, means_so_far: &LaunchMeans, from_ns: i64) {
         let reaches_end = |window: &Span| window.end_ns >= self.trace.duration_ns;
-        match &self.hindsight.launch_means {
+        match &self.late_facts.launch_means {
             Some(means) => {
                 means.estimate_skipped(run, from_ns, self.windows.last().is_some_and(reaches_end))
             }
@@ -280,7 +281,7 @@ impl<'a> Pass<'a> {
                     match run.command_with_id(id) {
                         Some(command) => awaited.add(command),
                         None if loaded.contains(id) => {
-                            is_all_known &= self.hindsight.learn_late_wait(id, call.begin_ns);
+                            is_all_known &= self.late_facts.learn_late_wait(id, call.begin_ns);
                         }
                         None => {}
                     }

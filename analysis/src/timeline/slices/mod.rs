@@ -15,7 +15,8 @@ use self::crossings::Crossings;
 use super::window::TimelineCarry;
 use super::{Bar, BarKind, Item, Lane, LinkKind, TimelineWindow};
 use crate::model::analysis::Analysis;
-use crate::model::windows::{Lesson, Pass};
+use crate::model::late_facts::RerunReason;
+use crate::model::windows::Pass;
 use crate::trace::OpenError;
 use crate::trace::run::{Class, Direction};
 
@@ -58,7 +59,7 @@ impl<'a> Slices<'a> {
             progress(done);
             true
         };
-        let found = pass.fold(Lesson::Refinement, go_on, Found::default, add)?;
+        let found = pass.fold(RerunReason::Refinement, go_on, Found::default, add)?;
         let (_, lanes, crossings) = found.unwrap_or_default();
         Ok(Self { pass, lanes, crossings })
     }

@@ -18,7 +18,8 @@ pub use rows::TimeRow;
 
 use crate::base::span::Span;
 use crate::model::analysis::Analysis;
-use crate::model::windows::{Lesson, Pass};
+use crate::model::late_facts::RerunReason;
+use crate::model::windows::Pass;
 use crate::totals::{RunningTotals, Totals};
 use crate::trace::catalog::Catalog;
 use crate::trace::{OpenError, Trace};
@@ -72,8 +73,9 @@ impl Statistics {
         };
         let mut pass = Pass::new(trace, span, u64::MAX).with_surroundings(u64::MAX);
         let empty = || (RunningTotals::new(&trace.catalog, span), None);
-        let (sum, only) =
-            pass.fold(Lesson::Refinement, |_| true, empty, keep)?.expect("nothing gives it up");
+        let (sum, only) = pass
+            .fold(RerunReason::Refinement, |_| true, empty, keep)?
+            .expect("nothing gives it up");
         let (analysis, totals) = (only.expect("the range is a window"), sum.totals);
         Ok((Self::of(&analysis, &totals), totals))
     }
@@ -98,7 +100,8 @@ impl Statistics {
     ) -> Result<Option<(Self, Totals)>, OpenError> {
         let mut pass = Pass::new(trace, span, window_calls).with_surroundings(window_calls);
         let empty = || RunningTotals::new(&trace.catalog, span);
-        let sum = pass.fold(Lesson::Refinement, go_on, empty, |sum, window| sum.add(&window))?;
+        let sum =
+            pass.fold(RerunReason::Refinement, go_on, empty, |sum, window| sum.add(&window))?;
         Ok(sum.map(|RunningTotals { totals, .. }| {
             (
                 Self {
