@@ -78,11 +78,11 @@ pub mod catalog {
 
 /// Where the time moved between two runs.
 pub mod diff {
-    pub use crate::compare::shifts::{DeviceShift, Diff, PathShift, Shift, WorkShift};
     pub use crate::compare::{
-        BufferShift, Cause, Comparison, Estimate, Growth, MIN_RUNS, Measure, Metric, Profile,
+        BufferShift, Cause, Diff, Estimate, Growth, Metric, Profile, Shift, WorkShift,
         signed_duration,
     };
+    pub use crate::thresholds::MIN_RUNS;
 }
 
 /// What the viewer's panels tabulate for a run or a range of it.

@@ -8,7 +8,7 @@ use clscope_format::{CommandKind, Memory};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{MemoryIndex, Table, ThreadIndex};
 use crate::base::units;
 use crate::model::loops::Steps;
 use crate::trace::catalog::{Catalog, Object};
@@ -60,28 +60,37 @@ impl Metric {
 pub(super) type Counts = [u64; Metric::Findings as usize];
 
 /// The launches of one kernel, or the transfers of one buffer.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Amount {
-    pub count: u64,
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Amount<T> {
+    pub count: T,
     /// Work-items, or bytes.
-    pub size: u64,
+    pub size: T,
 }
 
 /// In the whole run, and in the steps that are counted.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Amounts {
-    pub whole: Amount,
-    pub in_steps: Amount,
+pub(super) struct Tally<T> {
+    pub whole: T,
+    pub in_steps: T,
+}
+
+type AmountsByName = BTreeMap<String, Tally<Amount<u64>>>;
+
+/// A count for a step.
+pub(super) struct PerStep {
+    pub mean: f64,
+    /// How far the ends of the loop can have moved the mean.
+    pub slack: f64,
 }
 
 #[derive(Default)]
 pub(super) struct Census {
     pub whole: Counts,
     /// For each of [`Steps::sample`].
-    pub steps: Vec<Counts>,
+    steps: Vec<Counts>,
     /// By printable name.
-    pub kernels: BTreeMap<String, Amounts>,
-    pub buffers: BTreeMap<String, Amounts>,
+    pub kernels: AmountsByName,
+    pub buffers: AmountsByName,
     /// Hashes of the different kinds of command, with their sizes.
     pub shapes: FxHashSet<u64>,
     /// `--sample` or a budget left some commands untimed.
@@ -90,8 +99,8 @@ pub(super) struct Census {
 
 impl Census {
     pub fn of(trace: &Trace, span: Span, steps: Option<&Steps>) -> Result<Self, OpenError> {
-        let spans = steps.iter().flat_map(|own| &own.sample).map(|step| step.calls);
-        let spans = Vec::from_iter(spans);
+        let sample = steps.iter().flat_map(|steps| &steps.sample);
+        let spans = Vec::from_iter(sample.map(|step| step.calls));
         let mut census = Self { steps: vec![Counts::default(); spans.len()], ..Self::default() };
         for window in trace.windows(span, WINDOW_CALLS) {
             census.add(&trace.load_run(window, Stages::Without)?, &spans);
@@ -100,38 +109,40 @@ impl Census {
     }
 
     fn add(&mut self, run: &Run, steps: &[Span]) {
-        let is_own = own_threads(run);
-        let counts = run.sites.map(|site| is_own[site.thread].then(|| counts_of(run, site)));
-        let mut calls = run.sites.map(|_| [0, 0]);
+        let is_counted = program_threads(run);
+        let counts = run.sites.map(|site| counts_of(run, site));
+        let mut calls = run.sites.map(|_| Tally::<u64>::default());
         for call in run.calls.iter().filter(|call| run.owns(call.begin_ns)) {
-            let Some(own) = counts[call.site].filter(|own| *own != Counts::default()) else {
+            let counts = counts[call.site];
+            if counts == Counts::default() || !is_counted[run.sites[call.site].thread] {
                 continue;
-            };
-            let step = steps.partition_point(|step| step.start_ns <= call.begin_ns).checked_sub(1);
-            let step = step.filter(|&at| steps[at].contains(call.begin_ns));
-            for sums in [&mut self.whole].into_iter().chain(step.map(|at| &mut self.steps[at])) {
-                sums.iter_mut().zip(own).for_each(|(sum, more)| *sum = sum.saturating_add(more));
             }
-            calls[call.site][0] += 1;
-            calls[call.site][1] += u64::from(step.is_some());
+            add_counts(&mut self.whole, counts);
+            calls[call.site].whole += 1;
+            let step = steps.partition_point(|step| step.start_ns <= call.begin_ns).checked_sub(1);
+            if let Some(step) = step.filter(|&at| steps[at].contains(call.begin_ns)) {
+                add_counts(&mut self.steps[step], counts);
+                calls[call.site].in_steps += 1;
+            }
         }
-        for (site, &calls) in run.sites.iter().zip(calls.iter()).filter(|(_, calls)| calls[0] > 0) {
-            if let Role::Enqueue(operation) = site.role {
+        for (site, &calls) in calls.entries().filter(|(_, calls)| calls.whole > 0) {
+            if let Role::Enqueue(operation) = run.sites[site].role {
                 self.add_commands(&run.catalog, &run.operations[operation], calls);
             }
         }
     }
 
-    fn add_commands(&mut self, catalog: &Catalog, operation: &Operation, counts: [u64; 2]) {
+    fn add_commands(&mut self, catalog: &Catalog, operation: &Operation, calls: Tally<u64>) {
         self.has_skipped |= operation.skipped_by_sampling;
-        let sizes =
-            operation.launch.map(|own| (&catalog.kernels[own.kernel].name, own.global, own.local));
+        let sizes = operation
+            .launch
+            .map(|launch| (&catalog.kernels[launch.kernel].name, launch.global, launch.local));
         let is_pinned = operation.host.map(|host| host.pinned);
         let shape = (operation.kind, operation.blocking, operation.bytes, sizes, is_pinned);
         self.shapes.insert(FxBuildHasher.hash_one(shape));
         let (amounts, size) = match (operation.launch, operation.accesses.first()) {
             (Some(launch), _) => {
-                let name = units::shortened(&catalog.kernels[launch.kernel].name, 80);
+                let name = kernel_key(&catalog.kernels[launch.kernel].name);
                 (self.kernels.entry(name).or_default(), launch.work_items())
             }
             (_, Some(access)) if is_transfer(operation.kind) => {
@@ -140,19 +151,54 @@ impl Census {
             }
             _ => return,
         };
-        for (own, count) in [&mut amounts.whole, &mut amounts.in_steps].into_iter().zip(counts) {
-            (own.count, own.size) =
-                (own.count + count, own.size.saturating_add(size.saturating_mul(count)));
+        let add = |amount: &mut Amount<u64>, count: u64| {
+            amount.count += count;
+            amount.size = amount.size.saturating_add(size.saturating_mul(count));
+        };
+        add(&mut amounts.whole, calls.whole);
+        add(&mut amounts.in_steps, calls.in_steps);
+    }
+
+    pub fn per_step(&self, metric: Metric) -> Option<PerStep> {
+        let counts = self.steps.iter().filter_map(|step| step.get(metric as usize).copied());
+        let spread = counts.clone().max()? - counts.clone().min()?;
+        let steps = self.steps.len() as f64;
+        let mean = counts.map(|count| count as f64).sum::<f64>() / steps;
+        Some(PerStep { mean, slack: 2.0 * spread as f64 / steps })
+    }
+
+    /// For a step, or for the run; as are the next two.
+    pub fn count(&self, metric: Metric, by_step: bool) -> f64 {
+        match self.per_step(metric) {
+            Some(per_step) if by_step => per_step.mean,
+            _ => self.whole[metric as usize] as f64,
         }
     }
 
-    /// The mean over the steps, and how far the ends of the loop can have moved it.
-    pub fn per_step(&self, metric: Metric) -> Option<(f64, f64)> {
-        let counts = self.steps.iter().filter_map(|step| step.get(metric as usize).copied());
-        let (spread, steps) =
-            (counts.clone().max()? - counts.clone().min()?, self.steps.len() as f64);
-        Some((counts.map(|own| own as f64).sum::<f64>() / steps, 2.0 * spread as f64 / steps))
+    pub fn launches_of(&self, kernel: &str, by_step: bool) -> Amount<f64> {
+        self.amount(&self.kernels, kernel, by_step)
     }
+
+    pub fn transfers_of(&self, buffer: &str, by_step: bool) -> Amount<f64> {
+        self.amount(&self.buffers, buffer, by_step)
+    }
+
+    fn amount(&self, amounts: &AmountsByName, name: &str, by_step: bool) -> Amount<f64> {
+        let Tally { whole, in_steps } = amounts.get(name).copied().unwrap_or_default();
+        let (sum, units) = if by_step { (in_steps, self.steps.len().max(1)) } else { (whole, 1) };
+        Amount { count: sum.count as f64 / units as f64, size: sum.size as f64 / units as f64 }
+    }
+}
+
+fn add_counts(sums: &mut Counts, counts: Counts) {
+    for (sum, count) in sums.iter_mut().zip(counts) {
+        *sum = sum.saturating_add(count);
+    }
+}
+
+/// A kernel's name as the time's split has it.
+pub(super) fn kernel_key(name: &str) -> String {
+    units::shortened(name, 80)
 }
 
 /// What a buffer is in any run: the kernel parameter that it is bound to, or else its size.
@@ -165,20 +211,22 @@ fn buffer_name(catalog: &Catalog, memory: MemoryIndex) -> String {
 
 /// Whether a mapping really copies depends on the driver, so each counts.
 fn is_transfer(kind: CommandKind) -> bool {
-    use CommandKind::*;
+    use CommandKind::{Copy, Map, Migrate, MigrateToHost, Read, Write};
     matches!(kind, Read | Write | Copy | Map | Migrate | MigrateToHost)
 }
 
-/// The threads of a platform that schedules commands, such as SOCL, do other things in each run.
-fn own_threads(run: &Run) -> Table<ThreadIndex, bool> {
-    let mut is_own = run.catalog.threads.map(|_| true);
+/// False for the threads of a platform that schedules commands, such as SOCL, which do other things
+/// in each run.
+fn program_threads(run: &Run) -> Table<ThreadIndex, bool> {
+    let mut is_programs = run.catalog.threads.map(|_| true);
     if run.catalog.queues.iter().any(|queue| queue.forwards) {
         for site in run.sites.iter() {
-            is_own[site.thread] &=
-                !matches!(site.role, Role::Enqueue(own) if !run.operations[own].forwarded);
+            if let Role::Enqueue(operation) = site.role {
+                is_programs[site.thread] &= run.operations[operation].forwarded;
+            }
         }
     }
-    is_own
+    is_programs
 }
 
 /// A query of an event's status counts for nothing, however often a loop repeats it.
@@ -190,8 +238,10 @@ fn counts_of(run: &Run, site: &Site) -> Counts {
             use CommandKind::{CommandBuffer, Kernel, NativeKernel};
             let Operation { kind, blocking, bytes, .. } = run.operations[operation];
             set(Metric::Launches, matches!(kind, Kernel | NativeKernel | CommandBuffer).into());
-            set(Metric::Transfers, is_transfer(kind).into());
-            set(Metric::Bytes, bytes.filter(|_| is_transfer(kind)).unwrap_or(0));
+            if is_transfer(kind) {
+                set(Metric::Transfers, 1);
+                set(Metric::Bytes, bytes.unwrap_or(0));
+            }
             set(Metric::Waits, blocking.into());
         }
         Role::Create(Object::Memory(index)) if run.catalog.memories[index].root == index => {

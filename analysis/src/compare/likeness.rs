@@ -2,121 +2,96 @@
 
 use std::collections::BTreeSet;
 
-use super::Profile;
-use super::census::Amounts;
+use itertools::Itertools;
+
+use super::profile::Profile;
 use crate::base::units;
 use crate::findings::phrases::list;
+use crate::thresholds::{
+    MAX_STEP_COUNT_SLACK, RECUT_FACTOR, SAME_WORK_FACTOR, SHARED_KERNELS_SHARE,
+    STEP_COUNT_SLACK_SHARE,
+};
 
-/// Steps hold the same work where their work-items differ by less than this factor, as a halo or
-/// padding makes them.
-const SAME_WORK_FACTOR: f64 = 1.25;
-/// Steps that are this many times fewer, and this many times larger, are cut in another way.
-const RECUT_FACTOR: f64 = 4.0;
-
-/// A step or two at the ends of a loop may be found in one run and not in the other.
 pub(super) fn have_as_many_steps(before: &Profile, after: &Profile) -> bool {
-    let [before, after] =
-        [before, after].map(|own| own.steps().map(|own| own.count + own.warm_up_count));
-    before.zip(after).is_some_and(|(before, after)| before.abs_diff(after) <= (before / 10).min(2))
+    before.steps_with_warm_up().zip(after.steps_with_warm_up()).is_some_and(|(was, is)| {
+        was.abs_diff(is) <= MAX_STEP_COUNT_SLACK.min((was as f64 * STEP_COUNT_SLACK_SHARE) as u64)
+    })
 }
 
 /// A change such as merging launches cuts the same work into other steps, which then do not compare.
 pub(super) fn have_like_steps(before: &Profile, after: &Profile) -> bool {
     let Some((first, second)) = before.steps().zip(after.steps()) else { return false };
-    let in_loop = |own: &Profile, name: &str| {
-        own.census.kernels.get(name).copied().filter(|own| own.in_steps.size > 0)
-    };
-    let mut names =
-        before.report.time_use.kernels.iter().map(|own| &own.0).chain(before.census.kernels.keys());
-    let distance = |one: f64, other: f64| (one / other).ln().abs();
-    match names.find_map(|name| in_loop(before, name).zip(in_loop(after, name))) {
-        _ if have_as_many_steps(before, after) => true,
-        Some((one, other)) => {
-            let each = |own: Amounts, run: &Profile| {
-                own.in_steps.size as f64 / run.census.steps.len() as f64
-            };
-            let of_steps = distance(each(one, before), each(other, after));
-            let are_traded = (each(other, after) > each(one, before))
-                == (second.count < first.count)
-                && of_steps.min(distance(first.count as f64, second.count as f64))
-                    > RECUT_FACTOR.ln();
-            !are_traded
-                && of_steps
-                    < SAME_WORK_FACTOR
-                        .ln()
-                        .max(distance(one.whole.size as f64, other.whole.size as f64))
-        }
-        None => {
-            let has_no_kernel =
-                |own: &Profile| own.census.kernels.values().all(|own| own.in_steps.count == 0);
-            has_no_kernel(before)
-                && has_no_kernel(after)
-                && first.commands_per_step == second.commands_per_step
-        }
+    if have_as_many_steps(before, after) {
+        return true;
     }
+    let runs = [before, after];
+    let items = |name, by_step| runs.map(|run| run.census.launches_of(name, by_step).size);
+    // The busiest kernel that both loops launch stands for the work.
+    let busiest_first = before.report.time_use.kernels.iter().map(|(name, _)| name.as_str());
+    let mut names = busiest_first.chain(before.census.kernels.keys().map(String::as_str));
+    let Some(kernel) = names.find(|name| items(name, true).iter().all(|&items| items > 0.0)) else {
+        let mut kernels = runs.iter().flat_map(|run| run.census.kernels.values());
+        return kernels.all(|launches| launches.in_steps.count == 0)
+            && first.commands_per_step == second.commands_per_step;
+    };
+    let factor = |[a, b]: [f64; 2]| a.max(b) / a.min(b);
+    let step_items = items(kernel, true);
+    let is_recut = (step_items[1] > step_items[0]) == (second.count < first.count)
+        && factor(step_items) > RECUT_FACTOR
+        && factor([first.count as f64, second.count as f64]) > RECUT_FACTOR;
+    !is_recut && factor(step_items) < SAME_WORK_FACTOR.max(factor(items(kernel, false)))
 }
 
 /// Why the runs do not compare, as printable clauses.
-pub(super) fn mismatches(before: &Profile, after: &Profile) -> Vec<String> {
-    let endings = [before, after].map(|own| {
-        let faults = own.report.findings.iter();
-        let mut grave =
-            faults.filter(|own| own.severity == crate::findings::finding::Severity::Error);
-        grave.any(|own| matches!(own.rule, "crash" | "never-finished")) || !own.report.is_complete()
-    });
-    let ending =
-        endings.contains(&true).then(|| "a run crashed or hung, or its trace is incomplete".into());
-    [program(before, after), devices(before, after), recording(before, after), ending]
-        .into_iter()
-        .flatten()
-        .collect()
+pub(super) fn mismatches(before: &Profile, after: &Profile) -> impl Iterator<Item = String> {
+    let checks = [program, devices, recording, ending];
+    checks.into_iter().filter_map(move |check| check([before, after]))
 }
 
 /// A program may be renamed, or have all its kernels rewritten, and not both.
-fn program(before: &Profile, after: &Profile) -> Option<String> {
-    let [first, second] = [before, after].map(|own| {
-        let catalog = &own.report.catalog;
-        catalog.users_processes().first().map(|&own| catalog.process_label(own)).unwrap_or_default()
+fn program(runs: [&Profile; 2]) -> Option<String> {
+    let [first, second] = runs.map(|run| {
+        let catalog = &run.report.catalog;
+        catalog.users_processes().first().map(|&at| catalog.process_label(at)).unwrap_or_default()
     });
-    let shared = |own: &Profile, other: &Profile| {
-        let kernels = own.census.kernels.keys();
-        kernels.filter(|name| other.census.kernels.contains_key(*name)).count()
-    };
-    let fewest = before.census.kernels.len().min(after.census.kernels.len());
-    match shared(before, after) {
-        0 if first != second => {
-            Some(format!("they are of different programs, {first} and {second}"))
-        }
-        0 if fewest > 0 => Some("they have no kernel in common".into()),
-        few if first != second && 2 * few < fewest => {
-            Some(format!("{first} and {second} have few kernels in common"))
-        }
-        _ => None,
+    let [before, after] = runs.map(|run| &run.census.kernels);
+    let shared = before.keys().filter(|&name| after.contains_key(name)).count();
+    let fewest = before.len().min(after.len());
+    if shared == 0 && first != second {
+        Some(format!("they are of different programs, {first} and {second}"))
+    } else if shared == 0 && fewest > 0 {
+        Some("they have no kernel in common".into())
+    } else if first != second && (shared as f64) < fewest as f64 * SHARED_KERNELS_SHARE {
+        Some(format!("{first} and {second} have few kernels in common"))
+    } else {
+        None
     }
 }
 
-/// The names of the devices that worked, each with its driver. A sub-device goes by its whole.
+/// The names of the devices that worked, each with its driver. A sub-device goes by its root.
 pub(super) fn used_devices(run: &Profile) -> BTreeSet<(&str, &str)> {
-    let (catalog, totals) = (&run.report.catalog, &run.report.totals);
-    let used = catalog.devices.indexes().filter(|&own| totals.devices[own].commands > 0);
-    let wholes =
-        used.filter_map(|own| catalog.ancestry(own).last()).map(|own| &catalog.devices[own].info);
-    wholes.map(|own| (own.name.trim(), own.driver_version.trim())).collect()
+    let catalog = &run.report.catalog;
+    let used = run.report.totals.devices.entries().filter(|(_, totals)| totals.commands > 0);
+    let roots = used.filter_map(|(device, _)| catalog.ancestry(device).last());
+    let infos = roots.map(|root| &catalog.devices[root].info);
+    infos.map(|info| (info.name.trim(), info.driver_version.trim())).collect()
 }
 
-/// More of them, or fewer, is what people compare. Others in their place is a mistake as often as not.
-fn devices(before: &Profile, after: &Profile) -> Option<String> {
-    let [first, second] = [before, after].map(used_devices);
-    let (gone, new) = (first.difference(&second).next()?, second.difference(&first).next()?);
+/// People compare more devices with fewer. One device in place of another is often a mistake.
+fn devices(runs: [&Profile; 2]) -> Option<String> {
+    let [before, after] = runs.map(used_devices);
+    let (old_name, old_driver) = before.difference(&after).next()?;
+    let (new_name, new_driver) = after.difference(&before).next()?;
     let short = |text| units::shortened(text, 48);
-    Some(match gone.0 == new.0 {
-        true => format!("one ran on driver {} and the other on {}", short(gone.1), short(new.1)),
-        false => format!("one ran on {} and the other on {}", short(gone.0), short(new.0)),
+    Some(if old_name == new_name {
+        format!("one ran on driver {} and the other on {}", short(old_driver), short(new_driver))
+    } else {
+        format!("one ran on {} and the other on {}", short(old_name), short(new_name))
     })
 }
 
-fn recording(before: &Profile, after: &Profile) -> Option<String> {
-    let [first, second] = [before, after].map(|Profile { report, census }| {
+fn recording(runs: [&Profile; 2]) -> Option<String> {
+    let [before, after] = runs.map(|Profile { report, census }| {
         let catalog = &report.catalog;
         [
             ("--budget", report.budget.is_some()),
@@ -125,10 +100,16 @@ fn recording(before: &Profile, after: &Profile) -> Option<String> {
             ("--host", report.totals.host.is_some()),
             // A run without transfers has no fingerprints either way.
             ("--contents", catalog.has_fingerprints() && report.budget.is_none()),
-            ("--delay or --duration", catalog.processes.iter().any(|own| own.is_partial())),
+            ("--delay or --duration", catalog.processes.iter().any(|process| process.is_partial())),
         ]
     });
-    let flags = first.into_iter().zip(second).filter(|(one, other)| one != other);
-    let flags = Vec::from_iter(flags.map(|(own, _)| own.0.to_owned()));
+    let differing = before.into_iter().filter(|setting| !after.contains(setting));
+    let flags = differing.map(|(flag, _)| flag.to_owned()).collect_vec();
     (!flags.is_empty()).then(|| format!("only one was recorded with {}", list(flags.into_iter())))
+}
+
+fn ending(runs: [&Profile; 2]) -> Option<String> {
+    let is_cut =
+        |run: &Profile| run.crashes_and_hangs().next().is_some() || !run.report.is_complete();
+    runs.into_iter().any(is_cut).then(|| "a run crashed or hung, or its trace is incomplete".into())
 }

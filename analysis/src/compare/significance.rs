@@ -5,25 +5,16 @@
 //! from the rest. A load that comes and goes also makes neighbouring runs alike, which no test allows
 //! for, so a change must show in the least disturbed steps of each side too.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::Profile;
 use super::likeness::have_as_many_steps;
+use super::profile::Profile;
 use crate::model::loops::Steps;
-
-/// With fewer on either side, there is no spread to go by.
-pub const MIN_RUNS: usize = 3;
-/// A run is far from the median of its side beyond this logarithm of their ratio, about 22%.
-const FAR_LOG: f64 = 0.2;
-/// The least disturbed step of a side is slower than one in this many, which leaves odd ones out.
-const BEST_STEP_RANK: usize = 100;
-/// The steps of one run are cut into so many consecutive parts, to see how steady their mean is.
-const BATCHES: usize = 6;
-/// Undisturbed steps differ by up to this from one run to the next.
-const RUN_TO_RUN_FACTOR: f64 = 1.05;
+use crate::thresholds::{
+    BEST_STEP_QUANTILE, MAX_OUTLIER_SHARE, MEDIAN_SUPPORT_SHARE, MIN_RUNS, NOISE_BATCHES,
+    NOISE_FACTOR, NOISY_MARGIN_FACTOR, OUTLIER_LOG_RATIO, RUN_TO_RUN_FACTOR,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,36 +41,37 @@ impl Measure {
         ns.max(1) as f64
     }
 
-    /// For the mean step, each step counts as it was in the run where it was fastest.
+    /// The measure where the machine disturbed the runs least.
     fn least_disturbed(self, runs: &[Profile]) -> f64 {
-        let least = runs.iter().map(|run| self.of(run)).fold(f64::INFINITY, f64::min);
-        if matches!(self, Self::FastStep | Self::MedianStep) {
-            // The first and the last step may be parts of one.
-            let inner = runs
-                .iter()
-                .filter_map(Profile::steps)
-                .filter_map(|own| own.sample.get(1..own.sample.len().checked_sub(1)?));
-            let times_ns =
-                inner.flatten().map(|step| step.span.duration_ns()).sorted_unstable().collect_vec();
-            return times_ns
-                .get(times_ns.len() / BEST_STEP_RANK)
-                .map_or(least, |&ns| ns.max(1) as f64);
-        }
-        let mut by_index = BTreeMap::<u64, Vec<f64>>::new();
-        for steps in runs.iter().filter_map(Profile::steps).filter(|_| self == Self::MeanStep) {
-            for step in &steps.sample {
-                by_index
-                    .entry(step.index + steps.warm_up_count)
-                    .or_default()
-                    .push(step.span.duration_ns() as f64);
-            }
-        }
-        by_index.retain(|_, times_ns| 2 * times_ns.len() > runs.len());
-        let fastest = by_index
-            .values()
-            .map(|times_ns| times_ns.iter().copied().fold(f64::INFINITY, f64::min));
-        if by_index.is_empty() { least } else { mean(&fastest.collect_vec()).max(1.0) }
+        let of_steps = match self {
+            Self::FastStep | Self::MedianStep => best_step_ns(runs),
+            Self::MeanStep => best_mean_step_ns(runs),
+            Self::Run => None,
+        };
+        of_steps.unwrap_or_else(|| least(runs.iter().map(|run| self.of(run)))).max(1.0)
     }
+}
+
+fn best_step_ns(runs: &[Profile]) -> Option<f64> {
+    let samples = runs.iter().filter_map(|run| Some(&run.steps()?.sample));
+    // The first and the last step may be parts of one.
+    let inner = samples.flat_map(|sample| sample.iter().dropping_back(1).skip(1));
+    let times_ns = inner.map(|step| step.span.duration_ns()).sorted_unstable().collect_vec();
+    times_ns.get((times_ns.len() as f64 * BEST_STEP_QUANTILE) as usize).map(|&ns| ns as f64)
+}
+
+/// Each step that most runs have counts as it was in the run where it was fastest.
+fn best_mean_step_ns(runs: &[Profile]) -> Option<f64> {
+    let numbered = runs.iter().filter_map(Profile::steps).flat_map(
+        |Steps { sample, warm_up_count, .. }| {
+            sample
+                .iter()
+                .map(move |step| (step.index + warm_up_count, step.span.duration_ns() as f64))
+        },
+    );
+    let common = numbered.into_group_map().into_values().filter(|all| 2 * all.len() > runs.len());
+    let fastest_ns = common.map(least).collect_vec();
+    (!fastest_ns.is_empty()).then(|| mean(&fastest_ns))
 }
 
 /// How one measure changed over several runs a side.
@@ -96,29 +88,32 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// Empty for one run against one.
     pub(super) fn all(before: &[Profile], after: &[Profile], by_step: bool) -> Vec<Self> {
-        let is_as_long =
-            !by_step || before.iter().chain(after).all(|run| have_as_many_steps(run, &before[0]));
-        let measures = [
-            (Measure::FastStep, by_step),
-            (Measure::MedianStep, by_step),
-            (Measure::MeanStep, by_step),
-            (Measure::Run, is_as_long),
-        ];
+        if before.len() + after.len() == 2 {
+            return Vec::new();
+        }
+        let mut measures = Vec::new();
+        if by_step {
+            measures.extend([Measure::FastStep, Measure::MedianStep, Measure::MeanStep]);
+        }
+        if !by_step || before.iter().chain(after).all(|run| have_as_many_steps(run, &before[0])) {
+            measures.push(Measure::Run);
+        }
         let estimate = |measure: Measure| {
             let times_ns =
                 [before, after].map(|runs| runs.iter().map(|run| measure.of(run)).collect_vec());
             Self::of(measure, times_ns, [before, after].map(|runs| measure.least_disturbed(runs)))
         };
-        measures.into_iter().filter(|own| own.1).map(|own| estimate(own.0)).collect()
+        measures.into_iter().map(estimate).collect()
     }
 
     fn of(measure: Measure, times_ns: [Vec<f64>; 2], best_ns: [f64; 2]) -> Self {
-        let has_enough = times_ns.iter().all(|own| own.len() >= MIN_RUNS);
+        let has_enough = times_ns.iter().all(|side| side.len() >= MIN_RUNS);
         let [before, after] =
-            times_ns.map(|own| Sample::of(own.into_iter().map(f64::ln).collect()));
+            times_ns.map(|side| Sample::of(side.into_iter().map(f64::ln).collect()));
         let (change, variance) = (after.mean - before.mean, before.variance + after.variance);
-        let weight = |own: &Sample| own.variance.powi(2) / own.freedom;
+        let weight = |side: &Sample| side.variance.powi(2) / side.freedom;
         let freedom = variance.powi(2) / (weight(&before) + weight(&after));
         let margin = if variance > 0.0 { t_quantile(freedom) * variance.sqrt() } else { 0.0 };
         let percent = |log: f64| log.exp_m1() * 100.0;
@@ -132,13 +127,20 @@ impl Estimate {
         }
     }
 
-    /// The logarithms of its change, of that at best, and of the ends of its interval. Where `sign` is
-    /// negative they are mirrored, so that a gain looks like a loss.
-    fn logarithms(&self, sign: f64) -> Option<[f64; 4]> {
-        let [low, high] = self.interval_percent?;
-        let [change, best, low, high] = [self.change_percent, self.best_change_percent, low, high]
-            .map(|own| sign * logarithm(own));
-        Some([change, best, low.min(high), low.max(high)])
+    /// `the mean step changed by +15.2% (95% interval +12.0% to +18.5%)`.
+    pub fn phrase(&self) -> String {
+        let change = format!("{} changed by {:+.1}%", self.measure.label(), self.change_percent);
+        match self.interval_percent {
+            Some([low, high]) => format!("{change} (95% interval {low:+.1}% to {high:+.1}%)"),
+            None => change,
+        }
+    }
+
+    /// The interval's ends as logarithms, the lower first. A negative `sign` mirrors them, so that a
+    /// gain looks like a loss.
+    fn log_interval(&self, sign: f64) -> Option<(f64, f64)> {
+        let [a, b] = self.interval_percent?.map(|percent| sign * logarithm(percent));
+        Some((a.min(b), a.max(b)))
     }
 }
 
@@ -150,19 +152,25 @@ fn logarithm(percent: f64) -> f64 {
 pub(super) fn first_past(all: &[Estimate], sign: f64, limit_percent: f64) -> Option<&Estimate> {
     let limit = logarithm(limit_percent);
     let allows = |measure: Measure, change: f64| {
-        let own = all.iter().find(|own| own.measure == measure);
-        own.and_then(|own| own.logarithms(sign)).is_none_or(|[.., high]| high >= change)
+        let estimate = all.iter().find(|estimate| estimate.measure == measure);
+        let interval = estimate.and_then(|estimate| estimate.log_interval(sign));
+        interval.is_none_or(|(_, high)| high >= change)
     };
-    all.iter().find(|own| {
-        let Some([change, best, low, _]) = own.logarithms(sign) else { return false };
-        let is_firm = match own.measure {
+    all.iter().find(|estimate| {
+        let Some((low, _)) = estimate.log_interval(sign) else { return false };
+        let change = sign * logarithm(estimate.change_percent);
+        let best = sign * logarithm(estimate.best_change_percent);
+        let is_firm = match estimate.measure {
             // Fast steps also move by themselves where cores are taken away, or steps are evened out.
             Measure::FastStep => {
-                allows(Measure::MedianStep, change * 0.9) && allows(Measure::MeanStep, limit)
+                allows(Measure::MedianStep, change * MEDIAN_SUPPORT_SHARE)
+                    && allows(Measure::MeanStep, limit)
             }
             Measure::MedianStep => allows(Measure::MeanStep, limit),
-            // Every disturbance is in these, so beside the others they must clear twice their margin.
-            Measure::MeanStep | Measure::Run => all.len() == 1 || 2.0 * low - change > limit,
+            // These hold every disturbance, so beside the others they must clear a wider margin.
+            Measure::MeanStep | Measure::Run => {
+                all.len() == 1 || change - NOISY_MARGIN_FACTOR * (change - low) > limit
+            }
         };
         is_firm && change.min(best) > limit && low > limit.min(0.0)
     })
@@ -172,23 +180,26 @@ pub(super) fn any_change(all: &[Estimate]) -> Option<&Estimate> {
     first_past(all, 1.0, 0.0).or_else(|| first_past(all, -1.0, 0.0))
 }
 
+/// The runs of one side.
 struct Sample {
     mean: f64,
-    /// Of that mean.
+    /// The variance of that mean.
     variance: f64,
     freedom: f64,
 }
 
 impl Sample {
-    /// Up to a fifth of the values are left out, if they are far from the median.
+    /// Leaves out a few values, if they are far from the median.
     fn of(mut values: Vec<f64>) -> Self {
         values.sort_by(f64::total_cmp);
         let median = values[values.len() / 2];
         values.sort_by(|a, b| (a - median).abs().total_cmp(&(b - median).abs()));
-        let near = values.partition_point(|own| (own - median).abs() <= FAR_LOG);
-        values.truncate(near.max(values.len() - values.len() / 5));
-        let (centre, count) = (mean(&values), values.len() as f64);
-        let squares: f64 = values.iter().map(|own| (own - centre).powi(2)).sum();
+        let near = values.partition_point(|value| (value - median).abs() <= OUTLIER_LOG_RATIO);
+        let max_outliers = (values.len() as f64 * MAX_OUTLIER_SHARE) as usize;
+        values.truncate(near.max(values.len() - max_outliers));
+        let centre = mean(&values);
+        let count = values.len() as f64;
+        let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
         let freedom = (count - 1.0).max(1.0);
         Self { mean: centre, variance: squares / (count * freedom), freedom }
     }
@@ -198,6 +209,10 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
+fn least(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().fold(f64::INFINITY, f64::min)
+}
+
 /// Student's t at 97.5%, by Fisher's expansion. It is within 1% from two degrees of freedom on.
 fn t_quantile(freedom: f64) -> f64 {
     const TERMS: [f64; 5] = [1.959_96, 2.372_27, 2.822_50, 2.555_85, 1.589_53];
@@ -205,28 +220,29 @@ fn t_quantile(freedom: f64) -> f64 {
 }
 
 /// Whether the steps of two single runs vary by more than they differ.
-pub(super) fn steps_are_within_noise(before: &Steps, after: &Steps) -> bool {
-    let holds = |own: &Steps, other: &Steps| {
-        (own.spread_ns[0]..=own.spread_ns[1]).contains(&other.median_ns)
+pub(super) fn steps_are_within_noise(runs: [&Profile; 2]) -> bool {
+    let [Some(before), Some(after)] = runs.map(Profile::steps) else { return false };
+    let spans_median_of = |steps: &Steps, other: &Steps| {
+        (steps.spread_ns[0]..=steps.spread_ns[1]).contains(&other.median_ns)
     };
-    let bounds = |steps: &Steps| {
-        let is_measured = |is_timed: bool| steps.measured_count == steps.count || !is_timed;
-        let measured = steps.sample.iter().filter(|step| is_measured(step.is_timed));
-        let times_ns = measured.map(|step| step.span.duration_ns() as f64).collect_vec();
-        times_ns.chunks(times_ns.len().div_ceil(BATCHES).max(1)).map(mean).minmax().into_option()
+    let is_clearly_slower = |steps: &Steps, other: &Steps| {
+        let means = batch_means_ns(steps).zip(batch_means_ns(other));
+        means.is_some_and(|((least_ns, _), (_, others_most_ns))| least_ns > others_most_ns)
+            || steps.median_ns as f64 > other.median_ns as f64 * NOISE_FACTOR
+            || steps.spread_ns[0] as f64 > other.median_ns as f64 * RUN_TO_RUN_FACTOR
     };
-    let are_apart = bounds(before)
-        .zip(bounds(after))
-        .is_some_and(|(one, other)| one.1 < other.0 || other.1 < one.0);
-    let are_far = before.median_ns.max(after.median_ns) / 2 > before.median_ns.min(after.median_ns);
-    let is_all_slower = |own: &Steps, other: &Steps| {
-        own.spread_ns[0] as f64 > other.median_ns as f64 * RUN_TO_RUN_FACTOR
-    };
-    !are_apart
-        && !are_far
-        && !is_all_slower(before, after)
-        && !is_all_slower(after, before)
-        && (holds(before, after) || holds(after, before))
+    (spans_median_of(before, after) || spans_median_of(after, before))
+        && !is_clearly_slower(before, after)
+        && !is_clearly_slower(after, before)
+}
+
+/// The least and the greatest mean over consecutive batches of steps. Under a budget, only the
+/// untimed steps count.
+fn batch_means_ns(steps: &Steps) -> Option<(f64, f64)> {
+    let counts_all = steps.measured_count == steps.count;
+    let measured = steps.sample.iter().filter(|step| counts_all || !step.is_timed);
+    let times_ns = measured.map(|step| step.span.duration_ns() as f64).collect_vec();
+    times_ns.chunks(times_ns.len().div_ceil(NOISE_BATCHES).max(1)).map(mean).minmax().into_option()
 }
 
 #[cfg(test)]
@@ -234,12 +250,12 @@ mod tests {
     use super::*;
 
     fn estimate(before: &[f64], after: &[f64]) -> Estimate {
-        let best = [before, after].map(|own| own.iter().copied().fold(f64::INFINITY, f64::min));
+        let best = [before, after].map(|side| least(side.iter().copied()));
         Estimate::of(Measure::Run, [before.to_vec(), after.to_vec()], best)
     }
 
-    fn is_above(own: Estimate, limit_percent: f64) -> bool {
-        first_past(&[own], 1.0, limit_percent).is_some()
+    fn is_above(estimate: Estimate, limit_percent: f64) -> bool {
+        first_past(&[estimate], 1.0, limit_percent).is_some()
     }
 
     #[test]
@@ -251,10 +267,10 @@ mod tests {
 
     #[test]
     fn one_disturbed_run_neither_makes_a_change_nor_hides_one() {
-        let (calm, disturbed) =
-            ([100.0, 101.0, 102.0, 100.5, 101.5], [100.0, 101.0, 102.0, 100.5, 300.0]);
+        let calm = [100.0, 101.0, 102.0, 100.5, 101.5];
+        let disturbed = [100.0, 101.0, 102.0, 100.5, 300.0];
         assert!(!is_above(estimate(&calm, &disturbed), 5.0));
-        let slower = estimate(&disturbed, &calm.map(|own| own * 1.15));
+        let slower = estimate(&disturbed, &calm.map(|ns| ns * 1.15));
         assert!(is_above(slower, 5.0) && !is_above(slower, 20.0), "{slower:?}");
     }
 

@@ -1,6 +1,6 @@
 //! Totals, the critical path, slack and idle reasons, on runs small enough to work out by hand.
 
-use clscope_analysis::diff::Diff;
+use clscope_analysis::diff::{Diff, Profile};
 use clscope_analysis::statistics::Statistics;
 use clscope_analysis::{CommandIndex, DeviceIndex, Report, Span, StartCause, Trace, synthetic};
 use clscope_format::{Detail, ThreadId};
@@ -113,24 +113,26 @@ fn a_range_clips_busy_time_and_counts_what_starts_in_it() {
 
 #[test]
 fn a_diff_shows_what_moved_and_which_findings_went() {
-    let summary = |devices: usize| {
+    let profile = |devices: usize| {
         let mut bench = Bench::gpus(2);
-        (0..devices).for_each(|device| {
-            _ = bench.run(|b| b.launch(device, device, 40 * MS / devices as u64))
-        });
-        bench.summary()
+        for device in 0..devices {
+            bench.run(|b| b.launch(device, device, 40 * MS / devices as u64));
+        }
+        bench.finish_all();
+        let trace = bench.script.open();
+        Profile::of(&trace, summary_of(&trace)).unwrap()
     };
-    let diff = Diff::of(&summary(1), &summary(2));
+    let diff = Diff::of(&[profile(1)], &[profile(2)]).unwrap();
     assert_eq!(diff.duration.change_percent().map(f64::round), Some(-50.0));
     assert_eq!(
         Vec::from_iter(diff.devices.iter().map(|d| in_ms(d.kernel.change_ns().unwrap()))),
         [-20, 20]
     );
     assert_eq!(
-        Vec::from_iter(diff.findings_gone.iter().map(|finding| finding.rule)),
+        Vec::from_iter(diff.findings.gone.iter().map(|finding| finding.rule)),
         ["idle-device"]
     );
-    assert!(diff.findings_new.is_empty());
+    assert!(diff.findings.new.is_empty());
 }
 
 #[test]

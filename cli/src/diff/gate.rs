@@ -2,9 +2,7 @@
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use clscope_analysis::Report;
-use clscope_analysis::Severity;
-use clscope_analysis::diff::{Comparison, Diff, MIN_RUNS, Metric, Profile};
+use clscope_analysis::diff::{Diff, MIN_RUNS, Metric, Profile};
 
 use crate::spelling::AnySpelling;
 
@@ -39,16 +37,9 @@ pub struct Outcome {
     pub doubts: Vec<String>,
 }
 
-pub struct Runs<'a> {
-    pub comparison: &'a Comparison<'a>,
-    pub diff: &'a Diff,
-    pub after: &'a [Profile],
-    /// They were given as two files, and not with `--before` and `--after`.
-    pub is_pair: bool,
-}
-
 impl Options {
-    pub fn judge(&self, runs: &Runs) -> Outcome {
+    /// `is_pair` says that the runs were given as two files, and not with `--before` and `--after`.
+    pub fn judge(&self, diff: &Diff, after: &[Profile], is_pair: bool) -> Outcome {
         let mut outcome = Outcome::default();
         let flag = match (self.fail_above, &self.fail_on_growth[..]) {
             (None, []) => return outcome,
@@ -56,60 +47,54 @@ impl Options {
             (None, _) => "--fail-on-growth",
         };
         // A run that was cut short would pass any limit.
-        let reports = || runs.after.iter().map(Profile::report);
-        let has_died = reports().flat_map(Report::heeded).any(|finding| {
-            matches!(finding.rule, "crash" | "never-finished")
-                && finding.severity == Severity::Error
-        });
-        if reports().any(|own| !own.is_complete()) {
-            let which = if runs.is_pair { "the second trace" } else { "a later trace" };
+        let has_died =
+            after.iter().flat_map(Profile::crashes_and_hangs).any(|fault| !fault.ignored);
+        if after.iter().any(|run| !run.report().is_complete()) {
+            let which = if is_pair { "the second trace" } else { "a later trace" };
             outcome.failures.push(format!("{flag} cannot pass: {which} is incomplete"));
-        } else if has_died && (!runs.is_pair || !self.fail_on_growth.is_empty()) {
+        } else if has_died && (!is_pair || !self.fail_on_growth.is_empty()) {
             outcome.failures.push(format!("{flag} cannot pass: the later program crashed or hung"));
         } else {
             match self.fail_above {
-                Some(limit) if runs.is_pair => outcome.on_duration(runs, limit),
-                Some(limit) => outcome.on_estimates(runs.comparison, limit),
+                Some(limit) if is_pair => outcome.on_duration(diff, limit),
+                Some(limit) => outcome.on_estimates(diff, limit),
                 None => {}
             }
-            outcome.on_growth(runs, &self.fail_on_growth);
-            let mismatches = runs.comparison.mismatches.iter();
-            outcome.doubts.extend(
-                mismatches.map(|why| {
-                    format!("{flag} is in doubt, as the runs are not comparable: {why}")
-                }),
-            );
+            outcome.on_growth(diff, &self.fail_on_growth);
+            for why in &diff.mismatches {
+                let doubt = format!("{flag} is in doubt, as the runs are not comparable: {why}");
+                outcome.doubts.push(doubt);
+            }
         }
         outcome
     }
 }
 
 impl Outcome {
-    fn on_duration(&mut self, runs: &Runs, limit: f64) {
-        let Some(change) = runs.diff.duration.change_percent().filter(|&change| change > limit)
-        else {
+    fn on_duration(&mut self, diff: &Diff, limit: f64) {
+        let Some(change) = diff.duration.change_percent().filter(|&change| change > limit) else {
             return;
         };
         self.failures
             .push(format!("the run's time changed by {change:+.1}%, which is above {limit}%"));
-        if runs.comparison.is_noise {
+        if diff.is_noise {
             self.doubts.push(
-                "that may be noise: the steps vary by more than they differ between the runs. Give five runs a \
-                 side, with --before and --after"
+                "that may be noise: the steps vary by more than they differ between the runs. Give \
+                 five runs a side, with --before and --after"
                     .into(),
             );
         }
     }
 
-    fn on_estimates(&mut self, comparison: &Comparison, limit: f64) {
-        if let Some(estimate) = comparison.regression(limit) {
+    fn on_estimates(&mut self, diff: &Diff, limit: f64) {
+        if let Some(estimate) = diff.regression(limit) {
             self.failures.push(format!("{}, which is above {limit}%", estimate.phrase()));
-        } else if comparison.significant.is_none() {
+        } else if diff.significant.is_none() {
             self.doubts.push(format!(
                 "--fail-above passed, but has too few runs to tell: give at least {MIN_RUNS} a side"
             ));
         } else if let Some(estimate) =
-            comparison.estimates.iter().find(|own| own.change_percent > limit)
+            diff.estimates.iter().find(|estimate| estimate.change_percent > limit)
         {
             self.doubts.push(format!(
                 "--fail-above passed: {}, but that may be noise; more runs would tell",
@@ -118,14 +103,15 @@ impl Outcome {
         }
     }
 
-    fn on_growth(&mut self, runs: &Runs, gates: &[String]) {
+    fn on_growth(&mut self, diff: &Diff, gates: &[String]) {
         let is_gated =
             |metric: Metric| gates.iter().any(|gate| gate == "any" || gate == metric.key());
-        for growth in runs.comparison.growth.iter().filter(|own| is_gated(own.metric)) {
+        for growth in diff.growth.iter().filter(|growth| is_gated(growth.metric)) {
             if growth.grew {
                 self.failures.push(format!("--fail-on-growth tripped: {}", growth.phrase()));
             } else if growth.metric == Metric::Findings && growth.after > growth.before {
-                self.doubts.push("--fail-on-growth passed over a new warning, since timing alone may have raised it".into());
+                let doubt = "passed over a new warning, since timing alone may have raised it";
+                self.doubts.push(format!("--fail-on-growth {doubt}"));
             }
         }
     }

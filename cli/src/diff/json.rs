@@ -1,18 +1,18 @@
 //! `diff --json`. Scripts rely on these keys: add freely, and rename or remove none.
 
-use clscope_analysis::diff::{Comparison, Diff};
+use clscope_analysis::diff::Diff;
 use serde_json::{Value, json};
 
-pub fn document(diff: &Diff, comparison: &Comparison, runs: [usize; 2]) -> Value {
+pub fn document(diff: &Diff, runs: [usize; 2]) -> Value {
     let side = |at: usize| {
-        let summary = comparison.shown[at].report();
+        let report = &diff.reports[at];
         json!({
-            "duration_ns": summary.totals.span.duration_ns(),
-            "commands": summary.totals.commands,
-            "complete": summary.is_complete(),
-            "caveats": summary.caveats(),
+            "duration_ns": report.totals.span.duration_ns(),
+            "commands": report.totals.commands,
+            "complete": report.is_complete(),
+            "caveats": report.caveats(),
             "runs": runs[at],
-            "steps": summary.time_use.steps.as_ref().map(|steps| steps.count),
+            "steps": report.time_use.steps.as_ref().map(|steps| steps.count),
         })
     };
     // Named as in a summary.
@@ -26,21 +26,21 @@ pub fn document(diff: &Diff, comparison: &Comparison, runs: [usize; 2]) -> Value
             "after_ns": shift.total.after_ns,
         })
     });
-    let [before_ns, after_ns] = comparison.unit_ns;
-    let counts = comparison.growth.iter().map(|own| (own.metric.key(), json!(own)));
+    let [before_ns, after_ns] = diff.unit_ns;
+    let counts = diff.growth.iter().map(|growth| (growth.metric.key(), json!(growth)));
     json!({
         "schema": 1,
-        "verdict": comparison.verdict,
-        "significant": comparison.significant,
-        "comparable": comparison.mismatches.is_empty(),
-        "mismatches": comparison.mismatches,
-        "step": comparison.by_step.then(|| {
-            json!({ "before_ns": before_ns, "after_ns": after_ns, "within_noise": comparison.is_noise })
+        "verdict": diff.verdict,
+        "significant": diff.significant,
+        "comparable": diff.mismatches.is_empty(),
+        "mismatches": diff.mismatches,
+        "step": diff.by_step.then(|| {
+            json!({ "before_ns": before_ns, "after_ns": after_ns, "within_noise": diff.is_noise })
         }),
-        "causes": comparison.causes,
-        "estimates": comparison.estimates,
+        "causes": diff.causes,
+        "estimates": diff.estimates,
         "counts": Value::from_iter(counts),
-        "buffers": comparison.buffers,
+        "buffers": diff.buffers,
         "before": side(0),
         "after": side(1),
         "change_ns": diff.duration.change_ns(),
@@ -49,10 +49,6 @@ pub fn document(diff: &Diff, comparison: &Comparison, runs: [usize; 2]) -> Value
         "kernels": diff.kernels,
         "transfers": Value::from_iter(transfers),
         "critical_path": diff.critical_path,
-        "findings": {
-            "gone": diff.findings_gone,
-            "new": diff.findings_new,
-            "kept": diff.findings_kept,
-        },
+        "findings": diff.findings,
     })
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use clscope_analysis::diff::{Comparison, Diff, Profile};
+use clscope_analysis::diff::{Diff, Profile};
 
 use crate::input::open_trace;
 use crate::markdown::{Document, Markdown};
@@ -61,36 +61,38 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let before = profiles(options.before.iter().chain(&options.earlier), &mut ignored)?;
     let after = profiles(options.after.iter().chain(&options.later), &mut ignored)?;
     ignored.report_unmatched();
-    let comparison = Comparison::of(&before, &after).context("give a trace for each side")?;
-    let diff = Diff::of(comparison.shown[0].report(), comparison.shown[1].report());
+    let diff = Diff::of(&before, &after).context("give a trace for each side")?;
     let is_pair = options.before.is_some();
-    let outcome = options.gates.judge(&gate::Runs {
-        comparison: &comparison,
-        diff: &diff,
-        after: &after,
-        is_pair,
-    });
+    let outcome = options.gates.judge(&diff, &after, is_pair);
     let printed = if options.json {
-        json_output::print(&json::document(&diff, &comparison, [before.len(), after.len()]))
+        json_output::print(&json::document(&diff, [before.len(), after.len()]))
     } else if options.markdown {
         let mut page = Markdown::default();
         page.heading(&text::headline(diff.duration, false));
-        outcome.failures.iter().for_each(|failure| page.paragraph(BOLD, "Failed:", failure));
-        outcome.doubts.iter().for_each(|doubt| page.paragraph(PLAIN, "Note:", doubt));
-        text::body(&mut page, &diff, &comparison);
+        for failure in &outcome.failures {
+            page.paragraph(BOLD, "Failed:", failure);
+        }
+        for doubt in &outcome.doubts {
+            page.paragraph(PLAIN, "Note:", doubt);
+        }
+        text::body(&mut page, &diff);
         page.print()
     } else {
         let mut page = Page::default();
-        page.line(text::headline(diff.duration, comparison.significant != Some(false)));
-        text::body(&mut page, &diff, &comparison);
+        page.line(text::headline(diff.duration, diff.significant != Some(false)));
+        text::body(&mut page, &diff);
         page.print()
     };
     // A closed pipe must not hide a failed check.
-    let statuses =
-        Vec::from_iter(outcome.failures.iter().map(|failure| exit::check_failed(failure)));
-    outcome.doubts.iter().for_each(say);
-    match statuses.first() {
-        Some(&status) => Ok(status),
+    let mut failed = None;
+    for failure in &outcome.failures {
+        failed = Some(exit::check_failed(failure));
+    }
+    for doubt in &outcome.doubts {
+        say(doubt);
+    }
+    match failed {
+        Some(status) => Ok(status),
         None => Ok(printed.map(|()| ExitCode::SUCCESS)?),
     }
 }
@@ -104,7 +106,7 @@ fn profiles<'a>(
         let trace = open_trace(&[path])?;
         let mut report = summary::summarise(&trace, trace.kept_span())?;
         // One run that counted twice would pass for a steady machine.
-        let pids = Vec::from_iter(report.catalog.processes.iter().map(|own| own.info.pid));
+        let pids = Vec::from_iter(report.catalog.processes.iter().map(|process| process.info.pid));
         ensure!(
             seen.insert((trace.duration_ns, pids)),
             "{} holds the same run as another trace on its side; record each run to a file of its own",

@@ -1,6 +1,6 @@
 //! A diff, as text or as Markdown.
 
-use clscope_analysis::diff::{Cause, Comparison, Diff, Metric, Shift, WorkShift, signed_duration};
+use clscope_analysis::diff::{Cause, Diff, Metric, Shift, WorkShift, signed_duration};
 use clscope_analysis::units;
 
 use crate::markdown::Document;
@@ -11,39 +11,40 @@ const TOP_KERNELS: usize = 10;
 const TOP_DETAILS: usize = 2;
 const TOP_BUFFERS: usize = 5;
 
-pub fn body(page: &mut impl Document, diff: &Diff, comparison: &Comparison) {
-    page.paragraph(BOLD, "", &comparison.verdict);
-    for (side, run) in ["Before", "After"].into_iter().zip(comparison.shown) {
-        for caveat in run.report().caveats() {
+pub fn body(page: &mut impl Document, diff: &Diff) {
+    page.paragraph(BOLD, "", &diff.verdict);
+    for (side, report) in ["Before", "After"].into_iter().zip(&diff.reports) {
+        for caveat in report.caveats() {
             page.paragraph(CAUTION, "! ", &format!("{side}: {caveat}"));
         }
     }
-    estimates(page, comparison);
-    causes(page, comparison);
-    counts(page, comparison);
+    estimates(page, diff);
+    causes(page, diff);
+    counts(page, diff);
     findings(page, diff);
     times(page, diff);
 }
 
-fn estimates(page: &mut impl Document, comparison: &Comparison) {
-    let rows = comparison.estimates.iter().map(|own| {
-        let interval = own.interval_percent.map(|[low, high]| format!("{low:+.1}% to {high:+.1}%"));
+fn estimates(page: &mut impl Document, diff: &Diff) {
+    let rows = diff.estimates.iter().map(|estimate| {
+        let interval =
+            estimate.interval_percent.map(|[low, high]| format!("{low:+.1}% to {high:+.1}%"));
         [
-            own.measure.label().into(),
-            units::duration(own.before_ns),
-            units::duration(own.after_ns),
-            format!("{:+.1}%", own.change_percent),
+            estimate.measure.label().into(),
+            units::duration(estimate.before_ns),
+            units::duration(estimate.after_ns),
+            format!("{:+.1}%", estimate.change_percent),
             interval.unwrap_or("unknown".into()),
-            format!("{:+.1}%", own.best_change_percent),
+            format!("{:+.1}%", estimate.best_change_percent),
         ]
     });
     page.table(["Over all runs", "before", "after", "change", "95% interval", "at best"], rows);
-    if !comparison.estimates.is_empty() {
+    if !diff.estimates.is_empty() {
         page.paragraph(DIM, "  ", "The rest is of the fastest run on each side.");
     }
 }
 
-fn causes(page: &mut impl Document, comparison: &Comparison) {
+fn causes(page: &mut impl Document, diff: &Diff) {
     let row = |cause: &Cause| {
         [
             fitted(&cause.part, 52),
@@ -52,62 +53,58 @@ fn causes(page: &mut impl Document, comparison: &Comparison) {
             cause.rule.unwrap_or_default().into(),
         ]
     };
-    let header = ["Causes", if comparison.by_step { "a step" } else { "" }, "the run", ""];
-    page.table(header, comparison.causes.iter().map(row));
-    for cause in comparison.causes.iter().take(TOP_DETAILS) {
+    let header = ["Causes", if diff.by_step { "a step" } else { "" }, "the run", ""];
+    page.table(header, diff.causes.iter().map(row));
+    for cause in diff.causes.iter().take(TOP_DETAILS) {
         if let Some(detail) = &cause.detail {
             page.paragraph(DIM, "  ", &format!("For {}: {detail}.", cause.part));
         }
     }
 }
 
-fn counts(page: &mut impl Document, comparison: &Comparison) {
-    let changed = comparison.growth.iter().filter(|own| own.before != own.after);
-    let rows = changed.filter(|own| own.metric != Metric::Findings).map(|own| {
+fn counts(page: &mut impl Document, diff: &Diff) {
+    let changed = diff.growth.iter().filter(|growth| growth.before != growth.after);
+    let rows = changed.filter(|growth| growth.metric != Metric::Findings).map(|growth| {
         let cell =
-            |value: Option<f64>| value.map(|value| own.metric.amount(value)).unwrap_or_default();
-        let [before, after] = [own.before, own.after].map(|count| cell(Some(count as f64)));
+            |value: Option<f64>| value.map(|value| growth.metric.amount(value)).unwrap_or_default();
+        let [before, after] = [growth.before, growth.after].map(|count| cell(Some(count as f64)));
         [
-            own.metric.key().into(),
+            growth.metric.key().into(),
             before,
             after,
-            cell(own.before_per_step),
-            cell(own.after_per_step),
+            cell(growth.before_per_step),
+            cell(growth.after_per_step),
         ]
     });
-    let [was, is] = if comparison.by_step { ["a step before", "after"] } else { ["", ""] };
+    let [was, is] = if diff.by_step { ["a step before", "after"] } else { ["", ""] };
     page.table(["Counts", "before", "after", was, is], rows);
-    let changed = comparison.buffers.iter().filter(|own| {
-        (own.after_bytes - own.before_bytes).abs() > own.before_bytes / 50.0
-            || (own.after_count - own.before_count).abs() > own.before_count / 50.0
-    });
-    let rows = changed.take(TOP_BUFFERS).map(|own| {
+    let changed = diff.buffers.iter().filter(|buffer| buffer.has_changed());
+    let rows = changed.take(TOP_BUFFERS).map(|buffer| {
         let cell = |count, bytes| {
             format!("{} in {}", Metric::Bytes.amount(bytes), Metric::Transfers.amount(count))
         };
         [
-            fitted(&own.name, 40),
-            cell(own.before_count, own.before_bytes),
-            cell(own.after_count, own.after_bytes),
+            fitted(&buffer.name, 40),
+            cell(buffer.before_count, buffer.before_bytes),
+            cell(buffer.after_count, buffer.after_bytes),
         ]
     });
-    let title =
-        if comparison.by_step { "Transfers by buffer, a step" } else { "Transfers by buffer" };
+    let title = if diff.by_step { "Transfers by buffer, a step" } else { "Transfers by buffer" };
     page.table([title, "before", "after"], rows);
 }
 
 fn findings(page: &mut impl Document, diff: &Diff) {
     let groups = [
-        ("gone", GOOD, &diff.findings_gone),
-        ("new ", EXPOSED, &diff.findings_new),
-        ("kept", PLAIN, &diff.findings_kept),
+        ("gone", GOOD, &diff.findings.gone),
+        ("new ", EXPOSED, &diff.findings.new),
+        ("kept", PLAIN, &diff.findings.kept),
     ];
-    if groups.iter().any(|group| !group.2.is_empty()) {
+    if groups.iter().any(|(_, _, findings)| !findings.is_empty()) {
         page.heading("Findings");
     }
     for (fate, style, findings) in groups {
-        for own in findings {
-            let text = format!("{} {}: {}", own.severity.key(), own.rule, own.title);
+        for finding in findings {
+            let text = format!("{} {}: {}", finding.severity.key(), finding.rule, finding.title);
             page.paragraph(style, &format!("  {fate}  "), &text);
         }
     }
@@ -172,7 +169,7 @@ pub fn headline(duration: Shift, is_styled: bool) -> String {
 
 /// A dash where the run lacks the thing, or has no time for it.
 fn time_cell(ns: Option<i64>, estimated: bool) -> String {
-    ns.map_or("-".into(), |_| rows::time(ns, estimated))
+    if ns.is_some() { rows::time(ns, estimated) } else { "-".into() }
 }
 
 fn work_row(name: &str, shift: &WorkShift) -> [String; 5] {

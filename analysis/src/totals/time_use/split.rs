@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 /// Each moment counts for the first of these that applies to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     /// Some device ran a kernel.
     Kernels,
