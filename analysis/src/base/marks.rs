@@ -9,15 +9,12 @@ pub(crate) struct Marks(FixedBitSet);
 
 impl Marks {
     pub fn add(&mut self, index: impl TableIndex) {
-        self.reserve_for(index.position());
-        self.0.insert(index.position());
-    }
-
-    /// Growing by doubling keeps a run of additions linear.
-    fn reserve_for(&mut self, position: usize) {
+        let position = index.position();
         if position >= self.0.len() {
+            // Growing by doubling keeps a run of additions linear.
             self.0.grow((position + 1).next_power_of_two());
         }
+        self.0.insert(position);
     }
 
     pub fn add_all(&mut self, other: &Self) {
@@ -42,7 +39,9 @@ impl Marks {
 impl<I: TableIndex> FromIterator<I> for Marks {
     fn from_iter<Indexes: IntoIterator<Item = I>>(indexes: Indexes) -> Self {
         let mut marks = Self::default();
-        indexes.into_iter().for_each(|index| marks.add(index));
+        for index in indexes {
+            marks.add(index);
+        }
         marks
     }
 }

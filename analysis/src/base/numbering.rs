@@ -77,7 +77,9 @@ mod tests {
     fn ids_and_indexes_lead_to_each_other_across_gaps() {
         const FAR: u64 = 1 << 40;
         let mut numbering = Numbering::default();
-        [3..5, 5..6, 9..11, FAR..FAR + 3].into_iter().for_each(|ids| numbering.push(ids));
+        for ids in [3..5, 5..6, 9..11, FAR..FAR + 3] {
+            numbering.push(ids);
+        }
         numbering.truncate(7);
         let ids = [3, 4, 5, 9, 10, FAR, FAR + 1];
         for (index, id) in (0..).map(CallIndex).zip(ids) {

@@ -6,9 +6,9 @@ use std::ops::Range;
 #[derive(Clone, Debug)]
 pub(crate) struct RangeMap<T> {
     size_bytes: u64,
-    /// From byte 0. Most objects are only ever used whole, and need no more.
+    /// The value from byte 0 to the first key of `rest`. Most objects are only ever used whole.
     first: T,
-    /// From each key to the next.
+    /// The value from each key to the next.
     rest: BTreeMap<u64, T>,
 }
 
@@ -39,11 +39,16 @@ impl<T: Clone + PartialEq> RangeMap<T> {
         let first = (start == 0).then_some((0, &mut self.first));
         let rest = self.rest.range_mut(start..end).map(|(&at, value)| (at, value));
         let mut stretches = first.into_iter().chain(rest).peekable();
-        let (mut count, mut previous, mut merged) = (0, None::<&T>, Vec::new());
+        let mut count = 0;
+        let mut previous = None::<&T>;
+        let mut merged = Vec::new();
         while let Some((at, value)) = stretches.next() {
             change(at..stretches.peek().map_or(end, |next| next.0), value);
-            merged.extend((previous == Some(&*value)).then_some(at));
-            (count, previous) = (count + 1, Some(&*value));
+            if previous == Some(&*value) {
+                merged.push(at);
+            }
+            previous = Some(&*value);
+            count += 1;
         }
         let at_edges = [start, end]
             .into_iter()
@@ -78,7 +83,9 @@ mod tests {
             let (mut map, mut bytes) = (RangeMap::new(16, 0), [0u8; 16]);
             for (start, end, add) in writes {
                 map.update(start..end, |_, value| *value = (*value + add) % 3);
-                (start..end.min(16)).for_each(|at| bytes[at as usize] = (bytes[at as usize] + add) % 3);
+                for at in start..end.min(16) {
+                    bytes[at as usize] = (bytes[at as usize] + add) % 3;
+                }
             }
             let mut seen = Vec::new();
             map.update(0..16, |range, value| seen.extend(range.map(|_| *value)));

@@ -8,17 +8,18 @@ use super::table::CommandIndex;
 const MAX_ITEMS: usize = 4096;
 
 pub(crate) struct Sample<T> {
-    /// Each with its lot.
+    /// Each with the hash of its command's id.
     items: Vec<(u64, T)>,
-    /// Drawn, and not yet measured. Most will be displaced by later ones, and so never are.
+    /// Drawn, and not yet measured. Later commands displace most of these, which saves measuring them.
     drawn: Vec<(u64, CommandIndex)>,
-    /// Higher lots are not drawn. It halves whenever the sample is full.
-    max_lot: u64,
+    /// A command is drawn if its id hashes to at most this. Halved when the sample is full, so the
+    /// result does not depend on input order.
+    max_hash: u64,
 }
 
 impl<T> Default for Sample<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), drawn: Vec::new(), max_lot: u64::MAX }
+        Self { items: Vec::new(), drawn: Vec::new(), max_hash: u64::MAX }
     }
 }
 
@@ -26,20 +27,20 @@ impl<T> Sample<T> {
     #[inline]
     pub fn offer(&mut self, id: u64, command: CommandIndex) {
         // Multiplying by the golden ratio spreads ids evenly, whatever period a loop has.
-        let lot = id.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        if lot <= self.max_lot {
-            self.drawn.push((lot, command));
+        let hash = id.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        if hash <= self.max_hash {
+            self.drawn.push((hash, command));
             while self.items.len() + self.drawn.len() > MAX_ITEMS {
-                self.max_lot /= 2;
-                self.items.retain(|&(lot, _)| lot <= self.max_lot);
-                self.drawn.retain(|&(lot, _)| lot <= self.max_lot);
+                self.max_hash /= 2;
+                self.items.retain(|&(hash, _)| hash <= self.max_hash);
+                self.drawn.retain(|&(hash, _)| hash <= self.max_hash);
             }
         }
     }
 
     /// Must follow the offers of each window, while their indexes are valid.
     pub fn measure(&mut self, item: impl Fn(CommandIndex) -> T) {
-        self.items.extend(self.drawn.drain(..).map(|(lot, command)| (lot, item(command))));
+        self.items.extend(self.drawn.drain(..).map(|(hash, command)| (hash, item(command))));
     }
 
     /// The lower median.
@@ -64,7 +65,9 @@ mod tests {
 
     fn median_of(ids: impl Iterator<Item = u64>) -> i64 {
         let mut sample = Sample::<i64>::default();
-        ids.for_each(|id| sample.offer(id, CommandIndex(id as u32)));
+        for id in ids {
+            sample.offer(id, CommandIndex(id as u32));
+        }
         sample.measure(|command| command.0.into());
         assert!(sample.items.len() <= MAX_ITEMS);
         sample.median(|&value| value).unwrap()

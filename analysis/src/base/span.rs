@@ -99,7 +99,8 @@ impl SpanSet {
         &self,
         mut spans: impl Iterator<Item = Span>,
     ) -> impl Iterator<Item = Span> {
-        let (mut members, mut rest) = (self.0.iter().peekable(), Span::default());
+        let mut members = self.0.iter().peekable();
+        let mut rest = Span::default();
         std::iter::from_fn(move || {
             loop {
                 if rest.is_empty() {

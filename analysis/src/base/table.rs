@@ -1,4 +1,4 @@
-//! Vectors that only their own kind of index opens.
+//! Vectors with typed indexes, so that an index of one table cannot be used on another.
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
@@ -41,13 +41,11 @@ table_indexes! {
     KernelIndex,
     UserEventIndex,
     StackIndex,
-    /// Valid in one [`crate::trace::run::Run`].
+    /// Valid in one [`crate::Run`], as are the next three.
     CallIndex,
-    /// Valid in one [`crate::trace::run::Run`]; [`crate::trace::run::Run::id`] gives the number that users see.
+    /// [`crate::Run::id`] gives the number that users see.
     CommandIndex,
-    /// Valid in one [`crate::trace::run::Run`].
     SiteIndex,
-    /// Valid in one [`crate::trace::run::Run`].
     OperationIndex,
 }
 

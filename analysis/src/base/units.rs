@@ -1,13 +1,13 @@
 //! Numbers and names as people read them. The same in every locale.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 /// Three significant digits.
-fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let (mut value, mut unit) = (value, 0);
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
     while value.abs() >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        value /= step;
+        unit += 1;
     }
     let decimals = match value.abs() {
         _ if unit == 0 => 0,
@@ -52,11 +52,8 @@ pub fn count(value: u64) -> String {
 
 /// `1 launch`, `2 launches`.
 pub fn counted(value: u64, noun: &str) -> String {
-    let ending = match noun {
-        _ if value == 1 => "",
-        _ if noun.ends_with("ch") || noun.ends_with('s') => "es",
-        _ => "s",
-    };
+    let plural = if noun.ends_with("ch") || noun.ends_with('s') { "es" } else { "s" };
+    let ending = if value == 1 { "" } else { plural };
     format!("{} {noun}{ending}", count(value))
 }
 
@@ -99,14 +96,14 @@ pub fn parse_time(text: &str) -> Result<i64, String> {
 
 /// Text from a traced program, on one line and with nothing in it that a terminal would obey.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
+    let is_control =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(steers) {
+    if !text.contains(is_control) {
         return text.into();
     }
     let mut safe = String::new();
     for c in text.chars() {
-        let _ = if steers(c) { write!(safe, "{}", c.escape_default()) } else { safe.write_char(c) };
+        if is_control(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
     }
     safe.into()
 }

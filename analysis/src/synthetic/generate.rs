@@ -7,6 +7,7 @@ use std::path::Path;
 use clscope_format::{AccessMode, CommandKind};
 
 use super::{Script, Step};
+use crate::timeline::attachments::attachments;
 
 const DEVICES: usize = 8;
 const BYTES: u64 = 1 << 20;
@@ -51,13 +52,13 @@ pub fn generate(path: &Path, commands: u64) -> io::Result<()> {
             previous[device] = Some((advance, script.enqueue(download.after(reduce))));
         }
         if round % 16 == 15 {
-            queues.iter().for_each(|queue| script.finish_queue(queue[3]));
+            for queue in &queues {
+                script.finish_queue(queue[3]);
+            }
         }
     }
     script.flush();
-    for (kind, bytes) in
-        crate::timeline::attachments::attachments(path, |_| ()).map_err(io::Error::other)?
-    {
+    for (kind, bytes) in attachments(path, |_| ()).map_err(io::Error::other)? {
         script.writer.attachment(kind, bytes)?;
     }
     script.finish();

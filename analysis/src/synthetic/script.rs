@@ -6,7 +6,10 @@
 
 use std::io::Write;
 
-use clscope_format::*;
+use clscope_format::{
+    Argument, Call, CommandKind, Completion, Context, Detail, Device, DeviceKind, EventId, Fact,
+    Kernel, Memory, ObjectId, Platform, Process, Queue, StackId, Stamps, ThreadId, Writer, codec,
+};
 use rustc_hash::FxHashMap;
 
 use super::{Handle, Step};
@@ -95,6 +98,11 @@ impl<W: Write> Script<W> {
         ObjectId(self.last_id)
     }
 
+    /// The id, the context and the creation time of an object that is made now.
+    fn new_object(&mut self) -> (ObjectId, ObjectId, u64) {
+        (self.new_id(), self.context.id, self.host_ns())
+    }
+
     /// [`Script::now_ns`] as the trace stores it.
     pub fn host_ns(&self) -> u64 {
         BOOT_NS + self.now_ns
@@ -122,7 +130,7 @@ impl<W: Write> Script<W> {
     }
 
     pub fn queue(&mut self, device: ObjectId, out_of_order: bool) -> ObjectId {
-        let (id, context, created_ns) = (self.new_id(), self.context.id, self.host_ns());
+        let (id, context, created_ns) = self.new_object();
         let properties = if out_of_order { Queue::OUT_OF_ORDER } else { 0 };
         self.fact(Fact::Queue(Queue { id, context, device: Some(device), properties, created_ns }));
         self.queues.insert(id, QueueState { device, out_of_order, ..QueueState::default() });
@@ -130,7 +138,7 @@ impl<W: Write> Script<W> {
     }
 
     pub fn buffer(&mut self, size_bytes: u64, adjust: impl FnOnce(&mut Memory)) -> ObjectId {
-        let (id, context, created_ns) = (self.new_id(), self.context.id, self.host_ns());
+        let (id, context, created_ns) = self.new_object();
         let mut memory = Memory { id, context, size_bytes, created_ns, ..Memory::default() };
         adjust(&mut memory);
         self.fact(Fact::Memory(memory));
@@ -140,31 +148,22 @@ impl<W: Write> Script<W> {
     pub fn kernel(&mut self, name: &str) -> ObjectId {
         let id = self.new_id();
         let group_multiples = self.context.devices.iter().map(|&device| (device, 32)).collect();
-        self.fact(Fact::Kernel(Kernel {
-            id,
-            name: name.into(),
-            group_multiples,
-            ..Kernel::default()
-        }));
+        let kernel = Kernel { id, name: name.into(), group_multiples, ..Kernel::default() };
+        self.fact(Fact::Kernel(kernel));
         id
     }
 
     /// A user event that the script promises to set at `set_ns`; `u64::MAX` for never.
     pub fn user_event(&mut self, set_ns: u64) -> Handle {
-        let (id, context, created_ns) = (self.new_id(), self.context.id, self.host_ns());
+        let (id, context, created_ns) = self.new_object();
         self.fact(Fact::UserEvent { id, context, created_ns });
         Handle { event: EventId::user(id), start_ns: set_ns, end_ns: set_ns }
     }
 
     pub fn set_user_event(&mut self, event: Handle) {
         self.now_ns = self.now_ns.max(event.end_ns);
-        self.call(
-            "clSetUserEventStatus",
-            0,
-            &Detail::SetUserEvent { status: 0 },
-            &[event],
-            Script::CALL_NS,
-        );
+        let detail = Detail::SetUserEvent { status: 0 };
+        self.call("clSetUserEventStatus", 0, &detail, &[event], Script::CALL_NS);
     }
 
     pub fn call(
@@ -187,14 +186,12 @@ impl<W: Write> Script<W> {
         arguments: &[Argument],
         duration_ns: u64,
     ) {
-        let function =
-            self.functions.iter().position(|known| *known == name).unwrap_or_else(|| {
-                self.functions.push(name);
-                self.fact(Fact::Functions(
-                    self.functions.iter().map(|&name| name.into()).collect(),
-                ));
-                self.functions.len() - 1
-            });
+        let known = self.functions.iter().position(|known| *known == name);
+        let function = known.unwrap_or_else(|| {
+            self.functions.push(name);
+            self.fact(Fact::Functions(self.functions.iter().map(|&name| name.into()).collect()));
+            self.functions.len() - 1
+        });
         let call = Call {
             function: function as u16,
             result,
@@ -210,7 +207,7 @@ impl<W: Write> Script<W> {
     }
 
     pub fn enqueue(&mut self, step: Step) -> Handle {
-        let (kind, queued_ns) = (step.command.kind, self.now_ns + Script::CALL_NS / 2);
+        let queued_ns = self.now_ns + Script::CALL_NS / 2;
         let returns_ns = self.now_ns + Script::CALL_NS + step.slow_call_ns;
         let (start_ns, end_ns) = self.schedule(&step, returns_ns);
         let ordinal = self.ordinals.entry(self.thread).or_default();
@@ -225,7 +222,7 @@ impl<W: Write> Script<W> {
                 Completion { event, status: step.status, observed_ns: BOOT_NS + seen_ns, stamps };
             self.writer.completion(0, &completion).expect("the trace can be written");
         }
-        let name = match kind {
+        let name = match step.command.kind {
             CommandKind::Kernel => "clEnqueueNDRangeKernel",
             CommandKind::Write => "clEnqueueWriteBuffer",
             CommandKind::Read => "clEnqueueReadBuffer",
@@ -265,16 +262,11 @@ impl<W: Write> Script<W> {
 
     pub fn wait(&mut self, events: &[Handle]) {
         let until_ns = events.iter().map(|handle| handle.end_ns).fold(self.now_ns, u64::max);
-        self.call(
-            "clWaitForEvents",
-            0,
-            &Detail::Wait,
-            events,
-            until_ns - self.now_ns + Script::CALL_NS,
-        );
+        let duration_ns = until_ns - self.now_ns + Script::CALL_NS;
+        self.call("clWaitForEvents", 0, &Detail::Wait, events, duration_ns);
     }
 
-    /// Writes out all so far, so that [`crate::timeline::attachments::attachments`] can read it.
+    /// Writes out all so far, so that [`crate::attachments`] can read it.
     pub fn flush(&mut self) {
         self.fact(Fact::Context(self.context.clone()));
         self.writer.flush().expect("the trace can be written");

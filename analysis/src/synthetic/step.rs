@@ -1,6 +1,9 @@
 //! A command of a script, before and after it is enqueued.
 
-use clscope_format::*;
+use clscope_format::{
+    Access, AccessMode, Argument, Command, CommandKind, EventId, HostMemory, Launch, ObjectId,
+    Stamps,
+};
 
 /// A command or user event that can be waited for.
 #[derive(Clone, Copy, Debug)]
@@ -50,7 +53,7 @@ impl Step {
         step
     }
 
-    /// A write from, or a read into, pinned host memory at an address of the buffer's own.
+    /// A write from, or a read into, pinned host memory at an address that only this buffer uses.
     pub fn transfer(
         queue: ObjectId,
         kind: CommandKind,
@@ -70,7 +73,8 @@ impl Step {
         mode: AccessMode,
         bytes: std::ops::Range<u64>,
     ) -> Self {
-        let (offset_bytes, length_bytes) = (bytes.start, bytes.end - bytes.start);
+        let offset_bytes = bytes.start;
+        let length_bytes = bytes.end - bytes.start;
         self.command.accesses.push(Access { memory, mode, offset_bytes, length_bytes, rect: None });
         self
     }
@@ -82,7 +86,8 @@ impl Step {
 
     pub fn range(mut self, offset: u64, global: u64, local: Option<u64>) -> Self {
         if let Some(launch) = &mut self.command.launch {
-            (launch.offset[0], launch.global[0]) = (offset, global);
+            launch.offset[0] = offset;
+            launch.global[0] = global;
             launch.local = local.map(|local| [local, 1, 1]);
         }
         self

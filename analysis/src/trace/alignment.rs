@@ -19,9 +19,11 @@ pub(super) fn align(processes: &mut [ProcessFacts], blocks: &[Block]) -> Result<
     let offsets = processes.iter().map(|process| {
         let info = &process.info;
         // A process whose description was lost most likely ran beside the others.
-        let own =
-            (info.wall_ns != 0).then(|| i128::from(info.wall_ns) - i128::from(info.monotonic_ns));
-        own.map(|own| *wall_offsets.entry((&info.host, &info.boot_id)).or_insert(own))
+        if info.wall_ns == 0 {
+            return None;
+        }
+        let offset = i128::from(info.wall_ns) - i128::from(info.monotonic_ns);
+        Some(*wall_offsets.entry((&info.host, &info.boot_id)).or_insert(offset))
     });
     let offsets: Vec<_> = offsets.collect();
     let several_hosts = wall_offsets.len() > 1;

@@ -13,7 +13,7 @@ use super::{File, OpenError};
 use crate::base::span::Span;
 use crate::base::table::DeviceIndex;
 use crate::trace::catalog::{Catalog, Resolver};
-use crate::trace::clock::{Bases, ClockFit, Evidence, RawTimes};
+use crate::trace::clock::{Bases, ClockFit, Evidence, RawTimes, Witness};
 
 /// Raise this when the fit changes, and stored fits are computed again.
 const FITS_VERSION: u32 = 3;
@@ -154,7 +154,7 @@ impl Seen {
                         timed.entry((device, orders || raw.queued.is_none())).or_default();
                     starts.push(raw.start);
                     if !completions.repeats_stamps(ordinal) {
-                        witnesses.push((raw, alive, row.end_ns as i64));
+                        witnesses.push(Witness { raw, alive, call_end_ns: row.end_ns as i64 });
                     }
                 }
             }

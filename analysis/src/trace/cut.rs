@@ -17,9 +17,9 @@ use super::blocks::Block;
 use super::load::Stages;
 use super::{File, OpenError, Trace};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::ProcessIndex;
 
-/// These speak of their own moment alone. Earlier evidence of another kind may still hold.
+/// Evidence of these kinds is only about the time of its record. Earlier evidence of another kind may still hold.
 const MOMENTARY: [u16; 8] = [
     Annotation::TAG,
     Fingerprint::TAG,
@@ -49,9 +49,11 @@ struct Cut<'a, W: Write> {
     file: &'a File,
     /// The process's number in the new file.
     number: u32,
-    /// On the process's own clock. `kept` also covers the calls of pending commands.
+    /// On the process's clock.
     span: Span,
+    /// `span`, widened to the calls that were copied. `None` until there is one.
     kept: Option<Span>,
+    /// The objects that those calls name.
     named: FxHashSet<ObjectId>,
 }
 
@@ -63,8 +65,11 @@ impl Trace {
 
     pub fn write_span(&self, span: Span, out: impl Write) -> Result<(), CutError> {
         let start = self.load_run(Span::new(span.start_ns, span.start_ns + 1), Stages::Without)?;
-        let pending: BTreeSet<_> = start.commands.indexes().map(|own| start.id(own)).collect();
-        let (mut writer, mut written) = (Writer::new(out)?, 0);
+        let pending: BTreeSet<_> =
+            start.commands.indexes().map(|command| start.id(command)).collect();
+        let reaches_end = span.end_ns >= self.duration_ns;
+        let mut writer = Writer::new(out)?;
+        let mut written = 0;
         for blocks in self.blocks.chunk_by(|a, b| a.process == b.process) {
             let process = &self.catalog.processes[blocks[0].process];
             let mut cut = Cut {
@@ -81,7 +86,7 @@ impl Trace {
                 cut.copy_calls(block, |ordinal| pending.contains(&(first_id + ordinal)))?;
             }
             if cut.kept.is_some() {
-                cut.copy_the_rest(blocks[0].calls[0].process, span.end_ns >= self.duration_ns)?;
+                cut.copy_facts_and_evidence(blocks[0].calls[0].process, reaches_end)?;
                 self.mark_as_part(&mut cut, blocks[0].process, span)?;
                 written += 1;
             }
@@ -89,13 +94,16 @@ impl Trace {
         if written == 0 {
             return Err(CutError::Empty);
         }
-        let exits = self.catalog.exits.iter().filter(|_| span.end_ns >= self.duration_ns);
-        for fact in
-            self.losses.iter().cloned().map(Fact::Loss).chain(exits.copied().map(Fact::Exit))
-        {
-            writer.fact(0, &fact)?;
+        for loss in &self.losses {
+            writer.fact(0, &Fact::Loss(loss.clone()))?;
         }
-        Ok(writer.finish().map(drop)?)
+        if reaches_end {
+            for &exit in &self.catalog.exits {
+                writer.fact(0, &Fact::Exit(exit))?;
+            }
+        }
+        writer.finish()?;
+        Ok(())
     }
 
     fn mark_as_part(
@@ -134,46 +142,46 @@ impl<W: Write> Cut<'_, W> {
                     && ordinals.into_iter().any(&is_pending))
         });
         let chunks: Vec<&ChunkHeader> = chunks.collect();
-        let Some(completions) =
-            chunks.first().map(|_| block.read_completions(self.file)).transpose()?
-        else {
+        if chunks.is_empty() {
             return Ok(());
-        };
+        }
+        let completions = block.read_completions(self.file)?;
         let mut next_written = None;
         for chunk in chunks {
-            let (table, mut ordinal) = (self.file.reader.calls(chunk)?, chunk.first_command);
+            let table = self.file.reader.calls(chunk)?;
+            let mut next_ordinal = chunk.first_command;
             for row in &table.rows {
-                let (site, arguments) =
-                    (&table.sites[row.site as usize], &table.arguments[row.arguments as usize]);
-                let (span, enqueues) =
-                    (on_host(row.begin_ns, row.end_ns), matches!(site.detail, Detail::Enqueue(_)));
-                if span.touches(self.span) || (enqueues && is_pending(ordinal)) {
-                    if next_written != Some(ordinal) {
-                        self.writer.skip_to(self.number, block.thread, ordinal)?;
-                    }
-                    let call = Call {
-                        function: site.function,
-                        result: site.result,
-                        stack: site.stack,
-                        begin_ns: row.begin_ns,
-                        end_ns: row.end_ns,
-                        detail: &codec::encode(&site.detail),
-                        arguments: &if arguments.is_empty() {
-                            Vec::new()
-                        } else {
-                            codec::encode(arguments)
-                        },
-                        events: table.events_of(row),
-                    };
-                    self.writer.call(self.number, block.thread, &call)?;
-                    if let Some(completion) = completions.of(ordinal).filter(|_| enqueues) {
-                        self.writer.completion(self.number, completion)?;
-                    }
-                    self.note_objects(&site.detail, arguments, call.events);
-                    self.kept = Some(self.kept.unwrap_or(self.span).hull(span));
-                    next_written = Some(ordinal + u64::from(enqueues));
+                let site = &table.sites[row.site as usize];
+                let span = on_host(row.begin_ns, row.end_ns);
+                let enqueues = matches!(site.detail, Detail::Enqueue(_));
+                let ordinal = next_ordinal;
+                next_ordinal += u64::from(enqueues);
+                if !(span.touches(self.span) || (enqueues && is_pending(ordinal))) {
+                    continue;
                 }
-                ordinal += u64::from(enqueues);
+                if next_written != Some(ordinal) {
+                    self.writer.skip_to(self.number, block.thread, ordinal)?;
+                }
+                let arguments = &table.arguments[row.arguments as usize];
+                let encoded =
+                    if arguments.is_empty() { Vec::new() } else { codec::encode(arguments) };
+                let call = Call {
+                    function: site.function,
+                    result: site.result,
+                    stack: site.stack,
+                    begin_ns: row.begin_ns,
+                    end_ns: row.end_ns,
+                    detail: &codec::encode(&site.detail),
+                    arguments: &encoded,
+                    events: table.events_of(row),
+                };
+                self.writer.call(self.number, block.thread, &call)?;
+                if enqueues && let Some(completion) = completions.of(ordinal) {
+                    self.writer.completion(self.number, completion)?;
+                }
+                self.note_objects(&site.detail, arguments, call.events);
+                self.kept = Some(self.kept.unwrap_or(self.span).hull(span));
+                next_written = Some(next_ordinal);
             }
         }
         Ok(())
@@ -185,7 +193,7 @@ impl<W: Write> Cut<'_, W> {
                 self.named.extend(command.accesses.iter().map(|access| access.memory));
                 self.named.extend(command.launch.map(|launch| launch.kernel));
             }
-            Detail::Create(object) => drop(self.named.insert(*object)),
+            Detail::Create(object) => _ = self.named.insert(*object),
             _ => {}
         }
         self.named.extend(events.iter().filter_map(|event| event.as_user()));
@@ -195,9 +203,14 @@ impl<W: Write> Cut<'_, W> {
         }));
     }
 
-    /// The facts and the evidence of the process with this number in its file.
-    fn copy_the_rest(&mut self, old_number: u32, reaches_end: bool) -> Result<(), CutError> {
-        let (reader, kept) = (&self.file.reader, self.kept.unwrap_or(self.span));
+    /// Copies the facts and the evidence of the process with this number in its file.
+    fn copy_facts_and_evidence(
+        &mut self,
+        old_number: u32,
+        reaches_end: bool,
+    ) -> Result<(), CutError> {
+        let reader = &self.file.reader;
+        let kept = self.kept.unwrap_or(self.span);
         let chunks = reader.chunks().iter().filter(|chunk| chunk.process == old_number);
         let mut facts = Vec::new();
         for chunk in chunks.clone().filter(|chunk| chunk.kind == ChunkKind::FACTS) {
@@ -229,20 +242,22 @@ impl<W: Write> Cut<'_, W> {
     fn facts_to_keep(&mut self, mut facts: Vec<Fact>, reaches_end: bool) -> Vec<Fact> {
         for fact in facts.iter().rev() {
             match fact {
-                Fact::Memory(own) if self.named.contains(&own.id) => {
-                    self.named.extend(own.parent.map(|parent| parent.0))
+                Fact::Memory(memory) if self.named.contains(&memory.id) => {
+                    self.named.extend(memory.parent.map(|(parent, _)| parent))
                 }
-                Fact::CommandBuffer(own) => own.commands.iter().for_each(|command| {
-                    self.note_objects(&Detail::Enqueue(command.clone()), &[], &[]);
-                }),
-                Fact::Queue(own) => drop(self.named.insert(own.id)),
+                Fact::CommandBuffer(buffer) => {
+                    for command in &buffer.commands {
+                        self.note_objects(&Detail::Enqueue(command.clone()), &[], &[]);
+                    }
+                }
+                Fact::Queue(queue) => _ = self.named.insert(queue.id),
                 _ => {}
             }
         }
         let has_happened = |at_ns: u64| reaches_end || at_ns as i64 <= self.span.end_ns;
         facts.retain(|fact| match fact {
-            Fact::Memory(own) => self.named.contains(&own.id),
-            Fact::Kernel(own) => self.named.contains(&own.id),
+            Fact::Memory(memory) => self.named.contains(&memory.id),
+            Fact::Kernel(kernel) => self.named.contains(&kernel.id),
             Fact::UserEvent { id, .. } => self.named.contains(id),
             Fact::Released { id, at_ns } => self.named.contains(id) && has_happened(*at_ns),
             Fact::Build(build) => has_happened(build.begin_ns),

@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use clscope_format::{ChunkKind, Fact, Malformed, ReadError, Reader};
+use itertools::Itertools;
 
 pub use cut::CutError;
 pub use follower::Follower;
@@ -31,9 +32,9 @@ pub use quiet::BudgetOutcome;
 use self::blocks::Block;
 use self::clock_scan::ScannedBlocks;
 use crate::base::span::Span;
-use crate::base::table::{ProcessIndex, TableIndex};
+use crate::base::table::{ProcessIndex, TableIndex, ThreadIndex};
 use crate::base::units;
-use crate::trace::catalog::{Catalog, Coverage, Extras, PacingRecords, ProcessFacts, Source};
+use crate::trace::catalog::{Catalog, ProcessFacts};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot open {}: {cause}", units::printable(&path.to_string_lossy()))]
@@ -48,6 +49,21 @@ struct File {
 }
 
 impl File {
+    fn new(path: &Path, reader: Result<Reader, ReadError>) -> Result<Arc<Self>, OpenError> {
+        match reader {
+            Ok(reader) => Ok(Arc::new(Self { path: path.into(), reader })),
+            Err(cause) => Err(OpenError { path: path.into(), cause }),
+        }
+    }
+
+    fn attachment(&self, kind: ChunkKind) -> Option<Vec<u8>> {
+        if !self.reader.is_whole() {
+            return None;
+        }
+        let chunk = self.reader.chunks().iter().rfind(|chunk| chunk.kind == kind)?;
+        self.reader.payload(chunk).ok()
+    }
+
     fn error(&self, cause: impl Into<ReadError>) -> OpenError {
         OpenError { path: self.path.clone(), cause: cause.into() }
     }
@@ -83,50 +99,27 @@ const CUT: &str =
 
 impl Trace {
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, OpenError> {
-        let mut seen = Vec::new();
-        let mut readers = Vec::new();
-        for path in paths.iter().map(AsRef::as_ref) {
-            // A file named twice would double every total.
-            let identity = path.canonicalize().unwrap_or_else(|_| path.into());
-            if !seen.contains(&identity) {
-                let reader = Reader::open(path);
-                readers.push((
-                    path.into(),
-                    reader.map_err(|cause| OpenError { path: path.into(), cause })?,
-                ));
-                seen.push(identity);
-            }
-        }
-        Self::from_readers(readers, None)
+        // A file named twice would double every total.
+        let identity = |path: &&Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let paths = paths.iter().map(AsRef::as_ref).unique_by(identity);
+        let files = paths.map(|path| File::new(path, Reader::open(path)));
+        Self::from_files(files.try_collect()?, None, None)
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self, OpenError> {
-        let path = PathBuf::from("the trace");
         let reader = Reader::new(std::io::Cursor::new(bytes));
-        Self::from_readers(
-            vec![(path.clone(), reader.map_err(|cause| OpenError { path, cause })?)],
-            None,
-        )
-    }
-
-    /// The paths only name the files in errors. `scanned` serves a single file.
-    fn from_readers(
-        readers: Vec<(PathBuf, Reader)>,
-        scanned: Option<&mut ScannedBlocks>,
-    ) -> Result<Self, OpenError> {
-        let files = readers.into_iter().map(|(path, reader)| Arc::new(File { path, reader }));
-        Self::from_files(files.collect(), None, scanned)
+        Self::from_files(vec![File::new(Path::new("the trace"), reader)?], None, None)
     }
 
     /// One process as a trace of its own, and the part of that which `span` covers here.
     pub fn of_process(&self, process: ProcessIndex, span: Span) -> Result<(Self, Span), OpenError> {
         let block = self.first_block(process);
         let file = self.files[block.file].clone();
-        let own = Self::from_files(vec![file], Some(block.calls[0].process), None)?;
-        let shift_ns = own.catalog.processes[ProcessIndex(0)].shift_ns
+        let alone = Self::from_files(vec![file], Some(block.calls[0].process), None)?;
+        let shift_ns = alone.catalog.processes[ProcessIndex(0)].shift_ns
             - self.catalog.processes[process].shift_ns;
-        let span = Span::new(span.start_ns + shift_ns, span.end_ns + shift_ns).clip(own.span());
-        Ok((own, span))
+        let span = Span::new(span.start_ns + shift_ns, span.end_ns + shift_ns).clip(alone.span());
+        Ok((alone, span))
     }
 
     /// The file that holds a process.
@@ -139,38 +132,29 @@ impl Trace {
         &self.blocks[self.blocks.partition_point(|block| block.process < process)]
     }
 
-    /// `only` is the number that the one wanted process has in its file.
+    /// `only` is the number that the one wanted process has in its file. `scanned` serves a single file.
     fn from_files(
         files: Vec<Arc<File>>,
         only: Option<u32>,
         mut scanned: Option<&mut ScannedBlocks>,
     ) -> Result<Self, OpenError> {
-        let (mut processes, mut blocks) = (Vec::new(), Vec::new());
-        let mut numbers_in_files = Vec::new();
-        let (mut losses, mut exits) = (BTreeSet::new(), Vec::new());
+        let mut processes = Vec::new();
+        let mut blocks = Vec::new();
+        let mut losses = BTreeSet::new();
+        let mut exits = Vec::new();
         for (file_index, file) in files.iter().enumerate() {
             let mut facts = read_facts(file, only, &mut losses, &mut exits)?;
             let chunks = file.reader.chunks().iter();
             let wanted = chunks.filter(|chunk| only.is_none_or(|only| chunk.process == only));
             let by_process = blocks::group(file_index, wanted.copied());
-            for (number, mut own) in by_process.map_err(|cause| file.error(cause))? {
+            for (number, of_process) in by_process.map_err(|cause| file.error(cause))? {
                 let mut process = facts.remove(&number).unwrap_or_default();
-                let read = Coverage::read(&file.reader, number);
-                let (coverage, is_damaged) = read.map_err(|cause| file.error(cause))?;
-                process.coverage = coverage;
-                losses.extend(is_damaged.then(|| DAMAGED.into()));
-                let calls = own.iter().flat_map(|block| &block.calls);
-                let read = PacingRecords::read((&file.reader, number), calls);
-                let (pacing, is_damaged) = read.map_err(|cause| file.error(cause))?;
-                process.pacing = pacing;
-                losses.extend(is_damaged.then(|| DAMAGED.into()));
-                for block in &mut own {
+                for mut block in of_process {
                     block.process = ProcessIndex::new(processes.len());
                     process.commands_by_thread.insert(block.thread, block.end_command());
+                    blocks.push(block);
                 }
                 processes.push(process);
-                numbers_in_files.push((&**file, number));
-                blocks.extend(own);
             }
         }
         let malformed = |cause: Malformed| OpenError {
@@ -181,15 +165,22 @@ impl Trace {
         let aligned_by_wall_clock = alignment::align(&mut processes, &blocks).map_err(malformed)?;
         let mut catalog = Catalog::build(processes, losses.is_empty()).map_err(malformed)?;
         catalog.exits = exits;
-        if !read_extras(&mut catalog, &numbers_in_files, &blocks)? {
-            losses.insert(DAMAGED.into());
+        let mut is_intact = true;
+        for of_process in blocks.chunk_by(|a, b| a.process == b.process) {
+            let first = &of_process[0];
+            let file = &files[first.file];
+            let calls = call_spans(&catalog, of_process);
+            is_intact &= catalog
+                .read_evidence(first.process, &file.reader, first.calls[0].process, &calls)
+                .map_err(|cause| file.error(cause))?;
         }
-        for (file_index, file) in files.iter().enumerate() {
-            let own = blocks.partition_point(|block| block.file < file_index)
-                ..blocks.partition_point(|block| block.file <= file_index);
-            if !clock_scan::fit_clocks(file, &blocks[own], &mut catalog, scanned.take())? {
-                losses.insert(DAMAGED.into());
-            }
+        catalog.finish_evidence();
+        for of_file in blocks.chunk_by(|a, b| a.file == b.file) {
+            let file = &files[of_file[0].file];
+            is_intact &= clock_scan::fit_clocks(file, of_file, &mut catalog, scanned.take())?;
+        }
+        if !is_intact {
+            losses.insert(DAMAGED.into());
         }
         let duration_ns = alignment::last_time_ns(&catalog, &blocks).map_err(malformed)?;
         let catalog = Arc::new(catalog);
@@ -235,38 +226,17 @@ impl Trace {
     }
 }
 
-impl File {
-    fn attachment(&self, kind: ChunkKind) -> Option<Vec<u8>> {
-        let chunk = self.reader.chunks().iter().rfind(|chunk| chunk.kind == kind)?;
-        self.reader.payload(chunk).ok().filter(|_| self.reader.is_whole())
-    }
-}
-
-/// `origins` has each process's file, and its number there. False where a part is damaged.
-fn read_extras(
-    catalog: &mut Catalog,
-    origins: &[(&File, u32)],
-    blocks: &[Block],
-) -> Result<bool, OpenError> {
-    let (mut extras, mut is_intact) = (Extras::default(), true);
-    for (process, &(file, number)) in catalog.processes.indexes().zip(origins) {
-        let mut source = Source::new(catalog, process, (&file.reader, number));
-        extras.read(&mut source).map_err(|cause| file.error(cause))?;
-        is_intact &= !source.is_damaged;
-    }
-    let calls = blocks.iter().flat_map(|block| {
+/// The span of each chunk of calls in `blocks`, with its thread.
+fn call_spans(catalog: &Catalog, blocks: &[Block]) -> Vec<(ThreadIndex, Span)> {
+    let spans = blocks.iter().flat_map(|block| {
         let process = &catalog.processes[block.process];
-        let spans = block
-            .calls
-            .iter()
-            .map(|chunk| [chunk.first_ns, chunk.last_ns].map(|ns| ns as i64 + process.shift_ns));
-        spans.map(|[first_ns, last_ns]| {
-            (process.threads[&block.thread], Span::new(first_ns, last_ns))
-        })
+        let thread = process.threads[&block.thread];
+        let shifted = |ns: u64| ns as i64 + process.shift_ns;
+        let chunks = block.calls.iter();
+        chunks
+            .map(move |chunk| (thread, Span::new(shifted(chunk.first_ns), shifted(chunk.last_ns))))
     });
-    let calls = Vec::from_iter(calls);
-    extras.finish(catalog, calls.into_iter());
-    Ok(is_intact)
+    spans.collect()
 }
 
 fn read_facts(
@@ -290,7 +260,7 @@ fn read_facts(
         for fact in facts {
             match fact {
                 Fact::Process(info) => process.info = info,
-                Fact::Loss(reason) => drop(losses.insert(units::shortened(&reason, 400))),
+                Fact::Loss(reason) => _ = losses.insert(units::shortened(&reason, 400)),
                 Fact::Exit(exit) => exits.push(exit),
                 fact => process.facts.push(fact),
             }

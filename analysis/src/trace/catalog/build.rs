@@ -1,13 +1,20 @@
 //! Turns each process's facts into catalog entries.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use clscope_format::{self as format, Fact, Malformed, ObjectId, ThreadId};
+use rustc_hash::FxHashMap;
 
-use super::*;
+use super::{
+    Build, Catalog, Context, Device, Kernel, Lifetime, Memory, Object, Process, Program, Queue,
+    Resolver, StuckCall, Thread,
+};
+use crate::base::table::{MemoryIndex, ProcessIndex, Table, TableIndex};
 
 /// Sub-devices and views nest at most this deep, which also rules out cycles.
 const MAX_NESTING: usize = 32;
+const MEMORY_CYCLE: Malformed = Malformed("its sub-buffers form a cycle");
 
 /// What a file says about one process.
 #[derive(Default)]
@@ -16,8 +23,6 @@ pub(crate) struct ProcessFacts {
     pub facts: Vec<Fact>,
     pub commands_by_thread: BTreeMap<ThreadId, u64>,
     pub shift_ns: i64,
-    pub coverage: Coverage,
-    pub pacing: PacingRecords,
 }
 
 fn described_object(fact: &Fact) -> Option<ObjectId> {
@@ -35,7 +40,20 @@ fn described_object(fact: &Fact) -> Option<ObjectId> {
     }
 }
 
+/// When an object was made, if it is of a kind that a program can leak.
+fn created_ns(fact: &Fact) -> Option<u64> {
+    match fact {
+        Fact::Context(format::Context { created_ns, .. })
+        | Fact::Queue(format::Queue { created_ns, .. })
+        | Fact::Memory(format::Memory { created_ns, .. })
+        | Fact::Program(format::Program { created_ns, .. })
+        | Fact::Kernel(format::Kernel { created_ns, .. }) => Some(*created_ns),
+        _ => None,
+    }
+}
+
 impl Catalog {
+    /// With `strict`, nothing was lost, and so an id that names nothing is an error.
     pub(crate) fn build(processes: Vec<ProcessFacts>, strict: bool) -> Result<Self, Malformed> {
         let mut catalog = Self::default();
         for process in processes {
@@ -43,41 +61,37 @@ impl Catalog {
         }
         catalog.builds.sort_by_key(|build| (build.process, build.begin_ns));
         catalog.label_devices();
+        catalog.label_kernels();
         Ok(catalog)
     }
 
     fn add_process(&mut self, mut source: ProcessFacts, strict: bool) -> Result<(), Malformed> {
         let index = ProcessIndex::new(self.processes.len());
-        let mut process = Process {
-            info: source.info,
-            shift_ns: source.shift_ns,
-            coverage: source.coverage,
-            pacing: Pacing::default(),
-            extras: None,
-            functions: Vec::new(),
-            objects: FxHashMap::default(),
-            stacks: FxHashMap::default(),
-            threads: FxHashMap::default(),
-        };
-        let (mut objects, mut released) = (BTreeMap::new(), FxHashMap::default());
-        let (mut threads, mut others) = (FxHashMap::default(), Vec::new());
+        let mut process =
+            Process { info: source.info, shift_ns: source.shift_ns, ..Process::default() };
+        let mut objects = BTreeMap::new();
+        let mut released_ns = FxHashMap::default();
+        let mut threads = FxHashMap::default();
+        let mut others = Vec::new();
         for fact in source.facts {
-            match (described_object(&fact), fact) {
-                (Some(id), fact) => drop(objects.insert(id, fact)),
-                (_, Fact::Functions(names)) => {
+            if let Some(id) = described_object(&fact) {
+                objects.insert(id, fact);
+                continue;
+            }
+            match fact {
+                Fact::Functions(names) => {
                     process.functions = names.into_iter().map(Arc::from).collect();
                 }
-                (_, Fact::Thread(thread)) => drop(threads.insert(thread.id, thread)),
-                (_, Fact::Released { id, at_ns }) => drop(released.insert(id, at_ns)),
-                (_, Fact::Stack { id, frames }) => {
-                    process.stacks.insert(id, self.stacks.push(frames));
+                Fact::Thread(thread) => _ = threads.insert(thread.id, thread),
+                Fact::Released { id, at_ns } => _ = released_ns.insert(id, at_ns),
+                Fact::Stack { id, frames } => {
+                    _ = process.stacks.insert(id, self.stacks.push(frames))
                 }
-                (_, fact) => {
-                    if let Fact::StuckCall { thread, .. } = fact {
-                        source.commands_by_thread.entry(thread).or_default();
-                    }
+                Fact::StuckCall { thread, .. } => {
+                    source.commands_by_thread.entry(thread).or_default();
                     others.push(fact);
                 }
+                _ => others.push(fact),
             }
         }
         for (id, commands) in source.commands_by_thread {
@@ -90,62 +104,73 @@ impl Catalog {
             let thread = Thread { process: index, os_id, name, first_command_id, commands };
             process.threads.insert(id, self.threads.push(thread));
         }
-        self.number_commands(&mut process);
-        process.pacing = source.pacing.resolve(Resolver { process: &process, strict });
         process.objects = self.number_objects(&objects);
-        process.number_kernel_uses();
-        process.note_lifetimes(&objects, &released);
-        let resolver = Resolver { process: &process, strict };
-        self.add_objects(index, resolver, objects, &released)?;
-        for fact in others {
-            self.add_happening(index, resolver, fact)?;
+
+        let ids = Resolver { process: &process, strict };
+        let first_device = self.devices.len();
+        let first_queue = self.queues.len();
+        let first_memory = self.memories.len();
+        let mut lifetimes = Vec::new();
+        for (id, fact) in objects {
+            let lifetime = |created_ns| Lifetime {
+                created_ns: ids.time(created_ns),
+                released_ns: released_ns.get(&id).map(|&at_ns| ids.time(at_ns)),
+            };
+            lifetimes.extend(process.object(id).zip(created_ns(&fact).map(lifetime)));
+            self.add_object(index, ids, fact, lifetime)?;
         }
-        self.processes.push(process);
+        self.link_devices(first_device)?;
+        self.mark_shared_cores(first_device, process.info.host_cpus);
+        for queue in &mut self.queues.items[first_queue..] {
+            queue.forwards |= queue.device.is_some_and(|device| self.devices[device].forwards);
+        }
+        for memory in self.memories.indexes().skip(first_memory) {
+            self.find_root(memory)?;
+        }
+        for fact in others {
+            self.add_build_or_stuck_call(index, ids, fact)?;
+        }
+        self.processes.push(Process { lifetimes, ..process });
         Ok(())
     }
 
     /// The index that each object is about to get, so that objects can name later ones.
     fn number_objects(&self, objects: &BTreeMap<ObjectId, Fact>) -> FxHashMap<ObjectId, Object> {
-        let mut added = FxHashMap::default();
+        fn after<I: TableIndex, T>(table: &Table<I, T>, earlier: usize) -> I {
+            I::new(table.len() + earlier)
+        }
+        let mut counts = FxHashMap::default();
         let numbered = objects.iter().map(|(&id, fact)| {
-            let earlier: &mut usize = added.entry(std::mem::discriminant(fact)).or_default();
-            *earlier += 1;
-            fn next<I: TableIndex, T>(table: &Table<I, T>, added: usize) -> I {
-                I::new(table.len() + added - 1)
-            }
+            let count: &mut usize = counts.entry(std::mem::discriminant(fact)).or_default();
             let object = match fact {
-                Fact::Platform(_) => Object::Platform(next(&self.platforms, *earlier)),
-                Fact::Device(_) => Object::Device(next(&self.devices, *earlier)),
-                Fact::Context(_) => Object::Context(next(&self.contexts, *earlier)),
-                Fact::Queue(_) => Object::Queue(next(&self.queues, *earlier)),
-                Fact::Memory(_) => Object::Memory(next(&self.memories, *earlier)),
-                Fact::Program(_) => Object::Program(next(&self.programs, *earlier)),
-                Fact::Kernel(_) => Object::Kernel(next(&self.kernels, *earlier)),
-                Fact::UserEvent { .. } => Object::UserEvent(next(&self.user_events, *earlier)),
+                Fact::Platform(_) => Object::Platform(after(&self.platforms, *count)),
+                Fact::Device(_) => Object::Device(after(&self.devices, *count)),
+                Fact::Context(_) => Object::Context(after(&self.contexts, *count)),
+                Fact::Queue(_) => Object::Queue(after(&self.queues, *count)),
+                Fact::Memory(_) => Object::Memory(after(&self.memories, *count)),
+                Fact::Program(_) => Object::Program(after(&self.programs, *count)),
+                Fact::Kernel(_) => Object::Kernel(after(&self.kernels, *count)),
+                Fact::UserEvent { .. } => Object::UserEvent(after(&self.user_events, *count)),
                 _ => Object::CommandBuffer,
             };
+            *count += 1;
             (id, object)
         });
         numbered.collect()
     }
 
-    fn add_objects(
+    /// `lifetime` gives the object's lifetime from the time at which it was made.
+    fn add_object(
         &mut self,
         process: ProcessIndex,
         ids: Resolver,
-        objects: BTreeMap<ObjectId, Fact>,
-        released: &FxHashMap<ObjectId, u64>,
+        fact: Fact,
+        lifetime: impl Fn(u64) -> Lifetime,
     ) -> Result<(), Malformed> {
-        let (first_device, first_queue) = (self.devices.len(), self.queues.len());
-        let mut views = Vec::new();
-        for (id, fact) in objects {
-            let lifetime = |created_ns| Lifetime {
-                created_ns: ids.time(created_ns),
-                released_ns: released.get(&id).map(|&at_ns| ids.time(at_ns)),
-            };
-            match fact {
-                Fact::Platform(platform) => drop(self.platforms.push(platform)),
-                Fact::Device(info) => drop(self.devices.push(Device {
+        match fact {
+            Fact::Platform(platform) => _ = self.platforms.push(platform),
+            Fact::Device(info) => {
+                self.devices.push(Device {
                     process,
                     platform: ids.platform(info.platform)?,
                     parent: ids.device(info.parent.unwrap_or_default())?,
@@ -156,11 +181,13 @@ impl Catalog {
                     shares_cores: false,
                     constant_stamps: false,
                     info,
-                })),
-                Fact::Context(context) => {
-                    self.contexts.push(Context { devices: ids.devices(&context.devices)? });
-                }
-                Fact::Queue(queue) => drop(self.queues.push(Queue {
+                });
+            }
+            Fact::Context(context) => {
+                self.contexts.push(Context { devices: ids.devices(&context.devices)? });
+            }
+            Fact::Queue(queue) => {
+                self.queues.push(Queue {
                     process,
                     context: ids.context(queue.context)?,
                     device: ids.device(queue.device.unwrap_or_default())?,
@@ -168,50 +195,43 @@ impl Catalog {
                     profiling: queue.properties & format::Queue::PROFILING != 0,
                     forwards: queue.device.is_none(),
                     lifetime: lifetime(queue.created_ns),
-                })),
-                Fact::Memory(memory) => {
-                    let index = MemoryIndex::new(self.memories.len());
-                    let (parent, offset_bytes) = memory.parent.unwrap_or_default();
-                    let parent = ids.memory(parent)?;
-                    views.extend(parent.map(|_| index));
-                    self.memories.push(Memory {
-                        context: ids.context(memory.context)?,
-                        kind: memory.kind,
-                        flags: memory.flags,
-                        size_bytes: memory.size_bytes,
-                        root: parent.unwrap_or(index),
-                        root_offset_bytes: parent.map_or(0, |_| offset_bytes),
-                        lifetime: lifetime(memory.created_ns),
-                    });
-                }
-                Fact::Program(program) => drop(self.programs.push(Program {
-                    context: ids.context(program.context)?,
-                    content_hash: program.content_hash,
-                })),
-                Fact::Kernel(kernel) => drop(
-                    self.kernels.push(Kernel {
-                        name: kernel.name.into(),
-                        program: ids.program(kernel.program).ok().flatten(),
-                        parameters: kernel.parameters,
-                        group_multiples: (kernel.group_multiples.into_iter())
-                            .filter_map(|(device, multiple)| {
-                                Some((ids.device(device).ok()??, multiple))
-                            })
-                            .collect(),
-                    }),
-                ),
-                Fact::UserEvent { created_ns, .. } => {
-                    self.user_events.push(lifetime(created_ns));
-                }
-                _ => {}
+                });
             }
+            Fact::Memory(memory) => {
+                let index = MemoryIndex::new(self.memories.len());
+                let (parent, offset_bytes) = memory.parent.unwrap_or_default();
+                let parent = ids.memory(parent)?;
+                if parent == Some(index) {
+                    return Err(MEMORY_CYCLE);
+                }
+                self.memories.push(Memory {
+                    context: ids.context(memory.context)?,
+                    kind: memory.kind,
+                    flags: memory.flags,
+                    size_bytes: memory.size_bytes,
+                    root: parent.unwrap_or(index),
+                    root_offset_bytes: if parent.is_some() { offset_bytes } else { 0 },
+                    lifetime: lifetime(memory.created_ns),
+                });
+            }
+            Fact::Program(format::Program { context, content_hash, .. }) => {
+                self.programs.push(Program { context: ids.context(context)?, content_hash });
+            }
+            Fact::Kernel(kernel) => {
+                let multiples = kernel.group_multiples.into_iter();
+                let multiples = multiples
+                    .filter_map(|(device, multiple)| Some((ids.device(device).ok()??, multiple)));
+                self.kernels.push(Kernel {
+                    name: kernel.name.into(),
+                    program: ids.program(kernel.program).ok().flatten(),
+                    parameters: kernel.parameters,
+                    group_multiples: multiples.collect(),
+                });
+            }
+            Fact::UserEvent { created_ns, .. } => _ = self.user_events.push(lifetime(created_ns)),
+            _ => {}
         }
-        self.link_devices(first_device)?;
-        self.mark_shared_cores(first_device, ids.process.info.host_cpus);
-        for queue in &mut self.queues.items[first_queue..] {
-            queue.forwards |= queue.device.is_some_and(|device| self.devices[device].forwards);
-        }
-        views.into_iter().try_for_each(|view| self.find_root(view))
+        Ok(())
     }
 
     fn link_devices(&mut self, first_device: usize) -> Result<(), Malformed> {
@@ -243,24 +263,25 @@ impl Catalog {
         }
     }
 
-    fn find_root(&mut self, view: MemoryIndex) -> Result<(), Malformed> {
+    /// Moves the memory's `root` from its parent up to the object that owns the storage.
+    fn find_root(&mut self, index: MemoryIndex) -> Result<(), Malformed> {
         for _ in 0..MAX_NESTING {
-            let parent = self.memories[view].root;
+            let parent = self.memories[index].root;
             let Memory { root, root_offset_bytes, .. } = self.memories[parent];
-            if parent == view {
-                break;
-            }
             if root == parent {
                 return Ok(());
             }
-            let memory = &mut self.memories[view];
+            if root == index {
+                break;
+            }
+            let memory = &mut self.memories[index];
             memory.root = root;
             memory.root_offset_bytes = memory.root_offset_bytes.saturating_add(root_offset_bytes);
         }
-        Err(Malformed("its sub-buffers form a cycle"))
+        Err(MEMORY_CYCLE)
     }
 
-    fn add_happening(
+    fn add_build_or_stuck_call(
         &mut self,
         process: ProcessIndex,
         ids: Resolver,

@@ -5,68 +5,44 @@
 
 use std::collections::BTreeSet;
 
-use clscope_format::{
-    BuildInputs, EventId, Evidence, EvidenceRecord, Hole, HostRows, ObjectId, ReadError, Reader,
-    Rect, UnitClusters, UnseenFunction,
-};
+use clscope_format::{BuildInputs, Hole, HostRows, ObjectId, Rect, UnitClusters, UnseenFunction};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::conduct::Conduct;
+use super::source::Source;
 use super::{Catalog, Process};
 use crate::base::span::Span;
 use crate::base::table::{DeviceIndex, ProcessIndex};
 use crate::base::units;
 
-/// Times are the process's own, as in the file.
+/// Times are as in the file.
 #[derive(Debug, Default)]
-pub(crate) struct Coverage {
-    pub(super) conduct: Conduct,
+pub(super) struct Coverage {
     unseen_functions: BTreeSet<String>,
     /// Sorted.
     holes_ns: Vec<u64>,
-    /// By command: its `EventId` as it is read, and its id in the trace once the catalog is built.
+    /// By the command's id.
     host_rows: FxHashMap<u64, (u64, Rect)>,
     /// By the time at which the build began.
     build_inputs: FxHashMap<u64, Option<u64>>,
     units_per_cluster: FxHashMap<ObjectId, u32>,
 }
 
-/// A kind that fails its checksum is read as far as it goes, and noted in `is_damaged`.
-pub(super) fn each<E: Evidence>(
-    (reader, process): (&Reader, u32),
-    is_damaged: &mut bool,
-    mut add: impl FnMut(EvidenceRecord<E>),
-) -> Result<(), ReadError> {
-    for record in reader.evidence(process, ..) {
-        match record {
-            Ok(record) => add(record),
-            Err(ReadError::Damaged(_)) => *is_damaged = true,
-            Err(cause) => return Err(cause),
-        }
-    }
-    Ok(())
-}
-
 impl Coverage {
-    /// Also says whether part of it is damaged.
-    pub fn read(reader: &Reader, process: u32) -> Result<(Self, bool), ReadError> {
-        let (mut own, mut damaged, source) = (Self::default(), false, (reader, process));
-        each::<UnseenFunction>(source, &mut damaged, |record| {
-            own.unseen_functions.insert(units::shortened(&record.evidence.name, 80));
-        })?;
-        each::<Hole>(source, &mut damaged, |record| own.holes_ns.push(record.begin_ns))?;
-        each::<HostRows>(source, &mut damaged, |EvidenceRecord { evidence, .. }| {
-            own.host_rows.insert(evidence.command.0, (evidence.row_bytes, evidence.rect));
-        })?;
-        each::<BuildInputs>(source, &mut damaged, |record| {
-            own.build_inputs.insert(record.begin_ns, record.evidence.hash);
-        })?;
-        each::<UnitClusters>(source, &mut damaged, |EvidenceRecord { evidence, .. }| {
-            own.units_per_cluster.insert(evidence.device, evidence.units_per_cluster);
-        })?;
-        own.holes_ns.sort_unstable();
-        own.conduct = Conduct::read(source, &mut damaged)?;
-        Ok((own, damaged))
+    pub fn read(source: &Source) -> Self {
+        let unseen = source.evidence().map(|UnseenFunction { name }| units::shortened(&name, 80));
+        let host_rows = source.evidence().filter_map(|rows: HostRows| {
+            Some((source.command_id(rows.command)?, (rows.row_bytes, rows.rect)))
+        });
+        let inputs = source.records::<BuildInputs>();
+        let clusters = source.evidence::<UnitClusters>();
+        Self {
+            unseen_functions: unseen.collect(),
+            holes_ns: source.records::<Hole>().map(|hole| hole.begin_ns).sorted().collect(),
+            host_rows: host_rows.collect(),
+            build_inputs: inputs.map(|record| (record.begin_ns, record.evidence.hash)).collect(),
+            units_per_cluster: clusters.map(|told| (told.device, told.units_per_cluster)).collect(),
+        }
     }
 }
 
@@ -83,17 +59,13 @@ impl Process {
     /// Whether a call in this span may have ordered commands unseen.
     pub(crate) fn has_hole_in(&self, span: Span) -> bool {
         let holes_ns = &self.coverage.holes_ns;
-        let next = holes_ns.partition_point(|&ns| ns < self.own_ns(span.start_ns));
-        holes_ns.get(next).is_some_and(|&ns| ns <= self.own_ns(span.end_ns))
+        let next = holes_ns.partition_point(|&ns| ns < self.file_ns(span.start_ns));
+        holes_ns.get(next).is_some_and(|&ns| ns <= self.file_ns(span.end_ns))
     }
 
     /// A hash of the headers and constants of the build that began then; `None` if they are unknown.
     pub(crate) fn build_inputs(&self, begin_ns: i64) -> Option<u64> {
-        self.coverage.build_inputs.get(&self.own_ns(begin_ns)).copied().unwrap_or(Some(0))
-    }
-
-    pub(super) fn own_ns(&self, trace_ns: i64) -> u64 {
-        trace_ns.saturating_sub(self.shift_ns).max(0) as u64
+        self.coverage.build_inputs.get(&self.file_ns(begin_ns)).copied().unwrap_or(Some(0))
     }
 }
 
@@ -103,20 +75,12 @@ impl Catalog {
         self.processes[process].coverage.host_rows.get(&command_id).copied()
     }
 
-    /// Gives the commands in a process's coverage the ids that they have in the trace.
-    pub(super) fn number_commands(&self, process: &mut Process) {
-        let recorded = std::mem::take(&mut process.coverage.host_rows);
-        let numbered = recorded
-            .into_iter()
-            .filter_map(|(event, rows)| Some((self.id_of_command(process, EventId(event))?, rows)));
-        process.coverage.host_rows = numbered.collect();
-    }
-
     /// How many of the device's compute units share one work-group.
     pub(crate) fn units_per_cluster(&self, index: DeviceIndex) -> u32 {
-        /// On any of Intel's GPUs. With this many, we claim no launch too small that is not.
+        /// The most on any of Intel's GPUs. Assuming it never makes a launch look too small.
         const MOST_UNITS_PER_SUB_SLICE: u32 = 16;
-        let (device, info) = (&self.devices[index], &self.devices[index].info);
+        let device = &self.devices[index];
+        let info = &device.info;
         let told = self.processes[device.process].coverage.units_per_cluster.get(&info.id);
         let is_intels = info.kind == clscope_format::DeviceKind::Gpu
             && info.vendor.starts_with("Intel")

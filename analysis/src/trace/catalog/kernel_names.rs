@@ -3,11 +3,12 @@
 //! A mangled name is demangled, and loses its namespaces and parameters. Where two names would then
 //! look the same, or would after being cut to length, each keeps the part in which they differ.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Catalog;
@@ -24,7 +25,7 @@ const MAX_DEMANGLED_BYTES: usize = 16 << 10;
 
 /// The labels that are more than a name cut to length.
 #[derive(Debug, Default)]
-pub(crate) struct KernelNames(FxHashMap<Arc<str>, String>);
+pub(super) struct KernelNames(FxHashMap<Arc<str>, String>);
 
 struct Bounded(String);
 
@@ -37,9 +38,11 @@ impl fmt::Write for Bounded {
 
 /// A C++ kernel's name as its source spells it. `None` for a name that is not mangled.
 pub fn demangled(name: &str) -> Option<String> {
-    let is_mangled = name.starts_with("_Z") && name.len() <= MAX_DEMANGLED_BYTES;
-    let (symbol, mut text) =
-        (Symbol::new(is_mangled.then_some(name)?).ok()?, Bounded(String::new()));
+    if !name.starts_with("_Z") || name.len() > MAX_DEMANGLED_BYTES {
+        return None;
+    }
+    let symbol = Symbol::new(name).ok()?;
+    let mut text = Bounded(String::new());
     symbol.structured_demangle(&mut text, &DemangleOptions::new().no_return_type()).ok()?;
     // SYCL names a kernel by a type.
     Some(text.0.strip_prefix("typeinfo name for ").unwrap_or(&text.0).to_owned())
@@ -97,62 +100,70 @@ fn told_apart(texts: &[&str]) -> Vec<String> {
     let shared_chars =
         |other: &&str| texts[0].chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
     let shared = texts.iter().map(shared_chars).min().unwrap_or(0);
-    let word_chars = Vec::from_iter(texts[0].chars().take(shared))
-        .iter()
-        .rev()
-        .take_while(|c| c.is_alphanumeric())
-        .count();
+    let prefix = texts[0].chars().take(shared).collect_vec();
+    let word_chars = prefix.iter().rev().take_while(|c| c.is_alphanumeric()).count();
     let from = shared - word_chars.min(HEAD_CHARS / 2);
-    let label = |text: &&str| match from > HEAD_CHARS && text.chars().count() > LABEL_CHARS {
-        true => text
-            .chars()
-            .take(HEAD_CHARS)
-            .chain(['…'])
-            .chain(text.chars().skip(from).take(LABEL_CHARS))
-            .collect(),
-        false => text.to_string(),
+    let label = |text: &&str| {
+        if from <= HEAD_CHARS || text.chars().count() <= LABEL_CHARS {
+            return units::shortened(text, LABEL_CHARS);
+        }
+        let head = text.chars().take(HEAD_CHARS);
+        let tail = text.chars().skip(from).take(LABEL_CHARS);
+        units::shortened(&String::from_iter(head.chain(['…']).chain(tail)), LABEL_CHARS)
     };
-    texts.iter().map(|text| units::shortened(&label(text), LABEL_CHARS)).collect()
+    texts.iter().map(label).collect()
+}
+
+/// A kernel's name as recorded, demangled, and demangled without its scopes.
+struct Spellings<'a> {
+    name: &'a Arc<str>,
+    full: Option<String>,
+    short: String,
+}
+
+/// Different labels for kernels whose short names look the same.
+fn distinct_labels(group: &[Spellings]) -> Vec<String> {
+    let shorts = told_apart(&group.iter().map(|kernel| kernel.short.as_str()).collect_vec());
+    if shorts.iter().all_unique() {
+        return shorts;
+    }
+    let fulls = group.iter().map(|kernel| kernel.full.as_deref().unwrap_or(kernel.name));
+    let fulls = told_apart(&fulls.collect_vec());
+    if fulls.iter().all_unique() {
+        return fulls;
+    }
+    let cut = shorts.iter().map(|label| units::shortened(label, LABEL_CHARS - 4));
+    cut.zip(1..).map(|(label, number)| format!("{label} #{number}")).collect()
 }
 
 impl KernelNames {
-    pub(super) fn of<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Self {
-        let mut alike = BTreeMap::<String, Vec<_>>::new();
-        for name in BTreeSet::from_iter(names) {
+    fn of<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Self {
+        let spellings = BTreeSet::from_iter(names).into_iter().map(|name| {
             let full = demangled(name);
             let short = full.as_deref().map_or_else(|| name.to_string(), without_scopes);
-            alike
-                .entry(units::shortened(&short, LABEL_CHARS))
-                .or_default()
-                .push((name, full, short));
-        }
+            (units::shortened(&short, LABEL_CHARS), Spellings { name, full, short })
+        });
         let mut labels = FxHashMap::default();
-        for (label, group) in alike {
-            if let [(name, full, _)] = &group[..] {
-                labels.extend(full.as_ref().map(|_| (Arc::clone(name), label)));
-                continue;
+        for (label, group) in spellings.into_group_map() {
+            let names = group.iter().map(|kernel| Arc::clone(kernel.name));
+            if group.len() > 1 {
+                labels.extend(names.zip(distinct_labels(&group)));
+            } else if group[0].full.is_some() {
+                labels.extend(names.zip([label]));
             }
-            let shorts = Vec::from_iter(group.iter().map(|(.., short)| short.as_str()));
-            let fulls =
-                Vec::from_iter(group.iter().map(|(name, full, _)| full.as_deref().unwrap_or(name)));
-            let are_distinct = |all: &Vec<String>| BTreeSet::from_iter(all).len() == all.len();
-            let numbered = |(number, label): (usize, String)| {
-                format!("{} #{}", units::shortened(&label, LABEL_CHARS - 4), number + 1)
-            };
-            let distinct = [told_apart(&shorts), told_apart(&fulls)].into_iter().find(are_distinct);
-            let distinct = distinct.unwrap_or_else(|| {
-                told_apart(&shorts).into_iter().enumerate().map(numbered).collect()
-            });
-            labels.extend(group.iter().map(|(name, ..)| Arc::clone(name)).zip(distinct));
         }
         Self(labels)
     }
 }
 
 impl Catalog {
+    pub(super) fn label_kernels(&mut self) {
+        self.kernel_names = KernelNames::of(self.kernels.iter().map(|kernel| &kernel.name));
+    }
+
     /// How a kernel of this name is shown. Printable and short.
     pub fn kernel_name_label(&self, name: &str) -> String {
-        let label = self.extras().kernel_names.0.get(name);
+        let label = self.kernel_names.0.get(name);
         label.cloned().unwrap_or_else(|| units::shortened(name, PLAIN_CHARS))
     }
 }

@@ -2,10 +2,9 @@
 
 use clscope_format::MemoryKind;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 use super::Catalog;
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, KernelIndex, MemoryIndex, ThreadIndex};
 use crate::base::units;
 
 const MAX_NAME_CHARS: usize = 80;
@@ -18,10 +17,9 @@ impl Catalog {
             "" => "unnamed device".to_owned(),
             name => units::shortened(name, MAX_NAME_CHARS),
         });
-        let mut counts = FxHashMap::<&str, u32>::default();
-        names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+        let counts = names.iter().counts();
         for (index, name) in names.entries() {
-            let shared = counts[name.as_str()] > 1;
+            let shared = counts[name] > 1;
             self.devices[index].label =
                 if shared { format!("{name} #{}", index.0) } else { name.clone() };
         }
@@ -45,11 +43,13 @@ impl Catalog {
             MemoryKind::Svm => "SVM block",
             MemoryKind::UsmHost | MemoryKind::UsmDevice | MemoryKind::UsmShared => "USM block",
         };
-        let (numbered, size) = (format!("{noun} {}", index.0), units::bytes(memory.size_bytes));
+        let numbered = format!("{noun} {}", index.0);
+        let size = units::bytes(memory.size_bytes);
         let line = self.memory_stack(index).and_then(|stack| self.source_line(stack));
         let name = self.memory_name(index).map(|name| units::shortened(name, MAX_PARAMETER_CHARS));
         let (name, number) = match name {
-            Some(name) => (name, self.memory_has_twin(index).then_some(numbered)),
+            Some(name) if self.memory_has_twin(index) => (name, Some(numbered)),
+            Some(name) => (name, None),
             None if line.is_some() => (numbered, None),
             None => return numbered,
         };
@@ -58,5 +58,25 @@ impl Catalog {
 
     pub(crate) fn kernel_label(&self, kernel: KernelIndex) -> String {
         self.kernel_name_label(&self.kernels[kernel].name)
+    }
+
+    /// `thread 1 (worker)`, with its process where there are several: for sentences.
+    pub(crate) fn thread_phrase(&self, index: ThreadIndex) -> String {
+        let name = units::shortened(&self.threads[index].name, 24);
+        let name = if name.is_empty() { name } else { format!(" ({name})") };
+        match self.processes.len() {
+            1 => format!("thread {}{name}", index.0),
+            _ => format!("thread {}{name} of process {}", index.0, self.process_of(index).info.pid),
+        }
+    }
+
+    /// ``argument 2 (`out`)``: for sentences.
+    pub(crate) fn argument_phrase(&self, kernel: KernelIndex, index: usize) -> String {
+        match self.kernels[kernel].parameters.get(index).map(|parameter| &*parameter.name) {
+            None | Some("") => format!("argument {index}"),
+            Some(name) => {
+                format!("argument {index} (`{}`)", units::shortened(name, MAX_PARAMETER_CHARS))
+            }
+        }
     }
 }

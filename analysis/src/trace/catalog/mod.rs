@@ -8,27 +8,34 @@ mod kernel_names;
 mod labels;
 mod pacing;
 mod resolver;
+mod source;
 mod title;
 mod user_frame;
 
 use std::sync::Arc;
 
-use clscope_format as format;
+use clscope_format::{self as format, EventId, ReadError, Reader};
 use rustc_hash::FxHashMap;
 
-pub(crate) use build::ProcessFacts;
-pub(crate) use conduct::{HeldEvents, OverwrittenArgument};
-pub(crate) use coverage::Coverage;
-pub(crate) use extras::{Blocks, Extras, Likeness, Source};
-pub use extras::{FoldedCalls, HostFunctions, KernelResources, NamedRange};
-pub use kernel_names::demangled;
-pub use pacing::PollRun;
-pub(crate) use pacing::{Pacing, PacingRecords};
-pub(crate) use resolver::Resolver;
-pub(crate) use user_frame::SiteCosts;
-pub use user_frame::{CallSite, SourceSite};
-
-use crate::base::table::*;
+pub(crate) use self::build::ProcessFacts;
+use self::conduct::Conduct;
+pub(crate) use self::conduct::{HeldEvents, OverwrittenArgument};
+use self::coverage::Coverage;
+use self::extras::Extras;
+pub(crate) use self::extras::{Blocks, Likeness};
+pub use self::extras::{FoldedCalls, HostFunctions, KernelResources, NamedRange};
+use self::kernel_names::KernelNames;
+pub use self::kernel_names::demangled;
+use self::pacing::Pacing;
+pub(crate) use self::resolver::Resolver;
+use self::source::Source;
+pub(crate) use self::user_frame::SiteCosts;
+pub use self::user_frame::{CallSite, SourceSite};
+use crate::base::span::Span;
+use crate::base::table::{
+    ContextIndex, DeviceIndex, KernelIndex, MemoryIndex, PlatformIndex, ProcessIndex, ProgramIndex,
+    QueueIndex, StackIndex, Table, ThreadIndex, UserEventIndex,
+};
 use crate::trace::clock::ClockFit;
 
 #[derive(Debug, Default)]
@@ -50,6 +57,8 @@ pub struct Catalog {
     pub stuck_calls: Vec<StuckCall>,
     /// How each program that `record` started ended.
     pub exits: Vec<format::Exit>,
+    kernel_names: KernelNames,
+    extras: Extras,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,15 +67,22 @@ pub struct Lifetime {
     pub released_ns: Option<i64>,
 }
 
-#[derive(Debug)]
+impl Lifetime {
+    /// It never ends for an object that was not released.
+    pub(crate) fn span(self) -> Span {
+        Span::new(self.created_ns, self.released_ns.unwrap_or(i64::MAX))
+    }
+}
+
+#[derive(Debug, Default)]
 pub struct Process {
     pub info: format::Process,
     /// Added to the process's host times, this gives the trace's clock.
     pub(crate) shift_ns: i64,
-    pub(crate) coverage: Coverage,
     pub(crate) pacing: Pacing,
-    /// Of the whole trace, and only in its first process.
-    pub(crate) extras: Option<Box<Extras>>,
+    coverage: Coverage,
+    conduct: Conduct,
+    lifetimes: Vec<(Object, Lifetime)>,
     pub(crate) functions: Vec<Arc<str>>,
     pub(crate) objects: FxHashMap<format::ObjectId, Object>,
     pub(crate) stacks: FxHashMap<format::StackId, StackIndex>,
@@ -77,6 +93,25 @@ impl Process {
     /// When the trace's clock read 0, in nanoseconds since 1970 on this process's wall clock.
     pub fn wall_origin_ns(&self) -> i64 {
         (self.info.wall_ns.wrapping_sub(self.info.monotonic_ns) as i64).wrapping_sub(self.shift_ns)
+    }
+
+    /// A time of the trace, as this process's records have it in the file.
+    fn file_ns(&self, trace_ns: i64) -> u64 {
+        trace_ns.saturating_sub(self.shift_ns).max(0) as u64
+    }
+
+    pub(crate) fn object(&self, id: format::ObjectId) -> Option<Object> {
+        self.objects.get(&id).copied()
+    }
+
+    /// Of its contexts, queues, memory objects, programs and kernels.
+    pub(crate) fn lifetimes(&self) -> &[(Object, Lifetime)] {
+        &self.lifetimes
+    }
+
+    /// Resolves an id that names nothing to `None`, and not to an error.
+    pub(crate) fn lenient_ids(&self) -> Resolver<'_> {
+        Resolver { process: self, strict: false }
     }
 }
 
@@ -120,7 +155,7 @@ pub struct Device {
     pub(crate) shares_cores: bool,
     /// The driver gives every command the same timestamps.
     pub(crate) constant_stamps: bool,
-    /// Its ids are the file's own, and mean nothing here.
+    /// The ids in it are those of the file, and are no indexes.
     pub info: format::Device,
 }
 
@@ -199,6 +234,53 @@ pub struct StuckCall {
 }
 
 impl Catalog {
+    /// Reads a process's evidence from its file. `calls` has the spans of its threads' calls. Returns
+    /// false where a part is damaged. [`Self::finish_evidence`] must follow the last process.
+    pub(crate) fn read_evidence(
+        &mut self,
+        process: ProcessIndex,
+        file: &Reader,
+        number_in_file: u32,
+        calls: &[(ThreadIndex, Span)],
+    ) -> Result<bool, ReadError> {
+        let mut extras = std::mem::take(&mut self.extras);
+        let source = Source::new(self, process, file, number_in_file);
+        extras.read(&source, calls);
+        let coverage = Coverage::read(&source);
+        let conduct = Conduct::read(&source);
+        let pacing = Pacing::read(&source, calls);
+        let is_intact = source.finish()?;
+        self.extras = extras;
+        let process = &mut self.processes[process];
+        process.coverage = coverage;
+        process.conduct = conduct;
+        process.pacing = pacing;
+        Ok(is_intact)
+    }
+
+    pub(crate) fn id_of_command(&self, process: &Process, event: EventId) -> Option<u64> {
+        let (thread, ordinal) = event.as_command()?;
+        let thread = &self.threads[*process.threads.get(&thread)?];
+        (ordinal < thread.commands).then(|| thread.first_command_id + ordinal)
+    }
+
+    pub(crate) fn process_of(&self, thread: ThreadIndex) -> &Process {
+        &self.processes[self.threads[thread].process]
+    }
+
+    /// How many objects that own storage were alive then in the device's contexts, and their bytes.
+    pub(crate) fn live_memory(&self, device: DeviceIndex, at_ns: i64) -> (u64, u64) {
+        let has_device = self.contexts.map(|context| context.devices.contains(&device));
+        let live = self.memories.entries().filter(|&(index, memory)| {
+            memory.root == index
+                && memory.context.is_some_and(|context| has_device[context])
+                && memory.lifetime.span().contains(at_ns)
+        });
+        live.fold((0, 0), |(count, bytes), (_, memory)| {
+            (count + 1, memory.size_bytes.saturating_add(bytes))
+        })
+    }
+
     /// The device and the devices that it was split from, innermost first.
     pub fn ancestry(&self, device: DeviceIndex) -> impl Iterator<Item = DeviceIndex> {
         std::iter::successors(Some(device), |&device| self.devices[device].parent)

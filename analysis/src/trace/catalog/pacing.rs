@@ -1,13 +1,12 @@
 //! Where the recorder saved effort: the stretches of a budget, the recorded part of a run, and the
 //! runs of status polls that it folded.
 
-use clscope_format::{
-    ChunkHeader, Polls, ReadError, Reader, RecordedPart, Spending, Stretch, ThreadId,
-};
+use clscope_format::{Polls, RecordedPart, Spending, Stretch};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::coverage::each;
-use super::{Catalog, Process, Resolver};
+use super::source::Source;
+use super::{Catalog, Process};
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{ProcessIndex, ThreadIndex};
 
@@ -17,17 +16,6 @@ pub struct PollRun {
     pub span: Span,
     /// These calls are in no [`crate::Run`].
     pub count: u64,
-}
-
-/// As the file has them, on the process's own clock.
-#[derive(Default)]
-pub(crate) struct PacingRecords {
-    /// From the process's first recorded call to its last.
-    calls_ns: (u64, u64),
-    stretches: Vec<(u64, Stretch)>,
-    spending: Option<(u64, Spending)>,
-    part: Option<RecordedPart>,
-    polls: Vec<(ThreadId, u64, u64, u64)>,
 }
 
 #[derive(Debug, Default)]
@@ -40,61 +28,51 @@ pub(crate) struct Pacing {
     polls: FxHashMap<ThreadIndex, Vec<PollRun>>,
 }
 
-impl PacingRecords {
-    /// Also says whether part of them is damaged.
-    pub fn read<'a>(
-        source: (&Reader, u32),
-        calls: impl Iterator<Item = &'a ChunkHeader>,
-    ) -> Result<(Self, bool), ReadError> {
-        let calls_ns = calls.map(|chunk| (chunk.first_ns, chunk.last_ns));
-        let calls_ns = calls_ns.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
-        let (mut own, mut damaged) = (Self { calls_ns, ..Self::default() }, false);
-        each::<Stretch>(source, &mut damaged, |record| {
-            own.stretches.push((record.begin_ns, record.evidence));
-        })?;
-        each::<Spending>(source, &mut damaged, |record| {
-            if own.spending.is_none_or(|(at_ns, _)| at_ns <= record.begin_ns) {
-                own.spending = Some((record.begin_ns, record.evidence));
-            }
-        })?;
-        each::<RecordedPart>(source, &mut damaged, |record| own.part = Some(record.evidence))?;
-        each::<Polls>(source, &mut damaged, |record| {
-            own.polls.push((record.thread, record.begin_ns, record.end_ns, record.evidence.count));
-        })?;
-        Ok((own, damaged))
-    }
-
-    pub(super) fn resolve(mut self, ids: Resolver) -> Pacing {
-        let calls = Span::new(ids.time(self.calls_ns.0), ids.time(self.calls_ns.1));
-        self.stretches.sort_by_key(|&(begin_ns, _)| begin_ns);
-        let ends_ns = self.stretches.iter().skip(1).map(|&(begin_ns, _)| ids.time(begin_ns));
-        let mut start_ns = calls.start_ns;
-        let stretches = self.stretches.iter().zip(ends_ns.chain([calls.end_ns]));
-        let stretches = stretches.filter_map(|(&(_, stretch), end_ns)| {
-            let span = Span::new(start_ns, end_ns).clip(calls);
-            start_ns = span.end_ns;
-            (!span.is_empty()).then_some((span, stretch))
-        });
-
-        let mut polls = FxHashMap::<_, Vec<PollRun>>::default();
-        self.polls.sort_unstable();
-        for (thread, begin_ns, end_ns, count) in self.polls {
-            let Some(&thread) = ids.process.threads.get(&thread) else { continue };
-            let own = polls.entry(thread).or_default();
-            let free = Span::new(own.last().map_or(0, |last| last.span.end_ns), i64::MAX);
-            let span = Span::new(ids.time(begin_ns), ids.time(end_ns)).clip(free);
-            // A long run is written in pieces.
-            match own.last_mut().filter(|last| last.span.end_ns == span.start_ns) {
-                Some(last) => {
-                    (last.span.end_ns, last.count) =
-                        (span.end_ns, last.count.saturating_add(count));
-                }
-                None => own.push(PollRun { span, count }),
-            }
+impl Pacing {
+    pub(super) fn read(source: &Source, calls: &[(ThreadIndex, Span)]) -> Self {
+        let calls = calls.iter().map(|&(_, span)| span).reduce(Span::hull).unwrap_or_default();
+        let spending = source.records().max_by_key(|record| record.begin_ns);
+        Self {
+            calls,
+            stretches: stretches(source, calls),
+            spending: spending.map(|latest| latest.evidence),
+            part: source.evidence().last(),
+            polls: poll_runs(source),
         }
-        let spending = self.spending.map(|(_, spending)| spending);
-        Pacing { calls, stretches: stretches.collect(), spending, part: self.part, polls }
     }
+}
+
+/// Each stretch lasts until the next begins, and together they cover `calls`.
+fn stretches(source: &Source, calls: Span) -> Vec<(Span, Stretch)> {
+    let records = source.records().sorted_by_key(|record| record.begin_ns).collect_vec();
+    let ends_ns = records.iter().skip(1).map(|next| source.ids.time(next.begin_ns));
+    let mut start_ns = calls.start_ns;
+    let mut stretches = Vec::new();
+    for (record, end_ns) in records.iter().zip(ends_ns.chain([calls.end_ns])) {
+        let span = Span::new(start_ns, end_ns).clip(calls);
+        start_ns = span.end_ns;
+        if !span.is_empty() {
+            stretches.push((span, record.evidence));
+        }
+    }
+    stretches
+}
+
+fn poll_runs(source: &Source) -> FxHashMap<ThreadIndex, Vec<PollRun>> {
+    let mut by_thread = FxHashMap::<_, Vec<PollRun>>::default();
+    for (thread, span, Polls { count }) in source.by_threads().sorted_by_key(|&(_, span, _)| span) {
+        let runs = by_thread.entry(thread).or_default();
+        let span = span.clip(Span::new(runs.last().map_or(0, |last| last.span.end_ns), i64::MAX));
+        match runs.last_mut() {
+            // A long run is written in pieces.
+            Some(last) if last.span.end_ns == span.start_ns => {
+                last.span.end_ns = span.end_ns;
+                last.count = last.count.saturating_add(count);
+            }
+            _ => runs.push(PollRun { span, count }),
+        }
+    }
+    by_thread
 }
 
 impl Process {
@@ -124,15 +102,14 @@ impl Catalog {
     /// The parts of `span` in which most of the process's commands were not timed.
     pub fn quiet_spans(&self, process: ProcessIndex, span: Span) -> impl Iterator<Item = Span> {
         let all = self.stretches(process);
-        let later = &all[all.partition_point(|(own, _)| own.end_ns <= span.start_ns)..];
-        let inside = later.iter().take_while(move |(own, _)| own.start_ns < span.end_ns);
-        inside.filter(|(_, kind)| *kind == Stretch::Quiet).map(move |(own, _)| own.clip(span))
+        let later = &all[all.partition_point(|(part, _)| part.end_ns <= span.start_ns)..];
+        let inside = later.iter().take_while(move |(part, _)| part.start_ns < span.end_ns);
+        inside.filter(|(_, kind)| *kind == Stretch::Quiet).map(move |(part, _)| part.clip(span))
     }
 
     /// In order of time.
     pub fn polls(&self, thread: ThreadIndex) -> &[PollRun] {
-        let process = &self.processes[self.threads[thread].process];
-        process.pacing.polls.get(&thread).map_or(&[], Vec::as_slice)
+        self.process_of(thread).pacing.polls.get(&thread).map_or(&[], Vec::as_slice)
     }
 
     /// For how much of `span` any thread was spinning on the status of events.

@@ -1,9 +1,15 @@
 //! Turns the ids and times of one process into the catalog's.
 
-use clscope_format::limits::MAX_TIME_NS;
-use clscope_format::{Malformed, ObjectId};
+use std::sync::Arc;
 
-use super::*;
+use clscope_format::limits::MAX_TIME_NS;
+use clscope_format::{Malformed, ObjectId, ThreadId};
+
+use super::{Object, Process};
+use crate::base::table::{
+    ContextIndex, DeviceIndex, KernelIndex, MemoryIndex, PlatformIndex, ProgramIndex, QueueIndex,
+    ThreadIndex, UserEventIndex,
+};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Resolver<'a> {
@@ -46,6 +52,11 @@ impl Resolver<'_> {
 
     pub(super) fn devices(&self, ids: &[ObjectId]) -> Result<Vec<DeviceIndex>, Malformed> {
         ids.iter().filter_map(|&id| self.device(id).transpose()).collect()
+    }
+
+    /// `None` for a thread that made no call.
+    pub(super) fn thread(&self, id: ThreadId) -> Option<ThreadIndex> {
+        self.process.threads.get(&id).copied()
     }
 
     pub(super) fn time(&self, host_ns: u64) -> i64 {

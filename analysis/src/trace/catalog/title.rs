@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use super::Catalog;
 use super::user_frame::file_name;
-use crate::base::table::*;
+use crate::base::table::ProcessIndex;
 use crate::base::units;
 
 const MAX_NAME_CHARS: usize = 80;
-/// They ask OpenCL for its devices, to describe the machine.
+/// Launchers show up in traces because they ask OpenCL for its devices, to describe the machine.
 const LAUNCHERS: [&str; 9] = [
     "mpirun",
     "mpiexec",
@@ -40,7 +40,7 @@ const INTERPRETERS: [(&[&str], &[&str]); 3] = [
     (&["ruby", "perl", "node", "julia", "lua", "luajit", "mono", "dotnet"], &["-I", "-r", "-t"]),
 ];
 
-/// From the user's program on.
+/// The command line without an interpreter and its options.
 fn users_part(command_line: &[String]) -> &[String] {
     let Some((program, mut rest)) = command_line.split_first() else { return command_line };
     let name =
@@ -78,15 +78,17 @@ impl Catalog {
     /// gives the run its title comes first: of those that enqueued anything, the earliest.
     pub fn users_processes(&self) -> Vec<ProcessIndex> {
         let mut enqueues = self.processes.map(|_| false);
-        self.threads.iter().for_each(|thread| enqueues[thread.process] |= thread.commands > 0);
+        for thread in self.threads.iter() {
+            enqueues[thread.process] |= thread.commands > 0;
+        }
         let is_launcher = |&process: &ProcessIndex| {
             let label = self.process_label(process);
             !enqueues[process] && LAUNCHERS.contains(&label.split('.').next().unwrap_or_default())
         };
-        let (launchers, mut own): (Vec<_>, Vec<_>) =
+        let (launchers, mut programs): (Vec<_>, Vec<_>) =
             self.processes.indexes().partition(is_launcher);
-        own.sort_by_key(|&process| Reverse(enqueues[process]));
-        if own.is_empty() { launchers } else { own }
+        programs.sort_by_key(|&process| Reverse(enqueues[process]));
+        if programs.is_empty() { launchers } else { programs }
     }
 }
 

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use clscope_format::{Frame, JAVA_MODULE, PYTHON_MODULE};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -20,7 +21,7 @@ use crate::base::units;
 
 const MAX_FUNCTION_CHARS: usize = 60;
 const MAX_PATH_CHARS: usize = 4096;
-/// A finding lists so many sites.
+/// A finding lists at most this many sites.
 const MAX_SITES: usize = 10;
 
 const INTERPRETER_MODULES: [&str; 2] = ["python", "libpython"];
@@ -140,7 +141,7 @@ impl SourceSite {
         Some(format!("{name}:{}", self.line?))
     }
 
-    /// That, or the function where the program has no line tables.
+    /// The file and line, or the function where the program has no line tables.
     pub fn brief(&self) -> Option<String> {
         self.file_and_line().or_else(|| self.function.clone())
     }
@@ -171,8 +172,12 @@ fn is_interpreter(frame: &Frame) -> bool {
 /// `None` for a frame that has no name.
 fn owner(frame: &Frame) -> Option<Owner> {
     let has_line = frame.file.is_some() && frame.line.is_some();
-    let function = frame.function.as_deref().map(plain_function).or(has_line.then(String::new))?;
-    let (module, file) = (file_name(&frame.module), frame.file.as_deref().unwrap_or_default());
+    if frame.function.is_none() && !has_line {
+        return None;
+    }
+    let function = frame.function.as_deref().map(plain_function).unwrap_or_default();
+    let module = file_name(&frame.module);
+    let file = frame.file.as_deref().unwrap_or_default();
     let is_among = |modules, files: &[&str], functions| {
         starts_with_any(module, modules)
             || files.iter().any(|part| file.contains(part))
@@ -187,30 +192,29 @@ fn owner(frame: &Frame) -> Option<Owner> {
         && file.starts_with('<')
         && file != "<stdin>"
         && !file.starts_with("<ipython");
-    Some(
-        if is_interpreter(frame)
-            || function == "_start"
-            || is_among(&RUNTIME_MODULES, &RUNTIME_FILES, &RUNTIME_FUNCTIONS)
-        {
-            Owner::Runtime
-        } else if is_among(&WRAPPER_MODULES, &WRAPPER_FILES, &WRAPPER_FUNCTIONS) {
-            Owner::Wrapper
-        } else if is_generated {
-            Owner::User
-        } else if is_installed(&frame.module) || is_installed(file) {
-            if has_line { Owner::InstalledWithLine } else { Owner::Installed }
-        } else if has_line {
-            Owner::UserWithLine
-        } else {
-            Owner::User
-        },
-    )
+    let is_runtime = is_interpreter(frame)
+        || function == "_start"
+        || is_among(&RUNTIME_MODULES, &RUNTIME_FILES, &RUNTIME_FUNCTIONS);
+    Some(if is_runtime {
+        Owner::Runtime
+    } else if is_among(&WRAPPER_MODULES, &WRAPPER_FILES, &WRAPPER_FUNCTIONS) {
+        Owner::Wrapper
+    } else if is_generated {
+        Owner::User
+    } else if is_installed(&frame.module) || is_installed(file) {
+        if has_line { Owner::InstalledWithLine } else { Owner::Installed }
+    } else if has_line {
+        Owner::UserWithLine
+    } else {
+        Owner::User
+    })
 }
 
 fn nearest(frames: &[Frame]) -> Option<(Owner, &Frame)> {
-    let mut owned = frames.iter().filter_map(|frame| Some((owner(frame)?, frame)));
-    let own_line = owned.clone().find(|&(owner, _)| owner == Owner::UserWithLine);
-    own_line.or_else(|| owned.by_ref().min_by_key(|&(owner, _)| owner))
+    let owned = frames.iter().filter_map(|frame| Some((owner(frame)?, frame)));
+    // Most stacks have a line of the user's near their top, which saves classing the rest.
+    let users_line = owned.clone().find(|&(owner, _)| owner == Owner::UserWithLine);
+    users_line.or_else(|| owned.min_by_key(|&(owner, _)| owner))
 }
 
 impl Catalog {
@@ -263,7 +267,20 @@ pub struct CallSite {
 
 /// Sums calls by where they were made.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct SiteCosts(FxHashMap<StackIndex, (u64, i64)>);
+pub(crate) struct SiteCosts(FxHashMap<StackIndex, Cost>);
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Cost {
+    count: u64,
+    ns: i64,
+}
+
+impl Cost {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.ns = self.ns.saturating_add(other.ns);
+    }
+}
 
 impl SiteCosts {
     pub fn stacks(&self) -> impl Iterator<Item = StackIndex> {
@@ -272,33 +289,31 @@ impl SiteCosts {
 
     pub fn add(&mut self, stack: Option<StackIndex>, cost_ns: i64) {
         if let Some(stack) = stack {
-            let (count, total_ns) = self.0.entry(stack).or_default();
-            (*count, *total_ns) = (*count + 1, total_ns.saturating_add(cost_ns));
+            self.0.entry(stack).or_default().add(Cost { count: 1, ns: cost_ns });
         }
     }
 
     /// The costliest first, and of equally costly ones the most frequent.
     pub fn ranked(&self, catalog: &Catalog) -> Vec<CallSite> {
-        let mut sums = BTreeMap::<SourceSite, (u64, i64)>::new();
-        for (&stack, &(count, cost_ns)) in &self.0 {
+        let mut sums = BTreeMap::<SourceSite, Cost>::new();
+        for (&stack, &cost) in &self.0 {
             if let Some(source) = catalog.source_site(stack) {
-                let sum = sums.entry(source).or_default();
-                *sum = (sum.0 + count, sum.1.saturating_add(cost_ns));
+                sums.entry(source).or_default().add(cost);
             }
         }
+        let sorted = sums.into_iter().sorted_by_key(|(_, cost)| Reverse((cost.ns, cost.count)));
         let sites =
-            sums.into_iter().map(|(source, (count, cost_ns))| CallSite { source, count, cost_ns });
-        let mut sites = Vec::from_iter(sites);
-        sites.sort_by_key(|site| Reverse((site.cost_ns, site.count)));
-        sites.truncate(MAX_SITES);
-        sites
+            sorted.map(|(source, cost)| CallSite { source, count: cost.count, cost_ns: cost.ns });
+        sites.take(MAX_SITES).collect()
     }
 }
 
 impl FromIterator<(Option<StackIndex>, i64)> for SiteCosts {
     fn from_iter<Calls: IntoIterator<Item = (Option<StackIndex>, i64)>>(calls: Calls) -> Self {
         let mut costs = Self::default();
-        calls.into_iter().for_each(|(stack, cost_ns)| costs.add(stack, cost_ns));
+        for (stack, cost_ns) in calls {
+            costs.add(stack, cost_ns);
+        }
         costs
     }
 }

@@ -30,9 +30,9 @@ pub(crate) struct Bases {
     bases: Vec<Base>,
 }
 
-fn offsets((raw, alive, _): &Witness) -> Span {
-    let (lowest, highest) =
-        (alive.start_ns - raw.queued.unwrap_or(raw.start), alive.end_ns - raw.end);
+fn offsets(command: &Witness) -> Span {
+    let lowest = command.least_offset_ns();
+    let highest = command.alive.end_ns - command.raw.end;
     Span::new(lowest.min(highest), lowest.max(highest))
 }
 
@@ -43,8 +43,8 @@ fn is_apart(lower: Span, higher: Span) -> bool {
 impl Bases {
     /// From commands close in time.
     pub fn of(mut commands: Vec<Witness>) -> Self {
-        commands.retain(Evidence::is_possible);
-        for (raw, alive, _) in &mut commands {
+        commands.retain(Witness::is_possible);
+        for Witness { raw, alive, .. } in &mut commands {
             // It cannot have been queued before its call, so its QUEUED is from another base.
             let longest_ns = alive.duration_ns().saturating_add(MIN_SEPARATION_NS);
             raw.queued.take_if(|queued| raw.end - *queued > longest_ns);
@@ -55,11 +55,10 @@ impl Bases {
             (!is_apart(whole, span) && !is_apart(span, whole)).then(|| whole.hull(span))
         });
         if let Some(offsets) = whole {
-            let (count, all) = (commands.len(), Evidence::of(commands));
-            return Self {
-                bases: vec![Base { offsets, commands: count, evidence: all.clone() }],
-                all,
-            };
+            let count = commands.len();
+            let all = Evidence::of(commands);
+            let base = Base { offsets, commands: count, evidence: all.clone() };
+            return Self { all, bases: vec![base] };
         }
         let mut sorted = commands.clone();
         sorted.sort_by_key(|command| offsets(command).start_ns);
@@ -101,8 +100,13 @@ impl Bases {
             is_same
         });
         // A clock that counts ticks seems to change its base all the time, but one line fits it.
-        let is_split = bases.len() > 1 && self.all.miss_ns() > MIN_SEPARATION_NS / 2;
-        let largest = bases.into_iter().filter(|_| is_split).max_by_key(|base| base.commands);
-        largest.map_or_else(|| self.all.clone(), |base| base.evidence)
+        if bases.len() <= 1 || self.all.miss_ns() <= MIN_SEPARATION_NS / 2 {
+            return self.all.clone();
+        }
+        bases
+            .into_iter()
+            .max_by_key(|base| base.commands)
+            .map(|base| base.evidence)
+            .unwrap_or_default()
     }
 }

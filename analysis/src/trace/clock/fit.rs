@@ -57,9 +57,31 @@ impl ClockFit {
     }
 }
 
-/// A command's stamps, the span from its enqueue call's begin to the sighting of its end, and the
-/// call's end.
-pub(super) type Witness = (RawTimes, Span, i64);
+/// One command, as the device and the host saw it.
+#[derive(Clone, Copy)]
+pub(crate) struct Witness {
+    pub raw: RawTimes,
+    /// From the begin of its enqueue call to when the host saw that it had ended.
+    pub alive: Span,
+    pub call_end_ns: i64,
+}
+
+impl Witness {
+    fn first_stamp(&self) -> i64 {
+        self.raw.queued.unwrap_or(self.raw.start)
+    }
+
+    /// Host time less device time is at least this, since no stamp is taken before the call.
+    pub(super) fn least_offset_ns(&self) -> i64 {
+        self.alive.start_ns - self.first_stamp()
+    }
+
+    /// Whether the command fits in the time that the host gave it.
+    pub(super) fn is_possible(&self) -> bool {
+        let alive_ns = self.alive.duration_ns();
+        self.raw.end - self.raw.start <= alive_ns + alive_ns / 100 + OUTLIER_NS
+    }
+}
 
 /// What commands prove about one clock. Upper bounds are kept mirrored, as lower bounds.
 #[derive(Clone, Debug, Default)]
@@ -74,22 +96,17 @@ fn mirrored((x, y): Point) -> Point {
 }
 
 impl Evidence {
-    /// Whether the command fits in the time that the host gave it.
-    pub(super) fn is_possible((raw, alive, _): &Witness) -> bool {
-        raw.end - raw.start <= alive.duration_ns() + alive.duration_ns() / 100 + OUTLIER_NS
-    }
-
     /// From possible commands, close in time.
     pub(super) fn of(mut commands: Vec<Witness>) -> Self {
         drop_outliers(&mut commands);
         let mut evidence = Self::default();
-        let first_stamp = |raw: &RawTimes| raw.queued.unwrap_or(raw.start);
-        let commands = commands.iter();
-        let begins = commands.clone().map(|(raw, alive, _)| (first_stamp(raw), alive.start_ns));
+        let begins = commands.iter().map(|command| (command.first_stamp(), command.alive.start_ns));
+        let ends =
+            commands.iter().filter_map(|command| Some((command.raw.queued?, command.call_end_ns)));
+        let sightings = commands.iter().map(|command| (command.raw.end, command.alive.end_ns));
         evidence.call_begins.add(begins);
-        let ends = commands.clone().filter_map(|&(raw, _, end_ns)| Some((raw.queued?, end_ns)));
         evidence.call_ends.add(ends.map(mirrored));
-        evidence.sightings.add(commands.map(|(raw, alive, _)| mirrored((raw.end, alive.end_ns))));
+        evidence.sightings.add(sightings.map(mirrored));
         evidence
     }
 
@@ -101,7 +118,8 @@ impl Evidence {
 
     /// By how much the best line misses the evidence.
     pub(super) fn miss_ns(&self) -> i64 {
-        let Some(bounds) = Bounds::tight(self).filter(|own| own.feasible_line().is_none()) else {
+        let Some(bounds) = Bounds::tight(self).filter(|bounds| bounds.feasible_line().is_none())
+        else {
             return 0;
         };
         let (bounds, (slope, _)) = bounds.fallback();
@@ -111,18 +129,18 @@ impl Evidence {
     /// The best line. Where the evidence of `family` fits one line, that line is used, so that
     /// devices which share a clock keep their exact order.
     pub fn fit(&self, family: &Self) -> Option<ClockFit> {
-        let own = Bounds::tight(self)?;
+        let tight = Bounds::tight(self)?;
         let shared = Bounds::tight(family).and_then(|family| {
             let (slope, offset) = family.feasible_line()?;
-            Some((slope, offset + family.height_at(slope, own.origin)))
+            Some((slope, offset + family.height_at(slope, tight.origin)))
         });
-        let (bounds, (slope, offset)) = match shared.or_else(|| own.feasible_line()) {
-            Some(line) => (own, line),
-            None => own.fallback(),
+        let (bounds, (slope, offset)) = match shared.or_else(|| tight.feasible_line()) {
+            Some(line) => (tight, line),
+            None => tight.fallback(),
         };
         let mut fit = ClockFit {
-            device_origin: own.origin.0,
-            host_origin_ns: own.origin.1.saturating_add(offset.ceil() as i64),
+            device_origin: tight.origin.0,
+            host_origin_ns: tight.origin.1.saturating_add(offset.ceil() as i64),
             drift: slope - 1.0,
             error_ns: (bounds.error(slope, offset).ceil() as i64).clamp(0, MAX_TIME_NS as i64),
             last_end_ns: 0,
@@ -130,21 +148,21 @@ impl Evidence {
         // A coarse tick rounds both the stamps that bound the line and the one that is placed on it.
         let rounding_ns = fit.tick_ns().map_or(0, |tick_ns| (2.0 * tick_ns).ceil() as i64);
         fit.error_ns = (fit.error_ns + rounding_ns).min(MAX_TIME_NS as i64);
-        fit.last_end_ns = fit.host_ns(own.last_stamp());
+        fit.last_end_ns = fit.host_ns(tight.last_stamp());
         Some(fit)
     }
 }
 
 /// Drops the odd command whose stamps would drag the whole device's line away.
 fn drop_outliers(commands: &mut Vec<Witness>) {
-    let offset_ns = |(raw, alive, _): &Witness| alive.start_ns - raw.queued.unwrap_or(raw.start);
+    let offset_ns = Witness::least_offset_ns;
     let step = commands.len().div_ceil(64).max(1);
     let mut sample: Vec<_> = commands.iter().step_by(step).copied().collect();
     sample.sort_by_key(offset_ns);
     let Some(typical) = sample.get(sample.len() / 2) else { return };
     let agrees = |command: &Witness| {
-        let drift_ns = (command.1.start_ns - typical.1.start_ns).abs() / 1000;
-        let allowed_ns = command.1.duration_ns().max(typical.1.duration_ns()) + drift_ns;
+        let drift_ns = (command.alive.start_ns - typical.alive.start_ns).abs() / 1000;
+        let allowed_ns = command.alive.duration_ns().max(typical.alive.duration_ns()) + drift_ns;
         offset_ns(command).abs_diff(offset_ns(typical)) <= (allowed_ns + OUTLIER_NS) as u64
     };
     // Where many disagree, the clock does not count nanoseconds, and all of them are needed.
@@ -231,8 +249,8 @@ impl<'a> Bounds<'a> {
         (self.room(slope) >= 0.0).then(|| self.line(slope))
     }
 
-    /// For a driver that stamps QUEUED late or counts ticks, or a clock that wanders. Whatever
-    /// else gives, no command starts before its call.
+    /// For a driver that stamps QUEUED late or counts ticks, or a clock that wanders. The line may
+    /// break any other bound, but lets no command start before its call.
     fn fallback(self) -> (Self, (f64, f64)) {
         let loose = Self { trust_queued: false, ..self };
         let tick_ns = self.roomiest_slope(1.0, MAX_TICK_NS);

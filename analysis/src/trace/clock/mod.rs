@@ -12,6 +12,6 @@ mod stamps;
 
 pub(crate) use bases::Bases;
 pub use fit::ClockFit;
-pub(crate) use fit::Evidence;
+pub(crate) use fit::{Evidence, Witness};
 pub use stamps::NoTime;
 pub(crate) use stamps::RawTimes;

@@ -60,18 +60,22 @@ impl RawTimes {
     const PLACEHOLDER_LIMIT: u64 = 16;
 
     pub fn of(completion: &Completion) -> Result<Self, NoTime> {
+        if completion.status != 0 {
+            return Err(NoTime::Failed);
+        }
         let [queued, submit, start, end] = match completion.stamps {
-            _ if completion.status != 0 => return Err(NoTime::Failed),
             Stamps::Refused => return Err(NoTime::Refused),
             Stamps::Untouched => return Err(NoTime::Untouched),
             Stamps::Read(stamps) => stamps,
         };
-        match () {
-            _ if start == 0 || end == 0 => return Err(NoTime::Zero),
-            _ if end < start => return Err(NoTime::Reversed),
-            _ if end < Self::PLACEHOLDER_LIMIT => return Err(NoTime::Constant),
-            _ if end >= MAX_TIME_NS => return Err(NoTime::Impossible),
-            _ => {}
+        if start == 0 || end == 0 {
+            return Err(NoTime::Zero);
+        } else if end < start {
+            return Err(NoTime::Reversed);
+        } else if end < Self::PLACEHOLDER_LIMIT {
+            return Err(NoTime::Constant);
+        } else if end >= MAX_TIME_NS {
+            return Err(NoTime::Impossible);
         }
         let queued = (1..=start).contains(&queued).then_some(queued);
         let submit = (queued.unwrap_or(1)..=start).contains(&submit).then_some(submit);

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_format::{Fingerprint, Fingerprinted, ReadError};
+use clscope_format::{Fingerprint, Fingerprinted};
 use rustc_hash::FxHashMap;
 
-use super::Source;
 use crate::base::table::MemoryIndex;
 use crate::trace::catalog::Catalog;
+use crate::trace::catalog::source::Source;
 
 /// 256 TiB, as for a command.
 const MAX_BYTES: u64 = 1 << 48;
@@ -55,38 +55,48 @@ impl Blocks {
 
     /// The bytes and the hash of the block that holds this byte.
     fn block_at(&self, byte: u64) -> Option<(Range<u64>, u64)> {
-        let number = (byte < self.bytes).then(|| (byte + self.lead_bytes) / self.block_bytes)?;
+        if byte >= self.bytes {
+            return None;
+        }
+        let number = (byte + self.lead_bytes) / self.block_bytes;
         let edge = |number: u64| {
             (number * self.block_bytes).saturating_sub(self.lead_bytes).min(self.bytes)
         };
         Some((edge(number)..edge(number + 1), self.hashes[number as usize]))
     }
 
-    /// Compares the blocks that lie wholly `within` a range. That range and the two `starts`, which
-    /// say where each one's first byte lies, are all addresses or all offsets in one object.
+    /// Compares the blocks that lie wholly `within` a range. `start` and `earlier_start` say where
+    /// each one's first byte lies. All three are addresses, or all are offsets in one object.
     pub fn compare(
         &self,
         earlier: &Self,
-        [own_start, earlier_start]: [u64; 2],
+        [start, earlier_start]: [u64; 2],
         within: Range<u64>,
     ) -> Likeness {
-        let (mut likeness, mut was_changed) = (Likeness::default(), false);
-        let wanted = within.start.saturating_sub(own_start)..within.end.saturating_sub(own_start);
+        let wanted = within.start.saturating_sub(start)..within.end.saturating_sub(start);
+        let earlier_hash = |block: &Range<u64>| {
+            let there = start.saturating_add(block.start).checked_sub(earlier_start)?;
+            let (other, hash) = earlier.block_at(there)?;
+            (other == (there..there + (block.end - block.start))).then_some(hash)
+        };
+        let mut likeness = Likeness::default();
+        let mut was_changed = false;
         let mut next = wanted.start;
-        while let Some((own, hash)) = self.block_at(next).filter(|(own, _)| own.end <= wanted.end) {
-            let length = own.end - own.start;
-            let there = own_start.saturating_add(own.start).checked_sub(earlier_start);
-            let other = there.filter(|_| own.start >= wanted.start).and_then(|there| {
-                earlier.block_at(there).filter(|(other, _)| *other == (there..there + length))
-            });
-            if let Some((_, other_hash)) = other {
-                let is_changed = other_hash != hash;
-                *if is_changed { &mut likeness.changed_bytes } else { &mut likeness.same_bytes } +=
-                    length;
-                likeness.changed_places += u64::from(is_changed && !was_changed);
-                was_changed = is_changed;
+        while let Some((block, hash)) = self.block_at(next)
+            && block.end <= wanted.end
+        {
+            next = block.end;
+            if block.start < wanted.start {
+                continue;
             }
-            next = own.end;
+            let Some(earlier_hash) = earlier_hash(&block) else { continue };
+            if hash == earlier_hash {
+                likeness.same_bytes += block.end - block.start;
+            } else {
+                likeness.changed_bytes += block.end - block.start;
+                likeness.changed_places += u64::from(!was_changed);
+            }
+            was_changed = hash != earlier_hash;
         }
         likeness
     }
@@ -109,68 +119,70 @@ pub(super) struct Fingerprints {
     carried: FxHashMap<u64, Arc<Blocks>>,
     changed_in_flight: FxHashMap<u64, u64>,
     /// For a read, whether its target held all the same bytes before.
-    was_no_news: FxHashMap<u64, bool>,
+    brought_nothing_new: FxHashMap<u64, bool>,
     initial: FxHashMap<MemoryIndex, Arc<Blocks>>,
 }
 
 impl Fingerprints {
-    pub fn read(&mut self, source: &mut Source) -> Result<(), ReadError> {
-        let (ids, id_of, mut seconds) = (source.ids(), source.command_ids(), Vec::new());
-        source.each(|_, _, fingerprint: Fingerprint| {
+    pub fn read(&mut self, source: &Source) {
+        // A transfer's second fingerprint is only compared with its first.
+        let mut seconds = Vec::new();
+        for fingerprint in source.evidence::<Fingerprint>() {
             let subject = fingerprint.subject;
-            let Some(blocks) = Blocks::checked(fingerprint) else { return };
+            let Some(blocks) = Blocks::checked(fingerprint) else { continue };
             match subject {
                 Fingerprinted::Sent(command) | Fingerprinted::Received(command) => {
-                    self.carried.extend(id_of(command).map(|id| (id, Arc::new(blocks))));
+                    self.carried
+                        .extend(source.command_id(command).map(|id| (id, Arc::new(blocks))));
                 }
                 Fingerprinted::SentAtEnd(command) | Fingerprinted::Overwritten(command) => {
-                    seconds.extend(id_of(command).map(|id| (id, subject, blocks)));
+                    seconds.extend(source.command_id(command).map(|id| (id, subject, blocks)));
                 }
                 Fingerprinted::Initial(memory) => {
-                    self.initial.extend(
-                        ids.memory(memory).ok().flatten().map(|own| (own, Arc::new(blocks))),
-                    );
+                    if let Ok(Some(memory)) = source.ids.memory(memory) {
+                        self.initial.insert(memory, Arc::new(blocks));
+                    }
                 }
-                _ => {}
             }
-        })?;
+        }
         for (id, subject, second) in seconds {
             let Some(first) = self.carried.get(&id) else { continue };
             if let Fingerprinted::SentAtEnd(_) = subject {
                 self.changed_in_flight.insert(id, second.compare_whole(first).changed_bytes);
             } else {
-                self.was_no_news.insert(id, second == **first);
+                self.brought_nothing_new.insert(id, second == **first);
             }
         }
-        Ok(())
     }
 }
 
 impl Catalog {
     pub(crate) fn has_fingerprints(&self) -> bool {
-        let own = &self.extras().fingerprints;
-        !own.carried.is_empty() || !own.initial.is_empty()
+        let fingerprints = &self.extras.fingerprints;
+        !fingerprints.carried.is_empty() || !fingerprints.initial.is_empty()
     }
 
     /// What a transfer carried, where that is known.
     pub(crate) fn fingerprint(&self, command_id: u64) -> Option<&Arc<Blocks>> {
-        let carried = self.extras().fingerprints.carried.get(&command_id);
-        carried.filter(|_| self.changed_in_flight(command_id).is_none_or(|bytes| bytes == 0))
+        if self.changed_in_flight(command_id).is_some_and(|bytes| bytes > 0) {
+            return None;
+        }
+        self.extras.fingerprints.carried.get(&command_id)
     }
 
     /// What `CL_MEM_COPY_HOST_PTR` put into an object.
     pub(crate) fn initial_fingerprint(&self, memory: MemoryIndex) -> Option<&Arc<Blocks>> {
-        self.extras().fingerprints.initial.get(&memory)
+        self.extras.fingerprints.initial.get(&memory)
     }
 
     /// How much of a non-blocking write's source, in whole blocks, the host changed between the call
     /// and the first moment at which it knew that the write had ended. `None` where that is unknown.
     pub fn changed_in_flight(&self, command_id: u64) -> Option<u64> {
-        self.extras().fingerprints.changed_in_flight.get(&command_id).copied()
+        self.extras.fingerprints.changed_in_flight.get(&command_id).copied()
     }
 
     /// Whether the target of a read held all that the read brought. `None` where that is unknown.
     pub(crate) fn brought_nothing_new(&self, command_id: u64) -> Option<bool> {
-        self.extras().fingerprints.was_no_news.get(&command_id).copied()
+        self.extras.fingerprints.brought_nothing_new.get(&command_id).copied()
     }
 }

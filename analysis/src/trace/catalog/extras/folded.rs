@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use clscope_format::ReadError;
-
-use super::Source;
 use crate::base::span::Span;
 use crate::base::table::ThreadIndex;
 use crate::trace::catalog::Catalog;
+use crate::trace::catalog::source::Source;
 
-/// It keeps the sums of a made-up file from overflowing.
+/// Keeps the sums of a made-up file from overflowing.
 const MAX_COUNT: u64 = 1 << 32;
 
 /// Calls of one function that are in no [`crate::Run`]. They count where their span starts.
@@ -23,28 +21,25 @@ pub struct FoldedCalls {
     pub total_ns: i64,
 }
 
-pub(super) fn read(all: &mut Vec<FoldedCalls>, source: &mut Source) -> Result<(), ReadError> {
-    let ids = source.ids();
-    source.each(|thread, span, own: clscope_format::FoldedCalls| {
-        all.extend(thread.map(|thread| FoldedCalls {
-            thread,
-            function: ids.function(own.function),
-            span,
-            count: own.count.min(MAX_COUNT),
-            total_ns: own.total_ns.min(span.duration_ns() as u64) as i64,
-        }));
+pub(super) fn read(source: &Source) -> impl Iterator<Item = FoldedCalls> {
+    source.by_threads::<clscope_format::FoldedCalls>().map(|(thread, span, calls)| FoldedCalls {
+        thread,
+        function: source.ids.function(calls.function),
+        span,
+        count: calls.count.min(MAX_COUNT),
+        total_ns: calls.total_ns.min(span.duration_ns() as u64) as i64,
     })
 }
 
 impl Catalog {
     /// Those that count for a span.
     pub fn folded_calls(&self, span: Span) -> &[FoldedCalls] {
-        let all = &self.extras().folded;
-        let before = |time_ns| all.partition_point(|own| own.span.start_ns < time_ns);
+        let all = &self.extras.folded;
+        let before = |time_ns| all.partition_point(|calls| calls.span.start_ns < time_ns);
         &all[before(span.start_ns)..before(span.end_ns.max(span.start_ns))]
     }
 
     pub(crate) fn folded_call_count(&self, span: Span) -> u64 {
-        self.folded_calls(span).iter().map(|own| own.count).sum()
+        self.folded_calls(span).iter().map(|calls| calls.count).sum()
     }
 }

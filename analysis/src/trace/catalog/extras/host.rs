@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use clscope_format::{HostSample, OwnWork, ReadError, Slept, ThreadWatched};
+use clscope_format::{HostSample, OwnWork, Slept, ThreadWatched};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Source;
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{StackIndex, ThreadIndex};
+use crate::trace::catalog::source::Source;
 use crate::trace::catalog::{Catalog, SourceSite};
 
-/// About 18 minutes. It keeps the sums of a made-up file from overflowing.
+/// About 18 minutes. Keeps the sums of a made-up file from overflowing.
 const MAX_WEIGHT_NS: u64 = 1 << 40;
 
 #[derive(Clone, Copy, Debug)]
@@ -35,45 +36,36 @@ struct OfThread {
 pub(super) struct HostEvidence(FxHashMap<ThreadIndex, OfThread>);
 
 impl HostEvidence {
-    pub fn read(&mut self, source: &mut Source) -> Result<(), ReadError> {
-        let (mut sleeps, mut own_work) =
-            (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        source.each(|thread, _, ThreadWatched| {
-            thread.into_iter().for_each(|thread| self.of(thread).is_watched = true);
-        })?;
-        source.each(|thread, pause, Slept { asleep_ns }| {
+    pub fn read(&mut self, source: &Source, calls: &[(ThreadIndex, Span)]) {
+        for (thread, _, ThreadWatched) in source.by_threads() {
+            self.of(thread).is_watched = true;
+        }
+        let sleeps = source.by_threads().map(|(thread, pause, Slept { asleep_ns })| {
             // The trace does not say when in the pause. A thread mostly wakes up to make its call.
             let asleep = Span::new(pause.end_ns.saturating_sub_unsigned(asleep_ns), pause.end_ns);
-            thread
-                .into_iter()
-                .for_each(|own| sleeps.entry(own).or_default().push(asleep.clip(pause)));
-        })?;
-        source.each(|thread, span, OwnWork| {
-            thread.into_iter().for_each(|thread| own_work.entry(thread).or_default().push(span));
-        })?;
-        let stacks = &source.ids().process.stacks;
-        source.each(|thread, span, HostSample { stack, weight_ns }| {
-            if let Some((thread, &stack)) = thread.zip(stacks.get(&stack)) {
-                let weight_ns = weight_ns.clamp(1, MAX_WEIGHT_NS);
-                self.of(thread).samples.push(Sample { at_ns: span.start_ns, stack, weight_ns });
-            }
-        })?;
-        sleeps
-            .into_iter()
-            .for_each(|(thread, spans)| self.of(thread).sleeps = SpanSet::union_of(spans));
-        own_work
-            .into_iter()
-            .for_each(|(thread, spans)| self.of(thread).own_work = SpanSet::union_of(spans));
-        Ok(())
-    }
-
-    pub fn finish(&mut self, calls: impl Iterator<Item = (ThreadIndex, Span)>) {
-        for (thread, span) in calls {
-            self.0
-                .entry(thread)
-                .and_modify(|own| own.calls = Some(own.calls.unwrap_or(span).hull(span)));
+            (thread, asleep.clip(pause))
+        });
+        for (thread, spans) in sleeps.into_group_map() {
+            self.of(thread).sleeps = SpanSet::union_of(spans);
         }
-        self.0.values_mut().for_each(|own| own.samples.sort_by_key(|sample| sample.at_ns));
+        let own_work = source.by_threads().map(|(thread, span, OwnWork)| (thread, span));
+        for (thread, spans) in own_work.into_group_map() {
+            self.of(thread).own_work = SpanSet::union_of(spans);
+        }
+        let samples =
+            source.by_threads().filter_map(|(thread, span, sample): (_, _, HostSample)| {
+                let stack = *source.ids.process.stacks.get(&sample.stack)?;
+                let weight_ns = sample.weight_ns.clamp(1, MAX_WEIGHT_NS);
+                Some((thread, Sample { at_ns: span.start_ns, stack, weight_ns }))
+            });
+        for (thread, mut samples) in samples.into_group_map() {
+            samples.sort_by_key(|sample| sample.at_ns);
+            self.of(thread).samples = samples;
+        }
+        for &(thread, span) in calls {
+            let known = &mut self.of(thread).calls;
+            *known = Some(known.unwrap_or(span).hull(span));
+        }
     }
 
     fn of(&mut self, thread: ThreadIndex) -> &mut OfThread {
@@ -83,11 +75,11 @@ impl HostEvidence {
 
 impl Catalog {
     fn watched(&self, thread: ThreadIndex) -> Option<&OfThread> {
-        self.extras().host.0.get(&thread).filter(|own| own.is_watched)
+        self.extras.host.0.get(&thread).filter(|evidence| evidence.is_watched)
     }
 
     pub(crate) fn is_host_watched(&self) -> bool {
-        self.extras().host.0.values().any(|own| own.is_watched)
+        self.extras.host.0.values().any(|evidence| evidence.is_watched)
     }
 
     /// From the thread's first call to its last. `None` without `--host`, and for a thread that only
@@ -106,7 +98,7 @@ impl Catalog {
     /// unless it was in a callback inside one.
     pub fn own_work(&self, thread: ThreadIndex) -> &SpanSet {
         static NONE: SpanSet = SpanSet::EMPTY;
-        self.extras().host.0.get(&thread).map_or(&NONE, |own| &own.own_work)
+        self.extras.host.0.get(&thread).map_or(&NONE, |evidence| &evidence.own_work)
     }
 }
 
@@ -120,7 +112,7 @@ pub struct HostFunctions {
 impl HostFunctions {
     /// Takes the thread's samples in a span.
     pub fn add(&mut self, catalog: &Catalog, thread: ThreadIndex, span: Span) {
-        let all = catalog.watched(thread).map_or(&[][..], |own| &own.samples);
+        let all = catalog.watched(thread).map_or(&[][..], |evidence| &evidence.samples);
         let later = &all[all.partition_point(|sample| sample.at_ns < span.start_ns)..];
         for sample in later.iter().take_while(|sample| sample.at_ns < span.end_ns) {
             let weight_ns = self.weights_ns.entry(sample.stack).or_default();
@@ -132,7 +124,8 @@ impl HostFunctions {
     /// The share of the running time that was spent inside an MPI library, or one of its transports.
     pub(crate) fn share_in_mpi(&self, catalog: &Catalog) -> f64 {
         const LIBRARIES: [&str; 5] = ["/libmpi", "/mca_", "/libopen-pal", "/libucp", "/libfabric"];
-        let (mut inside_ns, mut all_ns) = (0.0, 0.0);
+        let mut inside_ns = 0.0;
+        let mut all_ns = 0.0;
         for (&stack, &weight_ns) in &self.weights_ns {
             let mut modules = catalog.stacks[stack].iter().map(|frame| &frame.module);
             if modules.any(|module| LIBRARIES.iter().any(|name| module.contains(name))) {
@@ -161,12 +154,8 @@ impl HostFunctions {
             let weight_ns: u128 = lines.values().sum();
             Some((lines.into_iter().max_by_key(|&(_, weight_ns)| weight_ns)?.0, weight_ns))
         });
-        let mut summed = Vec::from_iter(summed);
-        summed.sort_by_key(|&(_, weight_ns)| Reverse(weight_ns));
-        let total_ns: u128 = summed.iter().map(|&(_, weight_ns)| weight_ns).sum();
-        summed
-            .into_iter()
-            .map(|(site, weight_ns)| (site, weight_ns as f64 / total_ns as f64))
-            .collect()
+        let summed = summed.sorted_by_key(|&(_, weight_ns)| Reverse(weight_ns));
+        let total_ns: f64 = self.weights_ns.values().map(|&weight_ns| weight_ns as f64).sum();
+        summed.map(|(site, weight_ns)| (site, weight_ns as f64 / total_ns)).collect()
     }
 }

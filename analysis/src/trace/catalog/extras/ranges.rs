@@ -7,13 +7,13 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use clscope_format::{Annotation, AnnotationKind, ReadError};
+use clscope_format::{Annotation, AnnotationKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Source;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{ProcessIndex, ThreadIndex};
 use crate::trace::catalog::Catalog;
+use crate::trace::catalog::source::Source;
 
 /// A command belongs to no more than this many ranges of its thread, and as many of its process.
 const MAX_NESTING: usize = 64;
@@ -46,8 +46,8 @@ pub(super) struct Ranges {
 }
 
 impl Ranges {
-    pub fn read(&mut self, source: &mut Source) -> Result<(), ReadError> {
-        let (process, mut texts) = (source.process, FxHashSet::<Arc<str>>::default());
+    pub fn read(&mut self, source: &Source) {
+        let mut texts = FxHashSet::<Arc<str>>::default();
         let mut shared = |text: &str| {
             texts.get(text).cloned().unwrap_or_else(|| {
                 let new = Arc::<str>::from(text);
@@ -55,21 +55,20 @@ impl Ranges {
                 new
             })
         };
-        source.each(|thread, span, Annotation { name, domain, kind }| {
-            let (name, domain, is_mark) =
-                (shared(&name), shared(&domain), kind == AnnotationKind::Mark);
-            let thread = thread.filter(|_| kind != AnnotationKind::ProcessRange);
+        for record in source.records() {
+            let Annotation { name, domain, kind } = &record.evidence;
+            let is_of_process = *kind == AnnotationKind::ProcessRange;
             self.all.push(NamedRange {
-                name,
-                domain,
-                span,
-                is_mark,
-                process,
-                thread,
+                name: shared(name),
+                domain: shared(domain),
+                span: source.span(&record),
+                is_mark: *kind == AnnotationKind::Mark,
+                process: source.process,
+                thread: if is_of_process { None } else { source.ids.thread(record.thread) },
                 depth: 0,
                 outer: None,
             });
-        })
+        }
     }
 
     pub fn finish(&mut self) {
@@ -78,12 +77,13 @@ impl Ranges {
         for position in 0..self.all.len() {
             let NamedRange { span, process, thread, is_mark, .. } = self.all[position];
             let open = open.entry((process, thread)).or_default();
-            while open
-                .pop_if(|last| self.all[*last as usize].span.end_ns <= span.start_ns)
-                .is_some()
-            {}
+            let has_ended = |&last: &u32| self.all[last as usize].span.end_ns <= span.start_ns;
+            while open.last().is_some_and(has_ended) {
+                open.pop();
+            }
             let range = &mut self.all[position];
-            (range.depth, range.outer) = (open.len() as u32, open.last().copied());
+            range.depth = open.len() as u32;
+            range.outer = open.last().copied();
             if !is_mark {
                 open.push(position as u32);
                 self.by_owner.entry((process, thread)).or_default().push(position as u32);
@@ -93,9 +93,9 @@ impl Ranges {
 
     fn open_at(&self, owner: Owner, time_ns: i64) -> impl Iterator<Item = &NamedRange> {
         let at = |position: u32| &self.all[position as usize];
-        let own = self.by_owner.get(&owner).map_or(&[][..], Vec::as_slice);
-        let latest =
-            own[..own.partition_point(|&position| at(position).span.start_ns <= time_ns)].last();
+        let positions = self.by_owner.get(&owner).map_or(&[][..], Vec::as_slice);
+        let begun = positions.partition_point(|&position| at(position).span.start_ns <= time_ns);
+        let latest = positions[..begun].last();
         let outwards =
             std::iter::successors(latest.copied().map(at), move |range| range.outer.map(at));
         outwards.take(MAX_NESTING).filter(move |range| range.span.contains(time_ns))
@@ -105,7 +105,7 @@ impl Ranges {
 impl Catalog {
     /// The program's NVTX ranges and marks, by start, and the outer before the inner.
     pub fn ranges(&self) -> &[NamedRange] {
-        &self.extras().ranges.all
+        &self.extras.ranges.all
     }
 
     /// The ranges that a call of this thread at this time belongs to, the innermost first.
@@ -114,9 +114,8 @@ impl Catalog {
         thread: ThreadIndex,
         time_ns: i64,
     ) -> impl Iterator<Item = &NamedRange> {
-        let (ranges, process) = (&self.extras().ranges, self.threads[thread].process);
-        ranges
-            .open_at((process, Some(thread)), time_ns)
-            .chain(ranges.open_at((process, None), time_ns))
+        let process = self.threads[thread].process;
+        let open = |thread| self.extras.ranges.open_at((process, thread), time_ns);
+        open(Some(thread)).chain(open(None))
     }
 }

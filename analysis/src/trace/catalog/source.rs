@@ -1,0 +1,77 @@
+//! Reads the evidence of one process, once the catalog has the things that it names.
+
+use std::cell::{Cell, OnceCell};
+
+use clscope_format::{EventId, Evidence, EvidenceRecord, ReadError, Reader};
+
+use super::{Catalog, Resolver};
+use crate::base::span::Span;
+use crate::base::table::{ProcessIndex, ThreadIndex};
+
+pub(super) struct Source<'a> {
+    pub catalog: &'a Catalog,
+    pub process: ProcessIndex,
+    /// Lenient: a record that names something which the trace does not hold is left out.
+    pub ids: Resolver<'a>,
+    file: &'a Reader,
+    number_in_file: u32,
+    is_damaged: Cell<bool>,
+    failure: OnceCell<ReadError>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(
+        catalog: &'a Catalog,
+        process: ProcessIndex,
+        file: &'a Reader,
+        number_in_file: u32,
+    ) -> Self {
+        Self {
+            catalog,
+            process,
+            ids: catalog.processes[process].lenient_ids(),
+            file,
+            number_in_file,
+            is_damaged: Cell::new(false),
+            failure: OnceCell::new(),
+        }
+    }
+
+    /// The records of one kind that can be read. [`Self::finish`] says whether any could not.
+    pub fn records<E: Evidence>(&self) -> impl Iterator<Item = EvidenceRecord<E>> {
+        let results = self.file.evidence(self.number_in_file, ..);
+        results.take_while(|_| self.failure.get().is_none()).filter_map(|result| {
+            match result {
+                Ok(record) => return Some(record),
+                Err(ReadError::Damaged(_)) => self.is_damaged.set(true),
+                Err(cause) => _ = self.failure.set(cause),
+            }
+            None
+        })
+    }
+
+    /// What the records of one kind say, without their threads and times.
+    pub fn evidence<E: Evidence>(&self) -> impl Iterator<Item = E> {
+        self.records().map(|record| record.evidence)
+    }
+
+    /// The records that were written by a thread that made a call.
+    pub fn by_threads<E: Evidence>(&self) -> impl Iterator<Item = (ThreadIndex, Span, E)> {
+        self.records().filter_map(|record| {
+            Some((self.ids.thread(record.thread)?, self.span(&record), record.evidence))
+        })
+    }
+
+    pub fn span<E>(&self, record: &EvidenceRecord<E>) -> Span {
+        Span::new(self.ids.time(record.begin_ns), self.ids.time(record.end_ns))
+    }
+
+    pub fn command_id(&self, event: EventId) -> Option<u64> {
+        self.catalog.id_of_command(self.ids.process, event)
+    }
+
+    /// False where a record failed its checksum.
+    pub fn finish(self) -> Result<bool, ReadError> {
+        self.failure.into_inner().map_or(Ok(!self.is_damaged.get()), Err)
+    }
+}
