@@ -71,7 +71,7 @@ pub use {
 pub mod catalog {
     pub use crate::trace::catalog::Program;
     pub use crate::trace::catalog::{
-        Build, Catalog, Context, Device, FoldedCalls, Kernel, Lifetime, Memory, Object, PollRun,
+        Build, Catalog, Context, Device, FoldedCalls, Kernel, Lifetime, Memory, Object,
         Process, Queue, StuckCall, Thread,
     };
 }

@@ -164,3 +164,57 @@ pub(crate) const GROWING_BUFFER_SHARE: f64 = 0.25;
 pub(crate) const MAX_PAGE_FAULT_SHARE: f64 = 0.8;
 /// A kind of set-up is named if it costs this share of the costliest. A judgement.
 pub(crate) const NAMED_SET_UP_SHARE: f64 = 0.05;
+
+// Comparing runs. All are judgements.
+
+/// The loop's causes come first where a step has changed by this share.
+pub(crate) const LEADING_CHANGE_SHARE: f64 = 0.05;
+/// The same, where the change may be noise.
+pub(crate) const LEADING_NOISY_CHANGE_SHARE: f64 = 0.25;
+/// A finding came or went if its share of the time changed by this factor.
+pub(crate) const GROWN_SAVING_FACTOR: f64 = 2.0;
+/// Causes below this share of the largest in their group are listed as one.
+pub(crate) const LISTED_CAUSE_SHARE: f64 = 0.02;
+/// The verdict names a cause if it is this share of the largest, and this share of the earlier time.
+pub(crate) const NAMED_SHARE_OF_LARGEST: f64 = 0.1;
+pub(crate) const NAMED_SHARE_OF_TIME: f64 = 0.02;
+/// A cause outside the loop must be this share of the run's change.
+pub(crate) const NAMED_SHARE_OF_CHANGE: f64 = 0.2;
+/// Work is split in another way where the loss to uneven shares changes by this much of a device.
+pub(crate) const NEW_SPLIT_DEVICES: f64 = 0.25;
+/// Counts that differ by less than this share are the same.
+pub(crate) const SAME_COUNT_SHARE: f64 = 0.02;
+/// The steps at a loop's ends may be found in one run only: this many, and at most this share.
+pub(crate) const MAX_STEP_COUNT_SLACK: u64 = 2;
+pub(crate) const STEP_COUNT_SLACK_SHARE: f64 = 0.1;
+/// Steps hold the same work if their work-items differ by less than this, as with a halo or padding.
+pub(crate) const SAME_WORK_FACTOR: f64 = 1.25;
+/// Steps that are this many times fewer, and this many times larger, are cut in another way.
+pub(crate) const RECUT_FACTOR: f64 = 4.0;
+/// Programs of different names compare if they have this share of their kernels in common.
+pub(crate) const SHARED_KERNELS_SHARE: f64 = 0.5;
+/// With fewer runs on either side, there is no spread to test a change against.
+pub const MIN_RUNS: usize = 3;
+/// A run is an outlier beyond this logarithm of its ratio to the median of its side, about 22%.
+pub(crate) const OUTLIER_LOG_RATIO: f64 = 0.2;
+/// At most this share of a side's runs are left out as outliers.
+pub(crate) const MAX_OUTLIER_SHARE: f64 = 0.2;
+/// The least disturbed step is at this quantile, which leaves out oddly short ones.
+pub(crate) const BEST_STEP_QUANTILE: f64 = 0.01;
+/// A change in fast steps counts if the median's interval reaches this share of it.
+pub(crate) const MEDIAN_SUPPORT_SHARE: f64 = 0.9;
+/// The mean step and the whole run must clear this many times their interval's margin.
+pub(crate) const NOISY_MARGIN_FACTOR: f64 = 2.0;
+/// The steps of a single run are cut into this many batches, to see how steady their mean is.
+pub(crate) const NOISE_BATCHES: usize = 6;
+/// Noise changes the median step by no more than this factor.
+pub(crate) const NOISE_FACTOR: f64 = 2.0;
+/// Undisturbed steps differ by up to this factor from one run to the next.
+pub(crate) const RUN_TO_RUN_FACTOR: f64 = 1.05;
+
+// The timeline. Both are judgements.
+
+/// A device's exposed transfers are marked above this share of the time in which devices work.
+pub(crate) const MARKED_EXPOSED_SHARE: f64 = 0.002;
+/// A finding about no command is shown in a step if its fix saves this share of the loop.
+pub(crate) const SHOWN_IN_STEP_SHARE: f64 = 0.01;

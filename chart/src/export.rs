@@ -1,6 +1,6 @@
 //! The chart of a trace as an image, in one call.
 
-use clscope_analysis::timeline::{Excerpt, overview};
+use clscope_analysis::timeline::{Excerpt, Timeline, overview};
 use clscope_analysis::{OpenError, Span, Trace};
 use emath::{Pos2, Rect, vec2};
 
@@ -34,8 +34,7 @@ pub fn gantt(trace: &Trace, span: Option<Span>, style: Style) -> Result<Picture,
         return Ok(style.draw(&excerpt, span.map(|_| excerpt.timeline.span), None));
     }
     let timeline = overview::of(trace, covered)?;
-    let scene = Scene::plain(&timeline, None, style.theme);
-    Ok(style.picture(&scene, span.map(|_| timeline.span), None))
+    Ok(style.picture(&timeline, None, span.map(|_| timeline.span), None))
 }
 
 impl Style {
@@ -46,33 +45,36 @@ impl Style {
         view: Option<Span>,
         predicted: Option<Predicted>,
     ) -> Picture {
-        self.picture(&Scene::plain(&excerpt.timeline, Some(excerpt), self.theme), view, predicted)
+        self.picture(&excerpt.timeline, Some(excerpt), view, predicted)
     }
 
-    fn picture(self, scene: &Scene, view: Option<Span>, predicted: Option<Predicted>) -> Picture {
+    fn picture(
+        self,
+        timeline: &Timeline,
+        excerpt: Option<&Excerpt>,
+        view: Option<Span>,
+        predicted: Option<Predicted>,
+    ) -> Picture {
         let placement = Placement {
             rect: Rect::from_min_size(Pos2::ZERO, vec2(self.width, f32::INFINITY)),
             header_width: HEADER_WIDTH,
             pixels_per_point: PIXELS_PER_POINT,
-            span: view.unwrap_or_else(|| scene.whole.opening_view()),
+            span: view.unwrap_or_else(|| timeline.opening_view()),
             scroll: 0.0,
         };
         let mut folding = Folding::default();
         folding.is_compact = predicted.is_some();
-        let gap = predicted.map_or(0.0, |own| own.height(f32::INFINITY));
-        let layout = Layout::new(scene, &folding, placement).with_gap(gap);
-        let remarks = Remarks { predicted, folding: Some(&folding), ..Remarks::default() };
-        Picture { rect: layout.rect, layers: scene.draw_with(&layout, remarks) }
-    }
-}
-
-impl<'a> Scene<'a> {
-    fn plain(
-        timeline: &'a clscope_analysis::timeline::Timeline,
-        excerpt: Option<&'a Excerpt>,
-        theme: &'a Theme,
-    ) -> Self {
-        let (options, marks) = (Options::default(), Marks::default());
-        Self { whole: timeline, shown: timeline, excerpt, theme, options, marks }
+        let scene = Scene {
+            whole: timeline,
+            shown: timeline,
+            excerpt,
+            theme: self.theme,
+            options: Options::default(),
+            marks: Marks::default(),
+            remarks: Remarks { predicted, folding: Some(&folding), ..Remarks::default() },
+        };
+        let gap = predicted.map_or(0.0, |predicted| predicted.height(f32::INFINITY));
+        let layout = Layout::new(&scene, &folding, placement).with_gap(gap);
+        Picture { rect: layout.rect, layers: scene.draw(&layout) }
     }
 }

@@ -35,22 +35,16 @@ impl Gauge {
         curves.map(|(kind, curve)| (name(kind), self.format(curve.value_at(at_ns)))).collect()
     }
 
-    pub(crate) fn peak_label(self, scene: &Scene, other: Option<&Excerpt>) -> String {
-        format!("max {}", self.format(self.peak([scene.excerpt, other])))
+    pub(crate) fn peak_label(self, scene: &Scene) -> String {
+        format!("max {}", self.format(self.peak([scene.excerpt, scene.remarks.other])))
     }
 
     /// Fills each column up to its mean, so that ink follows the share, under a line for its peak.
-    pub(crate) fn draw(
-        self,
-        scene: &Scene,
-        other: Option<&Excerpt>,
-        layer: &mut Layer,
-        y: Rangef,
-        scale: Scale,
-    ) {
+    pub(crate) fn draw(self, scene: &Scene, layer: &mut Layer, y: Rangef, scale: Scale) {
         let Some(excerpt) = scene.excerpt else { return };
         let y = Rangef::new(y.min + 3.0, y.max + 1.0);
-        let points_per_unit = f64::from(y.span()) / self.peak([Some(excerpt), other]) as f64;
+        let points_per_unit =
+            f64::from(y.span()) / self.peak([Some(excerpt), scene.remarks.other]) as f64;
         let height = |value: f64| scale.snap((value * points_per_unit) as f32);
         for (kind, curve) in self.curves(&excerpt.gauges).into_iter().filter(|own| own.1.peak() > 0)
         {

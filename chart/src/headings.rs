@@ -4,7 +4,7 @@ use clscope_analysis::timeline::{BarKind, Lane, Shares};
 use clscope_analysis::{Catalog, DeviceIndex, units};
 use emath::{Align, Pos2, Rect, pos2, vec2};
 
-use crate::{Band, Content, Font, Group, Layer, Layout, Remarks, Scene};
+use crate::{Band, Content, Font, Group, Layer, Layout, Scene};
 
 const MARGIN: f32 = 10.0;
 const INDENT: f32 = 14.0;
@@ -12,13 +12,7 @@ const METER_WIDTH: f32 = 84.0;
 /// The room that a heading keeps for its name before it shows less of its shares.
 const MIN_TITLE_WIDTH: f32 = 190.0;
 
-pub(crate) fn draw(
-    scene: &Scene,
-    layer: &mut Layer,
-    band: &Band,
-    layout: &Layout,
-    remarks: Remarks,
-) {
+pub(crate) fn draw(scene: &Scene, layer: &mut Layer, band: &Band, layout: &Layout) {
     let (theme, catalog) = (scene.theme, &*scene.whole.catalog);
     let rect = Rect::from_x_y_ranges(layout.rect.x_range(), band.y);
     let left = |group: Group| rect.left() + MARGIN + group.depth(catalog) as f32 * INDENT;
@@ -32,7 +26,8 @@ pub(crate) fn draw(
                 draw_chevron(scene, layer, pos2(left(group) + 4.0, rect.center().y), is_open);
             }
             let room = rect.with_min_x(left(group) + INDENT).with_max_x(layout.scale.x.max);
-            let hidden = remarks.folding.and_then(|own| own.remark(group, scene.whole));
+            let hidden =
+                scene.remarks.folding.and_then(|folding| folding.remark(group, scene.whole));
             draw_heading(scene, layer, room, group, is_open.is_some(), hidden);
         }
         Content::Lane(lane) => {
@@ -61,13 +56,7 @@ pub(crate) fn draw(
         Content::Gauge(gauge) => {
             let mut room = name_room(Group::Gauges);
             room.min.x += layer.text(room, Align::Min, gauge.label(), Font::BODY, theme.text) + 2.0;
-            layer.text(
-                room,
-                Align::Max,
-                &gauge.peak_label(scene, remarks.other),
-                Font::SMALL,
-                theme.weak_text,
-            );
+            layer.text(room, Align::Max, &gauge.peak_label(scene), Font::SMALL, theme.weak_text);
             layer.fill(rect.with_min_y(rect.bottom() - layout.scale.pixel()), theme.grid);
         }
     }

@@ -21,7 +21,6 @@ const NAME_INDENT: f32 = 24.0;
 const TAG: &str = "PREDICTED, not measured";
 
 #[derive(Clone, Copy)]
-#[non_exhaustive]
 pub struct Predicted<'a> {
     pub prediction: &'a Prediction,
     /// The name of the rule whose fix it has.
@@ -31,10 +30,6 @@ pub struct Predicted<'a> {
 }
 
 impl<'a> Predicted<'a> {
-    pub fn new(prediction: &'a Prediction, rule: &'a str, step: Option<Span>) -> Self {
-        Self { prediction, rule, step }
-    }
-
     /// How tall it is in a chart of this height, which may be infinite.
     pub fn height(&self, chart_height: f32) -> f32 {
         let (rows, fixed) = (self.lanes().len().max(1) as f32, HEADING_HEIGHT + RULE_HEIGHT + 2.0);

@@ -42,9 +42,8 @@ pub struct Marks<'a> {
     pub range: Option<Span>,
 }
 
-/// What a chart can say besides its scene.
+/// What a chart says besides its bars.
 #[derive(Clone, Copy, Default)]
-#[non_exhaustive]
 pub struct Remarks<'a> {
     pub note: Option<&'a Note>,
     /// It goes into the layout's gap.
@@ -66,14 +65,11 @@ pub struct Scene<'a> {
     pub theme: &'a Theme,
     pub options: Options,
     pub marks: Marks<'a>,
+    pub remarks: Remarks<'a>,
 }
 
 impl<'a> Scene<'a> {
     pub fn draw(&self, layout: &Layout) -> DrawList {
-        self.draw_with(layout, Remarks::default())
-    }
-
-    pub fn draw_with(&self, layout: &Layout, remarks: Remarks) -> DrawList {
         let ruler = Ruler::new(layout.scale);
         let lanes = layout.pinned.union(layout.body);
         let mut frame = Layer::new(layout.rect);
@@ -89,19 +85,22 @@ impl<'a> Scene<'a> {
             let bands: Vec<_> =
                 layout.visible_bands().filter(|band| band.is_pinned == is_pinned).collect();
             let (mut names, mut plot) = (Layer::new(region), Layer::new(layout.plot(region)));
-            bands.iter().for_each(|band| headings::draw(self, &mut names, band, layout, remarks));
+            for band in &bands {
+                headings::draw(self, &mut names, band, layout);
+            }
             let (layer, wide_commands) = (&mut plot, &mut wide_commands);
             self.draw_bands(
                 Bars { scene: self, scale: layout.scale, layer, wide_commands },
                 &bands,
-                remarks.other,
             );
             layers.extend([plot, names]);
         }
         layers.push(arrows::draw(self, layout, &wide_commands));
         layers.push(self.draw_rules(layout));
-        layers.extend(remarks.predicted.into_iter().flat_map(|own| own.draw(self, layout)));
-        layers.extend(remarks.note.and_then(|own| note::draw(self, layout, own)));
+        if let Some(predicted) = self.remarks.predicted {
+            layers.extend(predicted.draw(self, layout));
+        }
+        layers.extend(self.remarks.note.and_then(|note| note::draw(self, layout, note)));
         layers.extend(self.marks.range.map(|range| self.draw_range(layout, range)));
         layers
     }
@@ -136,7 +135,7 @@ impl<'a> Scene<'a> {
         }
     }
 
-    fn draw_bands(&self, mut bars: Bars, bands: &[&Band], other: Option<&Excerpt>) {
+    fn draw_bands(&self, mut bars: Bars, bands: &[&Band]) {
         let device_of = |band: &Band| match band.content {
             Content::Lane(lane) if self.marks.highlight.is_none() => {
                 lane.device(&self.shown.catalog)
@@ -159,9 +158,7 @@ impl<'a> Scene<'a> {
             }
             match band.content {
                 Content::Heading { .. } => {}
-                Content::Gauge(gauge) => {
-                    gauge.draw(self, other, bars.layer, band.row_y(0), bars.scale)
-                }
+                Content::Gauge(gauge) => gauge.draw(self, bars.layer, band.row_y(0), bars.scale),
                 Content::Lane(lane) => {
                     host::draw(self, bars.layer, bars.scale, lane, band);
                     bars.lane(lane, band);

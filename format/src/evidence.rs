@@ -88,7 +88,6 @@ pub trait Evidence: Serialize + DeserializeOwned {
 
 /// A record of any kind, as the journal hands it to the writer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct EncodedEvidence<'a> {
     pub tag: u16,
     pub begin_ns: u64,
@@ -98,7 +97,6 @@ pub struct EncodedEvidence<'a> {
 
 /// A record as it is read from a trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct EvidenceRecord<E> {
     /// The thread that wrote it.
     pub thread: ThreadId,

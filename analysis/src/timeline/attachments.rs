@@ -14,7 +14,7 @@ pub fn attachments(
     progress: impl Fn(f32),
 ) -> Result<Vec<(ChunkKind, Vec<u8>)>, OpenError> {
     let trace = Trace::open(&[path])?;
-    let mut attachments = vec![(ChunkKind::SURVEY, trace.encoded_clocks())];
+    let mut attachments = vec![(ChunkKind::CLOCK_FITS, trace.encoded_clocks())];
     let overview = overview::attachment(&trace, progress)?;
     attachments.extend(overview.map(|bytes| (ChunkKind::OVERVIEW, bytes)));
     Ok(attachments)

@@ -47,7 +47,9 @@ impl Categories {
         let keys = run.operations.map(key);
         let mut totals_ns = FxHashMap::<K, i128>::default();
         for (key, &ns) in keys.iter().zip(operation_ns.iter()) {
-            key.iter().for_each(|&key| *totals_ns.entry(key).or_default() += i128::from(ns));
+            if let Some(key) = *key {
+                *totals_ns.entry(key).or_default() += i128::from(ns);
+            }
         }
         let mut ranked: Vec<_> = totals_ns.into_iter().collect();
         ranked.sort_by_key(|&(key, ns)| (Reverse(ns), key));

@@ -32,8 +32,7 @@ struct Cell {
 
 impl CoarseRow {
     pub(super) fn sample(&self, raster: Raster, emit: &mut dyn FnMut(Piece)) {
-        let (min_bar_ns, bin_ns) = (raster.min_bar_ns(), self.bins.pixel_ns());
-        let ns_per_share = bin_ns as f32 / FULL_SHARE;
+        let ns_per_share = self.bins.pixel_ns() as f32 / FULL_SHARE;
         let span_of = |bin: u32| self.bins.pixel_span(bin);
         let mut columns = Columns::new(raster, emit);
         let mut bars = self.bars.iter().filter(|bar| raster.span.touches(bar.span)).peekable();
@@ -45,7 +44,7 @@ impl CoarseRow {
                 break;
             }
             while let Some(bar) = bars.next_if(|bar| bar.span.start_ns < span.start_ns) {
-                add_bar(&mut columns, bar, min_bar_ns);
+                columns.add_or_emit(bar);
             }
             let mut busy = Busy::default();
             for cell in cells {
@@ -53,15 +52,24 @@ impl CoarseRow {
             }
             columns.add_busy(span, &busy, (None, -1));
         }
-        bars.for_each(|bar| add_bar(&mut columns, bar, min_bar_ns));
+        for bar in bars {
+            columns.add_or_emit(bar);
+        }
         columns.flush();
         for &bar in self.standouts.iter().filter(|bar| raster.span.touches(bar.span)) {
             emit(Piece::Standout(bar));
         }
     }
 
-    pub(super) fn kinds(&self) -> impl Iterator<Item = BarKind> {
-        self.cells.iter().map(|cell| cell.kind).chain(self.bars.iter().map(|bar| bar.kind))
+    /// Only says which kinds there are, and not for how long.
+    pub(super) fn busy(&self) -> Busy {
+        let mut busy = Busy::default();
+        for kind in
+            self.cells.iter().map(|cell| cell.kind).chain(self.bars.iter().map(|bar| bar.kind))
+        {
+            busy.add(kind, 0.0);
+        }
+        busy
     }
 
     pub(super) fn to_stored(&self) -> StoredRow {
@@ -99,13 +107,6 @@ impl CoarseRow {
     }
 }
 
-fn add_bar<'a>(columns: &mut Columns<'a>, bar: &'a Bar, min_bar_ns: i64) {
-    match bar.span.duration_ns() < min_bar_ns {
-        true => columns.add_bar(bar),
-        false => (columns.emit)(Piece::Bar(*bar)),
-    }
-}
-
 /// In columns, which compress well. Field order is the encoding.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredRow {
@@ -137,9 +138,9 @@ impl CoarseBuilder {
                 keep_longest(&mut self.standouts);
             }
             Piece::Column(column) => {
-                column
-                    .busy_kinds()
-                    .for_each(|(kind, share)| self.add_share(column.pixel, kind, share));
+                for (kind, share) in column.busy_kinds() {
+                    self.add_share(column.pixel, kind, share);
+                }
             }
         }
     }

@@ -27,13 +27,15 @@ impl Curve {
         });
         let (times_ns, values): (Vec<_>, Vec<_>) = steps.unzip();
         let mut peaks: Vec<Vec<u64>> = Vec::new();
-        while let Some(top) = Some(peaks.last().unwrap_or(&values)).filter(|top| top.len() > 1) {
+        while let top @ [_, _, ..] = &peaks.last().unwrap_or(&values)[..] {
             peaks.push(top.chunks(FAN_OUT).map(highest).collect());
         }
         let mut curve = Self { times_ns, values, peaks, areas: Vec::new() };
         let mut area = 0.0;
         for step in 0..curve.values.len() {
-            curve.areas.extend((step % FAN_OUT == 0).then_some(area));
+            if step % FAN_OUT == 0 {
+                curve.areas.push(area);
+            }
             area += curve.area_of(step, i64::MAX);
         }
         curve
@@ -52,15 +54,17 @@ impl Curve {
             begun += count_before(&self.times_ns[begun..], at_ns);
             let Some(block) = begun.checked_sub(1).map(|last| last / FAN_OUT) else { return 0.0 };
             (block * FAN_OUT..begun)
-                .fold(self.areas[block], |sum, own| sum + self.area_of(own, at_ns))
+                .fold(self.areas[block], |sum, step| sum + self.area_of(step, at_ns))
         };
         let mut before = area_until(raster.span.start_ns);
         (0..raster.pixels).map(move |pixel| {
             let span = raster.pixel_span(pixel);
             let after = area_until(span.end_ns);
-            match (after - std::mem::replace(&mut before, after), span.duration_ns()) {
-                (_, 0) => self.value_at(span.start_ns) as f64,
-                (area, length_ns) => area / length_ns as f64,
+            let area = after - std::mem::replace(&mut before, after);
+            if span.duration_ns() == 0 {
+                self.value_at(span.start_ns) as f64
+            } else {
+                area / span.duration_ns() as f64
             }
         })
     }
@@ -94,7 +98,8 @@ impl Curve {
     fn peak_of_steps(&self, mut first: usize, mut end: usize) -> u64 {
         let mut peak = 0;
         for level in std::iter::once(&self.values).chain(&self.peaks) {
-            let (first_block, end_block) = (first.div_ceil(FAN_OUT), end / FAN_OUT);
+            let first_block = first.div_ceil(FAN_OUT);
+            let end_block = end / FAN_OUT;
             if first_block >= end_block {
                 return peak.max(highest(&level[first..end]));
             }
@@ -110,7 +115,7 @@ fn highest(values: &[u64]) -> u64 {
     values.iter().copied().max().unwrap_or(0)
 }
 
-/// Gallops, because the answer is mostly small.
+/// An exponential search, because the answer is mostly small.
 fn count_before(times_ns: &[i64], end_ns: i64) -> usize {
     let mut reach = 1;
     while times_ns.get(reach).is_some_and(|&at_ns| at_ns < end_ns) {

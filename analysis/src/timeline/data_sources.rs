@@ -1,13 +1,13 @@
 //! Which command on another device had the data that a transfer brings.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use clscope_format::CommandKind;
 
 use super::{Item, placement};
-use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, ProcessIndex, Table};
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
 use crate::model::analysis::Analysis;
+use crate::model::host_memory::HostBytes;
 use crate::trace::run::Run;
 
 /// A write is matched with this many of the latest reads, by host address.
@@ -18,8 +18,6 @@ struct User {
     command_id: u64,
     device: Option<DeviceIndex>,
 }
-
-struct HostBytes(ProcessIndex, Range<u64>);
 
 /// It holds no index of a run, and so can go on from one to the next.
 pub(super) struct DataSources {
@@ -35,7 +33,8 @@ impl DataSources {
     /// The source's id for moves that the driver made, for migrations and copies after another
     /// device's use, and for writes of what was read from another device.
     pub fn follow(&mut self, analysis: &Analysis, sequence: &[CommandIndex]) -> Vec<(u64, Item)> {
-        let (run, mut sources) = (&*analysis.run, Vec::new());
+        let run = &*analysis.run;
+        let mut sources = Vec::new();
         for &command in sequence.iter().filter(|&&command| !run.operation(command).forwarded) {
             let operation = run.operation(command);
             let user = User { command_id: run.id(command), device: operation.device };
@@ -44,8 +43,9 @@ impl DataSources {
                 sources.extend(elsewhere.map(|source| (source.command_id, item)));
             };
             for (moved, transfer) in placement::inferred_for(analysis, command) {
-                let source = self.last_users[run.catalog.memories[transfer.memory].root];
-                add(source.filter(|_| !transfer.first_upload), moved);
+                if !transfer.first_upload {
+                    add(self.last_users[run.catalog.memories[transfer.memory].root], moved);
+                }
             }
             let source = match (operation.kind, HostBytes::of(run, command)) {
                 (CommandKind::Read, Some(bytes)) => {
@@ -54,7 +54,7 @@ impl DataSources {
                     None
                 }
                 (CommandKind::Write, Some(bytes)) => {
-                    self.reads.iter().find(|read| read.1.overlap(&bytes)).map(|read| read.0)
+                    self.reads.iter().find(|(_, read)| read.may_meet(&bytes)).map(|&(user, _)| user)
                 }
                 (CommandKind::Migrate | CommandKind::Copy, _) => {
                     operation.accesses.first().and_then(|source| self.last_users[source.root])
@@ -62,19 +62,10 @@ impl DataSources {
                 _ => None,
             };
             add(source, Item::Command(command));
-            operation.accesses.iter().for_each(|access| self.last_users[access.root] = Some(user));
+            for access in operation.accesses.iter() {
+                self.last_users[access.root] = Some(user);
+            }
         }
         sources
-    }
-}
-
-impl HostBytes {
-    fn of(run: &Run, command: CommandIndex) -> Option<Self> {
-        let operation = run.operation(command);
-        Some(Self(run.catalog.queues[operation.queue].process, operation.host_range()?))
-    }
-
-    fn overlap(&self, Self(process, bytes): &Self) -> bool {
-        self.0 == *process && self.1.start < bytes.end && bytes.start < self.1.end
     }
 }

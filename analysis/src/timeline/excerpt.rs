@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::links::LinkIndex;
+use super::link_index::LinkIndex;
 use super::names::Names;
 use super::shares::ActivityBuilder;
 use super::{
@@ -17,6 +17,7 @@ use crate::model::loops::StepTime;
 use crate::report::{Modelled, Report};
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
+use crate::trace::catalog::SourceSite;
 use crate::trace::run::Run;
 use crate::trace::{OpenError, Trace};
 
@@ -32,7 +33,7 @@ pub struct Excerpt {
     /// The steps that can be visited, in order: all, or of a very long loop a draw and the slowest.
     pub steps: Vec<StepTime>,
     pub host: HostRows,
-    pub(super) names: Names,
+    names: Names,
     pub(super) links: LinkIndex,
 }
 
@@ -103,6 +104,18 @@ impl Excerpt {
     /// What to write on the bar of `item`. Printable.
     pub fn label(&self, item: Item) -> String {
         placement::label(&self.analysis, item)
+    }
+
+    /// For a kernel's label that starts like another's, the part that tells it apart.
+    pub fn distinct_tail(&self, label: &str) -> Option<&str> {
+        self.names.tails.get(label).map(String::as_str)
+    }
+
+    /// The sites of all launches of a command's kernel. Under a budget few have a stack.
+    pub fn sites_of_kernel(&self, command: CommandIndex) -> impl Iterator<Item = &SourceSite> {
+        let is_launch = self.run().operation(command).launch.is_some();
+        let sites = if is_launch { self.names.sites.get(&self.run().label(command)) } else { None };
+        sites.into_iter().flatten()
     }
 
     /// What `item` of `other` is here. Only commands have ids that last.

@@ -29,20 +29,21 @@ impl Gauges {
 
 /// The sum of amounts that each hold for a span.
 fn curve(amounts: impl Iterator<Item = (Span, i64)>) -> Curve {
-    Curve::new(
-        amounts
-            .flat_map(|(span, amount)| [(span.start_ns, amount), (span.end_ns, -amount)])
-            .collect(),
-    )
+    let changes =
+        amounts.flat_map(|(span, amount)| [(span.start_ns, amount), (span.end_ns, -amount)]);
+    Curve::new(changes.collect())
 }
 
 fn rates(run: &Run, direction: Direction) -> impl Iterator<Item = (Span, i64)> {
-    let transfers =
-        run.commands.indexes().filter(move |&index| run.class(index) == Class::Transfer(direction));
-    transfers.filter_map(|index| {
-        let (command, operation) = (&run.commands[index], run.operation(index));
-        let span =
-            command.span().filter(|_| !operation.forwarded && command.status() == Some(0))?;
+    run.commands.entries().filter_map(move |(index, command)| {
+        let operation = run.operation(index);
+        if run.class(index) != Class::Transfer(direction)
+            || operation.forwarded
+            || command.status() != Some(0)
+        {
+            return None;
+        }
+        let span = command.span()?;
         Some((span, units::bytes_per_second(operation.bytes?, span.duration_ns())? as i64))
     })
 }
@@ -50,20 +51,14 @@ fn rates(run: &Run, direction: Direction) -> impl Iterator<Item = (Span, i64)> {
 fn allocations(run: &Run) -> impl Iterator<Item = (Span, i64)> {
     let owners = run.catalog.memories.entries().filter(|&(index, memory)| memory.root == index);
     owners.filter(|&(index, _)| !run.catalog.memory_is_forwarded(index)).map(|(_, memory)| {
-        let lifetime = memory.lifetime;
-        let span = Span::new(lifetime.created_ns, lifetime.released_ns.unwrap_or(i64::MAX));
-        (span, i64::try_from(memory.size_bytes).unwrap_or(i64::MAX))
+        (memory.lifetime.span(), i64::try_from(memory.size_bytes).unwrap_or(i64::MAX))
     })
 }
 
 fn pending(run: &Run) -> impl Iterator<Item = (Span, i64)> {
-    run.commands.entries().filter(|&(index, _)| !run.operation(index).forwarded).filter_map(
-        |(index, command)| {
-            let end_ns = match command.status() {
-                Some(_) => command.span()?.end_ns,
-                None => i64::MAX,
-            };
-            Some((Span::new(run.call_of(index).begin_ns.min(end_ns), end_ns), 1))
-        },
-    )
+    let commands = run.commands.entries().filter(|&(index, _)| !run.operation(index).forwarded);
+    commands.filter_map(|(index, command)| {
+        let end_ns = if command.status().is_some() { command.span()?.end_ns } else { i64::MAX };
+        Some((Span::new(run.call_of(index).begin_ns.min(end_ns), end_ns), 1))
+    })
 }

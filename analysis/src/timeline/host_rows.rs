@@ -1,6 +1,6 @@
 //! What a thread's lane shows besides its calls: its state between them, and its NVTX ranges.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Bar, BarKind, Row, Track, packing};
 use crate::base::span::{Span, SpanSet};
@@ -24,7 +24,7 @@ impl HostState {
     }
 }
 
-/// The kind of their bars means nothing.
+/// The `kind` of the bars in these rows is not used.
 #[derive(Default)]
 pub struct HostRows {
     states: BTreeMap<ThreadIndex, Vec<(HostState, Track)>>,
@@ -38,7 +38,7 @@ impl HostRows {
         let mut ranges = BTreeMap::<_, Vec<_>>::new();
         for (range, position) in catalog.ranges().iter().zip(0..) {
             // A range of a whole process is shown under its first thread.
-            let first = catalog.threads.partition_point(|own| own.process < range.process);
+            let first = catalog.threads.partition_point(|thread| thread.process < range.process);
             let thread = range.thread.unwrap_or(ThreadIndex(first as u32));
             if range.span.touches(run.span) {
                 ranges.entry(thread).or_default().push(Bar::of_range(range.span, position));
@@ -57,8 +57,8 @@ impl HostRows {
 
     /// The states that any thread has, for a legend.
     pub fn all_states(&self) -> impl Iterator<Item = HostState> + use<> {
-        let states = self.states.values().flatten().map(|own| own.0);
-        std::collections::BTreeSet::from_iter(states).into_iter()
+        let states = self.states.values().flatten().map(|&(state, _)| state);
+        BTreeSet::from_iter(states).into_iter()
     }
 
     /// The outermost first. [`Bar::range`] says which range a bar is.
@@ -68,10 +68,10 @@ impl HostRows {
 }
 
 fn states_of(run: &Run, thread: ThreadIndex) -> Vec<(HostState, Track)> {
-    let polls = run.catalog.polls_touching(thread, run.span).iter().map(|own| own.span);
+    let polls = run.catalog.polls_touching(thread, run.span).iter().map(|polls| polls.span);
     let mut sets = vec![(HostState::Polling, SpanSet::union_of(polls.collect()))];
-    if let Some(own) = HostStates::of(run, thread) {
-        sets.extend([(HostState::Running, own.running), (HostState::Sleeping, own.sleeping)]);
+    if let Some(states) = HostStates::of(run, thread) {
+        sets.extend([(HostState::Running, states.running), (HostState::Sleeping, states.sleeping)]);
     }
     let row = |(state, set): (HostState, SpanSet)| {
         let long = set.spans().iter().filter(|span| span.duration_ns() >= MIN_STATE_NS);

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Bar, BarKind, CoarseRow, Piece, Raster, Row};
 use crate::base::table::{DeviceIndex, QueueIndex, TableIndex, ThreadIndex};
+use crate::base::units;
 use crate::trace::catalog::Catalog;
 
 /// Variant order is the encoding of a stored overview.
@@ -49,8 +50,10 @@ impl Lane {
 
     /// Where a bar of this lane shows when its device is collapsed.
     pub fn folded(self, kind: BarKind, catalog: &Catalog) -> Option<Self> {
-        let device =
-            self.device(catalog).filter(|_| matches!(self, Self::Queue(_) | Self::Inferred(_)))?;
+        if !matches!(self, Self::Queue(_) | Self::Inferred(_)) {
+            return None;
+        }
+        let device = self.device(catalog)?;
         Some(if kind.is_transfer() { Self::Transfers(device) } else { Self::Compute(device) })
     }
 
@@ -70,9 +73,7 @@ impl Lane {
     /// What to add to the label where there is room.
     pub fn remark(self, catalog: &Catalog) -> String {
         match self {
-            Self::Thread(thread) => {
-                crate::base::units::shortened(&catalog.threads[thread].name, 32)
-            }
+            Self::Thread(thread) => units::shortened(&catalog.threads[thread].name, 32),
             Self::Queue(queue) if catalog.queues[queue].out_of_order => "out of order".into(),
             _ => String::new(),
         }
@@ -107,11 +108,11 @@ impl Track {
         self.exact().map_or(&[], Row::bars)
     }
 
-    pub(super) fn mark_kinds(&self, present: &mut [bool; BarKind::COUNT]) {
-        let mark = |kind: BarKind| present[kind as usize] = true;
+    /// The kinds of its bars, each once.
+    pub(super) fn kinds(&self) -> impl Iterator<Item = BarKind> {
         match self {
-            Self::Exact(row) => row.kinds().for_each(mark),
-            Self::Coarse(row) => row.kinds().for_each(mark),
+            Self::Exact(row) => row.busy().kinds(),
+            Self::Coarse(row) => row.busy().kinds(),
         }
     }
 }

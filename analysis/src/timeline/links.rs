@@ -1,10 +1,8 @@
 //! The arrows between bars: who enqueued what, what waited for what, and where data went.
 
-use super::data_sources::DataSources;
-use super::{Excerpt, Item, Lane};
+use super::{Bar, Excerpt, Item, Lane};
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, CommandIndex};
-use crate::model::analysis::Analysis;
 use crate::model::start_cause::StartCause;
 use crate::trace::run::Role;
 
@@ -27,44 +25,11 @@ pub struct Link {
     pub span: Span,
 }
 
-/// What cannot be read off one command.
-pub(super) struct LinkIndex {
-    /// Each command and a call that names it among its events, sorted.
-    waiters: Vec<(CommandIndex, CallIndex)>,
-    /// Pairs of source and target, and of target and source, sorted.
-    data: [Vec<(Item, Item)>; 2],
-}
-
-impl LinkIndex {
-    pub(super) fn of(analysis: &Analysis) -> Self {
-        let run = &*analysis.run;
-        let waits = |call| run.awaited_commands(call).map(move |command| (command, call));
-        let mut waiters: Vec<_> = run.calls.indexes().flat_map(waits).collect();
-        waiters.sort_unstable();
-        let sources = DataSources::new(run).follow(analysis, &analysis.sequence).into_iter();
-        let moves =
-            sources.filter_map(|(id, to)| Some((Item::Command(run.command_with_id(id)?), to)));
-        let deliveries = (0..).zip(&analysis.residency.transfers);
-        let deliveries =
-            deliveries.map(|(at, own)| (Item::Inferred(at), Item::Command(own.command)));
-        let forward: Vec<_> = moves.chain(deliveries).collect();
-        let backward = forward.iter().map(|&(from, to)| (to, from)).collect();
-        let mut data = [forward, backward];
-        data.iter_mut().for_each(|pairs| pairs.sort_unstable());
-        Self { waiters, data }
-    }
-}
-
-fn partners<K: Ord + Copy, V: Copy>(sorted: &[(K, V)], key: K) -> impl Iterator<Item = V> {
-    let rest = &sorted[sorted.partition_point(|pair| pair.0 < key)..];
-    rest.iter().take_while(move |pair| pair.0 == key).map(|pair| pair.1)
-}
-
 impl Excerpt {
     pub fn links_into(&self, to: Item) -> Vec<Link> {
         let run = self.run();
         let mut sources: Vec<_> =
-            partners(&self.links.data[1], to).map(|from| (LinkKind::Data, from)).collect();
+            self.links.data_sources.get(to).map(|from| (LinkKind::Data, from)).collect();
         let ordered = |command| (LinkKind::Order, Item::Command(command));
         match to {
             Item::Command(command) => {
@@ -86,41 +51,40 @@ impl Excerpt {
         let run = self.run();
         let mut targets = Vec::new();
         match from {
-            Item::Call(call) => targets
-                .extend(run.command_of(call).map(|own| (LinkKind::Enqueue, Item::Command(own)))),
+            Item::Call(call) => {
+                let enqueued = run.command_of(call).map(Item::Command);
+                targets.extend(enqueued.map(|command| (LinkKind::Enqueue, command)));
+            }
             Item::Command(command) => {
-                let waiter = |call| run.command_of(call).map_or(Item::Call(call), Item::Command);
-                targets.extend(
-                    partners(&self.links.waiters, command)
-                        .map(|call| (LinkKind::Order, waiter(call))),
-                );
+                for call in self.links.waiters.get(command) {
+                    let waiter = run.command_of(call).map_or(Item::Call(call), Item::Command);
+                    targets.push((LinkKind::Order, waiter));
+                }
             }
             Item::Inferred(_) | Item::Stuck(_) => {}
         }
-        targets.extend(partners(&self.links.data[0], from).map(|to| (LinkKind::Data, to)));
+        targets.extend(self.links.data_targets.get(from).map(|to| (LinkKind::Data, to)));
         targets.into_iter().filter_map(|(kind, to)| self.link(kind, from, to)).collect()
     }
 
     /// The last thing that `item` had to wait for.
     pub fn dependency(&self, item: Item) -> Option<Item> {
-        match item {
-            Item::Command(command) => Some(match self.analysis.start_cause(command) {
+        let run = self.run();
+        if let Item::Command(command) = item {
+            let enqueue = Item::Call(run.commands[command].call);
+            return Some(match self.analysis.start_cause(command) {
                 StartCause::UserEvent(call) => Item::Call(call),
-                cause => cause
-                    .command()
-                    .map_or(Item::Call(self.run().commands[command].call), Item::Command),
-            }),
-            Item::Call(call)
-                if self.run().blocks(call) && self.run().command_of(call).is_some() =>
-            {
-                self.run().command_of(call).map(Item::Command)
-            }
-            _ => self
-                .links_into(item)
-                .into_iter()
-                .max_by_key(|link| link.span.start_ns)
-                .map(|link| link.from),
+                cause => cause.command().map_or(enqueue, Item::Command),
+            });
         }
+        if let Item::Call(call) = item
+            && run.blocks(call)
+            && let Some(command) = run.command_of(call)
+        {
+            return Some(Item::Command(command));
+        }
+        let latest = self.links_into(item).into_iter().max_by_key(|link| link.span.start_ns);
+        latest.map(|link| link.from)
     }
 
     /// The last command of its queue to end while a `clFinish` waited.
@@ -135,7 +99,8 @@ impl Excerpt {
     }
 
     fn link(&self, kind: LinkKind, from: Item, to: Item) -> Option<Link> {
-        let (source, target) = (self.place(from)?.1.span, self.place(to)?.1.span);
+        let (_, Bar { span: source, .. }) = self.place(from)?;
+        let (_, Bar { span: target, .. }) = self.place(to)?;
         let is_wait = matches!(to, Item::Call(call) if self.run().blocks(call));
         let arrives_ns = if is_wait { target.end_ns } else { target.start_ns };
         let leaves_ns = arrives_ns.clamp(source.start_ns, source.end_ns);

@@ -1,6 +1,6 @@
 //! Commands or calls as a sorted list, and the longest of those that a table's row sums.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::statistics::TimeRow;
 use super::{Bar, BarKind, Excerpt, Filter, Item, Lane};
@@ -41,7 +41,7 @@ pub struct ListRow {
 
 /// Each name's place in the alphabet.
 fn ranks<I: TableIndex>(names: Table<I, String>) -> Table<I, i64> {
-    let sorted = std::collections::BTreeSet::from_iter(names.iter());
+    let sorted = BTreeSet::from_iter(names.iter());
     let ranks = BTreeMap::from_iter(sorted.into_iter().zip(0..));
     names.map(|name| ranks[name])
 }
@@ -49,7 +49,8 @@ fn ranks<I: TableIndex>(names: Table<I, String>) -> Table<I, i64> {
 impl Excerpt {
     /// The items that pass `filter` and touch `within`. Equal ones stay in order of time.
     pub fn list(&self, listing: Listing, filter: &Filter, within: Span) -> Vec<Item> {
-        let (run, filtered) = (self.run(), filter.is_active().then(|| filter.apply(self)));
+        let run = self.run();
+        let filtered = filter.is_active().then(|| filter.apply(self));
         let timeline = filtered.as_ref().unwrap_or(&self.timeline);
         let mut labels = run.operations.map(|_| String::new());
         for (index, command) in run.commands.entries() {
@@ -57,11 +58,11 @@ impl Excerpt {
                 labels[command.operation] = run.label(index);
             }
         }
-        let (labels, functions) =
-            (ranks(labels), ranks(run.sites.map(|own| own.function.to_string())));
+        let labels = ranks(labels);
+        let functions = ranks(run.sites.map(|site| site.function.to_string()));
         let key = |lane: i64, bar: &Bar, item: Item| match (listing.sorted_by, item) {
-            (ListColumn::Name, Item::Command(own)) => labels[run.commands[own].operation],
-            (ListColumn::Name, Item::Call(own)) => functions[run.calls[own].site],
+            (ListColumn::Name, Item::Command(command)) => labels[run.commands[command].operation],
+            (ListColumn::Name, Item::Call(call)) => functions[run.calls[call].site],
             (ListColumn::Name, _) => -1,
             (ListColumn::Lane, _) => lane,
             (ListColumn::Start, _) => bar.span.start_ns,
@@ -70,13 +71,15 @@ impl Excerpt {
         };
         let mut keyed = Vec::new();
         for (lane, number) in timeline.lanes().zip(0..) {
+            if matches!(lane, Lane::Thread(_)) != listing.of_calls {
+                continue;
+            }
             let rows = timeline.rows(lane).iter().filter_map(|row| row.exact());
-            let rows = rows.filter(|_| matches!(lane, Lane::Thread(_)) == listing.of_calls);
             for bar in rows.flat_map(|row| row.within(within)) {
                 let Some(item) = bar.item() else { continue };
                 // A move between two devices has a bar on each.
                 if matches!(item, Item::Inferred(_))
-                    && self.place(item).is_none_or(|own| own.0 != lane)
+                    && self.place(item).is_none_or(|(main_lane, _)| main_lane != lane)
                 {
                     continue;
                 }
@@ -89,7 +92,8 @@ impl Excerpt {
     }
 
     pub fn list_row(&self, item: Item) -> Option<ListRow> {
-        let (run, (lane, bar)) = (self.run(), self.place(item)?);
+        let run = self.run();
+        let (lane, bar) = self.place(item)?;
         let (name, call) = match item {
             Item::Command(command) => (run.label(command), Some(run.commands[command].call)),
             Item::Call(call) => (self.label(item), Some(call)),
@@ -125,7 +129,9 @@ impl Excerpt {
 
     /// Of what `row` sums, the longest that starts `within` a span and takes less than `limit_ns`.
     pub fn longest_of(&self, row: &TimeRow, within: Span, limit_ns: i64) -> Option<Item> {
-        let (run, mut verdicts) = (self.run(), self.run().operations.map(|_| None));
+        let run = self.run();
+        // Making a label is slow, so it is done once for each operation.
+        let mut verdicts = run.operations.map(|_| None);
         let mut is_summed = |item: Item| match item {
             Item::Command(command) => *verdicts[run.commands[command].operation]
                 .get_or_insert_with(|| {
@@ -135,7 +141,7 @@ impl Excerpt {
             Item::Call(call) => *run.site(call).function == *row.query,
             Item::Inferred(_) | Item::Stuck(_) => true,
         };
-        let bars = self.timeline.exact_rows().flat_map(|own| own.within(within));
+        let bars = self.timeline.exact_rows().flat_map(|exact| exact.within(within));
         let alike = bars.filter(|bar| bar.kind == row.kind && within.contains(bar.span.start_ns));
         let short = alike.filter(|bar| bar.span.duration_ns() < limit_ns);
         let summed = short.filter(|bar| bar.item().is_some_and(&mut is_summed));

@@ -15,6 +15,7 @@ mod gauges;
 mod host_rows;
 mod instance;
 mod lane;
+mod link_index;
 mod links;
 mod listing;
 mod names;
@@ -32,7 +33,7 @@ pub(crate) mod statistics;
 mod tests;
 mod window;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 pub use bar::{Bar, BarKind, Item};
@@ -57,6 +58,7 @@ pub use window::{Anchor, TimelineWindow};
 
 use crate::base::span::Span;
 use crate::base::table::{DeviceIndex, Table};
+use crate::thresholds::MARKED_EXPOSED_SHARE;
 use crate::trace::catalog::Catalog;
 
 pub struct Timeline {
@@ -81,10 +83,9 @@ impl Timeline {
         shares: Table<DeviceIndex, Shares>,
         lanes: BTreeMap<Lane, Vec<Track>>,
     ) -> Self {
-        let mut present = [false; BarKind::COUNT];
         let shown = lanes.iter().filter(|(lane, _)| **lane != Lane::Activity);
-        shown.flat_map(|(_, rows)| rows).for_each(|row| row.mark_kinds(&mut present));
-        let kinds = BarKind::ALL.into_iter().filter(|&kind| present[kind as usize]).collect();
+        let kinds = BTreeSet::from_iter(shown.flat_map(|(_, rows)| rows).flat_map(Track::kinds));
+        let kinds = Vec::from_iter(kinds);
         let folded = catalog.devices.map(|_| OnceLock::new());
         Self { catalog, span, device_work, shares, lanes, folded, kinds }
     }
@@ -96,9 +97,8 @@ impl Timeline {
 
     /// Whether the device's exposed transfers are enough to matter, beside all device work.
     pub fn is_exposed(&self, device: DeviceIndex) -> bool {
-        const NEGLIGIBLE_DIVISOR: i64 = 500;
         let work_ns = self.device_work.map_or(0, Span::duration_ns);
-        self.shares[device].exposed_ns > work_ns / NEGLIGIBLE_DIVISOR
+        self.shares[device].exposed_ns as f64 > work_ns as f64 * MARKED_EXPOSED_SHARE
     }
 
     /// The lanes that hold something, in order.
@@ -122,15 +122,9 @@ impl Timeline {
 
     /// Whether `lane` is that of a driver's thread, which only runs the program's callbacks.
     pub fn is_of_callbacks(&self, lane: Lane) -> bool {
-        let (Lane::Thread(thread), Some(top)) =
-            (lane, self.lanes.get(&lane).and_then(|own| own.first()))
-        else {
-            return false;
-        };
-        let mut present = [false; BarKind::COUNT];
-        top.mark_kinds(&mut present);
+        let Lane::Thread(thread) = lane else { return false };
         self.catalog.threads[thread].commands == 0
-            && present == BarKind::ALL.map(|kind| kind == BarKind::Callback)
+            && self.rows(lane).first().is_some_and(|top| top.kinds().eq([BarKind::Callback]))
     }
 
     /// Which of the rows of `lane` holds `bar`.
@@ -191,10 +185,10 @@ impl Timeline {
 
     fn fold(&self, device: DeviceIndex) -> &[Track; 2] {
         self.folded[device].get_or_init(|| {
-            let own = self.lanes.iter().filter(|(lane, _)| {
+            let of_device = self.lanes.iter().filter(|(lane, _)| {
                 lane.folded(BarKind::Kernel, &self.catalog) == Some(Lane::Compute(device))
             });
-            let bars = own.flat_map(|(_, rows)| rows).flat_map(Track::bars);
+            let bars = of_device.flat_map(|(_, rows)| rows).flat_map(Track::bars);
             let (transfers, compute) = bars.partition(|bar| bar.kind.is_transfer());
             [compute, transfers].map(|bars| Track::Exact(packing::flatten(bars)))
         })
@@ -211,8 +205,9 @@ pub fn step<'a>(rows: impl Iterator<Item = &'a Row>, from: Bar, forward: bool) -
         bars[same_start.start.saturating_sub(1)..].iter().take(same_start.len() + 2)
     });
     let others = candidates.copied().filter(|bar| bar.item() != from.item());
-    match forward {
-        true => others.filter(|bar| key(bar) > key(&from)).min_by_key(key),
-        false => others.filter(|bar| key(bar) < key(&from)).max_by_key(key),
+    if forward {
+        others.filter(|bar| key(bar) > key(&from)).min_by_key(key)
+    } else {
+        others.filter(|bar| key(bar) < key(&from)).max_by_key(key)
     }
 }

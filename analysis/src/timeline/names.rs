@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Excerpt;
-use crate::base::table::CommandIndex;
 use crate::trace::catalog::SourceSite;
 use crate::trace::run::{Role, Run};
 
 /// A shorter common start is kept, since leaving it out would gain nothing.
 const MIN_SHARED_CHARS: usize = 5;
 
+/// Both go by the kernel's label.
 pub(super) struct Names {
-    tails: BTreeMap<String, String>,
-    lines: BTreeMap<String, BTreeSet<SourceSite>>,
+    pub tails: BTreeMap<String, String>,
+    pub sites: BTreeMap<String, BTreeSet<SourceSite>>,
 }
 
 impl Names {
@@ -22,12 +21,12 @@ impl Names {
             let Role::Enqueue(operation) = site.role else { return None };
             Some((&*catalog.kernels[run.operations[operation].launch?.kernel].name, site.stack))
         });
-        let mut lines = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut sites = BTreeMap::<_, BTreeSet<_>>::new();
         for (name, stack) in BTreeSet::from_iter(launched) {
             let line = stack.and_then(|stack| catalog.source_site(stack));
-            lines.entry(catalog.kernel_name_label(name)).or_default().extend(line);
+            sites.entry(catalog.kernel_name_label(name)).or_default().extend(line);
         }
-        Self { tails: tails(&Vec::from_iter(lines.keys().map(String::as_str))), lines }
+        Self { tails: tails(&Vec::from_iter(sites.keys().map(String::as_str))), sites }
     }
 }
 
@@ -49,19 +48,6 @@ fn tails(sorted: &[&str]) -> BTreeMap<String, String> {
         Some((name.to_owned(), String::from_iter(['…'].iter().chain(&chars[from..]))))
     };
     (0..sorted.len()).filter_map(tail).collect()
-}
-
-impl Excerpt {
-    /// For a kernel's label that starts like another's, the part that tells it apart.
-    pub fn distinct_tail(&self, label: &str) -> Option<&str> {
-        self.names.tails.get(label).map(String::as_str)
-    }
-
-    /// The sites of all launches of a command's kernel. Under a budget few have a stack.
-    pub fn sites_of_kernel(&self, command: CommandIndex) -> impl Iterator<Item = &SourceSite> {
-        let label = self.run().operation(command).launch.map(|_| self.run().label(command));
-        label.and_then(|label| self.names.lines.get(&label)).into_iter().flatten()
-    }
 }
 
 #[cfg(test)]

@@ -22,7 +22,7 @@ const BINS: u32 = 2048;
 pub(super) const WINDOW_CALLS: u64 = 50_000;
 /// A smaller trace loads faster than a window opens.
 const MIN_STORED_CALLS: u64 = 200_000;
-/// Lanes are about this large, at most, so this keeps far below the limit on a chunk.
+/// Keeps a stored overview far below the limit on a chunk's size.
 const MAX_STORED_LANES: usize = 2_000;
 
 /// Field order is the encoding.
@@ -52,8 +52,9 @@ pub fn compute(
 ) -> Result<Option<Timeline>, OpenError> {
     let empty = || Builder::new(trace, span);
     // An estimate that is a little off does not show at this resolution, and is worth no second pass.
-    let (mut pass, least) = (Pass::new(trace, span, WINDOW_CALLS), RerunReason::Correction);
-    let builder = pass.fold(least, go_on, empty, |builder, analysis| builder.add(&analysis))?;
+    let mut pass = Pass::new(trace, span, WINDOW_CALLS);
+    let builder = pass
+        .fold(RerunReason::Correction, go_on, empty, |builder, analysis| builder.add(&analysis))?;
     Ok(builder.map(Builder::finish))
 }
 
@@ -93,18 +94,21 @@ pub fn stored(trace: &Trace) -> Option<Timeline> {
 }
 
 pub(super) fn decode(trace: &Trace, bytes: &[u8]) -> Option<Timeline> {
-    let (stored, span): (Stored, _) = (codec::decode(bytes).ok()?, trace.span());
+    let stored: Stored = codec::decode(bytes).ok()?;
+    let span = trace.span();
     let device_work = stored.device_work.map(|(start_ns, end_ns)| Span::new(start_ns, end_ns));
     let fits = (stored.version, stored.duration_ns) == (VERSION, span.end_ns)
         && device_work.is_none_or(|work| work.clip(span) == work && work.end_ns <= span.end_ns)
         && stored.shares.len() == trace.catalog.devices.len()
-        && stored.shares.iter().all(|shares| shares.fits(span.duration_ns()));
+        && stored.shares.iter().all(|shares| shares.fits(span.duration_ns()))
+        && stored.lanes.iter().all(|(lane, _)| lane.exists_in(&trace.catalog));
+    if !fits {
+        return None;
+    }
     let lanes = stored.lanes.into_iter().map(|(lane, row)| {
-        let row =
-            CoarseRow::from_stored(row, bins(span)).filter(|_| lane.exists_in(&trace.catalog))?;
-        Some((lane, vec![Track::Coarse(row)]))
+        Some((lane, vec![Track::Coarse(CoarseRow::from_stored(row, bins(span))?)]))
     });
-    let lanes = lanes.collect::<Option<_>>().filter(|_| fits)?;
+    let lanes = lanes.collect::<Option<_>>()?;
     Some(Timeline::new(trace.catalog.clone(), span, device_work, stored.shares.into(), lanes))
 }
 
@@ -130,7 +134,7 @@ impl<'a> Builder<'a> {
     }
 
     fn add(&mut self, analysis: &Analysis) {
-        let (run, window) = (&*analysis.run, analysis.run.span);
+        let run = &*analysis.run;
         self.totals.add(analysis);
         self.activity.add(analysis);
         let work = [self.device_work, placement::device_work(analysis)];
@@ -141,16 +145,16 @@ impl<'a> Builder<'a> {
             // The neighbouring windows draw the rest.
             bars.retain_mut(|bar| {
                 let starts_here = run.owns(bar.span.start_ns);
-                bar.span = bar.span.clip(window);
+                bar.span = bar.span.clip(run.span);
                 starts_here || !bar.span.is_empty()
             });
         }
         let mut folded = BTreeMap::<Lane, Vec<Bar>>::new();
         for (&lane, bars) in &lanes {
             for &bar in bars {
-                lane.folded(bar.kind, &run.catalog)
-                    .into_iter()
-                    .for_each(|lane| folded.entry(lane).or_default().push(bar));
+                if let Some(lane) = lane.folded(bar.kind, &run.catalog) {
+                    folded.entry(lane).or_default().push(bar);
+                }
             }
         }
         for (lane, bars) in lanes.into_iter().chain(folded).filter(|(_, bars)| !bars.is_empty()) {

@@ -10,7 +10,8 @@ const MAX_ROWS: usize = 32;
 /// Puts each bar into the first row that is free. A nested call lands under its caller.
 pub(super) fn stack(mut bars: Vec<Bar>) -> Vec<Row> {
     sort(&mut bars);
-    let (mut first_end_ns, mut rows) = (i64::MIN, Vec::<Vec<Bar>>::new());
+    let mut first_end_ns = i64::MIN;
+    let mut rows = Vec::<Vec<Bar>>::new();
     // Most lanes need one row, which is therefore made in place.
     bars.retain(|&bar| {
         if bar.span.start_ns >= first_end_ns {

@@ -58,27 +58,31 @@ pub(super) fn inferred_for(
 ) -> impl Iterator<Item = (Item, &InferredTransfer)> {
     let all = &analysis.residency.transfers;
     let first = all.partition_point(|transfer| transfer.command < command);
-    let own = all[first..].iter().take_while(move |transfer| transfer.command == command);
-    (first as u32..).map(Item::Inferred).zip(own)
+    (first as u32..).map(Item::Inferred).zip(analysis.residency.transfers_for(command))
+}
+
+/// The calls, then the commands, the inferred transfers and the calls that never returned.
+pub(super) fn items(analysis: &Analysis) -> impl Iterator<Item = Item> {
+    let run = &*analysis.run;
+    (run.calls.indexes().map(Item::Call))
+        .chain(run.commands.indexes().map(Item::Command))
+        .chain((0..analysis.residency.transfers.len() as u32).map(Item::Inferred))
+        .chain((0..run.catalog.stuck_calls.len() as u32).map(Item::Stuck))
 }
 
 /// Every bar of `analysis`, by lane and in no order.
 pub(super) fn bars_by_lane(analysis: &Analysis) -> BTreeMap<Lane, Vec<Bar>> {
     let run = &*analysis.run;
-    let inferred = analysis.residency.transfers.iter().zip(0..);
-    let items = (run.calls.indexes().map(Item::Call))
-        .chain(run.commands.indexes().map(Item::Command))
-        .chain((0..run.catalog.stuck_calls.len() as u32).map(Item::Stuck));
     let mut lanes = BTreeMap::<Lane, Vec<Bar>>::new();
-    for (lane, bar) in items.filter_map(|item| place(analysis, item)) {
-        lanes.entry(lane).or_default().push(bar);
-    }
-    // A move between two devices shows on both.
-    for (transfer, position) in inferred {
-        let bar = Bar::new(transfer.span, BarKind::Inferred, Some(Item::Inferred(position)));
-        transfer
-            .devices(run)
-            .for_each(|device| lanes.entry(Lane::Inferred(device)).or_default().push(bar));
+    for (lane, bar) in items(analysis).filter_map(|item| place(analysis, item)) {
+        if let Some(Item::Inferred(position)) = bar.item() {
+            // A move between two devices shows on both.
+            for device in analysis.residency.transfers[position as usize].devices(run) {
+                lanes.entry(Lane::Inferred(device)).or_default().push(bar);
+            }
+        } else {
+            lanes.entry(lane).or_default().push(bar);
+        }
     }
     for device in run.catalog.devices.indexes() {
         let exposed = analysis.activity(device).exposed.spans();
@@ -100,11 +104,13 @@ pub(super) fn device_work(analysis: &Analysis) -> Option<Span> {
 
 pub(crate) fn call_kind(run: &Run, call: CallIndex) -> BarKind {
     let site = run.site(call);
+    if site.result != 0 && !is_routine_refusal(&site.function, site.result) {
+        return BarKind::Failed;
+    }
+    if run.blocks(call) {
+        return BarKind::BlockingCall;
+    }
     match site.role {
-        _ if site.result != 0 && !is_routine_refusal(&site.function, site.result) => {
-            BarKind::Failed
-        }
-        _ if run.blocks(call) => BarKind::BlockingCall,
         Role::Build(_) => BarKind::Build,
         Role::Callback => BarKind::Callback,
         _ => BarKind::Call,
@@ -112,8 +118,9 @@ pub(crate) fn call_kind(run: &Run, call: CallIndex) -> BarKind {
 }
 
 fn place_command(run: &Run, index: CommandIndex) -> (Lane, Span, BarKind) {
-    let (command, operation, class) =
-        (&run.commands[index], run.operation(index), run.class(index));
+    let command = &run.commands[index];
+    let operation = run.operation(index);
+    let class = run.class(index);
     let kind = match (command.outcome, class) {
         _ if command.status().is_some_and(|status| status != 0) => BarKind::Failed,
         (Outcome::Unfinished, _) => BarKind::Unfinished,

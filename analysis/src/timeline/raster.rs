@@ -58,7 +58,9 @@ impl Busy {
     }
 
     pub fn add_all(&mut self, other: &Self, scale: f32) {
-        self.ns.iter_mut().zip(other.ns).for_each(|(sum, ns)| *sum += ns * scale);
+        for (sum, ns) in self.ns.iter_mut().zip(other.ns) {
+            *sum += ns * scale;
+        }
         self.kinds |= other.kinds;
     }
 
@@ -81,7 +83,8 @@ pub struct Column<'a> {
     share_per_ns: f32,
     /// A reference, since reading it is a cache miss that most charts can do without.
     pub longest: Option<&'a Bar>,
-    longest_ns: i64,
+    /// A bar must be this long to replace `longest`.
+    next_longest_ns: i64,
 }
 
 impl<'a> Column<'a> {
@@ -97,8 +100,9 @@ impl<'a> Column<'a> {
 
     #[inline(always)]
     fn consider(&mut self, (bar, length_ns): Longest<'a>) {
-        if length_ns >= self.longest_ns {
-            (self.longest, self.longest_ns) = (bar, length_ns + 1);
+        if length_ns >= self.next_longest_ns {
+            self.longest = bar;
+            self.next_longest_ns = length_ns + 1;
         }
     }
 }
@@ -114,13 +118,21 @@ pub(super) struct Columns<'a> {
     open: Column<'a>,
     /// Lies within the open column. Most of what is added does too, and needs no spreading.
     open_span: Span,
-    pub(super) emit: &'a mut dyn FnMut(Piece),
+    min_bar_ns: i64,
+    emit: &'a mut dyn FnMut(Piece),
 }
 
 impl<'a> Columns<'a> {
     pub(super) fn new(raster: Raster, emit: &'a mut dyn FnMut(Piece)) -> Self {
-        let (pixel_ns, open, open_span) = (raster.pixel_ns(), Column::default(), Span::default());
-        Self { raster, pixel_ns, pixels_per_ns: pixel_ns.recip(), open, open_span, emit }
+        Self {
+            raster,
+            pixel_ns: raster.pixel_ns(),
+            pixels_per_ns: raster.pixel_ns().recip(),
+            open: Column::default(),
+            open_span: Span::default(),
+            min_bar_ns: raster.min_bar_ns(),
+            emit,
+        }
     }
 
     /// Whether `span` lies within the open column.
@@ -134,6 +146,16 @@ impl<'a> Columns<'a> {
         let length_ns = bar.span.duration_ns();
         let add = |busy: &mut Busy, part| busy.add(bar.kind, length_ns.max(1) as f32 * part);
         self.add(bar.span, (Some(bar), length_ns), add);
+    }
+
+    /// Hands on a bar that is wide enough to draw, and adds any other to its columns.
+    #[inline(always)]
+    pub(super) fn add_or_emit(&mut self, bar: &'a Bar) {
+        if bar.span.duration_ns() < self.min_bar_ns {
+            self.add_bar(bar);
+        } else {
+            (self.emit)(Piece::Bar(*bar));
+        }
     }
 
     #[inline(always)]
@@ -159,6 +181,7 @@ impl<'a> Columns<'a> {
         let last = self.raster.pixels.saturating_sub(1);
         for pixel in (left as u32).min(last)..(right as u32).min(last) + 1 {
             let (from, to) = (f64::from(pixel), f64::from(pixel + 1));
+            // `f64::min` and `max` would also test for NaN, in the hottest loop of drawing.
             let inside =
                 (if right < to { right } else { to }) - (if left > from { left } else { from });
             let part = if right > left { inside / (right - left) } else { 1.0 };
@@ -185,6 +208,7 @@ impl<'a> Columns<'a> {
                 if is_overfull { total_ns.recip() } else { self.pixels_per_ns as f32 };
             (self.emit)(Piece::Column(column));
         }
-        (self.open, self.open_span) = Default::default();
+        self.open = Column::default();
+        self.open_span = Span::default();
     }
 }

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::raster::{Busy, Columns};
-use super::{Bar, BarKind, Piece, Raster};
+use super::{Bar, Piece, Raster};
 use crate::base::span::Span;
 
 const LEAF_BARS: usize = 16;
@@ -36,7 +36,8 @@ impl Row {
         bars.shrink_to_fit();
         let join = |mut joined: Node, next: Node| {
             if next.longest_ns > joined.longest_ns {
-                (joined.longest, joined.longest_ns) = (next.longest, next.longest_ns);
+                joined.longest = next.longest;
+                joined.longest_ns = next.longest_ns;
             }
             joined.busy.add_all(&next.busy, 1.0);
             joined.span.end_ns = next.span.end_ns;
@@ -49,7 +50,8 @@ impl Row {
                 let length_ns = bar.span.duration_ns() as f32;
                 leaf.busy.add(bar.kind, length_ns.max(1.0));
                 if length_ns > leaf.longest_ns {
-                    (leaf.longest, leaf.longest_ns) = (index, length_ns);
+                    leaf.longest = index;
+                    leaf.longest_ns = length_ns;
                 }
             }
             leaf
@@ -67,10 +69,9 @@ impl Row {
         &self.bars
     }
 
-    /// The kinds of its bars.
-    pub(crate) fn kinds(&self) -> impl Iterator<Item = BarKind> {
+    pub(super) fn busy(&self) -> Busy {
         let root = self.levels.last().and_then(|top| top.first());
-        root.into_iter().flat_map(|root| root.busy.kinds())
+        root.map(|root| root.busy.clone()).unwrap_or_default()
     }
 
     /// The bars that touch `span`.
@@ -100,7 +101,6 @@ impl Row {
             row: self,
             raster,
             pixel_ns: raster.pixel_ns() as i64,
-            min_bar_ns: raster.min_bar_ns(),
             columns: Columns::new(raster, emit),
         };
         walk.visit(self.levels.len() - 1, 0);
@@ -108,7 +108,9 @@ impl Row {
         let is_hidden = |bar: &&Bar| {
             raster.span.touches(bar.span) && bar.span.duration_ns() < raster.min_bar_ns()
         };
-        self.standouts.iter().filter(is_hidden).for_each(|&bar| emit(Piece::Standout(bar)));
+        for &bar in self.standouts.iter().filter(is_hidden) {
+            emit(Piece::Standout(bar));
+        }
     }
 }
 
@@ -116,7 +118,6 @@ struct Walk<'a> {
     row: &'a Row,
     raster: Raster,
     pixel_ns: i64,
-    min_bar_ns: i64,
     columns: Columns<'a>,
 }
 
@@ -145,10 +146,7 @@ impl Walk<'_> {
             if self.columns.holds(bar.span) {
                 self.columns.add_bar(bar);
             } else if self.raster.span.touches(bar.span) {
-                match bar.span.duration_ns() < self.min_bar_ns {
-                    true => self.columns.add_bar(bar),
-                    false => (self.columns.emit)(Piece::Bar(*bar)),
-                }
+                self.columns.add_or_emit(bar);
             }
         }
     }

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{BarKind, Excerpt, Item, Timeline};
-use crate::base::table::CommandIndex;
-use crate::trace::run::kind_key;
+use crate::base::table::{CommandIndex, Table};
+use crate::trace::run::{Access, kind_key};
 
 /// A bar must pass every part that is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,15 +28,18 @@ impl Filter {
         let evidence = self.finding.map(|finding| FxHashSet::from_iter(excerpt.evidence(finding)));
         let evidence = evidence.filter(|evidence| !evidence.is_empty());
         let mut is_critical_call = analysis.run.calls.map(|_| false);
-        analysis.critical_calls().for_each(|call| is_critical_call[call] = true);
+        for call in analysis.critical_calls() {
+            is_critical_call[call] = true;
+        }
         let is_critical = |item| match item {
             Item::Call(call) => is_critical_call[call],
             Item::Command(command) => analysis.is_critical(command),
             Item::Inferred(position) => {
                 let transfer = &analysis.residency.transfers[position as usize];
-                match transfer.in_call {
-                    true => is_critical_call[analysis.run.commands[transfer.command].call],
-                    false => analysis.is_critical(transfer.command),
+                if transfer.in_call {
+                    is_critical_call[analysis.run.commands[transfer.command].call]
+                } else {
+                    analysis.is_critical(transfer.command)
                 }
             }
             Item::Stuck(_) => false,
@@ -50,7 +53,8 @@ impl Filter {
 }
 
 fn search<'a>(excerpt: &'a Excerpt, query: &str) -> impl Fn(Item, BarKind) -> bool + use<'a> {
-    let (run, catalog) = (excerpt.run(), &excerpt.run().catalog);
+    let run = excerpt.run();
+    let catalog = &run.catalog;
     let query = query.to_lowercase();
     // A comma in brackets is part of a name.
     let mut depth = 0;
@@ -71,20 +75,17 @@ fn search<'a>(excerpt: &'a Excerpt, query: &str) -> impl Fn(Item, BarKind) -> bo
     let kernels = catalog
         .kernels
         .map(|kernel| matches(&kernel.name) || matches(&catalog.kernel_name_label(&kernel.name)));
-    let memories: crate::base::table::Table<_, _> =
+    let memories: Table<_, _> =
         catalog.memories.indexes().map(|memory| matches(&catalog.memory_label(memory))).collect();
     let sites = run.sites.map(|site| {
-        terms
-            .iter()
-            .any(|term| term.starts_with("cl") && holds(&site.function.to_lowercase(), term))
+        let function = site.function.to_lowercase();
+        terms.iter().any(|term| term.starts_with("cl") && holds(&function, term))
     });
+    let is_named = |access: &Access| memories[access.memory] || memories[access.root];
     let operations = run.operations.map(|operation| {
         matches(&kind_key(operation.kind).replace('_', " "))
             || operation.launch.is_some_and(|launch| kernels[launch.kernel])
-            || operation
-                .accesses
-                .iter()
-                .any(|access| memories[access.memory] || memories[access.root])
+            || operation.accesses.iter().any(is_named)
     });
     move |item, kind| {
         kinds[kind as usize]

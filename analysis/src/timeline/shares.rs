@@ -56,7 +56,10 @@ impl ActivityBuilder {
     pub(super) fn add(&mut self, analysis: &Analysis) {
         for (busy_ns, bin) in self.busy_ns.iter_mut().zip(0..) {
             let span = self.bins.pixel_span(bin).clip(analysis.run.span);
-            for device in analysis.run.catalog.devices.indexes().filter(|_| !span.is_empty()) {
+            if span.is_empty() {
+                continue;
+            }
+            for device in analysis.run.catalog.devices.indexes() {
                 let activity = analysis.activity(device);
                 busy_ns[0] += activity.kernels.overlap_ns(span) as f64;
                 busy_ns[1] += activity.exposed.overlap_ns(span) as f64;

@@ -36,7 +36,8 @@ pub(super) struct TimelineCarry {
 
 impl TimelineCarry {
     pub fn add(&mut self, analysis: Analysis) -> TimelineWindow<'_> {
-        let (run, is_first) = (&*analysis.run, analysis.window.is_first);
+        let run = &*analysis.run;
+        let is_first = analysis.window.is_first;
         let released = &analysis.sequence[analysis.window.released.clone()];
         let data_sources = self.data_sources.get_or_insert_with(|| DataSources::new(run));
         self.source_ids.retain(|&target, _| target.item(&analysis).is_some());
@@ -61,7 +62,8 @@ impl TimelineCarry {
 impl Anchor {
     /// `None` for a call that enqueued nothing.
     pub fn of(analysis: &Analysis, item: Item) -> Option<Self> {
-        let (run, transfers) = (&*analysis.run, &analysis.residency.transfers);
+        let run = &*analysis.run;
+        let transfers = &analysis.residency.transfers;
         match item {
             Item::Call(call) => Some(Self::EnqueueCall(run.id(run.command_of(call)?))),
             Item::Command(command) => Some(Self::Command(run.id(command))),
@@ -105,10 +107,12 @@ impl TimelineWindow<'_> {
 
     /// Where the arrows into a command or an inferred transfer come from, loaded or not.
     pub fn sources(&self, item: Item) -> Vec<(LinkKind, Anchor)> {
-        let (analysis, run) = (&self.analysis, &*self.analysis.run);
+        let analysis = &self.analysis;
+        let run = &*analysis.run;
         let mut sources = Vec::new();
         if let Item::Command(command) = item {
-            let (id, events) = (run.id(command), run.events(run.commands[command].call));
+            let id = run.id(command);
+            let events = run.events(run.commands[command].call);
             let inferred = 0..analysis.residency.transfers_for(command).len() as u32;
             let awaited = events.iter().filter_map(|event| event.command_id());
             sources.push((LinkKind::Enqueue, Anchor::EnqueueCall(id)));
@@ -116,7 +120,8 @@ impl TimelineWindow<'_> {
             sources.extend(inferred.map(|nth| (LinkKind::Data, Anchor::Inferred(id, nth))));
         }
         if let Item::Command(_) | Item::Inferred(_) = item {
-            let source_id = Anchor::of(analysis, item).and_then(|own| self.source_ids.get(&own));
+            let source_id =
+                Anchor::of(analysis, item).and_then(|target| self.source_ids.get(&target));
             sources.extend(source_id.map(|&id| (LinkKind::Data, Anchor::Command(id))));
         }
         sources

@@ -81,7 +81,8 @@ pub(super) fn fit_clocks(
         (first.process..=last.process).contains(&catalog.devices[device].process)
     };
     let devices: Vec<_> = catalog.devices.indexes().filter(in_file).collect();
-    let stored = file.attachment(ChunkKind::SURVEY).and_then(|bytes| codec::decode(&bytes).ok());
+    let stored =
+        file.attachment(ChunkKind::CLOCK_FITS).and_then(|bytes| codec::decode(&bytes).ok());
     let stored = stored.filter(|fits: &StoredFits| {
         fits.is_current()
             && fits.devices.len() == devices.len()

@@ -116,7 +116,7 @@ fn derived_data_and_unknown_chunks_cannot_spoil_a_trace() {
     let mut bench = Bench::gpus(1);
     bench.run(|b| b.launch(0, 0, MS));
     bench.fact(Fact::Process(Process { wall_ns: u64::MAX, ..Process::default() }));
-    for kind in [ChunkKind::SURVEY, ChunkKind::OVERVIEW, ChunkKind(999)] {
+    for kind in [ChunkKind::CLOCK_FITS, ChunkKind::OVERVIEW, ChunkKind(999)] {
         bench.writer.attachment(kind, vec![0xff; 100]).unwrap();
     }
     let summary = bench.summary();

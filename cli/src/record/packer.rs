@@ -11,7 +11,7 @@ use std::io::{self, BufWriter, Seek};
 use std::path::{Path, PathBuf};
 
 use clscope_format::journal::{
-    Entry, Folder, PidNamespace, Record, SegmentEnd, SegmentName, SegmentReader,
+    Folder, PidNamespace, Record, SegmentEnd, SegmentName, SegmentReader,
 };
 use clscope_format::{Exit, Fact, LastSeen, Reader, ThreadId, Writer, codec};
 use serde::{Deserialize, Serialize};
@@ -214,11 +214,9 @@ impl Packer {
             let mut ordinal = segment.first_command();
             segment.refresh();
             while segment.offset() < packed_bytes
-                && let Ok(Some(entry)) = segment.next_entry()
+                && let Ok(Some(record)) = segment.next_record()
             {
-                ordinal += u64::from(
-                    matches!(entry, Entry::Record(Record::Call(call)) if call.enqueues()),
-                );
+                ordinal += u64::from(matches!(record, Record::Call(call) if call.enqueues()));
             }
             let process = self.process(name);
             self.writer.skip_to(process, ThreadId(name.thread), ordinal)?;
@@ -235,17 +233,13 @@ impl Packer {
     fn copy_records(&mut self, name: SegmentName, segment: &mut SegmentReader) -> io::Result<bool> {
         let (process, thread) = (self.process(name), ThreadId(name.thread));
         loop {
-            match segment.next_entry() {
-                Ok(Some(Entry::Record(record))) => self.copy_record(process, thread, record)?,
-                Ok(Some(Entry::Evidence(evidence))) => {
-                    self.size.evidence += 1;
-                    self.writer.encoded_evidence(process, thread, &evidence)?;
-                }
+            match segment.next_record() {
+                Ok(Some(record)) => self.copy_record(process, thread, record)?,
                 Ok(None) => {
                     self.progress.packed_bytes.insert(name, segment.offset());
                     return Ok(true);
                 }
-                _ => return Ok(false),
+                Err(_) => return Ok(false),
             }
         }
     }
@@ -253,7 +247,9 @@ impl Packer {
     fn copy_record(&mut self, process: u32, thread: ThreadId, record: Record) -> io::Result<()> {
         self.size.facts += u64::from(matches!(record, Record::Fact(_)));
         self.size.calls += u64::from(matches!(record, Record::Call(_)));
+        self.size.evidence += u64::from(matches!(record, Record::Evidence(_)));
         match record {
+            Record::Evidence(evidence) => self.writer.encoded_evidence(process, thread, &evidence),
             Record::Call(call) => self.writer.call(process, thread, &call),
             Record::Completion(ended) => self.writer.completion(process, &ended),
             Record::Fact(Fact::Stack { id, frames }) => {

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 /// each other without a gap. The record is written when one begins, so each lasts until the next,
 /// and the last until the process ends. Without a budget there are none, and everything is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Stretch {
     /// Calls are recorded. Only rare commands get an event of ours.
     Quiet,

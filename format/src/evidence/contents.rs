@@ -20,7 +20,6 @@ pub struct Fingerprint {
 
 /// Which bytes a [`Fingerprint`] is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Fingerprinted {
     /// The source of a write or an unmap, during its call.
     Sent(EventId),

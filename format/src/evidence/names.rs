@@ -14,7 +14,6 @@ pub struct Annotation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum AnnotationKind {
     Mark,
     /// A range that began and ended on one thread.

@@ -21,7 +21,6 @@ impl Refusal {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Given {
     Handle(PassedHandle),
     /// Its events follow as handles.
@@ -102,7 +101,6 @@ pub struct PassedHandle {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum HandleKind {
     Device,
     Context,
@@ -114,7 +112,6 @@ pub enum HandleKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Identity {
     Null,
     /// The recorder never saw it made, or has forgotten it since its release.
@@ -126,7 +123,6 @@ pub enum Identity {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum Limit {
     KernelParameters,
     /// `CL_KERNEL_WORK_GROUP_SIZE`.

@@ -14,27 +14,10 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    /// Decodes the evidence at `offset` in `bytes`, which are all of the segment's records so far.
-    /// `None` where something else comes next.
-    #[inline]
-    pub fn next_evidence<'a>(
-        &mut self,
-        bytes: &'a [u8],
-    ) -> Result<Option<EncodedEvidence<'a>>, Malformed> {
-        if bytes.get(self.offset) != Some(&(EVIDENCE as u8)) {
-            return Ok(None);
-        }
-        self.offset += 1;
-        let (mut input, mut last_ns) =
-            (Input { bytes, at: &mut self.offset }, self.previous.host_ns);
-        let tag = input.number()? as u16;
-        let (begin_ns, end_ns) = (input.step(&mut last_ns)?, input.step(&mut last_ns)?);
-        Ok(Some(EncodedEvidence { tag, begin_ns, end_ns, bytes: input.blob()? }))
-    }
-
-    /// The same for any other record; `None` at the end.
+    /// Decodes the record at `offset` in `bytes`, which are all of the segment's records so far.
+    /// `None` at the end.
     pub fn next_record<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Option<Record<'a>>, Malformed> {
-        (self.offset < bytes.len()).then(|| self.record(bytes)).transpose()
+        if self.offset < bytes.len() { self.record(bytes).map(Some) } else { Ok(None) }
     }
 
     fn record<'a>(&'a mut self, bytes: &'a [u8]) -> Result<Record<'a>, Malformed> {
@@ -64,6 +47,19 @@ impl Decoder {
                 let (event, stamps) = (EventId(previous.event), Stamps::Read(previous.stamps));
                 let observed_ns = previous.host_ns;
                 Ok(Record::Completion(Completion { event, status: 0, observed_ns, stamps }))
+            }
+            EVIDENCE => {
+                let tag = input.number()? as u16;
+                // Evidence leaves `previous` as it is.
+                let mut last_ns = previous.host_ns;
+                let begin_ns = input.step(&mut last_ns)?;
+                let end_ns = input.step(&mut last_ns)?;
+                Ok(Record::Evidence(EncodedEvidence {
+                    tag,
+                    begin_ns,
+                    end_ns,
+                    bytes: input.blob()?,
+                }))
             }
             FACT => Ok(Record::Fact(codec::decode(input.blob()?)?)),
             kind @ STAMPS_READ..=STAMPS_UNTOUCHED => {

@@ -32,12 +32,8 @@ pub use cancellation::Uncancellable;
 pub use folder::{Folder, SegmentName};
 pub use header::{PidNamespace, SegmentEnd};
 pub use reader::SegmentReader;
-pub use record::{Entry, Record};
+pub use record::Record;
 pub use writer::{OpenCall, RepeatableCall, ThreadWriter};
-
-// The names that these had in release 0.1.0.
-#[doc(hidden)]
-pub use self::{PidNamespace as Origin, RepeatableCall as Template, SegmentEnd as Ending};
 
 /// Names the journal's folder. Without it, the interposer records nothing.
 pub const FOLDER_VARIABLE: &str = "CLSCOPE_JOURNAL";
@@ -126,29 +122,20 @@ mod tests {
                     }
                     Record::Completion(completion) => writer.completion(&completion).unwrap(),
                     Record::Fact(fact) => writer.fact(&fact).unwrap(),
+                    Record::Evidence(_) => unreachable!("evidence is written apart"),
                 }
             }
             // The writer never finishes, as in a process that is killed.
-            let (mut expected, mut commands) = (all(), 0);
+            let (mut expected, mut commands, mut read) = (all(), 0, Vec::new());
             for name in folder.segments().unwrap() {
                 let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
                 prop_assert_eq!(segment.first_command(), commands);
                 segment.refresh();
                 while let Some(record) = segment.next_record().unwrap() {
                     commands += u64::from(matches!(record, Record::Call(call) if call.enqueues()));
-                    prop_assert_eq!(Some(record), expected.next());
-                }
-            }
-            prop_assert_eq!(expected.next(), None);
-
-            let (mut expected, mut read) = (all(), Vec::new());
-            for name in folder.segments().unwrap() {
-                let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
-                segment.refresh();
-                while let Some(entry) = segment.next_entry().unwrap() {
-                    match entry {
-                        Entry::Record(record) => prop_assert_eq!(Some(record), expected.next()),
-                        Entry::Evidence(e) => read.push((e.tag, e.begin_ns, e.end_ns, e.bytes.to_vec())),
+                    match record {
+                        Record::Evidence(e) => read.push((e.tag, e.begin_ns, e.end_ns, e.bytes.to_vec())),
+                        record => prop_assert_eq!(Some(record), expected.next()),
                     }
                 }
             }

@@ -9,7 +9,7 @@ use memmap2::{MmapOptions, MmapRaw};
 
 use super::decoder::Decoder;
 use super::header::{HEADER_BYTES, Header, MAGIC, MAGIC_BEFORE_EVIDENCE};
-use super::{Entry, PidNamespace, Record, SegmentEnd};
+use super::{PidNamespace, Record, SegmentEnd};
 use crate::{Awaiting, Malformed};
 
 pub struct SegmentReader {
@@ -72,26 +72,12 @@ impl SegmentReader {
         ending
     }
 
-    pub fn next_entry(&mut self) -> Result<Option<Entry<'_>>, Malformed> {
-        let (decoder, bytes) = self.decoder_and_bytes();
-        match decoder.next_evidence(bytes)? {
-            Some(evidence) => Ok(Some(Entry::Evidence(evidence))),
-            None => Ok(decoder.next_record(bytes)?.map(Entry::Record)),
-        }
-    }
-
-    /// As [`Self::next_entry`], but passes over evidence.
+    /// `None` at the end of what has been published.
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>, Malformed> {
-        let (decoder, bytes) = self.decoder_and_bytes();
-        while decoder.next_evidence(bytes)?.is_some() {}
-        decoder.next_record(bytes)
-    }
-
-    fn decoder_and_bytes(&mut self) -> (&mut Decoder, &[u8]) {
         // SAFETY: the range lies in the mapping, and the writer never changes what it published.
         let published = unsafe {
             std::slice::from_raw_parts(self.map.as_ptr().add(HEADER_BYTES), self.published_bytes)
         };
-        (&mut self.decoder, published)
+        self.decoder.next_record(published)
     }
 }

@@ -16,13 +16,6 @@ pub enum Record<'a> {
     Call(Call<'a>),
     Completion(Completion),
     Fact(Fact),
-}
-
-/// Whatever comes next in a segment.
-#[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Entry<'a> {
-    Record(Record<'a>),
     Evidence(EncodedEvidence<'a>),
 }
 

@@ -21,9 +21,6 @@ impl ChunkKind {
     /// Derived data that makes opening fast. A reader can always compute it again.
     pub const CLOCK_FITS: Self = Self(5);
     pub const OVERVIEW: Self = Self(6);
-    /// The name of [`Self::CLOCK_FITS`] in release 0.1.0.
-    #[doc(hidden)]
-    pub const SURVEY: Self = Self::CLOCK_FITS;
     const FIRST_EVIDENCE: u32 = 1 << 16;
 
     /// The chunks that hold the [`crate::Evidence`] with this tag.

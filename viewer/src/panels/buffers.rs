@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, statistics: &Statistics, shown: Shown, view: Span) -> O
         ("Inferred", &|row| bytes(row.inferred_bytes)),
         ("Redundant", &|row| Cell::bytes(row.redundant_bytes)),
     ];
-    let strip = |ui: &mut Ui, row: &BufferRow| show_stays(ui, row, view, statistics.span);
+    let strip = |ui: &mut Ui, row: &BufferRow| show_stays(ui, row, view, statistics.totals.span);
     let trailer = Some(("Where it lives (inferred)", &strip as _));
     let table = Table {
         name: "buffers",

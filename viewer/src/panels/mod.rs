@@ -97,10 +97,10 @@ fn details(ui: &mut Ui, session: &mut Session) {
         Some(Sheet::of_buffer(document.excerpt()?, buffer, document.derived.moves.of(&buffer)?))
     };
     let of_span = || {
-        let (statistics, totals) = &**document.statistics()?.1.as_ref().ok()?;
+        let statistics = document.statistics()?.1.as_ref().ok()?;
         Some(Sheet::of_span(
             &statistics.catalog,
-            totals,
+            &statistics.totals,
             document.content.as_ref()?.trace.losses.is_empty(),
         ))
     };

@@ -56,7 +56,7 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
         None if document.loading().is_some() || document.excerpt().is_some() => return,
         None => return drop(ui.label(weak("Zoom in, or measure a range, for its statistics."))),
     };
-    let (statistics, shown) = (&tables.0, Shown { version, query: &session.query, copies });
+    let (statistics, shown) = (&*tables, Shown { version, query: &session.query, copies });
     let (query, buffer) = match table(ui, session, document, statistics, shown) {
         None => return,
         Some(Clicked::Item(item)) => return session.show_item(item),
@@ -94,7 +94,7 @@ fn scope(document: &Document, tab: TableTab) -> Option<String> {
     if let (TableTab::List, Some((_, items))) = (tab, document.derived.list.latest()) {
         return Some(list::scope(items.len()));
     }
-    let span = document.statistics()?.1.as_ref().ok()?.0.span;
+    let span = document.statistics()?.1.as_ref().ok()?.totals.span;
     let [length, start] = [span.duration_ns(), span.start_ns].map(units::duration);
     Some(match span == document.content.as_ref()?.trace.span() {
         true => "Whole run. Shift+drag for a range.".into(),
@@ -143,11 +143,12 @@ fn table(
     let (mut rect, mut slowest) = (ui.max_rect(), None);
     if rect.width() > MIN_WIDTH_WITH_HISTOGRAM {
         rect.max.x -= (rect.width() * 0.3).round();
-        let loaded = excerpt.filter(|own| own.timeline.covers(statistics.span));
+        let loaded = excerpt.filter(|own| own.timeline.covers(statistics.totals.span));
         let place = ui.max_rect().with_min_x(rect.right() + 18.0);
         let limit_ns = histogram::show(ui, place, charted, loaded.is_some());
-        slowest =
-            loaded.zip(limit_ns).and_then(|(own, ns)| own.longest_of(charted, statistics.span, ns));
+        slowest = loaded
+            .zip(limit_ns)
+            .and_then(|(own, ns)| own.longest_of(charted, statistics.totals.span, ns));
     }
     let ui = &mut ui.new_child(UiBuilder::new().max_rect(rect));
     times(ui, name, rows, excerpt, shown).map(Clicked::Search).or(slowest.map(Clicked::Item))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clscope_analysis::statistics::Statistics;
 use clscope_analysis::timeline::{Excerpt, Filter, Item, Listing, Note, Raster, Timeline};
-use clscope_analysis::{MemoryIndex, Span, StepTime, Totals, Trace, units};
+use clscope_analysis::{MemoryIndex, Span, StepTime, Trace, units};
 use clscope_chart::{Folding, Layout, Marks, Options, Predicted, Remarks, Scene, Theme};
 use egui::Context;
 
@@ -16,8 +16,8 @@ use crate::task::{Derived, Task, Worker};
 /// How many calls are in memory at a time while a range that is too large is tabulated.
 const STREAMED_CALLS: u64 = 200_000;
 
-/// The statistics of a span with its totals, or why there are none.
-pub type Tabulated = Result<Arc<(Statistics, Totals)>, String>;
+/// The statistics of a span, or why there are none.
+pub type Tabulated = Result<Arc<Statistics>, String>;
 
 pub struct Document {
     pub source: Source,
@@ -117,20 +117,11 @@ impl Document {
     /// The predicted timeline, once it is asked for and ready.
     pub fn predicted(&self) -> Option<Predicted<'_>> {
         let finding = self.finding.filter(|_| self.shows_prediction)?;
-        let (prediction, step) = (self.derived.prediction.of(&finding)?.as_ref()?, self.step());
-        Some(Predicted::new(
-            prediction,
-            self.excerpt()?.findings()[finding].rule,
-            step.map(|own| own.span),
-        ))
-    }
-
-    pub(crate) fn remarks(&self) -> Remarks<'_> {
-        let mut remarks = Remarks::default();
-        (remarks.predicted, remarks.folding) = (self.predicted(), Some(&self.folding));
-        remarks.note =
-            self.note.as_ref().filter(|_| self.finding.is_some() && !self.shows_prediction);
-        remarks
+        Some(Predicted {
+            prediction: self.derived.prediction.of(&finding)?.as_ref()?,
+            rule: self.excerpt()?.findings()[finding].rule,
+            step: self.step().map(|step| step.span),
+        })
     }
 
     /// The bars that pass the search, the chosen finding and the critical path switch.
@@ -175,7 +166,14 @@ impl Document {
             range: range.map(|range| self.own(range)),
             ..Marks::default()
         };
-        Some(Scene { whole: content.whole(), shown, excerpt, theme, options, marks })
+        let shows_note = self.finding.is_some() && !self.shows_prediction;
+        let remarks = Remarks {
+            note: if shows_note { self.note.as_ref() } else { None },
+            predicted: self.predicted(),
+            folding: Some(&self.folding),
+            other: None,
+        };
+        Some(Scene { whole: content.whole(), shown, excerpt, theme, options, marks, remarks })
     }
 
     /// Takes in what has been loaded. Returns whether the trace has just become visible.
@@ -251,8 +249,7 @@ impl Document {
                 move |worker: &_| match range {
                     Some(range) => tabulate(&trace, range, fits, worker),
                     None => excerpt.map(|excerpt| {
-                        let statistics = Statistics::of(&excerpt.analysis, &excerpt.report.totals);
-                        Ok((statistics, excerpt.report.totals.clone()).into())
+                        Ok(Statistics::of(&excerpt.analysis, excerpt.report.totals.clone()).into())
                     }),
                 }
             });
@@ -268,12 +265,10 @@ fn tabulate(
     fits: bool,
     worker: &Worker<Tabulated>,
 ) -> Option<Tabulated> {
-    let statistics = match fits {
-        true => Statistics::load_with_totals(trace, range),
-        false => {
-            Statistics::stream_with_totals(trace, range, STREAMED_CALLS, |done| worker.report(done))
-                .transpose()?
-        }
+    let statistics = if fits {
+        Statistics::load(trace, range)
+    } else {
+        Statistics::stream(trace, range, STREAMED_CALLS, |done| worker.report(done)).transpose()?
     };
     Some(statistics.map(Arc::new).map_err(|error| error.to_string()))
 }

@@ -27,7 +27,7 @@ pub fn picture(session: &Session, theme: &'static Theme) -> Picture {
         let gap = document.predicted().map_or(0.0, |own| own.height(f32::INFINITY));
         let layout = Layout::new(&scene, &document.folding, placement).with_gap(gap);
         picture.rect = picture.rect.union(layout.rect);
-        picture.layers.extend(scene.draw_with(&layout, document.remarks()));
+        picture.layers.extend(scene.draw(&layout));
     }
     picture
 }

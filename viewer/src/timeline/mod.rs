@@ -83,9 +83,8 @@ impl Pane<'_> {
         let mut scene = self.scene()?;
         let target = pointer.and_then(|at| hover::target(&scene, &layout, at));
         target.iter().for_each(|target| target.mark(&mut scene.marks));
-        let mut remarks = self.document().remarks();
-        remarks.other = self.other().and_then(|other| other.excerpt()).map(AsRef::as_ref);
-        paint(self.ui.painter(), scene.draw_with(&layout, remarks));
+        scene.remarks.other = self.other().and_then(|other| other.excerpt()).map(AsRef::as_ref);
+        paint(self.ui.painter(), scene.draw(&layout));
         self.paint_scroll_bar(&layout);
         if let Some(target) = &target {
             target.show(self.ui, &lanes, &scene, &layout);

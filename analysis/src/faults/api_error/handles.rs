@@ -43,7 +43,6 @@ fn noun(kind: HandleKind) -> &'static str {
         HandleKind::Program => "program",
         HandleKind::Kernel => "kernel",
         HandleKind::Event => "event",
-        _ => "object",
     }
 }
 

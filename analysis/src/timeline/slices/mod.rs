@@ -45,11 +45,17 @@ pub struct Slices<'a> {
     crossings: Crossings,
 }
 
+#[derive(Default)]
+struct FirstPass {
+    carry: TimelineCarry,
+    lanes: BTreeSet<Lane>,
+    crossings: Crossings,
+}
+
 impl<'a> Slices<'a> {
     /// Makes the first pass. `progress` hears the share of it that is done.
     pub fn prepare(mut pass: Pass<'a>, progress: impl Fn(f32)) -> Result<Self, OpenError> {
-        type Found = (TimelineCarry, BTreeSet<Lane>, Crossings);
-        let add = |(carry, lanes, crossings): &mut Found, analysis: Analysis| {
+        let add = |FirstPass { carry, lanes, crossings }: &mut _, analysis: Analysis| {
             let window = carry.add(analysis);
             lanes.extend(ownership::owned(&window).map(|(lane, _)| lane));
             lanes.extend(ownership::exposed(&window).map(|(device, _)| Lane::Exposed(device)));
@@ -59,8 +65,8 @@ impl<'a> Slices<'a> {
             progress(done);
             true
         };
-        let found = pass.fold(RerunReason::Refinement, go_on, Found::default, add)?;
-        let (_, lanes, crossings) = found.unwrap_or_default();
+        let found = pass.fold(RerunReason::Refinement, go_on, FirstPass::default, add)?;
+        let FirstPass { lanes, crossings, .. } = found.unwrap_or_default();
         Ok(Self { pass, lanes, crossings })
     }
 
@@ -75,8 +81,10 @@ impl<'a> Slices<'a> {
         mut self,
         mut visit: impl FnMut(&TimelineWindow, &mut dyn Iterator<Item = Slice>, f32) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut carry, share_done) = (TimelineCarry::default(), self.pass.share_done());
-        let (crossings, mut last_arrow_id) = (&mut self.crossings, 0);
+        let share_done = self.pass.share_done();
+        let crossings = &mut self.crossings;
+        let mut carry = TimelineCarry::default();
+        let mut last_arrow_id = 0;
         for analysis in self.pass.windows() {
             let window = &carry.add(analysis?);
             let exposed = ownership::exposed(window).filter_map(|(device, span)| {
@@ -92,10 +100,8 @@ impl<'a> Slices<'a> {
                 let first_arrow = next_arrow;
                 next_arrow +=
                     positions[first_arrow..].iter().take_while(|&&at| at == position).count();
-                let (arrows, host_end) = (
-                    &arrows[first_arrow..next_arrow],
-                    bar.item().and_then(|own| host_end(window, own)),
-                );
+                let arrows = &arrows[first_arrow..next_arrow];
+                let host_end = bar.item().and_then(|item| host_end(window, item));
                 Slice { lane, bar, name: name(window, bar), arrows, host_end }
             });
             visit(window, &mut slices, share_done(&window.analysis))?;
@@ -137,18 +143,15 @@ fn arrows(
 }
 
 fn name(window: &TimelineWindow, bar: Bar) -> String {
-    match bar.item() {
-        None => bar.kind.name().into(),
-        Some(item @ Item::Command(command))
-            if bar.kind == BarKind::Estimated
-                && window.analysis.run.operation(command).launch.is_none() =>
-        {
-            format!("{} [estimated]", window.label(item))
-        }
-        Some(item) if bar.kind.is_guess() => {
-            format!("{} [{}]", window.label(item), bar.kind.name())
-        }
-        Some(item) => window.label(item),
+    let Some(item) = bar.item() else { return bar.kind.name().into() };
+    let label = window.label(item);
+    let is_launch = |command| window.analysis.run.operation(command).launch.is_some();
+    if bar.kind == BarKind::Estimated && !item.command().is_some_and(is_launch) {
+        format!("{label} [estimated]")
+    } else if bar.kind.is_guess() {
+        format!("{label} [{}]", bar.kind.name())
+    } else {
+        label
     }
 }
 

@@ -2,22 +2,19 @@
 
 use crate::base::span::Span;
 use crate::base::table::DeviceIndex;
-use crate::timeline::{Bar, BarKind, Item, Lane, TimelineWindow};
+use crate::timeline::{Bar, BarKind, Item, Lane, TimelineWindow, placement};
 
 /// The calls, commands and inferred transfers that this window writes. Only the first window
 /// writes what began before it.
 pub(super) fn owned(window: &TimelineWindow) -> impl Iterator<Item = (Lane, Bar)> {
     let run = &*window.analysis.run;
-    let items = (run.calls.indexes().map(Item::Call))
-        .chain(run.commands.indexes().map(Item::Command))
-        .chain((0..window.analysis.residency.transfers.len() as u32).map(Item::Inferred))
-        .chain((0..run.catalog.stuck_calls.len() as u32).map(Item::Stuck));
-    items.filter_map(|item| window.place(item)).filter_map(|(lane, mut bar)| {
-        let (at_ns, own) = (decisive_ns(window, bar), run.span);
-        let straddles = at_ns < own.start_ns && bar.span.end_ns > own.start_ns;
+    let placed = placement::items(&window.analysis).filter_map(|item| window.place(item));
+    placed.filter_map(|(lane, mut bar)| {
+        let at_ns = decisive_ns(window, bar);
+        let straddles = at_ns < run.span.start_ns && bar.span.end_ns > run.span.start_ns;
         if bar.kind == BarKind::Estimated {
             // Its place is a guess, which must not run ahead of the next window.
-            let start_ns = bar.span.start_ns.min(own.end_ns);
+            let start_ns = bar.span.start_ns.min(run.span.end_ns);
             bar.span = Span::new(start_ns, start_ns + bar.span.duration_ns());
         }
         (run.owns(at_ns) || (window.is_first && straddles)).then_some((lane, bar))
@@ -38,7 +35,7 @@ pub(super) fn exposed(window: &TimelineWindow) -> impl Iterator<Item = (DeviceIn
     })
 }
 
-/// The time that gives a bar to a window.
+/// The window that holds this time writes the bar.
 fn decisive_ns(window: &TimelineWindow, bar: Bar) -> i64 {
     match (bar.kind, bar.item()) {
         (BarKind::Estimated, Some(Item::Command(at))) => window.analysis.run.call_of(at).begin_ns,

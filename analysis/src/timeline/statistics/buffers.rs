@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{counted_inferred, counted_transfers};
 use crate::base::span::Span;
-use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::base::table::{CommandIndex, MemoryIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::residency::{BufferLocation, Place};
 use crate::trace::run::{Class, Direction};
@@ -39,24 +39,19 @@ impl BufferRow {
 
 /// The buffers that were alive in the run's span.
 pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
-    let (run, catalog) = (&*analysis.run, &analysis.run.catalog);
-    let row = |(memory, object): (MemoryIndex, &crate::trace::catalog::Memory)| {
-        let life =
-            Span::new(object.lifetime.created_ns, object.lifetime.released_ns.unwrap_or(i64::MAX));
-        let stays = analysis.residency.stays[memory].clone();
-        BufferRow {
-            memory,
-            size_bytes: object.size_bytes,
-            launches: 0,
-            moved_bytes: [0; 3],
-            inferred_bytes: 0,
-            redundant_bytes: None,
-            life,
-            stays,
-        }
-    };
-    let mut rows: crate::base::table::Table<MemoryIndex, _> =
-        catalog.memories.entries().map(row).collect();
+    let run = &*analysis.run;
+    let catalog = &run.catalog;
+    let rows = catalog.memories.entries().map(|(memory, object)| BufferRow {
+        memory,
+        size_bytes: object.size_bytes,
+        launches: 0,
+        moved_bytes: [0; 3],
+        inferred_bytes: 0,
+        redundant_bytes: None,
+        life: object.lifetime.span(),
+        stays: analysis.residency.stays[memory].clone(),
+    });
+    let mut rows: Table<MemoryIndex, _> = rows.collect();
     // Each operation's first access to each object.
     let firsts = run.operations.map(|operation| {
         Vec::from_iter(operation.accesses.iter().copied().unique_by(|access| access.root))
@@ -66,7 +61,9 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         .commands
         .indexes()
         .filter(|&index| run.class(index) == Class::Kernel && run.owns_command(index));
-    launches.flat_map(roots).for_each(|access| rows[access.root].launches += 1);
+    for access in launches.flat_map(roots) {
+        rows[access.root].launches += 1;
+    }
     for (index, direction) in counted_transfers(run) {
         let operation = run.operation(index);
         // A migration can name several buffers, and its size is their sum.

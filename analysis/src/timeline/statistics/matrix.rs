@@ -35,8 +35,9 @@ impl Matrix {
             let Some(route) = super::moves::ends(operation, direction) else { continue };
             add(route, operation.bytes.unwrap_or(0), 0);
         }
-        counted_inferred(analysis)
-            .for_each(|moved| add((moved.from, moved.to), moved.bytes, moved.bytes));
+        for moved in counted_inferred(analysis) {
+            add((moved.from, moved.to), moved.bytes, moved.bytes);
+        }
         let places: BTreeSet<_> = flows.keys().flat_map(|&(from, to)| [from, to]).collect();
         Self { places: places.into_iter().collect(), flows }
     }

@@ -17,16 +17,19 @@ pub use moves::{Move, Route};
 pub use rows::TimeRow;
 
 use crate::base::span::Span;
+use crate::base::table::CommandIndex;
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
+use crate::model::residency::InferredTransfer;
 use crate::model::windows::Pass;
 use crate::totals::{RunningTotals, Totals};
 use crate::trace::catalog::Catalog;
+use crate::trace::run::{Class, Direction, Run};
 use crate::trace::{OpenError, Trace};
 
 pub struct Statistics {
     pub catalog: Arc<Catalog>,
-    pub span: Span,
+    pub totals: Totals,
     /// The span was too large to load. Only kernels and transfers are tabulated, and transfers
     /// without their spread.
     pub is_streamed: bool,
@@ -39,31 +42,23 @@ pub struct Statistics {
 
 impl Statistics {
     /// `totals` are those of `analysis`.
-    pub fn of(analysis: &Analysis, totals: &Totals) -> Self {
+    pub fn of(analysis: &Analysis, totals: Totals) -> Self {
+        let catalog = &analysis.run.catalog;
         Self {
-            catalog: analysis.run.catalog.clone(),
-            span: analysis.run.span,
+            catalog: catalog.clone(),
             is_streamed: false,
-            kernels: rows::kernels(totals, &analysis.run.catalog),
-            transfers: rows::transfers(
-                totals,
-                &analysis.run.catalog,
-                rows::transfer_durations_ns(analysis),
-            ),
+            kernels: rows::kernels(&totals, catalog),
+            transfers: rows::transfers(&totals, catalog, rows::transfer_durations_ns(analysis)),
             calls: rows::calls(&analysis.run),
             matrix: Matrix::of(analysis),
             buffers: buffers::rows(analysis),
+            totals,
         }
     }
 
     /// Like a summary of `span`, it looks around the span. Unlike one, it never reads the whole
     /// trace, and so can miss a hidden transfer of a buffer that was last used long before.
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
-        Ok(Self::load_with_totals(trace, span)?.0)
-    }
-
-    /// Like [`Self::load`], with the totals that the tables were made from.
-    pub fn load_with_totals(trace: &Trace, span: Span) -> Result<(Self, Totals), OpenError> {
         // The windows around the range tell what a device that is idle at its end was waiting for.
         let keep = |(sum, only): &mut (RunningTotals, Option<Analysis>), analysis: Analysis| {
             sum.add(&analysis);
@@ -76,8 +71,7 @@ impl Statistics {
         let (sum, only) = pass
             .fold(RerunReason::Refinement, |_| true, empty, keep)?
             .expect("nothing gives it up");
-        let (analysis, totals) = (only.expect("the range is a window"), sum.totals);
-        Ok((Self::of(&analysis, &totals), totals))
+        Ok(Self::of(&only.expect("the range is a window"), sum.totals))
     }
 
     /// The totals of a span of any size, `window_calls` at a time. Tells `go_on` the share done,
@@ -88,52 +82,33 @@ impl Statistics {
         window_calls: u64,
         go_on: impl Fn(f32) -> bool,
     ) -> Result<Option<Self>, OpenError> {
-        Ok(Self::stream_with_totals(trace, span, window_calls, go_on)?.map(|both| both.0))
-    }
-
-    /// Like [`Self::stream`], with the totals that the tables were made from.
-    pub fn stream_with_totals(
-        trace: &Trace,
-        span: Span,
-        window_calls: u64,
-        go_on: impl Fn(f32) -> bool,
-    ) -> Result<Option<(Self, Totals)>, OpenError> {
         let mut pass = Pass::new(trace, span, window_calls).with_surroundings(window_calls);
         let empty = || RunningTotals::new(&trace.catalog, span);
         let sum =
             pass.fold(RerunReason::Refinement, go_on, empty, |sum, window| sum.add(&window))?;
-        Ok(sum.map(|RunningTotals { totals, .. }| {
-            (
-                Self {
-                    catalog: trace.catalog.clone(),
-                    span,
-                    is_streamed: true,
-                    kernels: rows::kernels(&totals, &trace.catalog),
-                    transfers: rows::transfers(&totals, &trace.catalog, Default::default()),
-                    calls: Vec::new(),
-                    matrix: Matrix::default(),
-                    buffers: Vec::new(),
-                },
-                totals,
-            )
+        Ok(sum.map(|RunningTotals { totals, .. }| Self {
+            catalog: trace.catalog.clone(),
+            is_streamed: true,
+            kernels: rows::kernels(&totals, &trace.catalog),
+            transfers: rows::transfers(&totals, &trace.catalog, Default::default()),
+            calls: Vec::new(),
+            matrix: Matrix::default(),
+            buffers: Vec::new(),
+            totals,
         }))
     }
 }
 
 /// The transfer commands that totals count.
-fn counted_transfers(
-    run: &crate::trace::run::Run,
-) -> impl Iterator<Item = (crate::base::table::CommandIndex, crate::trace::run::Direction)> {
+fn counted_transfers(run: &Run) -> impl Iterator<Item = (CommandIndex, Direction)> {
     run.commands.entries().filter_map(|(index, command)| {
-        let crate::trace::run::Class::Transfer(direction) = run.class(index) else { return None };
+        let Class::Transfer(direction) = run.class(index) else { return None };
         let failed = command.status().is_some_and(|status| status != 0);
-        (run.owns_command(index) && !run.operation(index).forwarded && !failed)
-            .then_some((index, direction))
+        let is_counted = run.owns_command(index) && !run.operation(index).forwarded && !failed;
+        is_counted.then_some((index, direction))
     })
 }
 
-fn counted_inferred(
-    analysis: &Analysis,
-) -> impl Iterator<Item = &crate::model::residency::InferredTransfer> {
+fn counted_inferred(analysis: &Analysis) -> impl Iterator<Item = &InferredTransfer> {
     analysis.residency.transfers.iter().filter(|transfer| analysis.run.owns(transfer.span.start_ns))
 }

@@ -51,8 +51,8 @@ pub(super) fn ends(operation: &Operation, direction: Direction) -> Option<(Place
 pub(super) fn redundant_bytes(analysis: &Analysis) -> FxHashMap<CommandIndex, u64> {
     let mut all = FxHashMap::default();
     if analysis.run.catalog.has_fingerprints() {
-        each_fingerprinted(&mut Contents::default(), analysis, |command, _, own| {
-            all.insert(command, own.redundant_bytes);
+        each_fingerprinted(&mut Contents::default(), analysis, |command, _, proof| {
+            all.insert(command, proof.redundant_bytes);
         });
     }
     all
@@ -61,32 +61,44 @@ pub(super) fn redundant_bytes(analysis: &Analysis) -> FxHashMap<CommandIndex, u6
 impl Excerpt {
     /// In order of time. Those of its sub-buffers count.
     pub fn moves_of(&self, memory: MemoryIndex) -> Vec<Move> {
-        let (run, redundant) = (self.run(), redundant_bytes(&self.analysis));
+        let run = self.run();
+        let redundant = redundant_bytes(&self.analysis);
         let asked = counted_transfers(run).filter_map(|(command, direction)| {
             let operation = run.operation(command);
             operation.accesses.iter().find(|access| access.root == memory)?;
-            let ((from, to), item) = (ends(operation, direction)?, Item::Command(command));
-            let (at_ns, bytes) = (self.place(item)?.1.span.start_ns, operation.bytes?);
+            let (from, to) = ends(operation, direction)?;
+            let item = Item::Command(command);
+            let (_, bar) = self.place(item)?;
             let redundant_bytes = redundant.get(&command).copied();
-            Some(Move { item, at_ns, from, to, bytes, redundant_bytes })
+            Some(Move {
+                item,
+                at_ns: bar.span.start_ns,
+                from,
+                to,
+                bytes: operation.bytes?,
+                redundant_bytes,
+            })
         });
         let inferred = (0..).zip(&self.analysis.residency.transfers);
-        let inferred = inferred.filter(|(_, own)| run.catalog.memories[own.memory].root == memory);
-        let mut moves = Vec::from_iter(asked.chain(inferred.map(|(position, own)| Move {
+        let inferred =
+            inferred.filter(|(_, moved)| run.catalog.memories[moved.memory].root == memory);
+        let mut moves = Vec::from_iter(asked.chain(inferred.map(|(position, moved)| Move {
             item: Item::Inferred(position),
-            at_ns: own.span.start_ns,
-            from: own.from,
-            to: own.to,
-            bytes: own.bytes,
+            at_ns: moved.span.start_ns,
+            from: moved.from,
+            to: moved.to,
+            bytes: moved.bytes,
             redundant_bytes: None,
         })));
-        moves.sort_by_key(|own| own.at_ns);
+        moves.sort_by_key(|moved| moved.at_ns);
         moves
     }
 
     pub fn routes(&self) -> Vec<Route> {
-        let (run, steps) = (self.run(), self.report.time_use.steps.as_ref());
-        let (within, count) = steps.map_or((run.span, 1), |own| (own.span, own.count.max(1)));
+        let run = self.run();
+        let steps = self.report.time_use.steps.as_ref();
+        let within = steps.map_or(run.span, |steps| steps.span);
+        let count = steps.map_or(1, |steps| steps.count.max(1));
         let mut routes = BTreeMap::new();
         let mut add = |(from, to), at_ns: i64, bytes: u64, ran: Option<Span>, is_estimate: bool| {
             if within.contains(at_ns) {
@@ -99,14 +111,15 @@ impl Excerpt {
             }
         };
         for (index, direction) in counted_transfers(run) {
-            let (command, operation) = (&run.commands[index], run.operation(index));
+            let command = &run.commands[index];
+            let operation = run.operation(index);
             if let Some((ends, bytes)) = ends(operation, direction).zip(operation.bytes) {
                 let is_estimate = command.outcome == Outcome::Estimated;
                 add(ends, run.counts_at_ns(index), bytes, command.span(), is_estimate);
             }
         }
-        for own in counted_inferred(&self.analysis) {
-            add((own.from, own.to), own.span.start_ns, own.bytes, Some(own.span), true);
+        for moved in counted_inferred(&self.analysis) {
+            add((moved.from, moved.to), moved.span.start_ns, moved.bytes, Some(moved.span), true);
         }
         let mean = |route: Route| Route {
             bytes: route.bytes.div_ceil(count),

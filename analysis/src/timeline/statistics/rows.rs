@@ -89,6 +89,7 @@ pub(super) fn transfers(
     let rows = totals.transfers.iter().map(|(&(direction, is_inferred), transfers)| {
         let kind = if is_inferred { BarKind::Inferred } else { BarKind::of_transfer(direction) };
         let name = format!("{}{}", direction.label(), if is_inferred { ", inferred" } else { "" });
+        let durations_ns = durations_ns.remove(&(direction, is_inferred)).unwrap_or_default();
         TimeRow {
             query: kind.name().into(),
             count: transfers.count,
@@ -96,32 +97,26 @@ pub(super) fn transfers(
             is_estimate: is_inferred || totals.may_estimate_transfers(catalog),
             bytes: Some(transfers.bytes),
             bytes_per_second: transfers.bytes_per_second(),
-            ..TimeRow::new(
-                &name,
-                kind,
-                durations_ns.remove(&(direction, is_inferred)).unwrap_or_default(),
-            )
+            ..TimeRow::new(&name, kind, durations_ns)
         }
     });
     rows.collect()
 }
 
 pub(super) fn calls(run: &Run) -> Vec<TimeRow> {
-    let (mut numbers, mut lists_ns) = (BTreeMap::<(&str, BarKind), usize>::new(), Vec::new());
-    let mut number_of = run.sites.map(|_| None);
+    // All calls of a site have one function and one kind.
+    let mut by_site = run.sites.map(|_| None);
     for (index, call) in run.calls.entries().filter(|(_, call)| run.owns(call.begin_ns)) {
-        let number = *number_of[call.site].get_or_insert_with(|| {
-            *numbers.entry((&run.site(index).function, call_kind(run, index))).or_insert_with(
-                || {
-                    lists_ns.push(Vec::new());
-                    lists_ns.len() - 1
-                },
-            )
-        });
-        lists_ns[number].push(call.span().duration_ns());
+        let (_, durations_ns) = by_site[call.site].get_or_insert((index, Vec::new()));
+        durations_ns.push(call.span().duration_ns());
     }
-    let rows = numbers.into_iter().map(|((function, kind), number)| {
-        let mut row = TimeRow::new(function, kind, std::mem::take(&mut lists_ns[number]));
+    let mut by_row = BTreeMap::<(&str, BarKind), Vec<i64>>::new();
+    for (call, durations_ns) in by_site.items.into_iter().flatten() {
+        let key = (&*run.site(call).function, call_kind(run, call));
+        by_row.entry(key).or_default().extend(durations_ns);
+    }
+    let rows = by_row.into_iter().map(|((function, kind), durations_ns)| {
+        let mut row = TimeRow::new(function, kind, durations_ns);
         row.name += match kind {
             BarKind::Failed => ", failed",
             BarKind::BlockingCall if function.starts_with("clEnqueue") => ", blocking",

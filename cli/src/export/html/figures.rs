@@ -48,7 +48,10 @@ impl Figures {
             step: typical_step(&excerpt, style).unwrap_or(step),
             prediction: first_fix(&excerpt, style).unwrap_or(prediction),
             run: figure("The run", "", &style.draw(&excerpt, view, None)),
-            buffers: tables::buffers(&Statistics::of(&excerpt.analysis, &excerpt.report.totals)),
+            buffers: tables::buffers(&Statistics::of(
+                &excerpt.analysis,
+                excerpt.report.totals.clone(),
+            )),
         })
     }
 }
@@ -71,7 +74,8 @@ fn first_fix(excerpt: &Excerpt, style: Style) -> Option<Markup> {
     let finding = excerpt.findings().iter().position(|own| own.saving_ns > Some(0))?;
     let (prediction, instance) = (excerpt.predict(finding)?, excerpt.instance(finding)?);
     let step = instance.step.map(|_| instance.span);
-    let predicted = Predicted::new(&prediction, excerpt.findings()[finding].rule, step);
+    let predicted =
+        Predicted { prediction: &prediction, rule: excerpt.findings()[finding].rule, step };
     let picture = style.draw(excerpt, Some(with_margin(instance.span)), Some(predicted));
     let caption = instance.note.map(|note| note.text).unwrap_or_default();
     Some(figure("Before and after the first fix", &caption, &picture))
