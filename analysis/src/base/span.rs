@@ -62,7 +62,7 @@ impl SpanSet {
         Self(spans)
     }
 
-    pub fn spans(&self) -> &[Span] {
+    pub(crate) fn spans(&self) -> &[Span] {
         &self.0
     }
 

@@ -10,7 +10,7 @@ use crate::model::analysis::Analysis;
 
 /// An end of an arrow, by its command's id. Unlike an [`Item`], it is the same in every span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Anchor {
+pub(crate) enum Anchor {
     EnqueueCall(u64),
     Command(u64),
     /// With its position among the transfers that were inferred for the command.
@@ -19,7 +19,7 @@ pub enum Anchor {
 
 pub struct TimelineWindow<'a> {
     pub analysis: Analysis,
-    pub is_first: bool,
+    pub(crate) is_first: bool,
     /// The command on another device from which each transfer has its data.
     source_ids: &'a FxHashMap<Anchor, u64>,
     /// How many commands never ended, and are loaded no longer.
@@ -106,7 +106,7 @@ impl TimelineWindow<'_> {
     }
 
     /// Where the arrows into a command or an inferred transfer come from, loaded or not.
-    pub fn sources(&self, item: Item) -> Vec<(LinkKind, Anchor)> {
+    pub(crate) fn sources(&self, item: Item) -> Vec<(LinkKind, Anchor)> {
         let analysis = &self.analysis;
         let run = &*analysis.run;
         let mut sources = Vec::new();

@@ -25,7 +25,6 @@ use std::sync::{Arc, OnceLock};
 use clscope_format::{ChunkKind, Fact, Malformed, ReadError, Reader};
 use itertools::Itertools;
 
-pub use cut::CutError;
 pub use follower::Follower;
 pub use quiet::BudgetOutcome;
 

@@ -23,7 +23,7 @@ pub(crate) use self::conduct::{HeldEvents, OverwrittenArgument};
 use self::coverage::Coverage;
 use self::extras::Extras;
 pub(crate) use self::extras::{Blocks, Likeness};
-pub use self::extras::{FoldedCalls, HostFunctions, KernelResources, NamedRange};
+pub use self::extras::{HostFunctions, KernelResources, NamedRange};
 use self::kernel_names::KernelNames;
 pub use self::kernel_names::demangled;
 use self::pacing::Pacing;
@@ -52,9 +52,9 @@ pub struct Catalog {
     /// Sorted by process, then by time.
     pub builds: Vec<Build>,
     pub kernels: Table<KernelIndex, Kernel>,
-    pub user_events: Table<UserEventIndex, Lifetime>,
+    pub(crate) user_events: Table<UserEventIndex, Lifetime>,
     pub stacks: Table<StackIndex, Vec<format::Frame>>,
-    pub stuck_calls: Vec<StuckCall>,
+    pub(crate) stuck_calls: Vec<StuckCall>,
     /// How each program that `record` started ended.
     pub exits: Vec<format::Exit>,
     kernel_names: KernelNames,
@@ -134,7 +134,7 @@ pub struct Thread {
     pub os_id: u32,
     pub name: String,
     /// The thread's commands have the ids from `first_command_id` on.
-    pub first_command_id: u64,
+    pub(crate) first_command_id: u64,
     pub commands: u64,
 }
 
@@ -186,7 +186,7 @@ pub struct Memory {
     pub size_bytes: u64,
     /// The object that owns the storage: this one, unless it is a sub-buffer or a view.
     pub root: MemoryIndex,
-    pub root_offset_bytes: u64,
+    pub(crate) root_offset_bytes: u64,
     pub lifetime: Lifetime,
 }
 

@@ -76,7 +76,7 @@ fn poll_runs(source: &Source) -> FxHashMap<ThreadIndex, Vec<PollRun>> {
 }
 
 impl Process {
-    pub fn has_budget(&self) -> bool {
+    pub(crate) fn has_budget(&self) -> bool {
         !self.pacing.stretches.is_empty()
     }
 
@@ -88,7 +88,7 @@ impl Process {
 
 impl Catalog {
     /// How the process was recorded, from its first call to its last. Empty without a budget.
-    pub fn stretches(&self, process: ProcessIndex) -> &[(Span, Stretch)] {
+    pub(crate) fn stretches(&self, process: ProcessIndex) -> &[(Span, Stretch)] {
         &self.processes[process].pacing.stretches
     }
 
@@ -108,7 +108,7 @@ impl Catalog {
     }
 
     /// In order of time.
-    pub fn polls(&self, thread: ThreadIndex) -> &[PollRun] {
+    pub(crate) fn polls(&self, thread: ThreadIndex) -> &[PollRun] {
         self.process_of(thread).pacing.polls.get(&thread).map_or(&[], Vec::as_slice)
     }
 

@@ -136,7 +136,7 @@ impl SourceSite {
     }
 
     /// `solver.c:41`.
-    pub fn file_and_line(&self) -> Option<String> {
+    pub(crate) fn file_and_line(&self) -> Option<String> {
         let name = units::shortened(file_name(self.file.as_deref()?), MAX_FUNCTION_CHARS);
         Some(format!("{name}:{}", self.line?))
     }
@@ -262,7 +262,7 @@ pub struct CallSite {
     /// Of the calls that have a stack. Under a budget, most have none.
     pub count: u64,
     #[serde(skip)]
-    pub cost_ns: i64,
+    pub(crate) cost_ns: i64,
 }
 
 /// Sums calls by where they were made.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clscope_analysis::catalog::Process;
+use clscope_analysis::Process;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// As much as Linux allows. Escaped, it still fits a file's name.

@@ -177,7 +177,7 @@ impl Catalog {
 
     /// How much of a non-blocking write's source, in whole blocks, the host changed between the call
     /// and the first moment at which it knew that the write had ended. `None` where that is unknown.
-    pub fn changed_in_flight(&self, command_id: u64) -> Option<u64> {
+    pub(crate) fn changed_in_flight(&self, command_id: u64) -> Option<u64> {
         self.extras.fingerprints.changed_in_flight.get(&command_id).copied()
     }
 

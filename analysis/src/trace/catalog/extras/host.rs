@@ -90,7 +90,7 @@ impl Catalog {
 
     /// When the thread slept between its calls; `None` where it was not watched. How long it slept
     /// in a pause is measured. That it did so at the pause's end is assumed.
-    pub fn sleeps(&self, thread: ThreadIndex) -> Option<&SpanSet> {
+    pub(crate) fn sleeps(&self, thread: ThreadIndex) -> Option<&SpanSet> {
         Some(&self.watched(thread)?.sleeps)
     }
 

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use clscope_format::{JobRank, KeptRange, Limitation, MachineGpu};
 
 pub(crate) use self::fingerprints::{Blocks, Likeness};
-pub use self::folded::FoldedCalls;
+use self::folded::FoldedCalls;
 pub use self::host::HostFunctions;
 pub use self::objects::KernelResources;
 pub use self::ranges::NamedRange;

@@ -93,7 +93,11 @@ impl Catalog {
         self.extras.objects.twins.contains(&memory)
     }
 
-    pub fn kernel_resources(&self, kernel: KernelIndex, device: DeviceIndex) -> KernelResources {
+    pub(crate) fn kernel_resources(
+        &self,
+        kernel: KernelIndex,
+        device: DeviceIndex,
+    ) -> KernelResources {
         // A program that was built for a device runs on its sub-devices too.
         let resources = &self.extras.objects.resources;
         let told = self.ancestry(device).find_map(|ancestor| resources.get(&(kernel, ancestor)));

@@ -109,7 +109,7 @@ impl Catalog {
     }
 
     /// The ranges that a call of this thread at this time belongs to, the innermost first.
-    pub fn ranges_at(
+    pub(crate) fn ranges_at(
         &self,
         thread: ThreadIndex,
         time_ns: i64,
