@@ -25,6 +25,7 @@ pub use base::table::{
     CallIndex, CommandIndex, DeviceIndex, MemoryIndex, ProcessIndex, QueueIndex, ThreadIndex,
 };
 pub use findings::finding::{Certainty, Finding, Severity};
+pub use findings::fix_kind::{FixKind, Safety};
 pub use model::analysis::Analysis;
 pub use model::idle::IdleGap;
 pub use model::loops::{PhaseKind, StepTime, Steps};

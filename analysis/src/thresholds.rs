@@ -28,6 +28,9 @@ pub(crate) const SAVING_LOW_FACTOR: f64 = 0.75;
 pub(crate) const SAVING_HIGH_FACTOR: f64 = 1.25;
 /// The lower factor where the finding rests on a guess, or tracing distorted the run. Fitted.
 pub(crate) const UNSURE_SAVING_LOW_FACTOR: f64 = 0.4;
+/// A fix saves the same alone as after others, if the smaller saving is this share of the larger. A
+/// judgement.
+pub(crate) const SAME_SAVING_SHARE: f64 = 0.9;
 /// Tracing distorts a run if its estimated cost is above this share. A judgement.
 pub(crate) const DISTORTING_SHARE: f64 = 0.1;
 /// A cost of tracing below this share of the loop changes no saving. A judgement.

@@ -83,7 +83,7 @@ pub fn critical_path(totals: &Totals) -> [(&'static str, i64); 4] {
 /// `about 1.20 s (900 ms to 1.50 s), 45% of the loop`.
 pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     if ns == 0 {
-        return "none".into();
+        return format!("none{}", on_top_of(finding));
     }
     let range = finding.and_then(|finding| finding.saving_low_ns.zip(finding.saving_high_ns));
     let range = range.map(|(low_ns, high_ns)| {
@@ -95,7 +95,20 @@ pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
         let run_ns = report.totals.span.duration_ns() - report.totals.tracing_cost_ns;
         format!("{} of the run", units::percent(ns, run_ns))
     });
-    format!("{}{}, {share}", units::duration(ns), range.unwrap_or_default())
+    format!("{}{}, {share}{}", units::duration(ns), range.unwrap_or_default(), on_top_of(finding))
+}
+
+/// `, on top of pin-memory; 1.20 s alone`, where other fixes change what this one saves.
+fn on_top_of(finding: Option<&Finding>) -> String {
+    let Some(Finding { after, saving_alone_ns: Some(alone_ns), .. }) = finding else {
+        return String::new();
+    };
+    let fixes = Vec::from_iter(after.iter().map(|kind| kind.key())).join(" and ");
+    match (after.len(), alone_ns) {
+        (0, _) => String::new(),
+        (_, 0) => format!(", on top of {fixes}; none alone"),
+        (_, &alone_ns) => format!(", on top of {fixes}; {} alone", units::duration(alone_ns)),
+    }
 }
 
 /// `kernels 1.20 ms (80%), exposed transfers 300 µs (20%)`, for one of `count` equal shares.

@@ -21,6 +21,10 @@ impl Marks {
         self.0.union_with(&other.0);
     }
 
+    pub fn count(&self) -> usize {
+        self.0.count_ones(..)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

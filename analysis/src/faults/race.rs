@@ -81,6 +81,11 @@ impl LoggedRace {
         let mut subjects = Subjects::default();
         pair.into_iter().for_each(|command| subjects.add_origin(run, command));
         subjects.memories.insert(race.memory);
+        let whole_bytes = run.catalog.memories[race.memory].size_bytes;
+        subjects.is_race_of_parts = pair.iter().all(|&command| {
+            let operation = run.operation(command);
+            operation.launch.is_some() || operation.bytes.is_some_and(|bytes| bytes < whole_bytes)
+        });
         Self {
             basis,
             memory: race.memory,

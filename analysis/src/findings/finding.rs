@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::citation::Citation;
+use super::fix_kind::{FixId, FixKind, Safety};
 use super::phrases::percent;
 use super::subjects::Subjects;
 use crate::base::numbering::IdSet;
@@ -76,7 +77,7 @@ pub struct Finding {
     /// The ids of the first thousand commands concerned.
     pub commands: Vec<u64>,
     pub command_count: u64,
-    /// Predicted, by replaying the run with the fix applied.
+    /// Predicted, by replaying the run: what the fix adds to those that were ranked before it.
     pub saving_ns: Option<i64>,
     pub certainty: Certainty,
     /// The range around `saving_ns`.
@@ -90,12 +91,30 @@ pub struct Finding {
     pub headline: Option<String>,
     /// The user has set it aside, so it trips no gate.
     pub ignored: bool,
+    /// These two are `None` for a finding without a fix to replay.
+    pub fix_kind: Option<FixKind>,
+    pub safety: Option<Safety>,
+    /// For a conditional fix, a clause that follows "only if".
+    pub condition: Option<String>,
+    /// What the fix would save if it were the only change.
+    pub saving_alone_ns: Option<i64>,
+    /// The fixes that `saving_ns` comes on top of. Empty where they make no difference to it.
+    pub after: Vec<FixKind>,
+    /// The savings and `command_count` are scaled up from parts of a long run.
+    pub estimated: bool,
+    /// The faults that follow from this cause, and that its fix mends.
+    pub symptoms: Vec<Finding>,
     /// Where to look: the first few commands concerned.
     #[serde(skip)]
     pub evidence: Option<Span>,
     /// False for a fault, which puts the program's results in doubt.
     #[serde(skip)]
     pub is_about_speed: bool,
+    /// Only a recording with fingerprints can prove or clear it.
+    #[serde(skip)]
+    pub(crate) needs_fingerprints: bool,
+    #[serde(skip)]
+    pub(crate) fix_id: Option<FixId>,
     /// The time behind `saving_share`, where much of the saving lies outside the loop.
     #[serde(skip)]
     pub(crate) part_in_loops_ns: Option<i64>,
@@ -131,6 +150,15 @@ impl Finding {
             saving_share: None,
             headline: None,
             ignored: false,
+            fix_kind: None,
+            safety: None,
+            condition: None,
+            saving_alone_ns: None,
+            after: Vec::new(),
+            estimated: false,
+            symptoms: Vec::new(),
+            needs_fingerprints: false,
+            fix_id: None,
             evidence: citation.place,
             is_about_speed: false,
             part_in_loops_ns: None,
@@ -148,9 +176,18 @@ impl Finding {
         })
     }
 
-    /// Whether it is a fault that is sure enough to come ahead of any advice on speed.
+    /// It and its symptoms. A gate on a rule heeds each of them.
+    pub fn with_symptoms(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.symptoms)
+    }
+
+    /// Whether it is or explains a fault that is sure enough to come ahead of any advice on speed.
     pub(crate) fn is_firm_fault(&self) -> bool {
-        !self.is_about_speed && self.certainty <= Certainty::Likely
+        self.with_symptoms().any(|finding| {
+            !finding.is_about_speed
+                && finding.certainty <= Certainty::Likely
+                && finding.severity <= self.severity
+        })
     }
 
     /// Findings are listed in rising order of this.

@@ -2,5 +2,6 @@
 
 pub(crate) mod citation;
 pub(crate) mod finding;
+pub(crate) mod fix_kind;
 pub(crate) mod phrases;
 pub(crate) mod subjects;

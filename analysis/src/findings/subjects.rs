@@ -19,6 +19,9 @@ pub(crate) struct Subjects {
     pub stacks: BTreeSet<StackIndex>,
     /// Those that failed, or the kind of object that leaks.
     pub functions: BTreeSet<String>,
+    /// Of a race: each side is a launch, or moves only a part of the buffer. A sub-buffer for each
+    /// launch would then end it.
+    pub is_race_of_parts: bool,
 }
 
 impl Subjects {
@@ -65,8 +68,9 @@ impl Subjects {
 
 impl<'a> FromIterator<&'a Subjects> for Subjects {
     fn from_iter<All: IntoIterator<Item = &'a Self>>(all: All) -> Self {
-        let mut union = Self::default();
+        let mut union = Self { is_race_of_parts: true, ..Self::default() };
         for own in all {
+            union.is_race_of_parts &= own.is_race_of_parts;
             union.kernels.extend(&own.kernels);
             union.memories.extend(&own.memories);
             union.stacks.extend(&own.stacks);

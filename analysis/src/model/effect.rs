@@ -26,6 +26,12 @@ pub(crate) enum Effect {
     Nothing,
 }
 
+impl Effect {
+    pub fn may_write(self) -> bool {
+        self < Self::Reads
+    }
+}
+
 /// The kernel's parameter behind one of a launch's accesses.
 #[derive(Clone, Copy)]
 pub(crate) struct Binding {
@@ -65,6 +71,20 @@ pub(crate) fn effects(run: &Run, command: CommandIndex) -> impl Iterator<Item = 
             _ if !is_kernel => Effect::Writes,
             (AccessMode::Write, _) => Effect::Stores,
             (AccessMode::ReadWrite, _) => Effect::MayWrite,
+        }
+    })
+}
+
+/// For each of the command's accesses, whether it uses what the memory held. `None` where that is unknown.
+pub(crate) fn loads(run: &Run, command: CommandIndex) -> impl Iterator<Item = Option<bool>> {
+    let accesses = run.operation(command).accesses.iter();
+    accesses.zip(bindings(run, command)).map(|(access, binding)| {
+        match (binding.and_then(|binding| binding.used), access.mode) {
+            (Some(used), _) if used.loads || used.has_atomics => Some(true),
+            (Some(used), _) if !used.escapes => Some(false),
+            (_, AccessMode::Write) => Some(false),
+            (_, AccessMode::Read) => Some(true),
+            (_, AccessMode::ReadWrite | AccessMode::Unknown) => None,
         }
     })
 }

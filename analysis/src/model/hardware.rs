@@ -8,16 +8,14 @@ use std::sync::Arc;
 use clscope_format::CommandKind;
 
 use super::analysis::Analysis;
-use super::latency::Latencies;
-pub(crate) use super::latency::Latency;
+use super::latency::{Latencies, Latency};
 use crate::base::hardware::*;
 use crate::base::table::*;
 use crate::base::units;
+use crate::thresholds::LARGE_BYTES;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Direction, Operation};
 
-/// A smaller transfer is mostly latency, and says little about a rate.
-const LARGE_TRANSFER_BYTES: u64 = 256 << 10;
 
 /// Where a rate comes from, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +72,7 @@ pub(crate) struct Hardware {
 /// For a read or write that is large enough to show a rate, whether its host memory is pinned.
 pub(crate) fn large_transfer_is_pinned(operation: &Operation) -> Option<bool> {
     let is_large = matches!(operation.kind, CommandKind::Read | CommandKind::Write)
-        && operation.bytes? >= LARGE_TRANSFER_BYTES;
+        && operation.bytes? >= LARGE_BYTES;
     is_large.then_some(operation.host?.pinned)
 }
 

@@ -4,18 +4,15 @@
 //! an event is known to cost each driver. A saving is the difference between two replays that both
 //! lack this cost, so no fix is credited with it.
 
-use super::analysis::Analysis;
 use super::hardware::event_cost_ns;
 use super::loops::Structure;
-use super::replay::Cut;
+use super::replay::{Cut, Cuts};
 use crate::base::hardware::MAX_USUAL_LATENCY_NS;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, TableIndex};
+use crate::thresholds::{MAX_TRACING_SHARE_OF_LAUNCH, NEGLIGIBLE_TRACING_SHARE};
 use crate::trace::catalog::Catalog;
-use crate::trace::run::{Call, Outcome, Role, Run};
-
-/// Less than one part in this many of a run changes no saving enough to be worth a replay.
-const NEGLIGIBLE_SHARE: i64 = 200;
+use crate::trace::run::{Role, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct OwnCost {
@@ -73,80 +70,57 @@ impl OwnCost {
             calls_ns: (calls_ns as i64).min(total_ns),
             calls_per_command_ns: (calls_per_command * call_ns) as i64,
             measured_event_ns,
-            is_negligible: total_ns <= base_ns / NEGLIGIBLE_SHARE,
+            is_negligible: total_ns as f64 <= base_ns as f64 * NEGLIGIBLE_TRACING_SHARE,
         }
+    }
+
+    /// What takes the cost out of a run's calls and commands. `None` where it is negligible.
+    pub fn cuts(&self, run: &Run) -> Option<Cuts> {
+        if self.is_negligible {
+            return None;
+        }
+        let mut cuts = Cuts::none(run);
+        add_own_work(run, &mut cuts);
+        let event_costs_ns = run.operations.map(|operation| {
+            self.measured_event_ns.unwrap_or(event_cost_ns(&run.catalog, operation.queue))
+        });
+        for command in run.commands.iter() {
+            let before_ns = cuts.of_call(command.call).before_ns + self.calls_per_command_ns;
+            let mut cut = Cut { before_ns, ..Cut::default() };
+            if let Some(ran) = command.measured_span() {
+                let (cost_ns, call) = (event_costs_ns[command.operation], &run.calls[command.call]);
+                // A call that lasted until its command had ended has only the time after that to give.
+                let from_ns = if ran.end_ns <= call.end_ns { ran.end_ns } else { call.begin_ns };
+                let most_ns = (call.end_ns - from_ns) as f64 * MAX_TRACING_SHARE_OF_LAUNCH;
+                cut.call_ns = cost_ns.min(most_ns as i64);
+                // An event slows both the call and the command's start. Where the device was waiting
+                // for the call, the two follow each other, and share the cost.
+                let follows_call = ran.start_ns - call.end_ns < MAX_USUAL_LATENCY_NS;
+                cut.lag_ns = if follows_call { cost_ns - cut.call_ns } else { cost_ns };
+            }
+            cuts.add(command.call, cut);
+        }
+        Some(cuts)
     }
 }
 
-/// Takes the cost out of the commands of one window.
-pub(crate) struct Untracing<'a> {
-    analysis: &'a Analysis,
-    event_costs_ns: Table<OperationIndex, i64>,
-    calls_per_command_ns: i64,
-    /// The recorder's own work since the thread's last enqueue or wait. Empty where it did none.
-    own_work_ns: Table<CallIndex, u32>,
-}
-
-fn own_work_before_calls(run: &Run) -> Table<CallIndex, u32> {
-    let mut before_ns = Vec::new();
+/// Takes the recorder's work on stacks and fingerprints out of the time before the thread's next
+/// enqueue or wait.
+fn add_own_work(run: &Run, cuts: &mut Cuts) {
     for thread in run.catalog.threads.indexes() {
-        let positions = run.calls_of(thread);
-        let calls = &(*run.calls)[positions.clone()];
-        let Some((first, last)) = calls.first().zip(calls.last()) else { continue };
-        let own_work = run.catalog.own_work(thread).overlapping(first.span().hull(last.span()));
-        let mut next = 0;
-        for work in own_work {
-            let is_step = |call: &Call| {
-                call.begin_ns >= work.end_ns
+        let mut calls = run.calls_of(thread).map(CallIndex::new).peekable();
+        for work in run.catalog.own_work(thread).overlapping(run.span) {
+            let is_next_step = |call: CallIndex| {
+                run.calls[call].begin_ns >= work.end_ns
                     && matches!(
-                        run.sites[call.site].role,
+                        run.site(call).role,
                         Role::Enqueue(_) | Role::Finish(_) | Role::Wait
                     )
             };
-            let Some(skipped) = calls[next..].iter().position(is_step) else { break };
-            next += skipped;
-            before_ns.resize(run.calls.len(), 0_u32);
-            let total_ns = &mut before_ns[positions.start + next];
-            *total_ns = total_ns.saturating_add(work.duration_ns().try_into().unwrap_or(u32::MAX));
-        }
-    }
-    before_ns.into()
-}
-
-impl<'a> Untracing<'a> {
-    pub fn new(analysis: &'a Analysis, cost: &OwnCost) -> Option<Self> {
-        let run = &*analysis.run;
-        let cost_ns = |queue| cost.measured_event_ns.unwrap_or(event_cost_ns(&run.catalog, queue));
-        (!cost.is_negligible).then(|| Self {
-            analysis,
-            event_costs_ns: run.operations.map(|own| cost_ns(own.queue)),
-            calls_per_command_ns: cost.calls_per_command_ns,
-            own_work_ns: own_work_before_calls(run),
-        })
-    }
-
-    /// An event slows both the enqueue call and the command's start. Where the device was waiting
-    /// for the call, the two follow each other, and share the cost.
-    #[inline(always)]
-    pub fn cut(&self, call: CallIndex, command: Option<CommandIndex>) -> Cut {
-        let run = &*self.analysis.run;
-        let before_ns = self.own_work_ns.get(call.position()).map_or(0, |&ns| ns.into())
-            + command.map_or(0, |_| self.calls_per_command_ns);
-        let Some(own) =
-            command.map(|own| &run.commands[own]).filter(|own| own.outcome == Outcome::Timed)
-        else {
-            return Cut { before_ns, ..Cut::default() };
-        };
-        let (cost_ns, call) = (self.event_costs_ns[own.operation], &run.calls[call]);
-        // A call that lasted until its command had ended has only the time after that to give.
-        let from_ns = if own.end_ns <= call.end_ns { own.end_ns } else { call.begin_ns };
-        let call_ns = cost_ns.min((call.end_ns - from_ns) / 3 * 2);
-        let follows_call = own.start_ns - call.end_ns < MAX_USUAL_LATENCY_NS;
-        Cut {
-            before_ns,
-            call_ns,
-            lag_ns: cost_ns - if follows_call { call_ns } else { 0 },
-            ..Cut::default()
+            while calls.next_if(|&call| !is_next_step(call)).is_some() {}
+            let Some(&call) = calls.peek() else { break };
+            let before_ns = cuts.of_call(call).before_ns.saturating_add(work.duration_ns());
+            cuts.add(call, Cut { before_ns: before_ns.min(Cut::ALL_NS), ..Cut::default() });
         }
     }
 }

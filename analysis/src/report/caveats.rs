@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use super::Report;
 use crate::base::units;
 use crate::faults::RACE_SEARCH_STOPPED_EARLY;
-use crate::findings::finding::Finding;
-use crate::speed::ROUND_TRIP_UNPROVEN;
+use crate::speed::cause;
 use crate::trace::catalog::{Catalog, Process};
 
 const HOLES: &str = "Races are not checked across calls of unknown functions, or waits for events \
@@ -27,7 +26,6 @@ impl Report {
     /// Why `rule` may have missed something, as a printable sentence. A check that rests on the
     /// rule must say so when it passes.
     pub fn blind_spot(&self, rule: &str) -> Option<&'static str> {
-        let is_unproven = |finding: &Finding| finding.message.contains(ROUND_TRIP_UNPROVEN);
         match rule {
             _ if !self.is_complete() => Some("The trace is incomplete."),
             "race" if self.totals.forwarded_commands > 0 => {
@@ -35,7 +33,7 @@ impl Report {
             }
             "race" if self.catalog.processes.iter().any(Process::has_holes) => Some(HOLES),
             "race" if self.may_lack_races => Some(RACE_SEARCH_STOPPED_EARLY),
-            "round-trip" if self.findings.iter().any(is_unproven) => {
+            "round-trip" if self.findings.iter().any(|finding| finding.needs_fingerprints) => {
                 Some("A round trip is possible, and only a trace with --contents can prove it.")
             }
             "misuse" if self.catalog.processes.iter().any(Process::has_holes) => {
@@ -48,6 +46,9 @@ impl Report {
             }
             "hidden-transfer" if self.totals.inference_cut_short => {
                 Some("The program splits its buffers into too many pieces to follow.")
+            }
+            _ if self.is_speed_estimated && cause::RULES.iter().any(|other| other.name == rule) => {
+                Some("The run is long, so causes of slowness were sought only in parts of it.")
             }
             _ => None,
         }

@@ -1,17 +1,19 @@
 //! Everything that is said about a range of a trace, in one value that every output reads.
 
+mod advice;
 mod caveats;
 pub(crate) mod ignore;
 mod passes;
 pub(crate) mod ranks;
 mod verdict;
+mod words;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use self::passes::Modelled;
 use self::ranks::Ranks;
-use crate::findings::finding::Finding;
+use crate::findings::finding::{Finding, Severity};
 use crate::totals::Totals;
 use crate::totals::time_use::TimeUse;
 use crate::trace::BudgetOutcome;
@@ -26,8 +28,6 @@ pub struct Report {
     pub verdict: String,
     /// Errors, then warnings, then notes; in each, faults and then fixes by falling saving.
     pub findings: Vec<Finding>,
-    /// Predicted for the fixes of all warnings together.
-    pub combined_saving_ns: Option<i64>,
     /// What is missing, as printable sentences. Empty for a complete trace.
     pub losses: BTreeSet<String>,
     pub trace_duration_ns: i64,
@@ -38,16 +38,25 @@ pub struct Report {
     pub ranks: Option<Ranks>,
     /// The search for races ran out of its budget.
     may_lack_races: bool,
+    /// Only some stretches of the range were modelled for speed.
+    is_speed_estimated: bool,
 }
 
 pub fn rule_names() -> impl Iterator<Item = &'static str> {
-    faults::rule_names().chain(speed::rule_names())
+    let on_speed = speed::cause::RULES.into_iter().chain([words::HOST_BOUND]);
+    faults::rule_names().chain(on_speed.map(|rule| rule.name))
 }
 
 impl Report {
     /// The findings that the user has not set aside.
     pub fn heeded(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| !finding.ignored)
+    }
+
+    /// Predicted for the fixes of all warnings together. Each saving is what it adds to the others.
+    pub fn combined_saving_ns(&self) -> Option<i64> {
+        let grave = self.findings.iter().filter(|finding| finding.severity < Severity::Note);
+        grave.filter_map(|finding| finding.saving_ns).reduce(i64::saturating_add)
     }
 
     /// Gives the verdict anew, after a change to the findings or the ranks.

@@ -2,16 +2,18 @@
 
 use std::sync::Arc;
 
-use super::Report;
 use super::ranks::{self, Ranks};
+use super::{Report, advice};
 use crate::base::span::Span;
 use crate::faults::{FaultSearch, LEAST_TOLD_NS};
-use crate::findings::finding::Finding;
+use crate::findings::finding::{Finding, Rule};
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
 use crate::model::loops::{Steps, Structure};
 use crate::model::windows::Pass;
-use crate::speed;
+use crate::speed::cause::{DUPLICATE_WORK, IMBALANCE};
+use crate::speed::model::Shared;
+use crate::speed::stretches;
 use crate::totals::RunningTotals;
 use crate::totals::overall::Overall;
 use crate::totals::time_use::Part;
@@ -116,13 +118,27 @@ impl Report {
             }
             has_open_rules = faults.end_pass(&overall, &totals);
         }
-        let (advice, combined_saving_ns) = match &only_window {
-            Some(analysis) => speed::diagnose(analysis, &overall, &totals),
-            None => speed::diagnose(&Analysis::of(trace.load(span)?.into()), &overall, &totals),
-        };
-        let (mut findings, mut time_use) = (faults.found, overall.time_use.clone());
-        findings.extend(advice);
-        speed::reconcile(&mut findings, &mut time_use);
+        let mut findings = faults.found;
+        let shared = Shared::new(&overall, &totals);
+        match &only_window {
+            Some(whole) if span == trace.span() && stretches::is_modelled_whole(trace, span) => {
+                advice::add(&shared, &[(whole, 1.0)], &mut findings);
+            }
+            _ => {
+                let loaded = stretches::load(trace, span)?;
+                let loaded = loaded.iter().map(|stretch| (&stretch.analysis, stretch.weight));
+                advice::add(&shared, &Vec::from_iter(loaded), &mut findings);
+            }
+        }
+        let mut time_use = overall.time_use.clone();
+        if let Some(scaling) = &mut time_use.scaling {
+            let saved_share = |rule: Rule| {
+                let of_rule = findings.iter().filter(|finding| finding.rule == rule.name);
+                of_rule.filter_map(|finding| finding.saving_share).sum()
+            };
+            scaling.count_duplicates(saved_share(DUPLICATE_WORK));
+            scaling.count_imbalance(saved_share(IMBALANCE));
+        }
         findings.sort_by_key(Finding::place_in_list);
         let mut report = Self {
             catalog: trace.catalog.clone(),
@@ -130,12 +146,12 @@ impl Report {
             time_use,
             verdict: String::new(),
             findings,
-            combined_saving_ns,
             losses: overall.losses.clone(),
             trace_duration_ns: trace.duration_ns,
             aligned_by_wall_clock: trace.aligned_by_wall_clock,
             budget: None,
             ranks: None,
+            is_speed_estimated: !stretches::is_modelled_whole(trace, span),
             may_lack_races: faults.may_lack_races,
         };
         report.budget = trace.budget().map(|outcome| budget_in_loop(outcome, &report));

@@ -7,24 +7,17 @@
 
 use clscope_format::DeviceKind;
 
+use super::words::proving_command;
 use crate::base::units;
 use crate::findings::finding::{Finding, Severity};
 use crate::findings::phrases::{capitalised, list, percent};
-use crate::speed::{BUSY_SHARE, ROUND_TRIP_UNPROVEN, proving_command};
+use crate::thresholds::{
+    BUSY_SHARE, LEADING_SHARE_BESIDE_KERNELS, LEADING_SHARE_OF_PART, LEADING_SHARE_OF_RUN,
+    NAMED_LOSS_DEVICES, NAMED_SHARE,
+};
 use crate::totals::Totals;
 use crate::totals::time_use::{HostPlace, Part, Scaling, TimeUse};
 use crate::trace::catalog::{Catalog, Device};
-
-/// A warning leads if it saves this share of the largest part; or, beside kernels, of the step.
-const LEADING_SHARE_OF_PART: f64 = 1.0 / 3.0;
-const LEADING_SHARE_BESIDE_KERNELS: f64 = 0.12;
-/// Beside a start-up that is most of the run, it must also save this share of the run.
-const LEADING_SHARE_OF_RUN: f64 = 0.03;
-/// A smaller part, place or loss is not named.
-const NAMED_SHARE: f64 = 0.2;
-const NAMED_LOSS_DEVICES: f64 = 0.05;
-
-const HELD_BACK: &str = "Held back by";
 
 pub(super) struct Facts<'a> {
     pub catalog: &'a Catalog,
@@ -36,87 +29,105 @@ pub(super) struct Facts<'a> {
 struct Gain {
     saving_ns: i64,
     share: f64,
-    phrase: String,
+    title: &'static str,
+    /// `1.20 s (45% of the loop)`.
+    amount: String,
 }
 
-/// It is only a note, and may still be most of the time.
-fn unproven_round_trip(finding: &Finding, catalog: &Catalog) -> Option<String> {
-    let share = finding.saving_share.filter(|&share| share >= NAMED_SHARE)?;
-    finding.message.contains(ROUND_TRIP_UNPROVEN).then(|| {
-        format!(
-            "Up to {} may go to needless transfers; {} can prove or clear them.",
-            percent(share),
-            proving_command(catalog)
-        )
-    })
+impl Gain {
+    fn phrase(&self) -> String {
+        format!("{}: a fix should save {}", self.title, self.amount)
+    }
+}
+
+/// The sentences about speed.
+struct Answer {
+    sentences: Vec<String>,
+    /// They name a warning, or the host's work, as what holds the program back.
+    names_cause: bool,
 }
 
 impl Facts<'_> {
-    /// `findings` are ranked.
+    /// `findings` are in the order of their list.
     pub fn verdict<'a>(&self, findings: impl Iterator<Item = &'a Finding>) -> String {
         let (notes, grave): (Vec<_>, Vec<_>) =
-            findings.partition(|own| own.severity == Severity::Note);
+            findings.partition(|finding| finding.severity == Severity::Note);
         if let Some(fault) = grave.iter().find(|finding| finding.is_firm_fault()) {
-            let cause = fault.headline.as_deref().unwrap_or(fault.title);
-            return match fault.severity {
-                Severity::Error => format!("Needs a fix first: {cause}."),
-                _ => format!("Worth a look: {cause}."),
+            let opening = if fault.severity == Severity::Error {
+                "Needs a fix first"
+            } else {
+                "Worth a look"
             };
+            let cause = fault.headline.as_deref().unwrap_or(fault.title);
+            let gain = self.gain(fault).filter(|gain| gain.saving_ns > 0);
+            let gain = gain.map(|gain| format!(" That should also save {}.", gain.amount));
+            return format!("{opening}: {cause}.{}", gain.unwrap_or_default());
         }
         if self.totals.commands == 0 {
             return "No command was enqueued, so no device did any work.".into();
         }
-        let mut sentences = match self.totals.devices.iter().all(|own| own.timed_commands == 0) {
-            true if grave.iter().all(|own| own.saving_ns.is_none()) => {
-                vec!["No command has a device time, so where the time went is unknown.".into()]
-            }
-            _ => self.about_speed(&grave),
-        };
-        sentences.extend(notes.iter().find_map(|own| unproven_round_trip(own, self.catalog)));
-        // It leads, unless a warning does.
-        let place = if grave.is_empty() { 0 } else { sentences.len() };
-        sentences.splice(place..place, self.wrong_device());
-        // Where no warning says why devices are wasted, that is the answer.
-        let is_answer =
-            !self.is_efficient() && !sentences.iter().any(|own| own.starts_with(HELD_BACK));
-        let place = if is_answer { 0 } else { sentences.len() };
-        sentences.splice(place..place, self.devices());
+        let has_no_times = self.totals.devices.iter().all(|device| device.timed_commands == 0);
+        let Answer { mut sentences, names_cause } =
+            if has_no_times && grave.iter().all(|finding| finding.saving_ns.is_none()) {
+                let sentence = "No command has a device time, so where the time went is unknown.";
+                Answer { sentences: vec![sentence.into()], names_cause: false }
+            } else {
+                self.about_speed(&grave)
+            };
+        sentences.extend(notes.iter().find_map(|note| self.unproven_round_trip(note)));
+        if let Some(wrong_device) = self.wrong_device() {
+            let position = if grave.is_empty() { 0 } else { sentences.len() };
+            sentences.insert(position, wrong_device);
+        }
+        if let Some(devices) = self.devices() {
+            // Where no warning says why devices are wasted, that is the answer.
+            let position = if names_cause || self.is_efficient() { sentences.len() } else { 0 };
+            sentences.insert(position, devices);
+        }
         sentences.join(" ")
     }
 
-    fn about_speed(&self, warnings: &[&Finding]) -> Vec<String> {
+    /// Such a finding is only a note, and may still be most of the time.
+    fn unproven_round_trip(&self, note: &Finding) -> Option<String> {
+        let share = note.saving_share?;
+        (note.needs_fingerprints && share >= NAMED_SHARE).then(|| {
+            let (share, command) = (percent(share), proving_command(self.catalog));
+            format!(
+                "Up to {share} may go to needless transfers; {command} can prove or clear them."
+            )
+        })
+    }
+
+    fn about_speed(&self, warnings: &[&Finding]) -> Answer {
         let main = &self.time_use.main;
         let largest = main.ranked().first().map_or(Part::Host, |&(part, _)| part);
-        let least_share = match largest {
+        let mut least_share = match largest {
             Part::Kernels => LEADING_SHARE_BESIDE_KERNELS,
             _ => main.share(&[largest]) * LEADING_SHARE_OF_PART,
         };
-        let gains = warnings.iter().filter_map(|own| self.gain(own));
-        let best = gains.max_by(|a, b| a.share.total_cmp(&b.share));
-        let run_ns = self.totals.span.duration_ns() - self.totals.tracing_cost_ns;
-        let start_up = self.start_up(run_ns);
         // Without a loop, a warning may well be about the start-up.
-        let leads = |own: &&Gain| {
-            own.share >= least_share || (self.time_use.steps.is_none() && own.share >= NAMED_SHARE)
-        };
-        let mut sentences = match best.as_ref().filter(leads) {
-            Some(best) => {
-                let held = format!("{HELD_BACK} {}.", best.phrase);
-                let sentences = vec![held, format!("{}.", capitalised(&self.parts()))];
-                if best.saving_ns as f64 >= run_ns as f64 * LEADING_SHARE_OF_RUN {
-                    return sentences;
-                }
-                sentences
-            }
-            None => {
-                let smaller = best.map(|own| format!("A smaller cause is {}.", own.phrase));
-                [self.unexplained(largest, warnings)].into_iter().chain(smaller).collect()
-            }
-        };
-        if let Some(start_up) = start_up {
-            sentences.insert(0, start_up);
+        if self.time_use.steps.is_none() {
+            least_share = least_share.min(NAMED_SHARE);
         }
-        sentences
+        let gains = warnings.iter().filter_map(|warning| self.gain(warning));
+        let run_ns = self.totals.span.duration_ns() - self.totals.tracing_cost_ns;
+        let mut sentences = Vec::from_iter(self.start_up(run_ns));
+        match gains.max_by(|one, other| one.share.total_cmp(&other.share)) {
+            Some(best) if best.share >= least_share => {
+                if best.saving_ns as f64 >= run_ns as f64 * LEADING_SHARE_OF_RUN {
+                    sentences.clear();
+                }
+                sentences.push(format!("Held back by {}.", best.phrase()));
+                sentences.push(format!("{}.", capitalised(&self.parts())));
+                Answer { sentences, names_cause: true }
+            }
+            best => {
+                let names_cause = largest == Part::Running && !warnings.is_empty();
+                sentences.push(self.unexplained(largest, warnings));
+                sentences.extend(best.map(|best| format!("A smaller cause is {}.", best.phrase())));
+                Answer { sentences, names_cause }
+            }
+        }
     }
 
     fn gain(&self, finding: &Finding) -> Option<Gain> {
@@ -125,9 +136,8 @@ impl Facts<'_> {
             Some(_) => finding.saving_in_loop()?,
             None => format!("{} of the run", percent(share)),
         };
-        let saving = units::duration(saving_ns);
-        let phrase = format!("{}: a fix should save {saving} ({part})", finding.title);
-        Some(Gain { saving_ns, share, phrase })
+        let amount = format!("{} ({part})", units::duration(saving_ns));
+        Some(Gain { saving_ns, share, title: finding.title, amount })
     }
 
     /// `kernels take 52% of a step, and exposed transfers 45%`.
@@ -144,9 +154,8 @@ impl Facts<'_> {
         let Some(&(first, _)) = ranked.first() else {
             return "no time follows the start-up".into();
         };
-        let second =
-            ranked.get(1).map(|own| own.0).filter(|&own| main.share(&[own]) >= NAMED_SHARE);
-        let second = second.map(|own| format!(", and {} to {}", share(own), own.label()));
+        let second = ranked.get(1).filter(|&&(part, _)| main.share(&[part]) >= NAMED_SHARE);
+        let second = second.map(|&(part, _)| format!(", and {} to {}", share(part), part.label()));
         format!(
             "{about}{} of {whole} goes to {}{}",
             share(first),
@@ -174,15 +183,13 @@ impl Facts<'_> {
             }
             Part::Kernels => format!("{opening}.{}", self.use_of_idle_devices().unwrap_or(&tune)),
             Part::Running | Part::Host | Part::Sleeping => {
-                let place = place_phrase(&self.time_use.host_places);
-                let held = if largest == Part::Running && !warnings.is_empty() {
-                    "Held back by the host's own work: "
+                let opening = if largest == Part::Running && !warnings.is_empty() {
+                    format!("Held back by the host's own work: {parts}")
                 } else {
-                    ""
+                    capitalised(&parts)
                 };
-                let parts = if held.is_empty() { capitalised(&parts) } else { parts };
-                let place =
-                    place.map_or(String::new(), |own| format!(" The host's time is mostly {own}."));
+                let place = place_phrase(&self.time_use.host_places)
+                    .map_or(String::new(), |place| format!(" The host's time is mostly {place}."));
                 let more = match largest {
                     Part::Host if self.catalog.is_host_watched() => " clscope has no fix for that.",
                     Part::Host => {
@@ -193,7 +200,7 @@ impl Facts<'_> {
                     }
                     _ => " clscope has no fix for that code.",
                 };
-                format!("{held}{parts}.{place}{more}")
+                format!("{opening}.{place}{more}")
             }
             Part::Transfers => format!(
                 "{}. To gain more, move fewer bytes; clscope has no other fix for that.",
@@ -206,8 +213,11 @@ impl Facts<'_> {
     /// Where devices stand idle beside each other, that is the larger gain, and not a faster kernel.
     fn use_of_idle_devices(&self) -> Option<&'static str> {
         // CPU devices can take turns only because they have one pool of threads.
-        let may_compete = self.several_devices(|own| own.info.kind == DeviceKind::Cpu);
-        let scaling = self.time_use.scaling.filter(|_| !self.is_efficient() && !may_compete)?;
+        let may_compete = self.several_devices(|device| device.info.kind == DeviceKind::Cpu);
+        if may_compete || self.is_efficient() {
+            return None;
+        }
+        let scaling = self.time_use.scaling?;
         let (_, largest) = scaling.losses()[0];
         if scaling.imbalance == largest {
             Some(" To gain more, move work from the busiest device to the others.")
@@ -256,10 +266,12 @@ impl Facts<'_> {
         let devices = self.catalog.devices.entries().filter(|(_, device)| !device.forwards);
         let (used, unused): (Vec<_>, Vec<_>) =
             devices.partition(|(index, _)| self.totals.devices[*index].commands > 0);
-        let (cpu, _) =
-            *used.first().filter(|_| used.iter().all(|own| own.1.info.kind == DeviceKind::Cpu))?;
-        let gpu = unused.iter().find(|own| own.1.info.kind == DeviceKind::Gpu);
-        let gpu = gpu.map(|own| own.1.info.name.as_str()).or(self.catalog.gpu_maker())?;
+        if used.iter().any(|(_, device)| device.info.kind != DeviceKind::Cpu) {
+            return None;
+        }
+        let &(cpu, _) = used.first()?;
+        let gpu = unused.iter().find(|(_, device)| device.info.kind == DeviceKind::Gpu);
+        let gpu = gpu.map(|(_, device)| device.info.name.as_str()).or(self.catalog.gpu_maker())?;
         Some(format!(
             "It ran on a CPU, {}, while the machine's GPU ({}) stood idle: check which platform and \
              device the program picks.",
@@ -271,7 +283,9 @@ impl Facts<'_> {
     /// Whether several devices, or contexts, bring most of what they could.
     fn is_efficient(&self) -> bool {
         let TimeUse { scaling, shared_device, .. } = self.time_use;
-        scaling.map_or(shared_device.is_none(), |own| own.useful >= own.devices as f64 * BUSY_SHARE)
+        scaling.map_or(shared_device.is_none(), |scaling| {
+            scaling.useful >= scaling.devices as f64 * BUSY_SHARE
+        })
     }
 
     /// Why several devices, or contexts, are not that many times as fast.
@@ -282,19 +296,21 @@ impl Facts<'_> {
                 self.catalog.device_phrase(device)
             )
         });
-        self.time_use.scaling.map(|own| self.scaling(own)).or(shared)
+        self.time_use.scaling.map(|scaling| self.scaling(scaling)).or(shared)
     }
 
     fn scaling(&self, scaling: Scaling) -> String {
-        let losses = scaling.losses().into_iter().filter(|own| own.1 >= NAMED_LOSS_DEVICES);
+        let losses = scaling.losses().into_iter().filter(|&(_, lost)| lost >= NAMED_LOSS_DEVICES);
         let losses: Vec<_> = losses.map(|(cause, lost)| format!("{lost:.2} to {cause}")).collect();
-        let lost = match losses.is_empty() {
-            true => String::new(),
-            false => format!(", and lose {}", list(losses.into_iter())),
+        let lost = if losses.is_empty() {
+            String::new()
+        } else {
+            format!(", and lose {}", list(losses.into_iter()))
         };
-        let cores = match self.several_devices(|own| own.shares_cores) {
-            false => "",
-            true => " They also share the host's cores, so each slows the other.",
+        let cores = if self.several_devices(|device| device.shares_cores) {
+            " They also share the host's cores, so each slows the other."
+        } else {
+            ""
         };
         format!(
             "The {} devices do the work of {:.2}{lost}.{cores}",

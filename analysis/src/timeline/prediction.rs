@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{Bar, Excerpt, Item, Lane, Timeline, Track, packing};
 use crate::base::span::Span;
 use crate::model::replay::Schedule;
-use crate::speed;
+use crate::speed::{self, model::Shared};
 
 pub struct Prediction {
     /// Its bars have the items of the real ones. What the fix takes out, or hides, has none.
@@ -22,8 +22,8 @@ impl Excerpt {
     /// When each call and command should run with a finding's fix. `None` for a finding without a
     /// predicted saving.
     pub fn schedule(&self, finding: usize) -> Option<Schedule<'_>> {
-        let finding = self.findings().get(finding)?;
-        speed::predict(&self.analysis, &self.overall, &self.report.totals, finding)
+        let id = self.findings().get(finding)?.fix_id?;
+        speed::predict(&self.analysis, &Shared::new(&self.overall, &self.report.totals), id)
     }
 
     /// The [`Self::schedule`], laid out.

@@ -11,14 +11,11 @@ use crate::model::analysis::Analysis;
 use crate::model::hardware::Hardware;
 use crate::model::loops::Structure;
 use crate::model::own_cost::{OwnCost, Traced};
-use crate::model::replay::Replay;
+use crate::thresholds::NOTICEABLE_SHARE_OF_RUN;
 use crate::totals::Totals;
 use crate::totals::time_use::{RunningTimeUse, TimeUse};
 use crate::trace::catalog::Catalog;
 use crate::trace::run::Class;
-
-/// Nobody notices less than one part in this many of a run.
-const MATTERING_SHARE: i64 = 100;
 
 /// The kernels with a time on one device.
 #[derive(Clone, Copy, Default)]
@@ -131,14 +128,9 @@ impl Overall {
         totals.tracing_cost_ns = self.own_cost.total_ns;
     }
 
-    /// A replay of the range as it would go untraced.
-    pub fn replay(&self) -> Replay {
-        Replay::untraced(self.own_cost, self.structure.looping)
-    }
-
     /// Whether a time is enough of the run to warn of, however much of a brief loop it is.
     pub fn matters_to_run(&self, time_ns: i64) -> bool {
-        time_ns >= self.range.duration_ns() / MATTERING_SHARE
+        time_ns as f64 >= self.range.duration_ns() as f64 * NOTICEABLE_SHARE_OF_RUN
     }
 
     /// How many devices ran a kernel.

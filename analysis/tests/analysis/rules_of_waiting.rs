@@ -235,7 +235,9 @@ fn a_busy_cpu_is_healthy_unless_the_machine_has_a_gpu() {
     assert_says(&program(false), "tune kernel work");
     let wasted = program(true);
     assert_says(&wasted, "while the machine's GPU (AMD) stood idle");
-    assert!(!wasted.verdict.contains("Nothing to warn of") && wasted.combined_saving_ns.is_none());
+    assert!(
+        !wasted.verdict.contains("Nothing to warn of") && wasted.combined_saving_ns().is_none()
+    );
 }
 
 #[test]

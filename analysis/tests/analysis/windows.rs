@@ -95,7 +95,7 @@ fn assert_same_summary(pieced: &Report, whole: &Report) {
         findings.retain(|finding| finding.rule != "misuse");
         findings.sort_by_key(|finding| (finding.rule, finding.message.clone()));
         let savings_ns = findings.iter_mut().map(|finding| finding.saving_ns.take());
-        let savings_ns = Vec::from_iter(savings_ns.chain([summary.combined_saving_ns]));
+        let savings_ns = Vec::from_iter(savings_ns.chain([summary.combined_saving_ns()]));
         (Vec::from_iter(findings.iter().map(|finding| format!("{finding:?}"))), savings_ns)
     };
     let ((own, own_ns), (expected, expected_ns)) = (findings(pieced), findings(whole));

@@ -51,7 +51,7 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
         .filter(|own| own.severity == Severity::Warning && own.saving_ns.is_some())
         .count();
     let is_of_these = warnings > 1 && ignored.iter().all(|own| own.saving_ns.is_none());
-    if let Some(ns) = summary.combined_saving_ns.filter(|_| is_of_these) {
+    if let Some(ns) = summary.combined_saving_ns().filter(|_| is_of_these) {
         page.line("");
         page.line(styled(
             GOOD,

@@ -70,7 +70,7 @@ pub fn document(summary: &Report) -> Value {
         "critical_path": totals.critical_path,
         "findings": summary.findings,
         "findings_range": range(totals.span),
-        "combined_saving_ns": summary.combined_saving_ns,
+        "combined_saving_ns": summary.combined_saving_ns(),
         "tracing_cost_ns": totals.tracing_cost_ns,
     });
     steps_json::keys(summary).into_iter().for_each(|(key, value)| document[key] = value);

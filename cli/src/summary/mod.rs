@@ -78,7 +78,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             && options.fail_on.iter().any(|gate| gate == "any" || gate == finding.rule)
     };
     // A closed pipe must not hide a failed check.
-    if let Some(finding) = summary.heeded().find(trips) {
+    if let Some(finding) = summary.heeded().flat_map(Finding::with_symptoms).find(trips) {
         return Ok(exit::check_failed(&format!(
             "--fail-on tripped on {}: {}",
             finding.rule, finding.title

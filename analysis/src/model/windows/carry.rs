@@ -21,6 +21,11 @@ impl Analysis {
         Self::alone(run, true)
     }
 
+    /// The same, for a run whose races nobody will ask for.
+    pub(crate) fn without_races(run: Arc<Run>) -> Self {
+        Self::alone(run, false)
+    }
+
     pub(super) fn alone(run: Arc<Run>, searches_races: bool) -> Self {
         let (mut carry, range) = (Carry::before(&run, searches_races), run.span);
         let (awaited, late_facts) = (&Marks::default(), &mut LateFacts::default());

@@ -1,0 +1,123 @@
+//! Which kernel objects are the same kernel, and how a launch of one fits its device.
+//!
+//! A kernel is its program, its build options and its name. Generated code gives many different
+//! kernels one name, and programs make many objects of one kernel.
+
+use clscope_format::{Argument, DeviceKind};
+use rustc_hash::FxHashMap;
+
+use crate::base::table::{CommandIndex, KernelIndex, ProgramIndex, Table};
+use crate::trace::catalog::Catalog;
+use crate::trace::run::{Operation, Run};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Source<'a> {
+    /// Programs that were built from the same text, headers and options.
+    Built { content_hash: u64, inputs: u64, options: &'a str },
+    /// A program that cannot be compared with others.
+    Unknown(Option<ProgramIndex>),
+}
+
+/// For each kernel object, the first one that is the same kernel.
+pub(crate) fn first_of_each_kernel(catalog: &Catalog) -> Table<KernelIndex, KernelIndex> {
+    let mut sources = FxHashMap::default();
+    for build in catalog.builds.iter().filter(|build| build.result == 0) {
+        let inputs = catalog.processes[build.process].build_inputs(build.begin_ns);
+        let (Some(program), Some(inputs)) = (build.program, inputs) else { continue };
+        let content_hash = catalog.programs[program].content_hash;
+        if content_hash != 0 {
+            sources.insert(program, (content_hash, inputs, build.options.as_str()));
+        }
+    }
+    let mut firsts = FxHashMap::default();
+    let first_objects = catalog.kernels.entries().map(|(index, kernel)| {
+        let source = match kernel.program.and_then(|program| sources.get(&program)) {
+            Some(&(content_hash, inputs, options)) => {
+                Source::Built { content_hash, inputs, options }
+            }
+            None => Source::Unknown(kernel.program),
+        };
+        *firsts.entry((source, &kernel.name)).or_insert(index)
+    });
+    first_objects.collect()
+}
+
+/// Whether a launch's result can change with the size of its work-groups. `None` where the trace
+/// does not tell.
+pub(crate) fn depends_on_group(run: &Run, command: CommandIndex) -> Option<bool> {
+    /// Drivers report a few bytes of local memory for kernels that declare none.
+    const MIN_LOCAL_BYTES: u64 = 16;
+    let operation = run.operation(command);
+    let kernel = operation.launch?.kernel;
+    let declared_bytes = run.catalog.kernel_resources(kernel, operation.device?).local_bytes;
+    let mut arguments = run.arguments(command).iter();
+    let has_local_memory = declared_bytes >= Some(MIN_LOCAL_BYTES)
+        || arguments.any(|argument| matches!(argument, Argument::Local { .. }));
+    run.catalog.depends_on_group(kernel).or(has_local_memory.then_some(true))
+}
+
+/// How a launch sits on its device.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Occupancy {
+    pub compute_units: u64,
+    /// How many compute units share one work-group: 1, except on Intel's GPUs.
+    pub cluster_units: u64,
+    pub work_items: u64,
+    /// Where the driver chooses their size, the most that it can make.
+    pub groups: u64,
+    pub group_size: Option<u64>,
+    /// How many work-items a GPU runs in step.
+    pub lanes: u64,
+}
+
+impl Occupancy {
+    pub fn of(catalog: &Catalog, operation: &Operation) -> Option<Self> {
+        let (launch, index) = (operation.launch?, operation.device?);
+        let device = &catalog.devices[index];
+        let host_cpus = catalog.processes[device.process].info.host_cpus;
+        let mut compute_units = device.info.compute_units;
+        let mut lanes = catalog.kernel_resources(launch.kernel, index).preferred_group_multiple;
+        if device.info.kind == DeviceKind::Cpu {
+            lanes = None;
+            if host_cpus > 0 {
+                compute_units = compute_units.min(host_cpus);
+            }
+        }
+        let group_size = launch
+            .local
+            .map(|sizes| sizes.iter().fold(1u64, |items, &size| items.saturating_mul(size.max(1))));
+        Some(Self {
+            compute_units: compute_units.max(1).into(),
+            cluster_units: catalog.units_per_cluster(index).into(),
+            work_items: launch.work_items(),
+            groups: launch.work_groups().unwrap_or(launch.work_items()).max(1),
+            group_size,
+            lanes: lanes.unwrap_or(1).max(1).into(),
+        })
+    }
+
+    /// The share of the compute units that the launch can use.
+    pub fn unit_share(&self) -> f64 {
+        // Each set of work-items that run in step can go to another unit of the cluster.
+        let units_per_group = self
+            .group_size
+            .map_or(1, |size| size.div_ceil(self.lanes).clamp(1, self.cluster_units));
+        (self.groups as f64 * units_per_group as f64 / self.compute_units as f64).min(1.0)
+    }
+
+    /// The share of each unit's lanes that it can use.
+    pub fn lane_share(&self) -> f64 {
+        self.group_size.map_or(1.0, |size| {
+            size as f64 / (size.div_ceil(self.lanes) as f64 * self.lanes as f64)
+        })
+    }
+
+    pub fn used_share(&self) -> f64 {
+        self.unit_share() * self.lane_share()
+    }
+
+    /// Whether it has enough work-items to fill the device in groups of another size.
+    pub fn has_enough_items(&self) -> bool {
+        self.work_items >= self.compute_units.saturating_mul(self.lanes)
+    }
+}

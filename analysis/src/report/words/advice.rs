@@ -1,0 +1,366 @@
+//! What to do, for each kind of fix. Each text opens in lower case, to follow its condition.
+//!
+//! Someone who writes pyopencl never calls `clCreateBuffer`, so a fix is first put in the terms of the
+//! library that the trace shows.
+
+use clscope_format::Memory;
+use itertools::Itertools;
+
+use super::amount::{Amount, said_if};
+use crate::findings::fix_kind::FixKind;
+use crate::findings::phrases::{list, percent};
+use crate::model::library::Library;
+use crate::model::repeats::SetUp;
+use crate::model::uploads::Waste;
+use crate::speed::cause::{Cause, RepeatedSetUp, Unevenness};
+use crate::speed::fix::Fix;
+use crate::speed::model::Model;
+use crate::trace::catalog::Object;
+use crate::trace::run::Role;
+
+pub(super) fn of(model: &Model, fix: &Fix) -> String {
+    let advice = in_opencl_terms(model, fix);
+    match model.shared.library.and_then(|library| in_terms_of(library, model, fix)) {
+        Some(in_library) if model.shared.library == Some(Library::StarPu) => in_library.into(),
+        Some(in_library) => format!("{in_library} In OpenCL's terms: {advice}"),
+        None => advice,
+    }
+}
+
+fn in_terms_of(library: Library, model: &Model, fix: &Fix) -> Option<&'static str> {
+    use FixKind::*;
+    let queues = fix.commands.iter().map(|command| model.run.operation(command).queue);
+    Some(match (library, fix.kind) {
+        (Library::PyOpenCl, PoolBuffers) if queues.dedup().count() > 1 => {
+            "in pyopencl, make a MemoryPool(ImmediateAllocator(queue)), from pyopencl.tools, for each \
+             queue, and pass it as allocator= to that queue's arrays; results of arithmetic inherit it. \
+             Never share a pool: it hands out a block while another queue still uses it."
+        }
+        (Library::PyOpenCl, PoolBuffers) => {
+            "in pyopencl, pass allocator=MemoryPool(ImmediateAllocator(queue)), from pyopencl.tools, \
+             when you make this queue's arrays; results of arithmetic inherit it."
+        }
+        (Library::PyOpenCl, KeepObjects) => {
+            "in pyopencl, make the Context, the CommandQueue and the Program once, and keep each kernel \
+             in a variable: every program.name makes a new one."
+        }
+        (Library::PyOpenCl, ReadLessOften) => {
+            "in pyopencl, call .get() less often; a scalar can stay an Array in further arithmetic."
+        }
+        (Library::PyOpenCl, DropWaits) => "in pyopencl, take out the .wait() or queue.finish().",
+        (Library::PyOpenCl, DropLock) => {
+            "in Python, the lock can be the GIL: feed all the queues from one thread, or start a \
+             process for each device."
+        }
+        (Library::OpenCv, PoolBuffers) => {
+            "in OpenCV, pass UMats that you keep, as inputs and as dst. Its own scratch buffers are \
+             reused if you set OPENCV_OPENCL_BUFFERPOOL_LIMIT and \
+             OPENCV_OPENCL_HOST_PTR_BUFFERPOOL_LIMIT, as to 1024MB."
+        }
+        (
+            Library::OpenCv,
+            SkipUploads | CopyOnDevice | OverlapTransfers | MapBuffers | ReadLessOften,
+        ) => {
+            "in OpenCV, keep the image a UMat from the first operation to the last: each .get() or \
+             getMat() downloads it, and each Mat that is passed in is uploaded to a new buffer."
+        }
+        (Library::StarPu, WaitForEvent) => {
+            "start fewer of StarPU's workers, with STARPU_NCPU and STARPU_NOPENCL, where they take cores \
+             that kernels need. They poll by design."
+        }
+        _ => return None,
+    })
+}
+
+fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
+    let is_of_pointers = || Amount::of(model, fix.commands.iter()).is_of_pointers();
+    let advice = match (fix.kind, &fix.cause) {
+        (FixKind::PinMemory, _) if is_of_pointers() => {
+            "keep the host's data in memory that the driver allocated: clHostMemAllocINTEL, a host-owned \
+             SVM type, or a mapped CL_MEM_ALLOC_HOST_PTR buffer. Copy from and to that."
+        }
+        (FixKind::PinMemory, _) => {
+            "create a buffer with CL_MEM_ALLOC_HOST_PTR, map it once, and keep the host's data in that \
+             mapping; read and write the other buffers through that pointer. No kernel may use the \
+             mapped buffer."
+        }
+        (FixKind::MapBuffers, _) if is_of_pointers() => {
+            "let the host work on the allocation itself: shared or host USM, or SVM between \
+             clEnqueueSVMMap and clEnqueueSVMUnmap. Device USM cannot be reached from the host."
+        }
+        (FixKind::MapBuffers, _) => {
+            "work on the pointer from clEnqueueMapBuffer, and unmap before a kernel uses the buffer. That \
+             copies nothing for a buffer with CL_MEM_ALLOC_HOST_PTR. With CL_MEM_USE_HOST_PTR it depends \
+             on the driver, and Intel's needs an address and a size that are multiples of 64 bytes."
+        }
+        (FixKind::SkipUploads, Cause::NeedlessUploads(facts)) if facts.waste == Waste::Returned => {
+            "leave it on its device between steps. Write it only when and where the host has changed it, \
+             and read it only when the host uses it. The saving assumes that both are seldom."
+        }
+        (FixKind::SkipUploads, _) => {
+            "upload it once, before the loop. After that, write it only when and where the host has \
+             changed it."
+        }
+        (FixKind::CopyOnDevice, _) => {
+            "copy it on the device, with clEnqueueCopyBuffer or clEnqueueCopyImage, in place of each read \
+             and write; where both ends are overwritten meanwhile, as in a swap, copy through a spare \
+             buffer. Wait or pass events between queues as the transfers did, and still read what the \
+             host uses."
+        }
+        (FixKind::RestoreOnDevice, _) => {
+            "upload it once, to a second buffer, and restore it from there with clEnqueueCopyBuffer in \
+             place of each upload. For a constant, use clEnqueueFillBuffer."
+        }
+        (FixKind::MapForReading, _) => {
+            "map with CL_MAP_READ alone, and for writing only the part that the host changes."
+        }
+        (FixKind::MergeTransfers, _) => {
+            "the pieces adjoin in the buffer, so gather each row of them in one host array, and move \
+             that with one clEnqueueWriteBuffer or clEnqueueReadBuffer."
+        }
+        (FixKind::RectangularTransfer, _) => {
+            "the pieces are evenly spaced, so gather each row of them in one host array, and move that \
+             with one clEnqueueWriteBufferRect or clEnqueueReadBufferRect. One plain write would \
+             overwrite the gaps."
+        }
+        (FixKind::BatchTransfers, _) => {
+            "gather the pieces in one array, move that at once, and let a kernel put each in its place or \
+             collect them. One plain write over scattered pieces would overwrite what lies between them."
+        }
+        (FixKind::UploadEarly, _) => {
+            "upload it earlier, while other work runs: on a second queue, with \
+             clEnqueueMigrateMemObjects or a non-blocking clEnqueueWriteBuffer from pinned memory. Call \
+             clFlush on that queue, and put the event in the kernel's wait list."
+        }
+        (FixKind::CopyPerDevice, _) => {
+            "kernels only read this data, so give each device its own copy of it, and write each copy \
+             when the host changes the data."
+        }
+        (FixKind::KeepOnOneDevice, _) if is_of_pointers() => {
+            "give each device an allocation of its own. Otherwise keep these kernels on one device, or \
+             move the data ahead of its use, with clEnqueueSVMMigrateMem or clEnqueueMigrateMemINTEL."
+        }
+        (FixKind::KeepOnOneDevice, _) => {
+            "give each device its own buffer or sub-buffer. Otherwise keep the kernels that share this \
+             data on one device."
+        }
+        (FixKind::OverlapTransfers, cause) => return overlap(cause),
+        (FixKind::DropWaits, _) => {
+            "take these waits out. The commands are on one in-order queue, which keeps their order by \
+             itself, so wait only before the host reads a result."
+        }
+        (FixKind::InOrderQueue, _) => {
+            "create the queue without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, and only then take these \
+             waits out. On an out-of-order queue they are what orders the commands."
+        }
+        (FixKind::OrderByEvents, _) => {
+            "the waits order commands on different queues, so they cannot simply go. Use one in-order \
+             queue; or in place of each wait, call clFlush and put the last command's event in the \
+             wait list of each later command that uses its buffers."
+        }
+        (FixKind::ReadLessOften, Cause::FrequentWaits(facts)) => {
+            let limit = facts.solve_length.map(|length| {
+                format!("; a longer gap would overshoot, since the work changes or ends after about {length}")
+            });
+            return format!(
+                "fetch it, and wait, only once in {} iterations{}. If the next kernel needs the value, \
+                 leave it in its buffer and let that kernel read it there.",
+                facts.interval,
+                limit.unwrap_or_default()
+            );
+        }
+        (FixKind::ReadLessOften, _) => "fetch it, and wait, less often.",
+        (FixKind::PassAsArgument, _) => {
+            "kernels only read this value, so pass it as a kernel argument, which needs no transfer and \
+             no wait."
+        }
+        (FixKind::FillBuffer, _) => {
+            "set the value with clEnqueueFillBuffer, which copies it in the call, and so needs no wait."
+        }
+        (FixKind::NonBlockingWrite, _) => {
+            "make the writes non-blocking, each from host memory of its own, and wait only once many \
+             are under way."
+        }
+        (FixKind::EnqueueBeforeWaiting, cause) => return enqueue_first(model, cause),
+        (FixKind::WorkBeforeWaiting, Cause::HostTurns(facts)) if facts.protect_write => {
+            "call clFlush in place of the wait, do the work, and wait after it. The wait also protects \
+             the source of a non-blocking write: wait for that write's event before you change its \
+             memory, or use two arrays in turn."
+        }
+        (FixKind::WorkBeforeWaiting, _) => {
+            "call clFlush in place of the wait, do the work, and wait after it."
+        }
+        (FixKind::DropEvent, _) => {
+            "leave that event out of the wait list, and call clFlush on each queue before you wait for \
+             any. Wait for each queue whose results you need."
+        }
+        (FixKind::DropLock, _) => {
+            "do not hold a lock while a thread waits for its device. OpenCL calls need none, as long as \
+             each thread has its own kernel objects."
+        }
+        (FixKind::ChangeScheduler, _) => {
+            "choose a scheduler that knows what tasks and transfers cost, since StarPU picks the device \
+             of each task and moves its data: STARPU_SCHED=dmda, calibrated by a run with \
+             STARPU_CALIBRATE=1. It can only spread tasks that do not depend on each other."
+        }
+        (FixKind::WaitForEvent, Cause::Oversleeps(oversleeps))
+            if oversleeps.iter().all(|oversleep| model.run.blocks(oversleep.call)) =>
+        {
+            "take out the sleep before the wait. If it is there because the driver spins in its waits, \
+             sleep for less than the kernel takes."
+        }
+        (FixKind::WaitForEvent, Cause::Oversleeps(_)) => {
+            "wait in clWaitForEvents or clFinish, in place of polling. Where the driver spins in those, \
+             sleep for less than the kernel takes, and then wait."
+        }
+        (FixKind::WaitForEvent, _) => {
+            "wait in clWaitForEvents, or set a callback with clSetEventCallback."
+        }
+        (FixKind::MergeLaunches, _) => {
+            "do the work of many launches in one: cover the whole range with one NDRange, or use your \
+             library's batched call."
+        }
+        (FixKind::LoopInKernel, _) => {
+            "move the loop into the kernel. Work-groups cannot wait for each other within one launch."
+        }
+        (FixKind::GroupSize | FixKind::MoreWorkItems, _) => return fill_device(fix),
+        (FixKind::SplitRange, Cause::DuplicateWork(facts)) => {
+            let is_halved = facts.groups.iter().all(|group| group.len() == 2);
+            let how = if facts.is_on_copies {
+                "launch only the range of the part that is read from it, with a global offset."
+            } else {
+                "pass it sub-buffers, whose origins are aligned to CL_DEVICE_MEM_BASE_ADDR_ALIGN bits, \
+                 and launch only that part's range."
+            };
+            return format!("give each its {}: {how}", if is_halved { "half" } else { "own part" });
+        }
+        (FixKind::SplitRange, _) => "give each device its own part of the range.",
+        (FixKind::BalanceWork, Cause::Imbalance(facts)) => return balance(&facts.pattern),
+        (FixKind::BalanceWork, _) => "even out the work.",
+        (FixKind::UseIdleDevice, _) => {
+            "give each device its own part of the range and of the buffers, through a queue of its own, \
+             since a queue feeds one device only. Call clFlush on each before you wait for any."
+        }
+        (FixKind::PassConstants, _) => {
+            "pass those as kernel arguments, and build once, before the loop."
+        }
+        (FixKind::KeepObjects | FixKind::PoolBuffers, Cause::RepeatedSetUp(facts)) => {
+            return keep_objects(model, facts);
+        }
+        (FixKind::KeepObjects | FixKind::PoolBuffers, _) => {
+            "make the objects once, before the loop."
+        }
+    };
+    advice.into()
+}
+
+fn overlap(cause: &Cause) -> String {
+    let Cause::ExposedTransfers(facts) = cause else { return String::new() };
+    let how = if facts.are_chained {
+        "give each upload a host array of its own, and overlap it with kernels through a second queue. \
+         If the uploads do depend on the reads, move the host's part of the work into a kernel."
+    } else if facts.share_a_queue {
+        "use one queue each for uploads, kernels and downloads, with two sets of buffers, non-blocking \
+         calls and events, so that one step's data moves while another computes."
+    } else {
+        "look for the event, barrier or wait that holds the queues in turn. Use two sets of buffers and \
+         non-blocking calls, and let a command wait only for the last use of its own buffers."
+    };
+    let mapping = said_if(
+        facts.maps_to_write,
+        " If the host overwrites all that it maps, pass CL_MAP_WRITE_INVALIDATE_REGION, so that nothing \
+         is downloaded first.",
+    );
+    format!("{how} Call clFlush on a queue before another waits for its events.{mapping}")
+}
+
+fn enqueue_first(model: &Model, cause: &Cause) -> String {
+    let Cause::BlockingCalls(facts) = cause else { return String::new() };
+    let kept = facts.protecting.map(|wait| {
+        format!(
+            " Keep the wait in {} as it is: its host array is used again, and unless that only sends the \
+             same bytes, it would need a second array first.",
+            model.run.call_phrase(wait)
+        )
+    });
+    format!(
+        "enqueue the work of every queue first, with a clFlush after each, and then wait for them all. A \
+         read or write may become CL_FALSE only if the host leaves its memory alone until then.{}",
+        kept.unwrap_or_default()
+    )
+}
+
+fn fill_device(fix: &Fix) -> String {
+    let Cause::Underfilled { occupancy, .. } = &fix.cause else { return String::new() };
+    let least_groups = occupancy.compute_units.div_ceil(occupancy.cluster_units);
+    let wastes_lanes = occupancy.lane_share() < occupancy.unit_share();
+    let no_size = "or pass no local size, and let the driver choose.";
+    match fix.kind {
+        FixKind::GroupSize if wastes_lanes => format!(
+            "make the work-group size a multiple of {} that divides the global size; {no_size}",
+            occupancy.lanes
+        ),
+        FixKind::GroupSize => format!(
+            "use a smaller work-group size that divides the global size, so that there are at least \
+             {least_groups} groups; {no_size}"
+        ),
+        _ if wastes_lanes || occupancy.has_enough_items() => format!(
+            "rewrite the kernel for at least {least_groups} work-groups, each a multiple of {}. It relies \
+             on its work-group, so another local size alone can change its result.",
+            occupancy.lanes
+        ),
+        _ => {
+            "split the work over more work-items, or run several independent launches at once, on \
+              queues of their own with a clFlush after each."
+                .into()
+        }
+    }
+}
+
+fn balance(pattern: &Unevenness) -> String {
+    let Unevenness::Steady { shares, are_alike: false, .. } = pattern else {
+        return "even it out: interleave the parts, or hand out smaller ones as each device becomes free."
+            .into();
+    };
+    let parts = shares
+        .iter()
+        .map(|share| format!("{} to device {}", percent(share.fair_share), share.device.0));
+    format!(
+        "split the range by measured speed ({}), or hand out parts as each device becomes free.",
+        list(parts)
+    )
+}
+
+fn keep_objects(model: &Model, facts: &RepeatedSetUp) -> String {
+    let has = |wanted| facts.calls.iter().any(|&(_, set_up)| set_up == wanted);
+    let mut sentences = Vec::new();
+    if has(SetUp::Context) {
+        sentences.push("open one context and its queues before the loop, build the program once, and keep them.");
+    } else if has(SetUp::Build) {
+        sentences.push("build the program once, before the loop, and keep its kernels.");
+    } else if has(SetUp::Kernel) {
+        sentences.push("create the kernel objects once, before the loop, one for each thread.");
+    }
+    if has(SetUp::Queue) && !has(SetUp::Context) {
+        sentences.push("create the queue once, before the loop. Releasing it flushes it, so call clFlush there instead.");
+    }
+    if facts.buffers_grow {
+        sentences.push(
+            "create each buffer once at its largest size, or double it when it is full, and reuse it \
+             when the commands that use it have ended.",
+        );
+    } else if has(SetUp::Buffer) {
+        sentences.push("create the buffers once before the loop, and reuse each when the commands that use it have ended.");
+    }
+    let copies_host_memory = facts.calls.iter().any(|&(call, _)| match model.run.site(call).role {
+        Role::Create(Object::Memory(buffer)) => {
+            model.catalog.memories[buffer].flags & Memory::COPY_HOST_PTR != 0
+        }
+        _ => false,
+    });
+    if copies_host_memory {
+        sentences
+            .push("write what CL_MEM_COPY_HOST_PTR copied with a blocking clEnqueueWriteBuffer.");
+    }
+    sentences.join(" Also ")
+}

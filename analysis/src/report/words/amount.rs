@@ -1,0 +1,79 @@
+//! Sums over commands and calls, as phrases.
+
+use std::collections::BTreeSet;
+
+use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, MemoryIndex};
+use crate::base::units;
+use crate::findings::phrases::{costliest_at, list, name_devices};
+use crate::speed::model::Model;
+use crate::trace::catalog::Catalog;
+
+pub(super) struct Amount<'a> {
+    catalog: &'a Catalog,
+    pub count: u64,
+    pub bytes: u64,
+    pub total_ns: i64,
+    devices: BTreeSet<DeviceIndex>,
+    memories: BTreeSet<MemoryIndex>,
+}
+
+impl<'a> Amount<'a> {
+    pub fn of(model: &Model<'a>, commands: impl Iterator<Item = CommandIndex>) -> Self {
+        let mut amount = Self {
+            catalog: model.catalog,
+            count: 0,
+            bytes: 0,
+            total_ns: 0,
+            devices: BTreeSet::new(),
+            memories: BTreeSet::new(),
+        };
+        for command in commands {
+            let operation = model.run.operation(command);
+            amount.count += 1;
+            amount.bytes = amount.bytes.saturating_add(model.bytes(command));
+            amount.total_ns = amount.total_ns.saturating_add(model.duration_ns(command));
+            amount.devices.extend(operation.device);
+            amount.memories.extend(operation.accesses.iter().map(|access| access.root));
+        }
+        amount
+    }
+
+    /// `40 transfers (2.50 GiB, 310 ms)`.
+    pub fn counted(&self, noun: &str) -> String {
+        let (bytes, time) = (units::bytes(self.bytes), units::duration(self.total_ns));
+        format!("{} ({bytes}, {time})", units::counted(self.count, noun))
+    }
+
+    pub fn devices(&self) -> String {
+        name_devices(self.catalog, &Vec::from_iter(self.devices.iter().copied()))
+    }
+
+    pub fn memories(&self) -> String {
+        list(self.memories.iter().map(|&memory| self.catalog.memory_label(memory)))
+    }
+
+    /// Whether all the memory is SVM or USM, to which advice about buffers does not apply.
+    pub fn is_of_pointers(&self) -> bool {
+        !self.memories.is_empty()
+            && self.memories.iter().all(|&memory| self.catalog.memories[memory].is_pointer())
+    }
+}
+
+/// ` The costliest calls are at solver.c:41 and solver.c:44.`, where stacks were recorded.
+pub(super) fn where_enqueued(
+    model: &Model,
+    commands: impl Iterator<Item = CommandIndex>,
+) -> String {
+    costliest_at(&model.site_costs(commands).ranked(model.catalog))
+}
+
+/// The call that speaks for several: the costliest, of those that have a source line if any has.
+pub(super) fn example(model: &Model, costs_ns: impl Iterator<Item = (CallIndex, i64)>) -> String {
+    let example = costs_ns.max_by_key(|&(call, ns)| (model.run.site(call).stack.is_some(), ns));
+    example.map(|(call, _)| model.run.call_phrase(call)).unwrap_or_default()
+}
+
+/// `yes` where something holds, and else nothing.
+pub(super) fn said_if(holds: bool, text: &str) -> &str {
+    if holds { text } else { "" }
+}

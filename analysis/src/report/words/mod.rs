@@ -1,0 +1,60 @@
+//! All the English about speed: what the trace shows, what to do, and on which condition.
+
+mod advice;
+mod amount;
+mod condition;
+mod host_bound;
+mod launches;
+mod transfers;
+mod waits;
+
+pub(super) use self::host_bound::{HOST_BOUND, host_bound};
+pub(super) use self::transfers::proving_command;
+use crate::findings::phrases::capitalised;
+use crate::speed::cause::Cause;
+use crate::speed::fix::{Condition, Fix};
+use crate::speed::model::Model;
+
+pub(super) struct Words {
+    pub message: String,
+    /// It opens with its condition, if it has one.
+    pub fix: String,
+    /// A clause that follows "only if".
+    pub condition: Option<String>,
+}
+
+pub(super) fn of(model: &Model, fix: &Fix, condition: Option<Condition>) -> Words {
+    let condition = condition.map(|condition| condition::clause(model.catalog, condition));
+    let advice = advice::of(model, fix);
+    let advice = match &condition {
+        Some(condition) => format!("Only if {condition}: {advice}"),
+        None => capitalised(&advice),
+    };
+    Words { message: message(model, fix), fix: advice, condition }
+}
+
+fn message(model: &Model, fix: &Fix) -> String {
+    match &fix.cause {
+        Cause::HiddenMoves(moves) => transfers::hidden_moves(model, moves),
+        Cause::NeedlessUploads(facts) => transfers::needless(model, fix, facts),
+        Cause::SmallTransfers { .. } => transfers::small(model, fix),
+        Cause::CopiesInSharedMemory => transfers::copies(model, fix),
+        Cause::PageableMemory(rate) => transfers::pageable(model, fix, *rate),
+        Cause::ExposedTransfers(facts) => transfers::exposed(model, fix, facts),
+        Cause::FrequentWaits(facts) => waits::frequent(model, fix, facts),
+        Cause::BlockingCalls(facts) => waits::blocking(model, facts),
+        Cause::HostTurns(facts) => waits::host_turns(model, fix, facts),
+        Cause::DeviceTurns(ties) => waits::device_turns(model, ties),
+        Cause::Scheduler(facts) => waits::scheduler(facts),
+        Cause::Oversleeps(oversleeps) => waits::oversleeps(model, fix, oversleeps),
+        Cause::Spinning { span, polling_ns } => waits::spinning(model, *span, *polling_ns),
+        Cause::CostlyLaunches(kernels) => launches::costly(model, fix, kernels),
+        Cause::Underfilled { kernel, device, occupancy } => {
+            launches::underfilled(model, fix, *kernel, *device, occupancy)
+        }
+        Cause::DuplicateWork(facts) => launches::duplicates(model, fix, facts),
+        Cause::Imbalance(facts) => launches::imbalance(model, fix, facts),
+        Cause::IdleDevices(facts) => launches::idle_devices(model, facts),
+        Cause::RepeatedSetUp(facts) => launches::repeated_set_up(model, fix, facts),
+    }
+}

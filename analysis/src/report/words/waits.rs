@@ -1,0 +1,172 @@
+//! What the trace shows of the host's waiting.
+
+use clscope_format::{CommandKind, DeviceKind};
+use itertools::Itertools;
+
+use super::amount::{Amount, example, said_if, where_enqueued};
+use crate::base::span::Span;
+use crate::base::units;
+use crate::findings::finding::Certainty;
+use crate::findings::phrases::{list, percent};
+use crate::speed::cause::{BlockingCalls, FrequentWaits, HostTurns, Oversleep, Scheduler, Tie};
+use crate::speed::fix::Fix;
+use crate::speed::model::Model;
+use crate::totals::time_use::Part;
+
+pub(super) fn frequent(model: &Model, fix: &Fix, facts: &FrequentWaits) -> String {
+    let run = model.run;
+    let launches = Amount::of(model, facts.waits.iter().map(|waits| waits.kernel));
+    let transfers = |kind, noun| {
+        let transfers = facts.waits.iter().flat_map(|waits| &waits.transfers).copied();
+        let all = Amount::of(model, transfers.filter(|&tiny| run.operation(tiny).kind == kind));
+        let bytes = all.bytes.checked_div(all.count)?;
+        Some(format!("{} of {} each", units::counted(all.count, noun), units::bytes(bytes)))
+    };
+    let functions = || {
+        let calls = facts.waits.iter().flat_map(|waits| &waits.calls);
+        calls
+            .map(|&call| &run.site(call).function)
+            .unique()
+            .map(|name| units::shortened(name, 80))
+            .join(" or ")
+    };
+    let how =
+        transfers(CommandKind::Read, "read").or_else(|| transfers(CommandKind::Write, "write"));
+    format!(
+        "The host waits after each of {}, which take {} on average, in {}. Each time the queue runs dry, \
+         and the device stands until the next launch reaches it. Latency is {} of a step.{}",
+        units::counted(launches.count, "launch"),
+        units::duration(launches.total_ns / launches.count as i64),
+        how.unwrap_or_else(functions),
+        percent(model.overall.time_use.main.share(&[Part::Latency])),
+        where_enqueued(model, fix.commands.iter()),
+    )
+}
+
+pub(super) fn blocking(model: &Model, facts: &BlockingCalls) -> String {
+    let (run, catalog) = (model.run, model.catalog);
+    let Some((longest, delayed)) = facts.longest(run) else { return String::new() };
+    let waits = || facts.waits.iter().map(|&(wait, _)| wait);
+    let total_ns =
+        waits().map(|wait| run.calls[wait].span().duration_ns()).fold(0, i64::saturating_add);
+    let functions = waits().map(|wait| &run.site(wait).function).unique().sorted();
+    let operation = run.operation(delayed);
+    let target = match operation.device {
+        Some(device) => catalog.device_phrase(device),
+        None => format!("queue {}", operation.queue.0),
+    };
+    format!(
+        "The host waits {} in {} ({}) with work for another queue still to enqueue. The longest wait, in \
+         {}, kept {} from {target}. The two share no buffer that either needs from the other.{}",
+        units::duration(total_ns),
+        units::counted(facts.waits.len() as u64, "call"),
+        list(functions.map(|name| units::shortened(name, 80))),
+        run.call_phrase(longest),
+        run.phrase(delayed),
+        said_if(
+            operation.device.is_some_and(|device| catalog.devices[device].shares_cores),
+            " These devices share the host's cores, which limits the gain."
+        ),
+    )
+}
+
+pub(super) fn host_turns(model: &Model, fix: &Fix, facts: &HostTurns) -> String {
+    let waits = facts.waits.iter().map(|&wait| (wait, model.run.calls[wait].span().duration_ns()));
+    let may_sleep = fix.certainty == Certainty::Possible;
+    format!(
+        "{} times the host waits for its kernels in {} ({} in all), fetches nothing, and only then {} for \
+         {}, with the device idle.{}",
+        units::count(fix.commands.count() as u64),
+        example(model, waits),
+        units::duration(facts.waiting_ns),
+        if may_sleep { "is outside OpenCL" } else { "computes" },
+        units::duration(facts.working_ns),
+        said_if(
+            may_sleep,
+            " If it sleeps there on purpose, there is nothing to gain; `clscope explain` tells."
+        ),
+    )
+}
+
+pub(super) fn device_turns(model: &Model, ties: &[Tie]) -> String {
+    let run = model.run;
+    let first = ties
+        .iter()
+        .min_by_key(|tie| (run.site(tie.call).stack.is_none(), run.calls[tie.call].begin_ns));
+    let Some(&Tie { call, awaited }) = first else { return String::new() };
+    let how = match (run.command_of(call), run.command_of(awaited)) {
+        (Some(held), Some(holder)) if run.awaited_commands(call).contains(&holder) => {
+            format!(
+                "{} waits for the event of {}, on another device",
+                run.phrase(held),
+                run.phrase(holder)
+            )
+        }
+        _ => format!(
+            "a thread pauses before {} until another has returned from {}, as behind a lock (inferred)",
+            run.call_phrase(call),
+            run.call_phrase(awaited)
+        ),
+    };
+    format!(
+        "The devices run one after the other, though none uses memory that another writes: {how}."
+    )
+}
+
+pub(super) fn scheduler(facts: &Scheduler) -> String {
+    let opening = match facts.devices_share_data {
+        None => {
+            "The program submits several tasks at a time, and yet one device often runs them one after \
+             the other while another is idle."
+        }
+        Some(true) => {
+            "The devices pass each other data, so the scheduler may have had no choice, but it often \
+             leaves one idle while another works."
+        }
+        Some(false) => {
+            "The devices pass each other no data, and yet the scheduler often leaves one idle while \
+             another works."
+        }
+    };
+    format!(
+        "{opening} That and uneven shares lose {:.2} of the {} devices.",
+        facts.lost_devices, facts.devices
+    )
+}
+
+pub(super) fn oversleeps(model: &Model, fix: &Fix, oversleeps: &[Oversleep]) -> String {
+    let late_ns = oversleeps.iter().map(|oversleep| oversleep.late_ns).fold(0, i64::saturating_add);
+    format!(
+        "{} times the host learns late that its commands have ended, in {}: by {} on average, and {} in \
+         all. {}",
+        units::count(oversleeps.len() as u64),
+        example(model, oversleeps.iter().map(|oversleep| (oversleep.call, oversleep.late_ns))),
+        units::duration(late_ns / oversleeps.len() as i64),
+        units::duration(late_ns),
+        match fix.certainty {
+            Certainty::Proven => "It sleeps until then.",
+            Certainty::Likely => "Its pauses look like a timer's.",
+            Certainty::Possible => "It may be computing meanwhile; `clscope explain` tells.",
+        },
+    )
+}
+
+pub(super) fn spinning(model: &Model, span: Span, polling_ns: i64) -> String {
+    let catalog = model.catalog;
+    let runs = catalog.threads.indexes().flat_map(|thread| catalog.polls_touching(thread, span));
+    let uses_cores = (model.overall.devices.entries()).any(|(device, kernels)| {
+        kernels.count > 0 && catalog.devices[device].info.kind == DeviceKind::Cpu
+    });
+    format!(
+        "The host spins on clGetEventInfo for {} ({} of the time in which it has work out), in {}. That \
+         keeps a core busy, and {}.",
+        units::duration(polling_ns),
+        units::percent(polling_ns, span.duration_ns()),
+        units::counted(runs.map(|polls| polls.count).fold(0, u64::saturating_add), "poll"),
+        if uses_cores {
+            "slows kernels on the CPU if they need that core"
+        } else {
+            "does not lengthen the run"
+        },
+    )
+}

@@ -1,0 +1,81 @@
+//! A device in a context, or one that was on offer, gets little or no work.
+//!
+//! This is wrong where the kernels cannot be split, and its saving is rough: it goes by data sheets.
+
+use clscope_format::DeviceKind;
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use crate::base::hardware::GPU_UNIT_IN_CORES;
+use crate::base::marks::Marks;
+use crate::base::table::DeviceIndex;
+use crate::findings::fix_kind::FixKind;
+use crate::speed::cause::{Cause, IdleDevices};
+use crate::speed::fix::{Condition, Fix, Standing};
+use crate::speed::model::Model;
+use crate::thresholds::IDLE_DEVICE_SHARE;
+use crate::trace::catalog::Catalog;
+
+pub(super) fn propose(model: &Model) -> Vec<Fix> {
+    let (catalog, totals) = (model.catalog, &model.shared.totals.devices);
+    let busiest = totals.indexes().max_by_key(|&device| totals[device].kernel_ns);
+    let Some(busiest) = busiest.filter(|&device| totals[device].kernel_ns > 0) else {
+        return Vec::new();
+    };
+    let least_ns = totals[busiest].kernel_ns as f64 * IDLE_DEVICE_SHARE;
+    let works = |&device: &DeviceIndex| {
+        totals[device].kernel_ns as f64 > least_ns || totals[device].is_unknown()
+    };
+    let process = catalog.devices[busiest].process;
+    let (working, elsewhere): (Vec<_>, Vec<_>) = (totals.indexes().filter(works))
+        .partition(|&device| catalog.devices[device].process == process);
+    // Another process may be using the same hardware under its own device.
+    let used_elsewhere =
+        FxHashSet::from_iter(elsewhere.iter().map(|&at| &catalog.devices[at].info.name));
+    let is_working: Marks = working.iter().copied().collect();
+    let in_context: Marks =
+        catalog.contexts.iter().flat_map(|context| &context.devices).copied().collect();
+    let idle = catalog.devices.entries().filter(|&(index, device)| {
+        device.process == process
+            && device.children.is_empty()
+            && !device.forwards
+            && !catalog.ancestry(index).any(|ancestor| is_working.has(ancestor))
+            && !used_elsewhere.contains(&device.info.name)
+    });
+    let groups = idle.map(|(index, _)| index).into_group_map_by(|&device| in_context.has(device));
+    let fixes = groups.into_iter().map(|(are_in_context, idle)| {
+        let left_share =
+            joint_speed(catalog, &working) / joint_speed(catalog, &[&working[..], &idle].concat());
+        let facts = IdleDevices { idle, working: working.clone(), are_in_context, left_share };
+        let kernels = model.kernels.iter().copied();
+        let kernels = kernels
+            .filter(|&kernel| model.kernel_device(kernel).is_some_and(|at| is_working.has(at)));
+        let fix = Fix::new(FixKind::UseIdleDevice, Cause::IdleDevices(facts), kernels.collect());
+        let standing = if are_in_context { Standing::AtLeastNote } else { Standing::Doubtful };
+        Fix { standing, ..fix.only_if(Condition::WorkDivides) }
+    });
+    fixes.collect()
+}
+
+/// The rough speed of several devices together, from their data sheets. Those on the host's cores have
+/// only those cores.
+fn joint_speed(catalog: &Catalog, devices: &[DeviceIndex]) -> f64 {
+    let mut gpu_speed = 0.0;
+    let mut cpu_speed = 0.0;
+    let mut cpu_units = 0.0;
+    let mut cores = f64::INFINITY;
+    for device in devices.iter().map(|&device| &catalog.devices[device]) {
+        let units = f64::from(device.info.compute_units.max(1));
+        let speed = units * f64::from(device.info.clock_mhz.max(1));
+        if device.info.kind != DeviceKind::Cpu {
+            gpu_speed += speed * GPU_UNIT_IN_CORES;
+            continue;
+        }
+        cpu_speed += speed;
+        cpu_units += units;
+        if let host_cpus @ 1.. = catalog.processes[device.process].info.host_cpus {
+            cores = f64::from(host_cpus);
+        }
+    }
+    gpu_speed + cpu_speed * f64::min(cores / cpu_units, 1.0)
+}

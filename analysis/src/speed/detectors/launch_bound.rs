@@ -1,0 +1,216 @@
+//! Launches cost more than the kernels that they start.
+//!
+//! Only launches of one kernel that follow each other closely can be merged; a step of many different
+//! kernels is left alone. So are launches that the trace shows to build on each other, and those
+//! whose end the host awaits before it makes the next.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use clscope_format::DeviceKind;
+use itertools::Itertools;
+
+use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
+use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::findings::fix_kind::FixKind;
+use crate::model::effect::{Effect, loads};
+use crate::model::hardware::event_cost_ns;
+use crate::model::host_memory::overlap;
+use crate::model::kernel::Occupancy;
+use crate::model::replay::Cut;
+use crate::model::waits::Wait;
+use crate::speed::cause::{Cause, CostlyLaunches};
+use crate::speed::fix::{Condition, Fix};
+use crate::speed::model::{LaunchGroup, Model};
+use crate::thresholds::{
+    MAX_TRACING_SHARE_OF_LAUNCH, MIN_COUNTED_FILL_SHARE, MIN_MERGED_LAUNCHES, MIN_MERGED_SHARE,
+};
+use crate::trace::run::Access;
+
+/// So many launches of a kernel, spread over all, are looked at.
+const SAMPLED_LAUNCHES: usize = 501;
+/// Data is followed through so many commands between two launches.
+const MAX_COMMANDS_BETWEEN: u32 = 16;
+
+/// How one launch stands to the next.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Relation {
+    /// They have other ranges or arguments, and may work on other parts of the data.
+    Parts,
+    /// They are the same launch.
+    Repeats,
+    /// The second needs the result of the first, or the host does.
+    Chained,
+}
+
+pub(super) fn propose(model: &Model) -> Vec<Fix> {
+    let mut by_kind = BTreeMap::<FixKind, Vec<CostlyLaunches>>::new();
+    for (&group, launches) in &model.launches {
+        if launches.len() < MIN_MERGED_LAUNCHES || !are_close(model, group, launches) {
+            continue;
+        }
+        let pairs = sampled_pairs(launches).map(|(one, next)| relation(model, one, next));
+        let counts = pairs.counts().into_iter();
+        let kind = match counts.max_by_key(|&(relation, count)| (count, relation)) {
+            Some((Relation::Parts, _)) => FixKind::MergeLaunches,
+            Some((Relation::Repeats, _)) => FixKind::LoopInKernel,
+            Some((Relation::Chained, _)) | None => continue,
+        };
+        by_kind.entry(kind).or_default().extend(costly(model, group, launches, kind));
+    }
+    let fixes = by_kind.into_iter().filter_map(|(kind, mut kernels)| {
+        kernels.sort_by_key(|costly| {
+            Reverse(costly.launch_ns.saturating_mul(costly.launches.len() as i64))
+        });
+        let in_place = changed_in_place(model, kernels.first()?.launches[0]);
+        let condition = match kind {
+            FixKind::LoopInKernel => Condition::ItemsReadOnlyTheirOwn(in_place),
+            _ => Condition::LaunchesIndependent(in_place),
+        };
+        let merged = kernels.iter().flat_map(|costly| &costly.launches[1..]).copied().collect();
+        Some(Fix::new(kind, Cause::CostlyLaunches(kernels), merged).only_if(condition))
+    });
+    fixes.collect()
+}
+
+/// Whether few other commands lie between a kernel's launches, on any device.
+fn are_close(model: &Model, group: LaunchGroup, launches: &[CommandIndex]) -> bool {
+    let of_kernel = model.launches.iter().skip_while(|(other, _)| other.kernel != group.kernel);
+    let of_kernel = of_kernel.take_while(|(other, _)| other.kernel == group.kernel);
+    let count: usize = of_kernel.map(|(_, launches)| launches.len()).sum();
+    let Some((first, last)) = launches.iter().minmax().into_option() else { return false };
+    count as f64 >= f64::from(last.0 - first.0) * MIN_MERGED_SHARE
+}
+
+/// Launches with the ones that follow them. The step is odd, so that it keeps time with no short loop.
+fn sampled_pairs(launches: &[CommandIndex]) -> impl Iterator<Item = (CommandIndex, CommandIndex)> {
+    launches.iter().copied().tuple_windows().step_by((launches.len() / SAMPLED_LAUNCHES) | 1)
+}
+
+/// The wait through which the host learned of this launch's end in particular.
+fn wait_for<'a>(model: &'a Model, launch: CommandIndex) -> Option<&'a Wait> {
+    let wait = model.waits.covering(launch).filter(|wait| model.run.blocks(wait.call))?;
+    (model.awaited_kernel(wait)?.0 == launch).then_some(wait)
+}
+
+fn relation(model: &Model, one: CommandIndex, next: CommandIndex) -> Relation {
+    let run = model.run;
+    let (Some(range), Some(next_range)) = (run.operation(one).launch, run.operation(next).launch)
+    else {
+        return Relation::Chained;
+    };
+    if is_passed_on(model, one, next) {
+        return Relation::Chained;
+    }
+    if range.offset != next_range.offset {
+        return Relation::Parts;
+    }
+    let is_awaited = wait_for(model, one).is_some_and(|wait| wait.call < run.commands[next].call);
+    // A range that grows or shrinks over one buffer is a wavefront, or a reduction.
+    let is_front = range.global != next_range.global && changed_in_place(model, one).is_some();
+    if is_awaited || is_front {
+        Relation::Chained
+    } else if run.arguments(one) == run.arguments(next)
+        && run.operation(one).accesses == run.operation(next).accesses
+    {
+        Relation::Repeats
+    } else {
+        Relation::Parts
+    }
+}
+
+/// For each of a command's accesses.
+fn may_load<'a>(model: &'a Model, command: CommandIndex) -> impl Iterator<Item = bool> + 'a {
+    loads(model.run, command).map(|loads| loads != Some(false))
+}
+
+/// A buffer that a launch may both load from and store to.
+fn changed_in_place(model: &Model, launch: CommandIndex) -> Option<MemoryIndex> {
+    let mut uses = model.uses(launch).zip(may_load(model, launch));
+    let found = uses.find(|&((_, effect), loads)| {
+        loads && matches!(effect, Effect::Stores | Effect::MayWrite | Effect::Unknown)
+    });
+    found.map(|((access, _), _)| access.memory)
+}
+
+/// Whether the next launch reads what the one before wrote, as another argument, as when two buffers
+/// swap roles; or reads what other commands have made of that.
+fn is_passed_on(model: &Model, one: CommandIndex, next: CommandIndex) -> bool {
+    let meets = |a: &Access, b: &Access| a.root == b.root && overlap(&a.extent(), &b.extent());
+    let written = |command| {
+        let uses = model.uses(command).enumerate().filter(|(_, (_, effect))| effect.may_write());
+        uses.map(|(position, (access, _))| (position, access))
+    };
+    let loaded = |command| {
+        let uses = model.uses(command).zip(may_load(model, command)).enumerate();
+        uses.filter(|&(_, (_, loads))| loads).map(|(position, ((access, _), _))| (position, access))
+    };
+    // Each result, with the argument through which the launch itself wrote it.
+    let mut results = written(one).map(|(position, access)| (Some(position), access)).collect_vec();
+    for between in (one.0 + 1..next.0).take(MAX_COMMANDS_BETWEEN as usize).map(CommandIndex) {
+        let mut inputs = loaded(between);
+        let is_another_share = model.launch_group(between).map(|group| group.kernel)
+            == model.launch_group(one).map(|group| group.kernel);
+        if !is_another_share
+            && inputs.any(|(_, input)| results.iter().any(|(_, made)| meets(made, input)))
+        {
+            results.extend(written(between).map(|(_, access)| (None, access)));
+        }
+    }
+    loaded(next).any(|(position, input)| {
+        results.iter().any(|&(through, made)| through != Some(position) && meets(made, input))
+    })
+}
+
+fn median(values: impl Iterator<Item = i64>) -> i64 {
+    let sorted = values.sorted_unstable().collect_vec();
+    sorted[(sorted.len() - 1) / 2]
+}
+
+/// `None` where the median launch costs less than the median run would on the full device.
+fn costly(
+    model: &Model,
+    group: LaunchGroup,
+    launches: &[CommandIndex],
+    kind: FixKind,
+) -> Option<CostlyLaunches> {
+    let sampled = || sampled_pairs(launches).map(|(_, launch)| launch);
+    let kernel_ns = median(sampled().map(|launch| model.duration_ns(launch)));
+    let launch_ns = median(sampled().map(|launch| launch_cost_ns(model, group, launch)));
+    // Repeats of the same launch would still take turns once they are one.
+    let filled_share = match kind {
+        FixKind::MergeLaunches => {
+            Occupancy::of(model.catalog, model.run.operation(launches[0]))?.unit_share()
+        }
+        _ => 1.0,
+    };
+    if launch_ns as f64 <= kernel_ns as f64 * filled_share.max(MIN_COUNTED_FILL_SHARE) {
+        return None;
+    }
+    let waits = launches.iter().filter_map(|&launch| wait_for(model, launch));
+    let waits = waits.filter(|wait| wait.command.is_none()).map(|wait| wait.call).collect();
+    Some(CostlyLaunches { launches: launches.to_vec(), kernel_ns, launch_ns, filled_share, waits })
+}
+
+/// A launch's call, the delay until it starts, and the waking of a host that waits for it; without
+/// hidden transfers and the cost of timing it.
+fn launch_cost_ns(model: &Model, group: LaunchGroup, launch: CommandIndex) -> i64 {
+    let (run, graph) = (model.run, model.graph);
+    // On a CPU, a longer delay means that other work holds the cores.
+    let is_cpu = model.catalog.devices[group.device].info.kind == DeviceKind::Cpu;
+    let most_ns = if is_cpu { MAX_LAUNCH_LATENCY_NS } else { i64::MAX };
+    let waking_ns =
+        wait_for(model, launch).filter(|wait| wait.command.is_none()).map_or(0, |wait| {
+            let call = &run.calls[wait.call];
+            call.end_ns - graph.end_ns(launch).max(call.begin_ns)
+        });
+    let moves = Cut::of_moves(model.analysis.residency.transfers_for(launch));
+    let cost_ns = (graph.own_call_ns(launch) - moves.call_ns).max(0)
+        + (graph.lag_ns(launch) - moves.lag_ns).clamp(0, most_ns)
+        + waking_ns.clamp(0, most_ns);
+    if run.commands[launch].measured_span().is_none() {
+        return cost_ns;
+    }
+    let event_ns = event_cost_ns(model.catalog, run.operation(launch).queue);
+    cost_ns - event_ns.min((cost_ns as f64 * MAX_TRACING_SHARE_OF_LAUNCH) as i64)
+}

@@ -1,0 +1,72 @@
+//! What a saving is worth, beside the time that it is taken from.
+
+use super::fix::Standing;
+use crate::findings::finding::Severity;
+use crate::model::replay::Saving;
+use crate::thresholds::{
+    BUSY_SHARE, IN_LOOP_SHARE, NOTE_SHARE, WARNING_SHARE_OF_BUSY_LOOP, WARNING_SHARE_OF_LOOP,
+    WARNING_SHARE_OF_ONE_TIME_COST, WARNING_SHARE_OF_RUN,
+};
+use crate::totals::overall::Overall;
+use crate::totals::time_use::Part;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Worth {
+    /// The saving in the whole run.
+    pub whole_ns: i64,
+    /// No fix could save more.
+    pub most_ns: i64,
+    /// The saving in the loops, and their untraced time. Both are of the run where nothing repeats.
+    pub loop_saving_ns: i64,
+    loop_ns: i64,
+    /// Nearly all of the saving lies in the loops.
+    pub is_in_loops: bool,
+}
+
+impl Worth {
+    /// `tracing` is what the replay gains by leaving out the cost of tracing.
+    pub(super) fn new(saving: Saving, tracing: Saving, overall: &Overall) -> Self {
+        let run_ns = overall.range.duration_ns() - overall.own_cost.total_ns.max(tracing.whole_ns);
+        let run_ns = run_ns.max(0);
+        let whole_ns = saving.whole_ns.min(run_ns);
+        let (loop_saving_ns, loop_ns) = match overall.structure.looping {
+            Some(looping) => {
+                (saving.looping_ns, (looping.duration_ns() - tracing.looping_ns).max(0))
+            }
+            None => (whole_ns, run_ns),
+        };
+        let loop_saving_ns = loop_saving_ns.min(loop_ns).min(whole_ns);
+        let is_in_loops = loop_saving_ns as f64 >= whole_ns as f64 * IN_LOOP_SHARE;
+        // What a fix saves in the loops cannot come out of the start-up.
+        let most_ns =
+            if is_in_loops { (loop_ns + whole_ns - loop_saving_ns).min(run_ns) } else { run_ns };
+        Self { whole_ns, most_ns, loop_saving_ns, loop_ns, is_in_loops }
+    }
+
+    /// The share of the loops that is saved; of the run, where nothing repeats.
+    pub fn share(&self) -> f64 {
+        self.loop_saving_ns as f64 / self.loop_ns.max(1) as f64
+    }
+
+    /// `None` for a saving that is not worth reading of.
+    pub(super) fn severity(&self, standing: Standing, overall: &Overall) -> Option<Severity> {
+        let is_busy = overall.time_use.main.share(&[Part::Kernels]) >= BUSY_SHARE;
+        let warning_share = match (overall.structure.looping, standing) {
+            (Some(_), _) if is_busy => WARNING_SHARE_OF_BUSY_LOOP,
+            (Some(_), _) => WARNING_SHARE_OF_LOOP,
+            (None, Standing::OneTime) => WARNING_SHARE_OF_ONE_TIME_COST,
+            (None, _) => WARNING_SHARE_OF_RUN,
+        };
+        if standing < Standing::Doubtful
+            && self.share() >= warning_share
+            && overall.matters_to_run(self.whole_ns)
+        {
+            return Some(Severity::Warning);
+        }
+        // The time in which devices work can be mostly start-up, as where a driver compiles at the
+        // first launch.
+        let working_ns = overall.working.unwrap_or(overall.range).duration_ns();
+        let share_of_work = self.whole_ns as f64 / working_ns.max(1) as f64;
+        (self.share().max(share_of_work) >= NOTE_SHARE).then_some(Severity::Note)
+    }
+}
