@@ -17,7 +17,7 @@ use crate::trace::catalog::{Catalog, Lifetime, Object};
 use crate::trace::run::{Role, Run};
 
 /// A kind of set-up that a program can repeat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum SetUp {
     Context,
     Queue,
