@@ -5,7 +5,7 @@ use std::fs;
 use assert_cmd::assert::Assert;
 use clscope_analysis::synthetic::{Script, Step};
 use clscope_format::CommandKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Lab, assert_one_message, checkout, programs, stderr};
 
@@ -29,9 +29,9 @@ fn steady(steps: u64, kernel_ns: u64) -> Script {
 
 fn lab_with<Name: AsRef<str>>(scripts: impl IntoIterator<Item = (Name, Script)>) -> Lab {
     let lab = Lab::without_driver();
-    scripts
-        .into_iter()
-        .for_each(|(name, own)| fs::write(lab.path(name.as_ref()), own.finish()).unwrap());
+    for (name, script) in scripts {
+        fs::write(lab.path(name.as_ref()), script.finish()).unwrap();
+    }
     lab
 }
 
@@ -39,36 +39,52 @@ fn diff(lab: &Lab, line: &str) -> Assert {
     lab.clscope(&["diff"]).args(line.split(' ')).assert()
 }
 
-/// Its causes add up.
+/// The JSON of a diff, checked for causes that add up to the change.
 #[track_caller]
 fn document(lab: &Lab, line: &str) -> Value {
     let run = diff(lab, &format!("--json {line}")).success();
-    let own: Value = serde_json::from_slice(&run.get_output().stdout).unwrap();
-    let causes = own["causes"].as_array().unwrap().iter();
+    let changes: Value = serde_json::from_slice(&run.get_output().stdout).unwrap();
+    let causes = changes["causes"].as_array().unwrap().iter();
     let sum_ns: i64 = causes.map(|cause| cause["change_ns"].as_i64().unwrap()).sum();
-    assert_eq!(own["change_ns"], sum_ns, "{line}");
-    own
+    assert_eq!(changes["change_ns"], sum_ns, "{line}");
+    changes
 }
 
+/// The kind of each cause in a step, with its share of the earlier step in whole percent.
+fn step_causes(changes: &Value) -> Vec<(&str, i64)> {
+    let causes = changes["causes"].as_array().unwrap().iter();
+    let shares = causes.filter_map(|cause| {
+        Some((cause["kind"].as_str()?, (cause["share"].as_f64()? * 100.0).round() as i64))
+    });
+    shares.filter(|&(_, percent)| percent != 0).collect()
+}
+
+fn step_ms(changes: &Value) -> [u64; 2] {
+    ["before_ns", "after_ns"].map(|key| changes["step"][key].as_u64().unwrap() / MS)
+}
+
+/// A mismatch has no key but its clause, which names what differs.
 #[track_caller]
-fn assert_says(document: &Value, words: &str) {
-    assert!(document["verdict"].as_str().unwrap().contains(words), "{}", document["verdict"]);
+fn assert_one_mismatch(changes: &Value, named: &str) {
+    let mismatches = changes["mismatches"].as_array().unwrap();
+    assert_eq!(changes["comparable"], false);
+    assert!(
+        matches!(&mismatches[..], [Value::String(one)] if one.contains(named)),
+        "{mismatches:?}"
+    );
 }
 
 #[test]
 fn runs_of_different_lengths_compare_by_the_step() {
     let lab = lab_with([("long", steady(200, 10 * MS)), ("short", steady(50, 15 * MS))]);
-    let own = document(&lab, "long short");
-    assert_says(&own, "A step takes 1.50x as long");
-    let [kernel, steps] = [&own["causes"][0], &own["causes"][1]];
-    assert_eq!(
-        (&kernel["cause"], &kernel["step_change_ns"]),
-        (&"kernel solve".into(), &(5 * MS).into())
-    );
-    assert_eq!(
-        (&steps["cause"], &own["significant"]),
-        (&"50 steps in place of 200".into(), &Value::Null)
-    );
+    let changes = document(&lab, "long short");
+    assert_eq!(step_ms(&changes), [10, 15]);
+    assert_eq!(step_causes(&changes), [("kernel", 50)]);
+    assert_eq!(changes["causes"][0]["cause"], "kernel solve");
+    assert_eq!(changes["causes"][0]["step_change_ns"], 5 * MS);
+    assert_eq!(changes["causes"][1]["kind"], "steps");
+    assert_eq!([&changes["before"]["steps"], &changes["after"]["steps"]], [200, 50]);
+    assert_eq!(changes["significant"], Value::Null);
 }
 
 #[test]
@@ -76,7 +92,8 @@ fn a_second_device_is_measured_against_what_it_should_bring() {
     // Each device does half of the work, after the other, and 6 ms of copying follow.
     let mut script = Script::default();
     let devices = [(); 2].map(|()| script.device("gpu", |_| {}));
-    let (queues, kernel) = (devices.map(|own| script.queue(own, false)), script.kernel("solve"));
+    let (queues, kernel) =
+        (devices.map(|device| script.queue(device, false)), script.kernel("solve"));
     let edge = script.buffer(1 << 20, |_| {});
     for _ in 0..40 {
         for queue in queues {
@@ -87,14 +104,17 @@ fn a_second_device_is_measured_against_what_it_should_bring() {
             Step::transfer(queues[0], CommandKind::Read, edge, 1 << 20, 6 * MS).blocking(),
         );
     }
-    let own = document(&lab_with([("one", steady(40, 10 * MS)), ("two", script)]), "one two");
-    assert_says(&own, "should take 0.50x as long, and takes 1.60x");
-    assert_says(&own, "+0.60 exposed transfers");
-    assert_says(&own, "+0.50 devices taking turns");
+    let changes = document(&lab_with([("one", steady(40, 10 * MS)), ("two", script)]), "one two");
+    assert_eq!(step_ms(&changes), [10, 16]);
     assert_eq!(
-        (&own["comparable"], &own["buffers"][0]["after_count"]),
-        (&true.into(), &1.0.into())
+        step_causes(&changes),
+        [("exposed_transfer", 60), ("taking_turns", 50), ("devices", -50)]
     );
+    assert_eq!(changes["comparable"], true);
+    assert_eq!(changes["buffers"][0]["after_count"], 1.0);
+    // The one check of the words, with the example that docs/diff.md shows.
+    let verdict = changes["verdict"].as_str().unwrap();
+    assert!(verdict.contains("should take 0.50x as long, and takes 1.60x"), "{verdict}");
 }
 
 #[test]
@@ -104,11 +124,8 @@ fn runs_that_do_not_compare_are_called_so() {
         ("device", looping(["other gpu", "solve"], 20, |_| MS)),
         ("program", looping(["gpu", "render"], 20, |_| MS)),
     ]);
-    assert_says(
-        &document(&lab, "first device"),
-        "not comparable: one ran on gpu and the other on other gpu",
-    );
-    assert_says(&document(&lab, "first program"), "not comparable: they have no kernel in common");
+    assert_one_mismatch(&document(&lab, "first device"), "other gpu");
+    assert_one_mismatch(&document(&lab, "first program"), "kernel");
     assert_one_message(&diff(&lab, "--fail-above 5 first device").success(), "not comparable");
 
     let lab = Lab::pocl();
@@ -119,7 +136,7 @@ fn runs_that_do_not_compare_are_called_so() {
             .assert()
             .success();
     }
-    assert_says(&document(&lab, "record explain"), "only one was recorded with --budget");
+    assert_one_mismatch(&document(&lab, "record explain"), "--budget");
 }
 
 /// The kinds are model-labelled, from what each program's twin changes.
@@ -150,11 +167,11 @@ fn the_first_cause_of_a_real_pair_is_what_its_twin_mends() {
             )
             .unwrap();
         }
-        let own = document(&lab, "slow fixed");
+        let changes = document(&lab, "slow fixed");
         assert!(
-            kinds.split(' ').any(|kind| own["causes"][0]["kind"] == kind),
+            kinds.split(' ').any(|kind| changes["causes"][0]["kind"] == kind),
             "{pair}: {}",
-            own["verdict"]
+            changes["verdict"]
         );
     }
 }
@@ -177,7 +194,6 @@ fn several_runs_a_side_tell_a_change_from_noise() {
     let (same, slower) =
         ("--before 0 1 2 3 4 --after 5 6 7 8 9", "--before 0 1 2 3 4 --after 10 11 12 13 14");
     diff(&lab, &format!("--fail-above 5 {same}")).success();
-    assert_says(&document(&lab, same), "No significant change");
     assert_one_message(&diff(&lab, &format!("--fail-above 5 {slower}")).code(1), "95% interval +1");
     diff(&lab, &format!("--fail-above 200 {slower}")).success().stderr("");
     assert_eq!(
@@ -185,9 +201,17 @@ fn several_runs_a_side_tell_a_change_from_noise() {
         [false, true]
     );
 
+    let fast_step = &document(&lab, slower)["estimates"][0];
+    assert_eq!(fast_step["measure"], "fast_step");
+    assert_eq!(fast_step["change_percent"].as_f64().map(f64::round), Some(15.0));
+
     let few = "--before 0 1 --after 10 11";
     assert_one_message(&diff(&lab, &format!("--fail-above 5 {few}")).success(), "too few runs");
     assert_eq!(document(&lab, few)["significant"], Value::Null);
+    assert_eq!(
+        ["4 2", "0 10"].map(|pair| document(&lab, pair)["step"]["within_noise"].clone()),
+        [true, false]
+    );
     assert!(stderr(&diff(&lab, "--fail-above 5 4 2").code(1)).contains("may be noise"));
     assert!(!stderr(&diff(&lab, "--fail-above 5 0 10").code(1)).contains("may be noise"));
     assert_one_message(&diff(&lab, "--before 0 1 0 --after 5 6 7").code(2), "holds the same run");
@@ -252,10 +276,9 @@ fn a_new_warning_on_speed_is_growth_only_where_the_calls_changed_too() {
         ("often", program(5_000, 1)),
         ("long-kernels", program(MS, 1)),
     ]);
-    assert_one_message(
-        &diff(&lab, "--fail-on-growth findings seldom often").code(1),
-        "frequent-wait",
-    );
+    diff(&lab, "--fail-on-growth findings seldom often").code(1);
+    let findings = &document(&lab, "seldom often")["counts"]["findings"];
+    assert!(findings["rules"].as_array().unwrap().contains(&json!("frequent-wait")), "{findings}");
     for pair in ["long-kernels often", "often often", "often seldom"] {
         diff(&lab, &format!("--fail-on-growth findings {pair}")).success();
     }

@@ -1,7 +1,7 @@
 //! Containers, units and default figures that know nothing of traces.
 //!
 //! Every later stage speaks in these terms, so that a time is always whole nanoseconds, an index
-//! opens only its own table, and a number is printed the same way everywhere.
+//! fits only one table, and a number is printed the same way everywhere.
 
 pub(crate) mod hardware;
 pub(crate) mod marks;

@@ -112,7 +112,8 @@ impl Estimate {
         let has_enough = times_ns.iter().all(|side| side.len() >= MIN_RUNS);
         let [before, after] =
             times_ns.map(|side| Sample::of(side.into_iter().map(f64::ln).collect()));
-        let (change, variance) = (after.mean - before.mean, before.variance + after.variance);
+        let change = after.mean - before.mean;
+        let variance = before.variance + after.variance;
         let weight = |side: &Sample| side.variance.powi(2) / side.freedom;
         let freedom = variance.powi(2) / (weight(&before) + weight(&after));
         let margin = if variance > 0.0 { t_quantile(freedom) * variance.sqrt() } else { 0.0 };

@@ -161,13 +161,8 @@ impl Timeline {
         };
         let lanes =
             self.lanes.iter().map(|(&lane, rows)| (lane, rows.iter().map(filter).collect()));
-        Self::new(
-            self.catalog.clone(),
-            self.span,
-            self.device_work,
-            self.shares.clone(),
-            lanes.collect(),
-        )
+        let shares = self.shares.clone();
+        Self::new(self.catalog.clone(), self.span, self.device_work, shares, lanes.collect())
     }
 
     pub fn bar_count(&self) -> u64 {

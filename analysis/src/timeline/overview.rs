@@ -20,10 +20,6 @@ use crate::trace::{OpenError, Trace};
 const VERSION: u32 = 1;
 const BINS: u32 = 2048;
 pub(super) const WINDOW_CALLS: u64 = 50_000;
-/// A smaller trace loads faster than a window opens.
-const MIN_STORED_CALLS: u64 = 200_000;
-/// Keeps a stored overview far below the limit on a chunk's size.
-const MAX_STORED_LANES: usize = 2_000;
 
 /// Field order is the encoding.
 #[derive(Serialize, Deserialize)]
@@ -56,22 +52,6 @@ pub fn compute(
     let builder = pass
         .fold(RerunReason::Correction, go_on, empty, |builder, analysis| builder.add(&analysis))?;
     Ok(builder.map(Builder::finish))
-}
-
-/// The bytes to store as the trace's [`ChunkKind::OVERVIEW`], where that pays.
-pub(crate) fn attachment(
-    trace: &Trace,
-    progress: impl Fn(f32),
-) -> Result<Option<Vec<u8>>, OpenError> {
-    let lanes = trace.catalog.threads.len() + trace.catalog.queues.len();
-    if trace.calls_in(trace.span()) < MIN_STORED_CALLS || lanes > MAX_STORED_LANES {
-        return Ok(None);
-    }
-    let go_on = |done| {
-        progress(done);
-        true
-    };
-    Ok(compute(trace, trace.span(), go_on)?.as_ref().map(encode))
 }
 
 pub(super) fn encode(overview: &Timeline) -> Vec<u8> {
@@ -167,12 +147,7 @@ impl<'a> Builder<'a> {
         let rows = self.lanes.into_iter().map(|(lane, row)| (lane, row.finish(self.bins)));
         let rows = rows.chain([(Lane::Activity, self.activity.finish())]);
         let lanes = rows.map(|(lane, row)| (lane, vec![Track::Coarse(row)])).collect();
-        Timeline::new(
-            self.trace.catalog.clone(),
-            self.bins.span,
-            self.device_work,
-            Shares::of_each_device(&self.totals.totals),
-            lanes,
-        )
+        let shares = Shares::of_each_device(&self.totals.totals);
+        Timeline::new(self.trace.catalog.clone(), self.bins.span, self.device_work, shares, lanes)
     }
 }

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::data_sources::DataSources;
-use super::{Bar, Gauges, Item, Lane, LinkKind, placement};
+use super::{Gauges, Item, LinkKind, placement};
 use crate::base::table::CommandIndex;
 use crate::model::analysis::Analysis;
 
@@ -91,16 +91,6 @@ impl Anchor {
 }
 
 impl TimelineWindow<'_> {
-    /// The lane of `item`, and its whole bar.
-    pub fn place(&self, item: Item) -> Option<(Lane, Bar)> {
-        placement::place(&self.analysis, item)
-    }
-
-    /// What to write on the bar of `item`. Printable.
-    pub fn label(&self, item: Item) -> String {
-        placement::label(&self.analysis, item)
-    }
-
     pub fn gauges(&self) -> Gauges {
         Gauges::of(&self.analysis, self.stranded)
     }

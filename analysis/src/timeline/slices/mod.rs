@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::crossings::Crossings;
 use super::window::TimelineCarry;
-use super::{Bar, BarKind, Item, Lane, LinkKind, TimelineWindow};
+use super::{Bar, BarKind, Item, Lane, LinkKind, TimelineWindow, placement};
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
 use crate::model::windows::Pass;
@@ -144,7 +144,7 @@ fn arrows(
 
 fn name(window: &TimelineWindow, bar: Bar) -> String {
     let Some(item) = bar.item() else { return bar.kind.name().into() };
-    let label = window.label(item);
+    let label = placement::label(&window.analysis, item);
     let is_launch = |command| window.analysis.run.operation(command).launch.is_some();
     if bar.kind == BarKind::Estimated && !item.command().is_some_and(is_launch) {
         format!("{label} [estimated]")

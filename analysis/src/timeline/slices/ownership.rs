@@ -7,8 +7,9 @@ use crate::timeline::{Bar, BarKind, Item, Lane, TimelineWindow, placement};
 /// The calls, commands and inferred transfers that this window writes. Only the first window
 /// writes what began before it.
 pub(super) fn owned(window: &TimelineWindow) -> impl Iterator<Item = (Lane, Bar)> {
-    let run = &*window.analysis.run;
-    let placed = placement::items(&window.analysis).filter_map(|item| window.place(item));
+    let analysis = &window.analysis;
+    let run = &*analysis.run;
+    let placed = placement::items(analysis).filter_map(|item| placement::place(analysis, item));
     placed.filter_map(|(lane, mut bar)| {
         let at_ns = decisive_ns(window, bar);
         let straddles = at_ns < run.span.start_ns && bar.span.end_ns > run.span.start_ns;
@@ -23,8 +24,7 @@ pub(super) fn owned(window: &TimelineWindow) -> impl Iterator<Item = (Lane, Bar)
 
 /// Whether an earlier window, if any, is the one to write `item`.
 pub(super) fn is_past(window: &TimelineWindow, item: Item) -> bool {
-    window
-        .place(item)
+    placement::place(&window.analysis, item)
         .is_some_and(|(_, bar)| decisive_ns(window, bar) < window.analysis.run.span.start_ns)
 }
 
