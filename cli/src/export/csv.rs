@@ -37,7 +37,8 @@ pub(super) fn write(source: &mut Source, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{HEADER}")?;
     let names = source.trace.catalog.kernels.map(|kernel| text_cell(&kernel.name));
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
-    let (mut pass, progress) = (source.pass().with_stages(), Progress::new("Exporting"));
+    let mut pass = source.pass().with_stages();
+    let progress = Progress::new("Exporting");
     let share_done = pass.share_done();
     for window in pass.windows() {
         let window = window?;
@@ -70,15 +71,16 @@ fn text_cell(text: &str) -> String {
 }
 
 fn row<'a>(run: &Run, index: CommandIndex, name: &'a str) -> Row<'a> {
-    let (command, operation, call) =
-        (&run.commands[index], run.operation(index), run.call_of(index));
+    let command = &run.commands[index];
+    let operation = run.operation(index);
+    let call = run.call_of(index);
     let thread = &run.catalog.threads[run.site(command.call).thread];
     let awaited = run.events(command.call).iter().filter_map(|event| event.command_id());
     Row {
         id: run.id(index),
         pid: run.catalog.processes[thread.process].info.pid,
         thread: thread.os_id,
-        device: operation.device.filter(|_| !operation.forwarded).map(|device| device.0),
+        device: if operation.forwarded { None } else { operation.device.map(|device| device.0) },
         queue: operation.queue.0,
         kind: kind_key(operation.kind),
         name,

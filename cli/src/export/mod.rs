@@ -102,7 +102,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     );
     let mut source = Source::new(&trace, span);
     write(format, &mut source, &options.look, output)?;
-    source.losses.iter().for_each(|loss| say(format_args!("the trace is incomplete. {loss}")));
+    for loss in &source.losses {
+        say(format_args!("the trace is incomplete. {loss}"));
+    }
     Ok(ExitCode::SUCCESS)
 }
 

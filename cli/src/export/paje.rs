@@ -98,7 +98,8 @@ impl<W: Write> Paje<W> {
         &mut self,
         LinkEnd { is_transfer, arrives, track, key: (series, key) }: LinkEnd,
     ) -> io::Result<()> {
-        let (event, now) = (if arrives { 9 } else { 8 }, decimal(self.now_ns, 9));
+        let event = if arrives { 9 } else { 8 };
+        let now = decimal(self.now_ns, 9);
         let (kind, value) = if is_transfer { ('X', "data") } else { ('D', "wait") };
         writeln!(self.out, "{event} {now} {kind} r c{track} {value} {series}{key}")
     }
@@ -119,7 +120,8 @@ impl<W: Write> Sink for Paje<W> {
 
     fn begin(&mut self, slice: &Slice) -> io::Result<()> {
         self.now_ns = slice.span.start_ns;
-        let (track, value) = (slice.track.id, self.value(slice.kind, slice.name)?);
+        let track = slice.track.id;
+        let value = self.value(slice.kind, slice.name)?;
         writeln!(self.out, "6 {} S c{track} v{value}", decimal(self.now_ns, 9))?;
         // An arrow from every enqueue call would bury the rest.
         for arrow in slice.arrows.iter().filter(|arrow| arrow.kind != LinkKind::Enqueue) {
@@ -147,7 +149,10 @@ impl<W: Write> Sink for Paje<W> {
     fn end(&mut self, track: Track, at_ns: i64) -> io::Result<()> {
         self.now_ns = at_ns;
         writeln!(self.out, "7 {} S c{}", decimal(at_ns, 9), track.id)?;
-        self.at_end.remove(&track.id).into_iter().flatten().try_for_each(|end| self.link(end))
+        for end in self.at_end.remove(&track.id).unwrap_or_default() {
+            self.link(end)?;
+        }
+        Ok(())
     }
 
     fn finish(mut self) -> io::Result<()> {

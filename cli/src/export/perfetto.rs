@@ -39,7 +39,8 @@ impl<W: Write> Perfetto<W> {
 
 impl<W: Write> Sink for Perfetto<W> {
     fn group(&mut self, id: Id, name: &str) -> io::Result<()> {
-        let (uuid, name) = (id.into(), name.into());
+        let uuid = id.into();
+        let name = name.into();
         self.declare(TrackDescriptor {
             uuid,
             name,
@@ -88,7 +89,8 @@ impl<W: Write> Sink for Perfetto<W> {
     }
 
     fn counter(&mut self, counter: &Counter) -> io::Result<()> {
-        let (uuid, name) = (counter_uuid(counter), counter.name.into());
+        let uuid = counter_uuid(counter);
+        let name = counter.name.into();
         let counter = Some(CounterDescriptor { unit_name: counter.unit.into() });
         self.declare(TrackDescriptor { uuid, name, counter, ..Default::default() })
     }

@@ -31,7 +31,8 @@ fn column<'a, Row, T: DataType>(
     value: impl Fn(&Row) -> Option<T::T> + 'a,
 ) -> Column<'a, Row> {
     let fill = move |rows: &[Row], writer: &mut SerializedColumnWriter| {
-        let (mut values, mut levels) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut levels = Vec::new();
         for batch in rows.chunks(BATCH_ROWS) {
             for value in batch.iter().map(&value) {
                 levels.push(i16::from(value.is_some()));

@@ -28,7 +28,8 @@ pub(super) fn write(source: &mut Source, folder: &Path) -> Result<()> {
     );
     let processes = &source.trace.catalog.processes;
     ensure!(!processes.is_empty(), "the trace holds no OpenCL call, so there is nothing to export");
-    let (progress, mut taken) = (Progress::new("Exporting"), HashSet::new());
+    let progress = Progress::new("Exporting");
+    let mut taken = HashSet::new();
     for process in processes.indexes() {
         write_process(source, process, folder, &mut taken)
             .with_context(|| format!("cannot write {}", folder.display()))?;
@@ -46,7 +47,8 @@ fn write_process(
 ) -> Result<()> {
     let (trace, span) = source.trace.of_process(process, source.span)?;
     let partition = Partition::new(folder, &trace.catalog.processes[ProcessIndex(0)], taken);
-    let (mut work, mut written) = (work::Tables::create(&partition)?, Ok(()));
+    let mut work = work::Tables::create(&partition)?;
+    let mut written = Ok(());
     let mut visit = |analysis: &Analysis, steps: Option<&Steps>| {
         if written.is_ok() {
             written = work.add(analysis, steps);

@@ -10,7 +10,8 @@ use super::file::{TableFile, flag, integer, text};
 use super::partition::{IdKind, Partition};
 
 pub fn process(partition: &Partition, report: &Report, trace: &Path) -> Result<TableFile> {
-    let (info, steps) = (&report.catalog.processes[ProcessIndex(0)].info, &report.time_use.steps);
+    let info = &report.catalog.processes[ProcessIndex(0)].info;
+    let steps = &report.time_use.steps;
     let columns = [
         integer("rank", |_| report.catalog.rank(ProcessIndex(0))),
         integer("pid", |_| Some(info.pid)),
@@ -29,7 +30,8 @@ pub fn process(partition: &Partition, report: &Report, trace: &Path) -> Result<T
 }
 
 pub fn devices(partition: &Partition, report: &Report) -> Result<TableFile> {
-    let (catalog, id) = (&report.catalog, partition.ids(IdKind::Device));
+    let catalog = &report.catalog;
+    let id = partition.ids(IdKind::Device);
     let device = |&at: &DeviceIndex| &catalog.devices[at];
     let totals = |&at: &DeviceIndex| &report.totals.devices[at];
     let time = |name, ns: fn(&DeviceTotals) -> i64| {
@@ -46,10 +48,10 @@ pub fn devices(partition: &Partition, report: &Report) -> Result<TableFile> {
         integer("memory_bytes", |at| Some(device(at).info.memory_bytes)),
         flag("unified_memory", |at| device(at).info.unified_memory),
         integer("commands", |at| Some(totals(at).commands)),
-        time("kernel_ns", |own| own.kernel_ns),
-        time("transfer_ns", |own| own.transfer_ns),
-        time("exposed_transfer_ns", |own| own.exposed_transfer_ns),
-        time("idle_ns", |own| own.idle_ns),
+        time("kernel_ns", |totals| totals.kernel_ns),
+        time("transfer_ns", |totals| totals.transfer_ns),
+        time("exposed_transfer_ns", |totals| totals.exposed_transfer_ns),
+        time("idle_ns", |totals| totals.idle_ns),
         flag("estimated", |at| totals(at).estimated),
     ];
     let rows = Vec::from_iter(catalog.devices.indexes());

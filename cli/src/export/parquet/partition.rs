@@ -41,9 +41,10 @@ impl Partition {
         let id = { ids }.find(|&id| taken.insert(id)).expect("the search has no end");
         let host = if info.host.is_empty() { "unknown" } else { &info.host };
         let escaped = host.bytes().take(MAX_HOST_BYTES).map(|byte| {
-            match byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
-                true => char::from(byte).to_string(),
-                false => format!("%{byte:02X}"),
+            if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
             }
         });
         let place = format!("host={}/process={id}", String::from_iter(escaped));

@@ -37,10 +37,10 @@ fn step_at(steps: Option<&Steps>) -> impl Fn(i64) -> Option<u64> {
     let last = std::cell::Cell::new(0);
     move |time_ns| {
         let near = (last.get()..last.get() + 2)
-            .find(|&at| all.get(at).is_some_and(|own| holds(&own, time_ns)));
-        let at = near.unwrap_or_else(|| all.partition_point(|own| own.calls.end_ns <= time_ns));
+            .find(|&at| all.get(at).is_some_and(|step| holds(&step, time_ns)));
+        let at = near.unwrap_or_else(|| all.partition_point(|step| step.calls.end_ns <= time_ns));
         last.set(at);
-        all.get(at).filter(|own| holds(own, time_ns)).map(|own| own.index)
+        all.get(at).filter(|step| holds(step, time_ns)).map(|step| step.index)
     }
 }
 
@@ -74,14 +74,15 @@ impl<'a> Tables<'a> {
             [IdKind::Command, IdKind::Call, IdKind::Device, IdKind::Queue, IdKind::Buffer]
                 .map(|kind| partition.ids(kind));
         let rows = Vec::from_iter(run.commands.indexes().filter(|&at| run.owns_command(at)));
-        let (command, operation) =
-            (|&at: &CommandIndex| &run.commands[at], |&at: &CommandIndex| run.operation(at));
-        let kinds = run.operations.map(|own| Text::from(kind_key(own.kind)));
-        let kernels = run.operations.map(|own| run.kernel_name(own).map(Text::from));
-        let directions = Direction::ALL.map(|own| Text::from(own.key()));
+        let command = |&at: &CommandIndex| &run.commands[at];
+        let operation = |&at: &CommandIndex| run.operation(at);
+        let kinds = run.operations.map(|operation| Text::from(kind_key(operation.kind)));
+        let kernels = run.operations.map(|operation| run.kernel_name(operation).map(Text::from));
+        let directions = Direction::ALL.map(|direction| Text::from(direction.key()));
         let [measured, estimated, untimed, unfinished] =
             ["measured", "estimated", "untimed", "unfinished"].map(Text::from);
-        let (time, step_at) = (|ns: Option<i64>| Some(partition.time(ns?)), step_at(steps));
+        let time = |ns: Option<i64>| Some(partition.time(ns?));
+        let step_at = step_at(steps);
         let columns = [
             integer("id", |&at| Some(command_id(run.id(at)))),
             integer("number", |&at| Some(run.id(at))),
@@ -103,8 +104,10 @@ impl<'a> Tables<'a> {
                 _ => None,
             }),
             integer("buffer", |at| {
-                let access = operation(at).accesses.first();
-                Some(buffer_id(access.filter(|_| operation(at).launch.is_none())?.memory.0.into()))
+                if operation(at).launch.is_some() {
+                    return None;
+                }
+                Some(buffer_id(operation(at).accesses.first()?.memory.0.into()))
             }),
             integer("bytes", |at| operation(at).bytes),
             flag("blocking", |at| operation(at).blocking),
@@ -120,8 +123,8 @@ impl<'a> Tables<'a> {
             }),
             integer("queued_ns", |&at| time(run.queued_ns(at))),
             integer("submit_ns", |&at| time(run.submit_ns(at))),
-            integer("start_ns", |at| time(command(at).measured_span().map(|own| own.start_ns))),
-            integer("end_ns", |at| time(command(at).measured_span().map(|own| own.end_ns))),
+            integer("start_ns", |at| time(command(at).measured_span().map(|span| span.start_ns))),
+            integer("end_ns", |at| time(command(at).measured_span().map(|span| span.end_ns))),
             integer("duration_ns", |at| command(at).span().map(Span::duration_ns)),
             integer("status", |at| command(at).status()),
         ];
@@ -129,7 +132,8 @@ impl<'a> Tables<'a> {
     }
 
     fn add_calls(&mut self, run: &Run, steps: Option<&Steps>) -> Result<()> {
-        let (partition, catalog) = (self.partition, &run.catalog);
+        let partition = self.partition;
+        let catalog = &run.catalog;
         let [call_id, counted_id] =
             [IdKind::Call, IdKind::CountedCalls].map(|kind| partition.ids(kind));
         let owned = run.calls.entries().filter(|(_, call)| run.owns(call.begin_ns));
@@ -145,9 +149,9 @@ impl<'a> Tables<'a> {
             let owned = touching.filter(|polls| run.owns(polls.span.start_ns));
             owned.map(move |polls| (thread, "clGetEventInfo", polls.span, polls.count))
         });
-        let folded = catalog.folded_calls(run.span).iter().map(|own| {
-            let span = Span::new(own.span.start_ns, own.span.start_ns + own.total_ns);
-            (own.thread, &*own.function, span, own.count)
+        let folded = catalog.folded_calls(run.span).iter().map(|calls| {
+            let span = Span::new(calls.span.start_ns, calls.span.start_ns + calls.total_ns);
+            (calls.thread, &*calls.function, span, calls.count)
         });
         for (thread, function, span, count) in polls.chain(folded) {
             let id = counted_id(self.counted_rows);
@@ -181,11 +185,14 @@ impl<'a> Tables<'a> {
     fn add_dependencies(&mut self, run: &Run) -> Result<()> {
         type Row = (CallIndex, Option<CommandIndex>, Event);
         let [command_id, call_id] =
-            [IdKind::Command, IdKind::Call].map(|own| self.partition.ids(own));
-        let (mut commands, mut rows) = (run.commands.entries().peekable(), Vec::<Row>::new());
+            [IdKind::Command, IdKind::Call].map(|kind| self.partition.ids(kind));
+        let mut commands = run.commands.entries().peekable();
+        let mut rows = Vec::<Row>::new();
         for (at, call) in run.calls.entries() {
-            let command = commands.next_if(|(_, own)| own.call == at).map(|(command, _)| command);
-            let is_owned = command.map_or(run.owns(call.begin_ns), |own| run.owns_command(own));
+            let command =
+                commands.next_if(|(_, command)| command.call == at).map(|(command, _)| command);
+            let is_owned =
+                command.map_or(run.owns(call.begin_ns), |command| run.owns_command(command));
             if is_owned && (command.is_some() || run.blocks(at)) {
                 rows.extend(run.events(at).iter().map(|&event| (at, command, event)));
             }
@@ -206,11 +213,12 @@ impl<'a> Tables<'a> {
 
     fn add_inferred_transfers(&mut self, analysis: &Analysis) -> Result<()> {
         type Row = InferredTransfer;
-        let (partition, run) = (self.partition, &analysis.run);
+        let partition = self.partition;
+        let run = &analysis.run;
         let [command_id, device_id, buffer_id] =
             [IdKind::Command, IdKind::Device, IdKind::Buffer].map(|kind| partition.ids(kind));
         let transfers = analysis.residency.transfers.iter().copied();
-        let rows = Vec::from_iter(transfers.filter(|own| run.owns(own.span.start_ns)));
+        let rows = Vec::from_iter(transfers.filter(|transfer| run.owns(transfer.span.start_ns)));
         let device = |place| match place {
             Place::Host => None,
             Place::Device(device) => Some(device_id(device.0.into())),

@@ -48,7 +48,8 @@ fn of_call(run: &Run, call: CallIndex) -> Known {
 }
 
 fn of_command(run: &Run, index: CommandIndex) -> Known {
-    let (command, operation) = (&run.commands[index], run.operation(index));
+    let command = &run.commands[index];
+    let operation = run.operation(index);
     let launch = operation.launch.as_ref();
     let axes = launch.map_or(0, |launch| launch.dimensions.into());
     let sizes = |sizes: [u64; 3]| list(sizes[..axes].iter().map(u64::to_string), " x ");

@@ -27,7 +27,8 @@ impl Counters {
     }
 
     pub fn write(&mut self, timeline: &TimelineWindow, sink: &mut impl Sink) -> io::Result<()> {
-        let (window, gauges) = (timeline.analysis.run.span, timeline.gauges());
+        let window = timeline.analysis.run.span;
+        let gauges = timeline.gauges();
         let rates = Direction::ALL.iter().zip(&gauges.bytes_per_second);
         let curves =
             rates.map(|(direction, curve)| (direction.label(), "bytes a second", curve)).chain([

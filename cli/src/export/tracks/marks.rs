@@ -21,7 +21,7 @@ impl<'a> Marks<'a> {
         let devices = BTreeSet::from_iter(lanes.filter_map(|lane| lane.device(catalog)));
         let quiet = devices.into_iter().flat_map(|device| {
             let spans = catalog.quiet_spans(catalog.devices[device].process, span);
-            spans.map(move |own| (own, Line::Quiet(device), QUIET))
+            spans.map(move |quiet| (quiet, Line::Quiet(device), QUIET))
         });
         let ranges = (catalog.ranges().iter())
             .filter(|range| {
@@ -41,8 +41,11 @@ impl<'a> Marks<'a> {
                 Line::Ranges(..) => (BarKind::Call, "range"),
                 _ => (BarKind::Untimed, BarKind::Untimed.name()),
             };
-            let (track, name) = (roster.occupy(line, span)?, &units::printable(name));
-            let (arrows, host_end, item) = (&[][..], None, None);
+            let track = roster.occupy(line, span)?;
+            let name = &units::printable(name);
+            let arrows = &[][..];
+            let host_end = None;
+            let item = None;
             roster.sink.begin(&Slice {
                 track,
                 span,

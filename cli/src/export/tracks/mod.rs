@@ -87,7 +87,9 @@ pub(super) fn stream(source: &mut Source, sink: impl Sink) -> anyhow::Result<()>
     drop(progress);
     let mut roster = Roster::new(&source.trace.catalog, sink);
     // Declared in the viewer's order, and not by first use.
-    slices.lanes().try_for_each(|lane| roster.first_track(Line::Lane(lane)).map(drop))?;
+    for lane in slices.lanes() {
+        roster.first_track(Line::Lane(lane))?;
+    }
     let mut marks = Marks::new(&source.trace.catalog, slices.lanes(), source.span);
     let mut counters = Counters::starting_at(source.span.start_ns);
     let progress = Progress::new("Exporting");
@@ -110,19 +112,24 @@ fn write(
     slice: &timeline::Slice,
     roster: &mut Roster<impl Sink>,
 ) -> io::Result<()> {
-    let (span, kind, item) = (slice.bar.span, slice.bar.kind, slice.bar.item());
+    let span = slice.bar.span;
+    let kind = slice.bar.kind;
+    let item = slice.bar.item();
     let track = roster.occupy(Line::Lane(slice.lane), span)?;
     let host_end = match slice.host_end {
         Some((thread, direction)) => Some((roster.first_track(Line::Lane(thread))?, direction)),
         None => None,
     };
-    let (name, arrows) = (&slice.name, slice.arrows);
-    let (category, item) = (kind.name(), item.map(|item| (analysis, item)));
+    let name = &slice.name;
+    let arrows = slice.arrows;
+    let category = kind.name();
+    let item = item.map(|item| (analysis, item));
     roster.sink.begin(&Slice { track, span, kind, category, name, arrows, host_end, item })
 }
 
 /// Nanoseconds as an exact decimal of a unit with that many more digits.
 pub fn decimal(ns: i64, digits: u32) -> impl std::fmt::Display {
-    let (unit, width) = (10_i64.pow(digits), digits as usize);
+    let unit = 10_i64.pow(digits);
+    let width = digits as usize;
     std::fmt::from_fn(move |out| write!(out, "{}.{:0width$}", ns / unit, ns % unit))
 }

@@ -124,7 +124,8 @@ impl<'a, S: Sink> Roster<'a, S> {
         if let Some(&id) = self.groups.get(&group) {
             return Ok(id);
         }
-        let (id, catalog) = (self.new_id(), self.catalog);
+        let id = self.new_id();
+        let catalog = self.catalog;
         let name = match group {
             Group::Process(process) => {
                 format!(

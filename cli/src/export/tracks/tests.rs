@@ -36,16 +36,17 @@ impl Sink for &mut Listing {
     fn begin(&mut self, slice: &Slice) -> io::Result<()> {
         self.advance(slice.span.start_ns);
         assert!(self.busy.insert(slice.track));
-        let own = format!("{} {:?} on {}", slice.name, slice.span, self.track_names[&slice.track]);
+        let described =
+            format!("{} {:?} on {}", slice.name, slice.span, self.track_names[&slice.track]);
         for &Arrow { id, kind, arrives, .. } in slice.arrows {
             if arrives {
                 let source = self.arrows_under_way.remove(&id).unwrap();
-                self.lines.push(format!("{kind:?} arrow from {source} to {own}"));
+                self.lines.push(format!("{kind:?} arrow from {source} to {described}"));
             } else {
-                assert_eq!(self.arrows_under_way.insert(id, own.clone()), None);
+                assert_eq!(self.arrows_under_way.insert(id, described.clone()), None);
             }
         }
-        self.lines.push(format!("{own} with {}", serde_json::to_string(&slice.arguments())?));
+        self.lines.push(format!("{described} with {}", serde_json::to_string(&slice.arguments())?));
         Ok(())
     }
 
@@ -82,7 +83,7 @@ fn assert_windows_change_nothing(trace: &Trace, features: &[&str]) {
         }
         for windows in [2, 7, 50, 200] {
             let pieced = listing(trace, span, windows);
-            let difference = whole.iter().zip(&pieced).find(|(own, other)| own != other);
+            let difference = whole.iter().zip(&pieced).find(|(line, other)| line != other);
             assert_eq!((difference, pieced.len()), (None, whole.len()), "{windows} in {span:?}");
         }
     }
