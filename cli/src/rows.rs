@@ -37,15 +37,20 @@ fn total(ns: Option<i64>, is_estimate: bool, margin_ns: Option<i64>) -> String {
     time(ns, is_estimate) + &margin.unwrap_or_default()
 }
 
+/// How far the total time of a direction's transfers may be off. Inferred transfers have no margin.
+pub fn transfer_margin_ns(summary: &Report, direction: Direction, inferred: bool) -> Option<i64> {
+    if inferred { None } else { summary.totals.margins.transfers_ns.get(&direction).copied() }
+}
+
 pub fn transfers(summary: &Report) -> impl Iterator<Item = [String; 5]> {
     summary.totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
-        let margin_ns = summary.totals.margins.transfers_ns.get(&direction).filter(|_| !inferred);
+        let margin_ns = transfer_margin_ns(summary, direction, inferred);
         let is_estimate = inferred || margin_ns.is_some();
         [
             transfer_name(direction, inferred),
             units::count(transfers.count),
             units::bytes(transfers.bytes),
-            total(transfers.total_ns(), is_estimate, margin_ns.copied()),
+            total(transfers.total_ns(), is_estimate, margin_ns),
             cell(transfers.bytes_per_second().map(units::rate), is_estimate),
         ]
     })
@@ -113,10 +118,12 @@ fn on_top_of(finding: Option<&Finding>) -> String {
 
 /// `kernels 1.20 ms (80%), exposed transfers 300 µs (20%)`, for one of `count` equal shares.
 fn parts(split: &TimeSplit, count: u64, is_estimate: bool) -> String {
-    /// A smaller part than one in this many is not named.
-    const NAMED_SHARE: i64 = 50;
-    let (whole_ns, count) = (split.untraced_ns(), count.max(1) as i64);
-    let large = split.ranked().into_iter().filter(|&(_, ns)| ns >= whole_ns / NAMED_SHARE);
+    /// A part with less than this share of the time is not named.
+    const NAMED_SHARE: f64 = 0.02;
+    let whole_ns = split.untraced_ns();
+    let count = count.max(1) as i64;
+    let least_ns = (whole_ns as f64 * NAMED_SHARE) as i64;
+    let large = split.ranked().into_iter().filter(|&(_, ns)| ns >= least_ns);
     let named = large.map(|(part, ns)| {
         format!(
             "{} {} ({})",
@@ -126,7 +133,7 @@ fn parts(split: &TimeSplit, count: u64, is_estimate: bool) -> String {
         )
     });
     let tracing_ns = split[Part::Tracing];
-    let tracing = (tracing_ns > whole_ns / NAMED_SHARE)
+    let tracing = (tracing_ns > least_ns)
         .then(|| format!("; tracing adds {}", time(Some(tracing_ns / count), true)));
     Vec::from_iter(named).join(", ") + &tracing.unwrap_or_default()
 }

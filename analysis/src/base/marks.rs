@@ -17,10 +17,6 @@ impl Marks {
         self.0.insert(position);
     }
 
-    pub fn add_all(&mut self, other: &Self) {
-        self.0.union_with(&other.0);
-    }
-
     pub fn count(&self) -> usize {
         self.0.count_ones(..)
     }

@@ -1,4 +1,4 @@
-//! A bounded random sample of commands, for medians and quartiles.
+//! A bounded random sample of commands, for quartiles.
 //!
 //! Whether one is drawn depends on its id and on how many there are, and never on their order.
 //! The sample is therefore the same however a trace is cut into windows.
@@ -43,18 +43,9 @@ impl<T> Sample<T> {
         self.items.extend(self.drawn.drain(..).map(|(hash, command)| (hash, item(command))));
     }
 
-    /// The lower median.
-    pub fn median(&self, value: impl Fn(&T) -> i64) -> Option<i64> {
-        self.quantile(2, value)
-    }
-
     pub fn lower_quartile(&self, value: impl Fn(&T) -> i64) -> Option<i64> {
-        self.quantile(4, value)
-    }
-
-    fn quantile(&self, parts: usize, value: impl Fn(&T) -> i64) -> Option<i64> {
         let mut values: Vec<_> = self.items.iter().map(|(_, item)| value(item)).collect();
-        let rank = values.len().checked_sub(1)? / parts;
+        let rank = values.len().checked_sub(1)? / 4;
         Some(*values.select_nth_unstable(rank).1)
     }
 }
@@ -63,21 +54,21 @@ impl<T> Sample<T> {
 mod tests {
     use super::*;
 
-    fn median_of(ids: impl Iterator<Item = u64>) -> i64 {
+    fn quartile_of(ids: impl Iterator<Item = u64>) -> i64 {
         let mut sample = Sample::<i64>::default();
         for id in ids {
             sample.offer(id, CommandIndex(id as u32));
         }
         sample.measure(|command| command.0.into());
         assert!(sample.items.len() <= MAX_ITEMS);
-        sample.median(|&value| value).unwrap()
+        sample.lower_quartile(|&value| value).unwrap()
     }
 
     #[test]
-    fn a_small_median_is_exact_and_a_large_one_is_close_in_any_order() {
-        assert_eq!(median_of([9, 1, 5, 7].into_iter()), 5);
-        let forward = median_of((0..1_000_000).step_by(7));
-        assert_eq!(forward, median_of((0..1_000_000 / 7 + 1).rev().map(|step| step * 7)));
-        assert!((490_000..510_000).contains(&forward), "{forward}");
+    fn a_small_quartile_is_exact_and_a_large_one_is_close_in_any_order() {
+        assert_eq!(quartile_of([9, 1, 5, 7, 3].into_iter()), 3);
+        let forward = quartile_of((0..1_000_000).step_by(7));
+        assert_eq!(forward, quartile_of((0..1_000_000 / 7 + 1).rev().map(|step| step * 7)));
+        assert!((245_000..255_000).contains(&forward), "{forward}");
     }
 }

@@ -79,7 +79,7 @@ impl Diff {
             _ => run.duration_ns(),
         };
         let fastest = [before.iter().min_by_key(time_ns)?, after.iter().min_by_key(time_ns)?];
-        let reports = fastest.map(Profile::report);
+        let reports = fastest.map(|run| &*run.report);
 
         let estimates = Estimate::all(before, after, by_step);
         let is_tested = estimates.iter().any(|estimate| estimate.interval_percent.is_some());

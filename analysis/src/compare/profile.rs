@@ -10,7 +10,7 @@ use crate::thresholds::GROWN_SAVING_FACTOR;
 use crate::trace::{OpenError, Trace};
 
 pub struct Profile {
-    pub(super) report: Arc<Report>,
+    pub report: Arc<Report>,
     pub(super) census: Census,
 }
 
@@ -19,10 +19,6 @@ impl Profile {
     pub fn of(trace: &Trace, report: Report) -> Result<Self, OpenError> {
         let census = Census::of(trace, report.totals.span, report.time_use.steps.as_ref())?;
         Ok(Self { report: Arc::new(report), census })
-    }
-
-    pub fn report(&self) -> &Report {
-        &self.report
     }
 
     /// The errors that say that the program did not run to its end.

@@ -16,7 +16,6 @@ use crate::thresholds::LARGE_BYTES;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Direction, Operation};
 
-
 /// Where a rate comes from, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {

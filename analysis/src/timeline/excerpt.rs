@@ -30,7 +30,7 @@ pub struct Excerpt {
     pub gauges: Gauges,
     pub by_kernel: Categories,
     pub by_buffer: Categories,
-    /// The steps that can be visited, in order: all, or of a very long loop a draw and the slowest.
+    /// The steps that can be visited, in order: all, or of a very long loop a sample and the slowest.
     pub steps: Vec<StepTime>,
     pub host: HostRows,
     names: Names,
@@ -44,9 +44,9 @@ impl Excerpt {
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
         let Modelled { report, overall, only_window } = Report::with_model(trace, span)?;
         // A window of a range lacks the facts that a viewer asks of a run that stands alone.
-        let analysis = match only_window.filter(|_| span == trace.span()) {
-            Some(analysis) => analysis,
-            None => Analysis::of(trace.load(span)?.into()),
+        let analysis = match only_window {
+            Some(analysis) if span == trace.span() => analysis,
+            _ => Analysis::of(trace.load(span)?.into()),
         };
         // The path is found now, so that no frame has to wait for it.
         analysis.critical_nodes();
@@ -90,10 +90,11 @@ impl Excerpt {
 
     /// All the commands of a finding about speed, and those that any other finding lists.
     pub fn concerned(&self, finding: usize) -> impl Iterator<Item = CommandIndex> {
-        let (run, finding) = (self.run(), &self.findings()[finding]);
-        let listed = finding.commands.iter().filter(|_| finding.changed_commands.is_empty());
+        let run = self.run();
+        let finding = &self.findings()[finding];
+        let listed = if finding.changed_commands.is_empty() { &finding.commands[..] } else { &[] };
         let changed = run.command_ids.indexes(&finding.changed_commands);
-        changed.chain(listed.filter_map(|&id| run.command_with_id(id)))
+        changed.chain(listed.iter().filter_map(|&id| run.command_with_id(id)))
     }
 
     /// The lane of `item`, and its whole bar.
@@ -126,18 +127,18 @@ impl Excerpt {
     /// A finding's commands, with the calls that enqueued them and the transfers inferred for
     /// them. For a finding about no command, the calls where it points.
     pub fn evidence(&self, position: usize) -> Vec<Item> {
-        let (run, Some(finding)) = (self.run(), self.findings().get(position)) else {
-            return Vec::new();
-        };
-        if let (true, Some(place)) = (finding.commands.is_empty(), finding.evidence) {
+        let run = self.run();
+        let Some(finding) = self.findings().get(position) else { return Vec::new() };
+        if finding.commands.is_empty()
+            && let Some(place) = finding.evidence
+        {
             let inside = run.calls.entries().filter(|(_, call)| place.hull(call.span()) == place);
             return inside.map(|(call, _)| Item::Call(call)).collect();
         }
         let items = |command: CommandIndex| {
             let inferred = placement::inferred_for(&self.analysis, command).map(|(item, _)| item);
-            [Item::Command(command), Item::Call(run.commands[command].call)]
-                .into_iter()
-                .chain(inferred)
+            let call = Item::Call(run.commands[command].call);
+            [Item::Command(command), call].into_iter().chain(inferred)
         };
         self.concerned(position).flat_map(items).collect()
     }

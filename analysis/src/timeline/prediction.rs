@@ -13,9 +13,16 @@ use crate::speed::{self, model::Shared};
 pub struct Prediction {
     /// Its bars have the items of the real ones. What the fix takes out, or hides, has none.
     pub timeline: Timeline,
-    /// A real time and the lead there, for each call's begin and for each command's end. Sorted.
-    call_leads_ns: Vec<(i64, i64)>,
-    command_leads_ns: Vec<(i64, i64)>,
+    /// The lead at each call's begin, and at each command's end. Sorted.
+    call_leads: Vec<Lead>,
+    command_leads: Vec<Lead>,
+}
+
+/// How much sooner the predicted run gets to where the real one was at `real_ns`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Lead {
+    real_ns: i64,
+    ns: i64,
 }
 
 impl Excerpt {
@@ -28,35 +35,36 @@ impl Excerpt {
 
     /// The [`Self::schedule`], laid out.
     pub fn predict(&self, finding: usize) -> Option<Prediction> {
-        let (run, schedule) = (self.run(), self.schedule(finding)?);
+        let run = self.run();
+        let schedule = self.schedule(finding)?;
         let commands = run.commands.indexes();
         let commands =
-            commands.filter_map(|own| Some((Item::Command(own), schedule.command(own)?)));
+            commands.filter_map(|index| Some((Item::Command(index), schedule.command(index)?)));
         let calls = schedule.calls().map(|(call, span)| (Item::Call(call), span));
         let mut lanes = BTreeMap::<Lane, Vec<Bar>>::new();
-        let (mut call_leads_ns, mut command_leads_ns) = (Vec::new(), Vec::new());
+        let mut call_leads = Vec::new();
+        let mut command_leads = Vec::new();
         for (item, span) in calls.chain(commands) {
             let Some((lane, real)) = self.place(item) else { continue };
             let Span { start_ns, end_ns } = real.span;
             match item {
-                Item::Call(_) => call_leads_ns.push((start_ns, start_ns - span.start_ns)),
-                _ => command_leads_ns.push((end_ns, end_ns - span.end_ns)),
+                Item::Call(_) => {
+                    call_leads.push(Lead { real_ns: start_ns, ns: start_ns - span.start_ns })
+                }
+                _ => command_leads.push(Lead { real_ns: end_ns, ns: end_ns - span.end_ns }),
             }
             if !span.is_empty() {
                 lanes.entry(lane).or_default().push(Bar::new(span, real.kind, Some(item)));
             }
         }
-        call_leads_ns.sort_unstable();
-        command_leads_ns.sort_unstable();
+        call_leads.sort_unstable();
+        command_leads.sort_unstable();
         let flatten = |(lane, bars)| (lane, vec![Track::Exact(packing::flatten(bars))]);
-        let timeline = Timeline::new(
-            run.catalog.clone(),
-            Span::new(run.span.start_ns, schedule.end_ns()),
-            None,
-            run.catalog.devices.map(|_| Default::default()),
-            lanes.into_iter().map(flatten).collect(),
-        );
-        Some(Prediction { timeline, call_leads_ns, command_leads_ns })
+        let lanes = lanes.into_iter().map(flatten).collect();
+        let span = Span::new(run.span.start_ns, schedule.end_ns());
+        let unknown_shares = run.catalog.devices.map(|_| Default::default());
+        let timeline = Timeline::new(run.catalog.clone(), span, None, unknown_shares, lanes);
+        Some(Prediction { timeline, call_leads, command_leads })
     }
 }
 
@@ -64,10 +72,10 @@ impl Prediction {
     /// How much sooner the run would get to where it really was at this time: to the call that
     /// begins then, or else to the end of the last command.
     pub fn lead_ns(&self, real_ns: i64) -> i64 {
-        let ended = self.command_leads_ns.partition_point(|own| own.0 <= real_ns);
-        match self.call_leads_ns.binary_search_by_key(&real_ns, |own| own.0) {
-            Ok(call) => self.call_leads_ns[call].1,
-            Err(_) => ended.checked_sub(1).map_or(0, |last| self.command_leads_ns[last].1),
+        let ended = self.command_leads.partition_point(|lead| lead.real_ns <= real_ns);
+        match self.call_leads.binary_search_by_key(&real_ns, |lead| lead.real_ns) {
+            Ok(call) => self.call_leads[call].ns,
+            Err(_) => self.command_leads[..ended].last().map_or(0, |lead| lead.ns),
         }
     }
 

@@ -6,9 +6,6 @@ use crate::base::span::Span;
 /// A bar narrower than this many pixels counts towards density.
 const MIN_BAR_PIXELS: f64 = 2.0;
 
-/// One number for each [`BarKind`].
-type ByKind = [f32; BarKind::COUNT];
-
 /// A stretch of time, cut into equal pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Raster {
@@ -46,7 +43,7 @@ pub enum Piece<'a> {
 /// The busy time of a stretch of bars.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Busy {
-    ns: ByKind,
+    ns: [f32; BarKind::COUNT],
     /// One bit for each kind that is present.
     kinds: u16,
 }

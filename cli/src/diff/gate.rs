@@ -49,7 +49,7 @@ impl Options {
         // A run that was cut short would pass any limit.
         let has_died =
             after.iter().flat_map(Profile::crashes_and_hangs).any(|fault| !fault.ignored);
-        if after.iter().any(|run| !run.report().is_complete()) {
+        if after.iter().any(|run| !run.report.is_complete()) {
             let which = if is_pair { "the second trace" } else { "a later trace" };
             outcome.failures.push(format!("{flag} cannot pass: {which} is incomplete"));
         } else if has_died && (!is_pair || !self.fail_on_growth.is_empty()) {

@@ -15,7 +15,8 @@ const MIN_FUNCTION_SHARE: f64 = 0.05;
 
 /// Each kernel on each device: its times, its launch sizes and what it needs.
 pub fn kernels_by_device(page: &mut Page, report: &Report) {
-    let (mut times, mut shapes) = (Vec::new(), Vec::new());
+    let mut times = Vec::new();
+    let mut shapes = Vec::new();
     for (name, _) in report.totals.kernels_by_time() {
         let label = fitted(&report.catalog.kernel_name_label(name), KERNEL_NAME_COLUMNS);
         for (device, launches) in report.totals.launches_of(name) {
@@ -33,7 +34,9 @@ pub fn kernels_by_device(page: &mut Page, report: &Report) {
     }
     for (heading, lines) in shapes {
         page.line(format!("  {heading}"));
-        lines.iter().for_each(|line| page.paragraph(PLAIN, "    ", line));
+        for line in &lines {
+            page.paragraph(PLAIN, "    ", line);
+        }
     }
 }
 
@@ -56,7 +59,9 @@ fn shape(report: &Report, device: DeviceIndex, launches: &LaunchTotals) -> Vec<S
         needs.private_bytes.map(|bytes| format!("private memory {}", units::bytes(bytes))),
     ];
     let known = Vec::from_iter(known.into_iter().flatten());
-    lines.extend((!known.is_empty()).then(|| known.join(", ")));
+    if !known.is_empty() {
+        lines.push(known.join(", "));
+    }
     lines
 }
 
@@ -95,9 +100,10 @@ pub fn ranges(page: &mut Page, report: &Report, all: bool) {
 /// What the fingerprints prove, below the table of transfers.
 pub fn redundancy(page: &mut Page, report: &Report) {
     for (&(direction, inferred), transfers) in &report.totals.transfers {
-        let known =
-            report.totals.redundancy(direction).filter(|own| !inferred && own.redundant_bytes > 0);
-        let Some(known) = known else { continue };
+        let Some(known) = report.totals.redundancy(direction) else { continue };
+        if inferred || known.redundant_bytes == 0 {
+            continue;
+        }
         let among = match known.fingerprinted_bytes {
             bytes if bytes < transfers.bytes => {
                 format!(" of the {} that were fingerprinted", units::bytes(bytes))

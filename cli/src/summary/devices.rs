@@ -40,13 +40,12 @@ fn draw(cells: impl Iterator<Item = usize>) -> String {
 /// The devices that were used, or put in a context and left idle. A parent that only stands for
 /// its sub-devices is not idle, and is left out.
 pub fn shown(summary: &Report, all: bool) -> Vec<DeviceIndex> {
-    let (catalog, totals) = (&summary.catalog, &summary.totals.devices);
+    let catalog = &summary.catalog;
+    let totals = &summary.totals.devices;
     let mut in_context = catalog.devices.map(|_| all);
-    catalog
-        .contexts
-        .iter()
-        .flat_map(|context| &context.devices)
-        .for_each(|&device| in_context[device] = true);
+    for &device in catalog.contexts.iter().flat_map(|context| &context.devices) {
+        in_context[device] = true;
+    }
     let matters = |&index: &DeviceIndex| {
         let device = &catalog.devices[index];
         totals[index].commands > 0
@@ -87,20 +86,22 @@ pub fn shares(page: &mut Page, summary: &Report, shown: &[DeviceIndex], all: boo
         columns(["kernels", "exposed", "overlapped", "idle"])
     ));
     for &index in shown {
-        let (device, name) = (&summary.totals.devices[index], name(summary, index));
+        let device = &summary.totals.devices[index];
+        let name = name(summary, index);
         if device.is_unknown() {
             page.line(format!("{name}unknown: none of its commands has a device time"));
             continue;
         }
-        let times = match in_loop {
-            true => summary.time_use.devices[index],
-            false => StripBin {
+        let times = if in_loop {
+            summary.time_use.devices[index]
+        } else {
+            StripBin {
                 kernel_ns: device.kernel_ns,
                 exposed_transfer_ns: device.exposed_transfer_ns,
                 overlapped_transfer_ns: device.overlapped_transfer_ns(),
                 other_ns: device.other_ns,
                 idle_ns: device.idle_ns,
-            },
+            }
         };
         let shares_ns = [
             times.kernel_ns,
@@ -111,7 +112,9 @@ pub fn shares(page: &mut Page, summary: &Report, shown: &[DeviceIndex], all: boo
         let mut shares = shares_ns.map(|ns| units::percent(ns, whole_ns));
         if device.estimated {
             let is_rounded = |share: &&mut String| !share.starts_with(['<', '>', '0']);
-            shares.iter_mut().filter(is_rounded).for_each(|share| share.insert(0, '~'));
+            for share in shares.iter_mut().filter(is_rounded) {
+                share.insert(0, '~');
+            }
         }
         page.line(format!(
             "{name}{}{}",
@@ -133,7 +136,8 @@ pub fn shares(page: &mut Page, summary: &Report, shown: &[DeviceIndex], all: boo
     let legend = GLYPHS.map(|(glyph, style, meaning)| {
         format!("{} {}", styled(style, glyph), styled(DIM, meaning))
     });
-    let (catalog, span) = (&summary.catalog, summary.totals.span);
+    let catalog = &summary.catalog;
+    let span = summary.totals.span;
     let is_quiet = |process| catalog.quiet_spans(process, span).next().is_some();
     let count = if catalog.processes.indexes().any(is_quiet) { GLYPHS.len() } else { NOT_TIMED };
     page.line(format!("  {}", legend[..count].join("   ")));
@@ -175,7 +179,8 @@ pub fn timeline(page: &mut Page, summary: &Report, shown: &[DeviceIndex]) {
     }
     let span = summary.totals.span;
     let [from, until] = [span.start_ns, span.end_ns].map(units::duration);
-    let (title_columns, rest) = (NAME_COLUMNS + 4, STRIP_BINS - from.width());
+    let title_columns = NAME_COLUMNS + 4;
+    let rest = STRIP_BINS - from.width();
     page.line("");
     page.line(
         styled(BOLD, format!("{:title_columns$}", "Timeline"))
@@ -187,7 +192,9 @@ pub fn timeline(page: &mut Page, summary: &Report, shown: &[DeviceIndex]) {
         let mut owed_ns = [0; 5];
         let cells = devices[device].strip.iter().zip(0..).map(|(bin, column)| {
             let parts_ns = parts_ns(bin);
-            owed_ns.iter_mut().zip(parts_ns).for_each(|(owed_ns, part_ns)| *owed_ns += part_ns);
+            for (owed_ns, part_ns) in owed_ns.iter_mut().zip(parts_ns) {
+                *owed_ns += part_ns;
+            }
             let present = (0..=IDLE).filter(|&part| parts_ns[part] > 0);
             let part = present.max_by_key(|&part| owed_ns[part]).unwrap_or(IDLE);
             owed_ns[part] -= parts_ns.iter().sum::<i64>();

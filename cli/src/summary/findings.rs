@@ -48,18 +48,20 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
     }
     let warnings = heeded
         .iter()
-        .filter(|own| own.severity == Severity::Warning && own.saving_ns.is_some())
+        .filter(|finding| finding.severity == Severity::Warning && finding.saving_ns.is_some())
         .count();
-    let is_of_these = warnings > 1 && ignored.iter().all(|own| own.saving_ns.is_none());
-    if let Some(ns) = summary.combined_saving_ns().filter(|_| is_of_these) {
+    let is_of_these = warnings > 1 && ignored.iter().all(|finding| finding.saving_ns.is_none());
+    if is_of_these && let Some(ns) = summary.combined_saving_ns() {
         page.line("");
         page.line(styled(
             GOOD,
             format!("  Predicted saving of these warnings together: {}", saving(summary, ns, None)),
         ));
     }
-    let mut named: Vec<_> =
-        rest.iter().map(|(_, own)| format!("{} ({})", own.rule, own.severity.key())).collect();
+    let mut named: Vec<_> = rest
+        .iter()
+        .map(|(_, finding)| format!("{} ({})", finding.rule, finding.severity.key()))
+        .collect();
     named.dedup();
     if !rest.is_empty() {
         page.paragraph(
@@ -78,6 +80,6 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
 
 /// For a shell. An entry holds no quote of its own.
 fn quoted(entry: &str) -> String {
-    let is_plain = entry.chars().all(|own| own.is_ascii_alphanumeric() || "-_.:/".contains(own));
+    let is_plain = entry.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/".contains(c));
     if is_plain { entry.into() } else { format!("'{entry}'") }
 }

@@ -35,14 +35,14 @@ pub struct Entries {
 impl Options {
     pub fn read(&self) -> Result<Entries> {
         let mut entries =
-            Vec::from_iter(self.ignore.iter().map(|own| ("--ignore".into(), own.clone())));
+            Vec::from_iter(self.ignore.iter().map(|entry| ("--ignore".into(), entry.clone())));
         for path in &self.ignore_file {
             let text = read_text(path)
                 .with_context(|| format!("cannot read the ignore file {}", path.display()))?;
             let place = |line| format!("{}, line {line}:", path.display());
             let lines = Ignore::parse_lines(&text)
                 .map_err(|(line, why)| anyhow!("{} {why}", place(line)))?;
-            entries.extend(lines.into_iter().map(|(line, own)| (place(line), own)));
+            entries.extend(lines.into_iter().map(|(line, entry)| (place(line), entry)));
         }
         Ok(Entries { has_matched: vec![false; entries.len()], entries })
     }
@@ -50,13 +50,17 @@ impl Options {
 
 impl Entries {
     pub fn set_aside(&mut self, report: &mut Report) {
-        let counts = report.set_aside(self.entries.iter().map(|(_, own)| own));
-        self.has_matched.iter_mut().zip(counts).for_each(|(own, count)| *own |= count > 0);
+        let counts = report.set_aside(self.entries.iter().map(|(_, entry)| entry));
+        for (has_matched, count) in self.has_matched.iter_mut().zip(counts) {
+            *has_matched |= count > 0;
+        }
     }
 
     pub fn report_unmatched(&self) {
-        for ((place, entry), _) in self.entries.iter().zip(&self.has_matched).filter(|own| !own.1) {
-            say(format_args!("{place} {entry} matches no finding"));
+        for ((place, entry), has_matched) in self.entries.iter().zip(&self.has_matched) {
+            if !has_matched {
+                say(format_args!("{place} {entry} matches no finding"));
+            }
         }
     }
 }
@@ -69,8 +73,9 @@ fn read_text(path: &Path) -> Result<String> {
         bytes.len() as u64 <= MAX_FILE_BYTES,
         "it is over 1 MiB; give a text file with one RULE[:PATTERN] a line"
     );
-    let units =
-        |unit: fn([u8; 2]) -> u16| Vec::from_iter(bytes.as_chunks().0.iter().map(|&own| unit(own)));
+    let units = |unit: fn([u8; 2]) -> u16| {
+        Vec::from_iter(bytes.as_chunks().0.iter().map(|&pair| unit(pair)))
+    };
     Ok(match bytes[..] {
         [0xff, 0xfe, ..] => String::from_utf16_lossy(&units(u16::from_le_bytes)),
         [0xfe, 0xff, ..] => String::from_utf16_lossy(&units(u16::from_be_bytes)),

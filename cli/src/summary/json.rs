@@ -8,9 +8,11 @@ use clscope_analysis::{
 use serde_json::{Value, json};
 
 use super::{detail_json, ranks, steps_json};
+use crate::rows;
 
 pub fn document(summary: &Report) -> Value {
-    let (catalog, totals) = (&summary.catalog, &summary.totals);
+    let catalog = &summary.catalog;
+    let totals = &summary.totals;
     let range = |span: Span| json!({ "from_ns": span.start_ns, "until_ns": span.end_ns });
     let processes = catalog.processes.iter().map(|process| {
         let info = &process.info;
@@ -73,7 +75,9 @@ pub fn document(summary: &Report) -> Value {
         "combined_saving_ns": summary.combined_saving_ns(),
         "tracing_cost_ns": totals.tracing_cost_ns,
     });
-    steps_json::keys(summary).into_iter().for_each(|(key, value)| document[key] = value);
+    for (key, value) in steps_json::keys(summary) {
+        document[key] = value;
+    }
     document
 }
 
@@ -95,7 +99,8 @@ fn interval(total_ns: Option<i64>, margin_ns: Option<i64>) -> [Option<i64>; 2] {
 }
 
 fn device(summary: &Report, index: DeviceIndex) -> Value {
-    let (device, totals) = (&summary.catalog.devices[index], &summary.totals.devices[index]);
+    let device = &summary.catalog.devices[index];
+    let totals = &summary.totals.devices[index];
     let [low_ns, high_ns] =
         interval(Some(totals.kernel_ns), summary.totals.margins.devices_ns.get(&index).copied());
     json!({
@@ -152,19 +157,18 @@ fn kernels(summary: &Report) -> Value {
 
 fn transfers(summary: &Report) -> Value {
     let transfers = summary.totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
-        let margin_ns =
-            summary.totals.margins.transfers_ns.get(&direction).copied().filter(|_| !inferred);
+        let margin_ns = rows::transfer_margin_ns(summary, direction, inferred);
         let [low_ns, high_ns] = interval(transfers.total_ns(), margin_ns);
         // An inferred transfer passes through no memory of the program's.
         let known = summary.totals.redundancy(direction);
-        let known = known.map(|own| if inferred { Redundancy::default() } else { own });
+        let known = known.map(|known| if inferred { Redundancy::default() } else { known });
         json!({
             "direction": direction.key(),
             "inferred": inferred,
             "count": transfers.count,
             "bytes": transfers.bytes,
-            "fingerprinted_bytes": known.map(|own| own.fingerprinted_bytes),
-            "redundant_bytes": known.map(|own| own.redundant_bytes),
+            "fingerprinted_bytes": known.map(|known| known.fingerprinted_bytes),
+            "redundant_bytes": known.map(|known| known.redundant_bytes),
             "total_ns": transfers.total_ns(),
             "estimated": margin_ns.is_some(),
             "total_low_ns": low_ns,

@@ -10,14 +10,19 @@ use crate::rows;
 const TOP_ROWS: usize = 8;
 
 pub fn document(report: &Report, all: bool) -> Markdown {
-    let (mut page, totals) = (Markdown::default(), &report.totals);
-    let (duration, commands) =
-        (units::duration(totals.span.duration_ns()), units::counted(totals.commands, "command"));
+    let mut page = Markdown::default();
+    let totals = &report.totals;
+    let duration = units::duration(totals.span.duration_ns());
+    let commands = units::counted(totals.commands, "command");
     page.heading(&format!("{} ran for {duration}: {commands}", program(&report.catalog)));
     page.paragraph(BOLD, "", &report.verdict);
-    report.caveats().iter().for_each(|caveat| page.paragraph(PLAIN, "!", caveat));
-    for (lead, text) in rows::step_lines(report).into_iter().filter(|_| totals.commands > 0) {
-        page.paragraph(PLAIN, &format!("{lead}:"), &text);
+    for caveat in report.caveats() {
+        page.paragraph(PLAIN, "!", &caveat);
+    }
+    if totals.commands > 0 {
+        for (lead, text) in rows::step_lines(report) {
+            page.paragraph(PLAIN, &format!("{lead}:"), &text);
+        }
     }
     let top = if all { usize::MAX } else { TOP_ROWS };
     let heeded = report.heeded().filter(|finding| all || finding.severity != Severity::Note);
@@ -31,7 +36,7 @@ pub fn document(report: &Report, all: bool) -> Markdown {
         }
         page.paragraph(PLAIN, "To set it aside, ignore:", &report.ignore_entry(finding));
     }
-    let ignored = report.findings.iter().filter(|own| own.ignored).count();
+    let ignored = report.findings.iter().filter(|finding| finding.ignored).count();
     for (count, fate) in [
         (report.findings.len() - ignored - heeded.len(), "left out, and shown by --all"),
         (ignored, "set aside"),

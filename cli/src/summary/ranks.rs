@@ -10,18 +10,17 @@ use crate::rows;
 const TOP_GROUPS: usize = 6;
 
 pub fn section(page: &mut Page, ranks: &Ranks, all: bool) {
-    let rows: Vec<_> = match all {
-        true => ranks.all.iter().map(|rank| row(rank.number.to_string(), rank)).collect(),
-        false => {
-            let groups = ranks.groups.iter().take(TOP_GROUPS);
-            groups.map(|group| row(ranks.list(group), &ranks.all[group.typical])).collect()
-        }
+    let rows: Vec<_> = if all {
+        ranks.all.iter().map(|rank| row(rank.number.to_string(), rank)).collect()
+    } else {
+        let groups = ranks.groups.iter().take(TOP_GROUPS);
+        groups.map(|group| row(ranks.list(group), &ranks.all[group.typical])).collect()
     };
     page.table(
         ["Ranks", "device", "steps", "a step", "kernels", "transfers", "calls", "host"],
         rows,
     );
-    if let Some(hidden @ [_, ..]) = ranks.groups.get(TOP_GROUPS..).filter(|_| !all) {
+    if !all && let Some(hidden @ [_, ..]) = ranks.groups.get(TOP_GROUPS..) {
         let count = hidden.iter().map(|group| group.members.len() as u64).sum();
         page.line(styled(DIM, format!("  and {} more, shown by --all", units::count(count))));
     }
@@ -34,12 +33,12 @@ pub fn section(page: &mut Page, ranks: &Ranks, all: bool) {
 fn row(title: String, rank: &Rank) -> [String; 8] {
     let each =
         |ns| rows::time(Some(ns / rank.step_count.unwrap_or(1).max(1) as i64), rank.is_estimated);
-    let (main, host_ns) = (&rank.main, rank.outside_opencl_ns());
-    let (kernel_ns, transfer_ns) = (main[Part::Kernels], main[Part::Transfers] + main[Part::Fills]);
-    let on_device = |ns| match main[Part::Unknown] > kernel_ns + transfer_ns {
-        true => rows::time(None, false),
-        false => each(ns),
-    };
+    let main = &rank.main;
+    let host_ns = rank.outside_opencl_ns();
+    let kernel_ns = main[Part::Kernels];
+    let transfer_ns = main[Part::Transfers] + main[Part::Fills];
+    let is_mostly_untimed = main[Part::Unknown] > kernel_ns + transfer_ns;
+    let on_device = |ns| if is_mostly_untimed { rows::time(None, false) } else { each(ns) };
     [
         fitted(&title, 20),
         fitted(&rank.device, 14),
@@ -68,12 +67,12 @@ pub fn json(ranks: &Ranks) -> Value {
     });
     let groups =
         ranks.groups.iter().map(|group| Value::from_iter(group.members.iter().map(number)));
-    let straggler = ranks.straggler.as_ref().map(|own| {
+    let straggler = ranks.straggler.as_ref().map(|straggler| {
         json!({
-            "rank": number(&own.position),
-            "excess_ns": own.excess_ns,
-            "part": own.part.key(),
-            "message": own.sentence,
+            "rank": number(&straggler.position),
+            "excess_ns": straggler.excess_ns,
+            "part": straggler.part.key(),
+            "message": straggler.sentence,
         })
     });
     json!({ "each": Value::from_iter(each), "groups": Value::from_iter(groups), "straggler": straggler })

@@ -61,15 +61,18 @@ fn commands(page: &mut Page, typical: &StepDetail, all: bool) {
         .collect();
     let shown = if all { runs.len() } else { TOP_ROWS };
     let rows = runs.iter().take(shown).map(|run| {
-        let (first, is_estimated) = (&run[0], run.iter().any(|own| own.is_estimated));
+        let first = &run[0];
+        let is_estimated = run.iter().any(|command| command.is_estimated);
         let times = if run.len() > 1 {
             format!("{} x ", units::count(run.len() as u64))
         } else {
             String::new()
         };
-        let total_ns =
-            run.iter().try_fold(0_i64, |ns, own| Some(ns.saturating_add(own.ran?.duration_ns())));
-        let bytes = run.iter().try_fold(0_u64, |bytes, own| Some(bytes.saturating_add(own.bytes?)));
+        let total_ns = run
+            .iter()
+            .try_fold(0_i64, |ns, command| Some(ns.saturating_add(command.ran?.duration_ns())));
+        let bytes =
+            run.iter().try_fold(0_u64, |bytes, command| Some(bytes.saturating_add(command.bytes?)));
         [
             fitted(&format!("{times}{}", first.label), LABEL_COLUMNS),
             first.device.map(|device| device.0.to_string()).unwrap_or_default(),
@@ -79,7 +82,7 @@ fn commands(page: &mut Page, typical: &StepDetail, all: bool) {
             fitted(first.source_line.as_deref().unwrap_or_default(), 20),
         ]
     });
-    let has_lines = typical.commands.iter().any(|own| own.source_line.is_some());
+    let has_lines = typical.commands.iter().any(|command| command.source_line.is_some());
     page.table(
         [&title, "device", "starts", "takes", "bytes", if has_lines { "source" } else { "" }],
         rows,

@@ -30,13 +30,17 @@ pub fn full(summary: &Report, Shown { all, kernels, calls, .. }: Shown) -> Page 
     let mut page = Page::default();
     headline(&mut page, summary);
     page.paragraph(BOLD, "", &summary.verdict);
-    summary.caveats().iter().for_each(|caveat| page.paragraph(CAUTION, "! ", caveat));
+    for caveat in summary.caveats() {
+        page.paragraph(CAUTION, "! ", &caveat);
+    }
     // The devices of a job are too many to list, and its ranks say the same.
     let is_folded = summary.ranks.is_some() && !all;
     if !is_folded {
         steps::overview(&mut page, summary);
     }
-    summary.ranks.iter().for_each(|own| ranks::section(&mut page, own, all));
+    if let Some(ranks) = &summary.ranks {
+        ranks::section(&mut page, ranks, all);
+    }
     let shown = if is_folded { Vec::new() } else { devices::shown(summary, all) };
     devices::shares(&mut page, summary, &shown, all);
     findings::section(&mut page, summary, all);
@@ -74,15 +78,17 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Report>) -> Page {
     let mut page = Page::default();
     let commands = summary.map_or(trace.command_count(), |summary| summary.totals.commands);
     let name = units::printable(&path.to_string_lossy()).into_owned();
-    let (commands, duration) =
-        (units::counted(commands, "command"), units::duration(trace.duration_ns));
+    let commands = units::counted(commands, "command");
+    let duration = units::duration(trace.duration_ns);
     page.line(format!("clscope: recorded {commands} over {duration} in {name}"));
     if let Some(summary) = summary {
         page.paragraph(BOLD, "  ", &summary.verdict);
     }
-    let known = || trace.losses.iter().cloned().chain(trace.budget().and_then(|own| own.excuse));
-    let caveats = summary.map_or_else(|| known().collect(), |own| own.caveats());
-    caveats.iter().for_each(|caveat| page.paragraph(CAUTION, "  ! ", caveat));
+    let known =
+        || trace.losses.iter().cloned().chain(trace.budget().and_then(|budget| budget.excuse));
+    for caveat in summary.map_or_else(|| known().collect(), Report::caveats) {
+        page.paragraph(CAUTION, "  ! ", &caveat);
+    }
     page.paragraph(
         PLAIN,
         "  ",
@@ -92,7 +98,8 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Report>) -> Page {
 }
 
 fn headline(page: &mut Page, summary: &Report) {
-    let (totals, span) = (&summary.totals, summary.totals.span);
+    let totals = &summary.totals;
+    let span = summary.totals.span;
     let duration = styled(BOLD, units::duration(span.duration_ns()));
     let used = totals.devices.iter().filter(|device| device.commands > 0).count() as u64;
     let work = format!(

@@ -24,7 +24,7 @@ fn compare(
     for (trace, window_calls) in runs.into_iter().take_while(|_| worker.is_wanted()) {
         let done = profiles.len() as f64;
         let mut progress = |share: f64| _ = worker.report(((done + share) / 2.0) as f32);
-        let report = Report::in_windows(&trace, trace.span(), window_calls, &mut progress)?;
+        let report = Report::in_windows(&trace, trace.kept_span(), window_calls, &mut progress)?;
         profiles.push(Profile::of(&trace, report)?);
     }
     let sides = profiles.split_at_checked(1);

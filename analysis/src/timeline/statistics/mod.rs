@@ -59,18 +59,21 @@ impl Statistics {
     /// Like a summary of `span`, it looks around the span. Unlike one, it never reads the whole
     /// trace, and so can miss a hidden transfer of a buffer that was last used long before.
     pub fn load(trace: &Trace, span: Span) -> Result<Self, OpenError> {
-        // The windows around the range tell what a device that is idle at its end was waiting for.
-        let keep = |(sum, only): &mut (RunningTotals, Option<Analysis>), analysis: Analysis| {
-            sum.add(&analysis);
-            if analysis.is_in_range() {
-                *only = Some(analysis);
-            }
-        };
         let mut pass = Pass::new(trace, span, u64::MAX).with_surroundings(u64::MAX);
         let empty = || (RunningTotals::new(&trace.catalog, span), None);
-        let (sum, only) = pass
-            .fold(RerunReason::Refinement, |_| true, empty, keep)?
-            .expect("nothing gives it up");
+        // The windows around the range tell what a device that is idle at its end was waiting for.
+        let folded = pass.fold(
+            RerunReason::Refinement,
+            |_| true,
+            empty,
+            |(sum, only), window| {
+                sum.add(&window);
+                if window.is_in_range() {
+                    *only = Some(window);
+                }
+            },
+        );
+        let (sum, only) = folded?.expect("nothing gives it up");
         Ok(Self::of(&only.expect("the range is a window"), sum.totals))
     }
 

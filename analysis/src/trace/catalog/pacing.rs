@@ -107,19 +107,15 @@ impl Catalog {
         inside.filter(|(_, kind)| *kind == Stretch::Quiet).map(move |(part, _)| part.clip(span))
     }
 
-    /// In order of time.
-    pub(crate) fn polls(&self, thread: ThreadIndex) -> &[PollRun] {
-        self.process_of(thread).pacing.polls.get(&thread).map_or(&[], Vec::as_slice)
-    }
-
     /// For how much of `span` any thread was spinning on the status of events.
     pub fn polling_ns(&self, span: Span) -> i64 {
         let runs = self.threads.indexes().flat_map(|thread| self.polls_touching(thread, span));
         SpanSet::union_of(runs.map(|polls| polls.span.clip(span)).collect()).total_ns()
     }
 
+    /// In order of time.
     pub fn polls_touching(&self, thread: ThreadIndex, span: Span) -> &[PollRun] {
-        let all = self.polls(thread);
+        let Some(all) = self.process_of(thread).pacing.polls.get(&thread) else { return &[] };
         let later = &all[all.partition_point(|run| run.span.end_ns < span.start_ns)..];
         &later[..later.partition_point(|run| run.span.start_ns <= span.end_ns)]
     }

@@ -1,6 +1,6 @@
 //! Reads the evidence of one process, once the catalog has the things that it names.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::RefCell;
 
 use clscope_format::{EventId, Evidence, EvidenceRecord, ReadError, Reader};
 
@@ -9,14 +9,14 @@ use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, ThreadIndex};
 
 pub(super) struct Source<'a> {
-    pub catalog: &'a Catalog,
+    catalog: &'a Catalog,
     pub process: ProcessIndex,
     /// Lenient: a record that names something which the trace does not hold is left out.
     pub ids: Resolver<'a>,
     file: &'a Reader,
     number_in_file: u32,
-    is_damaged: Cell<bool>,
-    failure: OnceCell<ReadError>,
+    /// False once a record has failed its checksum, and an error once the file cannot be read.
+    is_intact: RefCell<Result<bool, ReadError>>,
 }
 
 impl<'a> Source<'a> {
@@ -26,25 +26,18 @@ impl<'a> Source<'a> {
         file: &'a Reader,
         number_in_file: u32,
     ) -> Self {
-        Self {
-            catalog,
-            process,
-            ids: catalog.processes[process].lenient_ids(),
-            file,
-            number_in_file,
-            is_damaged: Cell::new(false),
-            failure: OnceCell::new(),
-        }
+        let ids = catalog.processes[process].lenient_ids();
+        Self { catalog, process, ids, file, number_in_file, is_intact: Ok(true).into() }
     }
 
     /// The records of one kind that can be read. [`Self::finish`] says whether any could not.
     pub fn records<E: Evidence>(&self) -> impl Iterator<Item = EvidenceRecord<E>> {
         let results = self.file.evidence(self.number_in_file, ..);
-        results.take_while(|_| self.failure.get().is_none()).filter_map(|result| {
+        results.take_while(|_| self.is_intact.borrow().is_ok()).filter_map(|result| {
             match result {
                 Ok(record) => return Some(record),
-                Err(ReadError::Damaged(_)) => self.is_damaged.set(true),
-                Err(cause) => _ = self.failure.set(cause),
+                Err(ReadError::Damaged(_)) => *self.is_intact.borrow_mut() = Ok(false),
+                Err(cause) => *self.is_intact.borrow_mut() = Err(cause),
             }
             None
         })
@@ -72,6 +65,6 @@ impl<'a> Source<'a> {
 
     /// False where a record failed its checksum.
     pub fn finish(self) -> Result<bool, ReadError> {
-        self.failure.into_inner().map_or(Ok(!self.is_damaged.get()), Err)
+        self.is_intact.into_inner()
     }
 }

@@ -9,34 +9,17 @@ use crate::base::units;
 
 const MAX_NAME_CHARS: usize = 80;
 /// Launchers show up in traces because they ask OpenCL for its devices, to describe the machine.
+#[rustfmt::skip]
 const LAUNCHERS: [&str; 9] = [
-    "mpirun",
-    "mpiexec",
-    "orterun",
-    "orted",
-    "prterun",
-    "prted",
-    "prte",
-    "hydra_pmi_proxy",
-    "srun",
+    "mpirun", "mpiexec", "orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy", "srun",
 ];
 
 /// The names of interpreters, less their versions, and their options that take a value.
+#[rustfmt::skip]
 const INTERPRETERS: [(&[&str], &[&str]); 3] = [
     (&["python", "pypy"], &["-W", "-X", "--check-hash-based-pycs"]),
-    (
-        &["java"],
-        &[
-            "-cp",
-            "-classpath",
-            "--class-path",
-            "-p",
-            "--module-path",
-            "--add-modules",
-            "--add-opens",
-            "--add-exports",
-        ],
-    ),
+    (&["java"], &["-cp", "-classpath", "--class-path", "-p", "--module-path", "--add-modules",
+                  "--add-opens", "--add-exports"]),
     (&["ruby", "perl", "node", "julia", "lua", "luajit", "mono", "dotnet"], &["-I", "-r", "-t"]),
 ];
 

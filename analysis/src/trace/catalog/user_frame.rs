@@ -25,83 +25,46 @@ const MAX_PATH_CHARS: usize = 4096;
 const MAX_SITES: usize = 10;
 
 const INTERPRETER_MODULES: [&str; 2] = ["python", "libpython"];
-const RUNTIME_MODULES: [&str; 20] = [
-    "ld-linux",
-    "libc.so",
-    "libc-",
-    "libm.so",
-    "libm-",
-    "libmvec",
-    "libpthread",
-    "libstdc++",
-    "libc++",
-    "libgcc_s",
-    "libgomp",
-    "libomp",
-    "libgfortran",
-    "libffi",
-    "libasan",
-    "libtsan",
-    "libjvm.",
-    "libjava.",
-    "libjli.",
-    "_ctypes.",
-];
-const RUNTIME_FILES: [&str; 3] = ["/include/c++/", "/rustc/", "<frozen "];
-const RUNTIME_FUNCTIONS: [&str; 7] =
-    ["std::", "__gnu_cxx::", "core::", "java.", "javax.", "jdk.", "sun."];
-const WRAPPER_MODULES: [&str; 13] = [
-    "libOpenCL",
-    "_cl.",
-    "libclblast",
-    "libclBLAS",
-    "libclFFT",
-    "libopencv",
-    "cv2.",
-    "libJOCL",
-    "libjocl",
-    "liblwjgl",
-    "libsycl",
-    "libur_",
-    "libafopencl",
-];
-const WRAPPER_FILES: [&str; 9] = [
-    "/CL/",
-    "/opencl.hpp",
-    "/cl2.hpp",
-    "/cl.hpp",
-    "/boost/compute/",
-    "/pyopencl/",
-    "<pyopencl",
-    "/clpp11.hpp",
-    "/.cargo/registry/",
-];
-const WRAPPER_FUNCTIONS: [&str; 17] = [
-    "cl::",
-    "boost::compute::",
-    "cv::",
-    "clblast::",
-    "sycl::",
-    "viennacl::",
-    "vex::",
-    "pyopencl::",
-    "cl3::",
-    "opencl3::",
-    "ocl::",
-    "ocl_core::",
-    "org.jocl.",
-    "com.jogamp.",
-    "org.lwjgl.",
-    "com.aparapi.",
-    "com.sun.jna.",
-];
+
+/// What marks a frame as some library's: how its module's or its function's name starts, or a part of
+/// its file's path.
+struct Markers {
+    modules: &'static [&'static str],
+    functions: &'static [&'static str],
+    files: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+const RUNTIME: Markers = Markers {
+    modules: &[
+        "ld-linux", "libc.so", "libc-", "libm.so", "libm-", "libmvec", "libpthread", "libstdc++",
+        "libc++", "libgcc_s", "libgomp", "libomp", "libgfortran", "libffi", "libasan", "libtsan",
+        "libjvm.", "libjava.", "libjli.", "_ctypes.",
+    ],
+    functions: &["std::", "__gnu_cxx::", "core::", "java.", "javax.", "jdk.", "sun."],
+    files: &["/include/c++/", "/rustc/", "<frozen "],
+};
+
+#[rustfmt::skip]
+const WRAPPER: Markers = Markers {
+    modules: &[
+        "libOpenCL", "_cl.", "libclblast", "libclBLAS", "libclFFT", "libopencv", "cv2.", "libJOCL",
+        "libjocl", "liblwjgl", "libsycl", "libur_", "libafopencl",
+    ],
+    functions: &[
+        "cl::", "boost::compute::", "cv::", "clblast::", "sycl::", "viennacl::", "vex::",
+        "pyopencl::", "cl3::", "opencl3::", "ocl::", "ocl_core::", "org.jocl.", "com.jogamp.",
+        "org.lwjgl.", "com.aparapi.", "com.sun.jna.",
+    ],
+    files: &[
+        "/CL/", "/opencl.hpp", "/cl2.hpp", "/cl.hpp", "/boost/compute/", "/pyopencl/", "<pyopencl",
+        "/clpp11.hpp", "/.cargo/registry/",
+    ],
+};
+
+#[rustfmt::skip]
 const INSTALLED_ROOTS: [&str; 7] = [
-    "/usr/lib",
-    "/usr/bin/",
-    "/usr/include/",
-    "/usr/local/lib",
-    "/usr/local/include/",
-    "/lib/",
+    "/usr/lib", "/usr/bin/", "/usr/include/", "/usr/local/lib", "/usr/local/include/", "/lib/",
     "/lib64/",
 ];
 const INSTALLED_FOLDERS: [&str; 3] = ["/site-packages/", "/dist-packages/", "/lib/python3"];
@@ -178,7 +141,7 @@ fn owner(frame: &Frame) -> Option<Owner> {
     let function = frame.function.as_deref().map(plain_function).unwrap_or_default();
     let module = file_name(&frame.module);
     let file = frame.file.as_deref().unwrap_or_default();
-    let is_among = |modules, files: &[&str], functions| {
+    let is_among = |Markers { modules, functions, files }| {
         starts_with_any(module, modules)
             || files.iter().any(|part| file.contains(part))
             || starts_with_any(&function, functions)
@@ -192,12 +155,10 @@ fn owner(frame: &Frame) -> Option<Owner> {
         && file.starts_with('<')
         && file != "<stdin>"
         && !file.starts_with("<ipython");
-    let is_runtime = is_interpreter(frame)
-        || function == "_start"
-        || is_among(&RUNTIME_MODULES, &RUNTIME_FILES, &RUNTIME_FUNCTIONS);
+    let is_runtime = is_interpreter(frame) || function == "_start" || is_among(RUNTIME);
     Some(if is_runtime {
         Owner::Runtime
-    } else if is_among(&WRAPPER_MODULES, &WRAPPER_FILES, &WRAPPER_FUNCTIONS) {
+    } else if is_among(WRAPPER) {
         Owner::Wrapper
     } else if is_generated {
         Owner::User
@@ -237,8 +198,7 @@ impl Catalog {
         if let Some((Owner::UserWithLine | Owner::User, frame)) = nearest(frames) {
             return SourceSite::of(frame);
         }
-        let is_system =
-            |frame: &&Frame| starts_with_any(file_name(&frame.module), &RUNTIME_MODULES);
+        let is_system = |frame: &&Frame| starts_with_any(file_name(&frame.module), RUNTIME.modules);
         let function = match frames.iter().find(|frame| !is_system(frame)).or(frames.first()) {
             Some(frame) if is_interpreter(frame) => "the Python interpreter".into(),
             Some(frame) if frame.function.is_some() && frame.module != JAVA_MODULE => {
@@ -283,10 +243,6 @@ impl Cost {
 }
 
 impl SiteCosts {
-    pub fn stacks(&self) -> impl Iterator<Item = StackIndex> {
-        self.0.keys().copied()
-    }
-
     pub fn add(&mut self, stack: Option<StackIndex>, cost_ns: i64) {
         if let Some(stack) = stack {
             self.0.entry(stack).or_default().add(Cost { count: 1, ns: cost_ns });

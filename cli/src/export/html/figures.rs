@@ -10,8 +10,8 @@ use maud::{Markup, PreEscaped, html};
 use super::super::{Source, chart};
 use super::tables;
 
-/// The room on each side of a step is one part in this many of it.
-const MARGIN_SHARE: i64 = 25;
+/// The room on each side of a step, as a share of it.
+const MARGIN_SHARE: f64 = 0.04;
 
 pub struct Figures {
     pub step: Markup,
@@ -29,7 +29,7 @@ fn figure(title: &str, caption: &str, picture: &Picture) -> Markup {
 }
 
 fn with_margin(span: Span) -> Span {
-    let margin_ns = span.duration_ns() / MARGIN_SHARE + 1;
+    let margin_ns = (span.duration_ns() as f64 * MARGIN_SHARE) as i64 + 1;
     Span::new((span.start_ns - margin_ns).max(0), span.end_ns + margin_ns)
 }
 
@@ -42,8 +42,9 @@ impl Figures {
             let run = figure("The run", caption, &chart::draw(source, look)?);
             return Ok(Self { step, prediction, run, buffers });
         }
-        let (excerpt, style) = (Excerpt::load(source.trace, source.span)?, look.style());
-        let view = Some(source.span).filter(|_| !excerpt.is_whole());
+        let excerpt = Excerpt::load(source.trace, source.span)?;
+        let style = look.style();
+        let view = if excerpt.is_whole() { None } else { Some(source.span) };
         Ok(Self {
             step: typical_step(&excerpt, style).unwrap_or(step),
             prediction: first_fix(&excerpt, style).unwrap_or(prediction),
@@ -71,8 +72,9 @@ fn typical_step(excerpt: &Excerpt, style: Style) -> Option<Markup> {
 }
 
 fn first_fix(excerpt: &Excerpt, style: Style) -> Option<Markup> {
-    let finding = excerpt.findings().iter().position(|own| own.saving_ns > Some(0))?;
-    let (prediction, instance) = (excerpt.predict(finding)?, excerpt.instance(finding)?);
+    let finding = excerpt.findings().iter().position(|finding| finding.saving_ns > Some(0))?;
+    let prediction = excerpt.predict(finding)?;
+    let instance = excerpt.instance(finding)?;
     let step = instance.step.map(|_| instance.span);
     let predicted =
         Predicted { prediction: &prediction, rule: excerpt.findings()[finding].rule, step };

@@ -20,7 +20,8 @@ pub fn write(summary: &Report, figures: &Figures, out: &mut dyn Write) -> std::i
 }
 
 fn page(summary: &Report, figures: &Figures) -> Markup {
-    let (catalog, totals) = (&summary.catalog, &summary.totals);
+    let catalog = &summary.catalog;
+    let totals = &summary.totals;
     let program = catalog.users_processes().first().map(|&first| catalog.process_label(first));
     let title = program.unwrap_or_else(|| "Empty trace".into());
     html! {

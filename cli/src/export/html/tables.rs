@@ -51,11 +51,12 @@ pub fn devices(summary: &Report) -> Markup {
 
 pub fn idle_reasons(summary: &Report) -> Markup {
     let totals = &summary.totals;
-    let devices = totals.devices.entries().filter(|(_, own)| own.commands > 0 && !own.is_unknown());
+    let devices =
+        totals.devices.entries().filter(|(_, device)| device.commands > 0 && !device.is_unknown());
     let rows = devices.flat_map(|(index, device)| {
         let mut reasons = device.idle.parts();
-        reasons.sort_by_key(|own| std::cmp::Reverse(own.1));
-        reasons.into_iter().filter(|own| own.1 > 0).map(move |(reason, ns)| {
+        reasons.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        reasons.into_iter().filter(|&(_, ns)| ns > 0).map(move |(reason, ns)| {
             [format!("device {}: {reason}", index.0), share(Some(ns), device.estimated, totals)]
         })
     });
@@ -65,13 +66,13 @@ pub fn idle_reasons(summary: &Report) -> Markup {
 /// Those that move the most.
 pub fn buffers(statistics: &Statistics) -> Markup {
     let mut all = Vec::from_iter(&statistics.buffers);
-    all.sort_by_key(|own| std::cmp::Reverse((own.all_moved_bytes(), own.size_bytes)));
-    let row = |own: &&BufferRow| {
-        let [to_device, to_host, copied] = own.moved_bytes.map(units::bytes);
-        let [size, inferred] = [own.size_bytes, own.inferred_bytes].map(units::bytes);
-        let redundant = own.redundant_bytes.map_or("unknown".into(), units::bytes);
-        let name = statistics.catalog.memory_label(own.memory);
-        [name, size, units::count(own.launches), to_device, to_host, copied, inferred, redundant]
+    all.sort_by_key(|buffer| std::cmp::Reverse((buffer.all_moved_bytes(), buffer.size_bytes)));
+    let row = |buffer: &&BufferRow| {
+        let [to_device, to_host, copied] = buffer.moved_bytes.map(units::bytes);
+        let [size, inferred] = [buffer.size_bytes, buffer.inferred_bytes].map(units::bytes);
+        let redundant = buffer.redundant_bytes.map_or("unknown".into(), units::bytes);
+        let name = statistics.catalog.memory_label(buffer.memory);
+        [name, size, units::count(buffer.launches), to_device, to_host, copied, inferred, redundant]
     };
     let headings = [
         "Buffers",

@@ -7,19 +7,24 @@ use super::file::{TableFile, flag, integer, real, text};
 use super::partition::{IdKind, Partition};
 
 pub fn kernels(partition: &Partition, report: &Report) -> Result<TableFile> {
-    type Row<'a> = (&'a str, &'a KernelTotals, Option<[i64; 3]>);
+    struct Row<'a> {
+        name: &'a str,
+        totals: &'a KernelTotals,
+        spread_ns: Option<[i64; 3]>,
+    }
     let kernels = report.totals.kernels_by_time().into_iter();
-    let rows: Vec<Row> = kernels.map(|(name, own)| (name, own, own.spread_ns())).collect();
+    let rows = kernels.map(|(name, totals)| Row { name, totals, spread_ns: totals.spread_ns() });
+    let rows = Vec::from_iter(rows);
     let columns = [
-        text("name", |row: &Row| Some(row.0.into())),
-        integer("count", |row: &Row| Some(row.1.count)),
-        integer("estimated_count", |row: &Row| Some(row.1.estimated_count)),
-        integer("untimed_count", |row: &Row| Some(row.1.untimed_count)),
-        integer("total_ns", |row: &Row| row.1.total_ns()),
-        integer("margin_ns", |row: &Row| row.1.margin_ns()),
-        integer("min_ns", |row: &Row| Some(row.2?[0])),
-        integer("median_ns", |row: &Row| Some(row.2?[1])),
-        integer("max_ns", |row: &Row| Some(row.2?[2])),
+        text("name", |row: &Row| Some(row.name.into())),
+        integer("count", |row: &Row| Some(row.totals.count)),
+        integer("estimated_count", |row: &Row| Some(row.totals.estimated_count)),
+        integer("untimed_count", |row: &Row| Some(row.totals.untimed_count)),
+        integer("total_ns", |row: &Row| row.totals.total_ns()),
+        integer("margin_ns", |row: &Row| row.totals.margin_ns()),
+        integer("min_ns", |row: &Row| Some(row.spread_ns?[0])),
+        integer("median_ns", |row: &Row| Some(row.spread_ns?[1])),
+        integer("max_ns", |row: &Row| Some(row.spread_ns?[2])),
     ];
     TableFile::with_rows(partition.path("kernels"), &rows, &columns)
 }
