@@ -71,6 +71,8 @@ pub(crate) const MIN_TRANSFERS_IN_ROW: usize = 4;
 pub(crate) const MIN_PINNING_GAIN: f64 = 1.25;
 /// A pipeline is advised if it takes this share off the time in which the device works. A judgement.
 pub(crate) const MIN_OVERLAP_SHARE: f64 = 0.02;
+/// Steps depend on each other if this share of the uploads sends what was just read. A judgement.
+pub(crate) const MIN_CHAINED_SHARE: f64 = 1.0 / 3.0;
 /// A pipeline would cut a single large transfer into this many parts. A judgement.
 pub(crate) const PIPELINE_PARTS: u64 = 8;
 /// An upload is needless if the host changed at most this share of it, in at most so many places
@@ -85,11 +87,10 @@ pub(crate) const MIN_NEEDLESS_SHARE: f64 = 0.8;
 
 /// Beside a longer kernel, a wait costs little. Measured: a wait costs 10 to 25 µs on NVIDIA and PoCL.
 pub(crate) const SHORT_KERNEL_NS: i64 = 200_000;
-/// Waits are frequent where so many follow short kernels, where a loop has at most so many commands
-/// to a wait, and where latency and transfers are this share of a step. Fitted.
+/// Waits are frequent where so many follow short kernels, and a loop has at most so many commands to
+/// a wait. Fitted.
 pub(crate) const MIN_FREQUENT_WAITS: usize = 32;
 pub(crate) const MAX_COMMANDS_PER_WAIT: f64 = 8.0;
-pub(crate) const MIN_LATENCY_SHARE: f64 = 0.05;
 /// The replay keeps one wait in this many iterations. A judgement: more gains under 2%.
 pub(crate) const WAIT_INTERVAL: u64 = 50;
 /// A solver that looks so many times in a solve of unknown length overshoots by about an eighth.
@@ -150,7 +151,8 @@ pub(crate) const CROWDED_KERNELS: f64 = 1.5;
 pub(crate) const IMBALANCE_FACTOR: f64 = 1.12;
 /// Fewer uneven steps may be chance. A judgement.
 pub(crate) const MIN_UNEVEN_STEPS: usize = 8;
-/// A device with less than this share of the busiest one's kernel time is idle. A judgement.
+/// A device with less than this share of the busiest one's kernel time, and of its work-items, is
+/// idle. A judgement.
 pub(crate) const IDLE_DEVICE_SHARE: f64 = 0.05;
 
 // Set-up.

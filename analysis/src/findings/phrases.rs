@@ -30,12 +30,6 @@ pub(crate) fn name_devices(catalog: &Catalog, devices: &[DeviceIndex]) -> String
     }
 }
 
-/// ` The first is at solver.c:41.`, where stacks were recorded.
-pub(crate) fn first_at(catalog: &Catalog, stack: Option<StackIndex>) -> String {
-    let line = stack.and_then(|stack| catalog.source_line(stack));
-    line.map(|line| format!(" The first is at {line}.")).unwrap_or_default()
-}
-
 /// ` The call is at solver.c:41.`, or the costliest of several; nothing without stacks.
 pub(crate) fn costliest_at(sites: &[CallSite]) -> String {
     let Some(place) = sites.first().and_then(|site| site.source.brief()) else {

@@ -81,7 +81,8 @@ pub(crate) fn loads(run: &Run, command: CommandIndex) -> impl Iterator<Item = Op
     accesses.zip(bindings(run, command)).map(|(access, binding)| {
         match (binding.and_then(|binding| binding.used), access.mode) {
             (Some(used), _) if used.loads || used.has_atomics => Some(true),
-            (Some(used), _) if !used.escapes => Some(false),
+            // Some recorders took the product `a * x[i]` for a declaration, and so saw no use at all.
+            (Some(used), _) if used.stores && !used.escapes => Some(false),
             (_, AccessMode::Write) => Some(false),
             (_, AccessMode::Read) => Some(true),
             (_, AccessMode::ReadWrite | AccessMode::Unknown) => None,

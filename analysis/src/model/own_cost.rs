@@ -85,8 +85,8 @@ impl OwnCost {
             self.measured_event_ns.unwrap_or(event_cost_ns(&run.catalog, operation.queue))
         });
         for command in run.commands.iter() {
-            let before_ns = cuts.of_call(command.call).before_ns + self.calls_per_command_ns;
-            let mut cut = Cut { before_ns, ..Cut::default() };
+            let cut = cuts.of_call_mut(command.call);
+            cut.before_ns += self.calls_per_command_ns;
             if let Some(ran) = command.measured_span() {
                 let (cost_ns, call) = (event_costs_ns[command.operation], &run.calls[command.call]);
                 // A call that lasted until its command had ended has only the time after that to give.
@@ -98,7 +98,6 @@ impl OwnCost {
                 let follows_call = ran.start_ns - call.end_ns < MAX_USUAL_LATENCY_NS;
                 cut.lag_ns = if follows_call { cost_ns - cut.call_ns } else { cost_ns };
             }
-            cuts.add(command.call, cut);
         }
         Some(cuts)
     }
@@ -119,8 +118,8 @@ fn add_own_work(run: &Run, cuts: &mut Cuts) {
             };
             while calls.next_if(|&call| !is_next_step(call)).is_some() {}
             let Some(&call) = calls.peek() else { break };
-            let before_ns = cuts.of_call(call).before_ns.saturating_add(work.duration_ns());
-            cuts.add(call, Cut { before_ns: before_ns.min(Cut::ALL_NS), ..Cut::default() });
+            let cut = cuts.of_call_mut(call);
+            cut.before_ns = cut.before_ns.saturating_add(work.duration_ns()).min(Cut::ALL_NS);
         }
     }
 }

@@ -64,17 +64,17 @@ impl Cuts {
         self.0[call]
     }
 
+    pub fn of_call_mut(&mut self, call: CallIndex) -> &mut Cut {
+        &mut self.0[call]
+    }
+
     /// Two changes that take the same time out take it out once.
     pub fn add(&mut self, call: CallIndex, other: Cut) {
         let cut = &mut self.0[call];
         cut.before_ns = cut.before_ns.max(other.before_ns);
         cut.call_ns = cut.call_ns.max(other.call_ns);
         cut.lag_ns = cut.lag_ns.max(other.lag_ns);
-        cut.run_ns = if cut.run_ns < 0 || other.run_ns < 0 {
-            cut.run_ns.saturating_add(other.run_ns).max(-Cut::ALL_NS)
-        } else {
-            cut.run_ns.max(other.run_ns)
-        };
+        cut.run_ns = cut.run_ns.max(other.run_ns);
         cut.defers_wait |= other.defers_wait;
         cut.unties |= other.unties;
     }

@@ -160,12 +160,7 @@ fn take_symptoms(
     finding.message += &format!(" That also makes them race. {}", gravest.message);
     if gravest.severity < Severity::Note {
         finding.severity = finding.severity.min(gravest.severity);
-        finding.headline = Some(format!(
-            "kernel {} runs its whole range {} times over, and so races with itself; give each launch \
-             its own part",
-            model.catalog.kernel_label(facts.kernel),
-            facts.groups[0].len(),
-        ));
+        finding.headline = Some(words::racing_duplicates(model, facts));
     }
     finding.symptoms = symptoms;
 }

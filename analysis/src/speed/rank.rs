@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::cause::Cause;
 use super::fix::{Condition, Fix, Standing};
 use super::model::Model;
 use super::worth::Worth;
@@ -14,6 +15,7 @@ use super::{cuts, detectors};
 use crate::findings::finding::Severity;
 use crate::findings::fix_kind::FixKind;
 use crate::model::replay::{Cuts, Saving, Schedule};
+use crate::thresholds::SAME_SAVING_SHARE;
 use crate::totals::overall::Overall;
 
 /// One fix, as each stretch proposed it.
@@ -142,8 +144,14 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
         let worthwhile = open.iter().enumerate().filter_map(|(position, open)| {
             let (fix, added) = (open.proposal.fix(), worth(open.together, so_far));
             let severity = added.severity(fix.standing, overall)?;
-            let is_doubtful = fix.standing == Standing::Doubtful;
-            let order = (is_doubtful, severity, Reverse(added.whole_ns), !open.proposal.is_safe());
+            let left_share = added.whole_ns as f64 / open.alone.whole_ns.max(1) as f64;
+            if severity == Severity::Note && left_share < 1.0 - SAME_SAVING_SHARE {
+                return None;
+            }
+            // A pipeline is the largest change to a program, and hides only what other fixes leave.
+            let is_pipeline = matches!(fix.cause, Cause::ExposedTransfers(_));
+            let tier = (fix.standing == Standing::Doubtful, severity, is_pipeline);
+            let order = (tier, Reverse(added.whole_ns), !open.proposal.is_safe());
             Some((order, position, severity, added))
         });
         let Some((_, position, severity, added)) = worthwhile.min_by_key(|&(order, ..)| order)

@@ -8,6 +8,7 @@ mod looping_programs;
 mod model;
 mod nonsense;
 mod random_programs;
+mod ranking;
 mod rules_of_devices;
 mod rules_of_order;
 mod rules_of_transfer;

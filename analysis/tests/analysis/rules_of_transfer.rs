@@ -1,7 +1,7 @@
 //! Each rule about moving data: where it fires, and where it must not.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Direction, Report, Severity};
+use clscope_analysis::{Certainty, Direction, FixKind, Report, Safety, Severity};
 use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory, ObjectId, Stamps};
 
 use crate::bench::*;
@@ -91,7 +91,7 @@ fn writes_are_not_to_be_dropped_where_some_carry_changes() {
     let summary = bench.summary();
     let finding = first_is(&summary, "round-trip", Severity::Warning);
     assert!(finding.message.contains("But 5 uploads like them carried changes"), "{finding:#?}");
-    assert!(finding.fix.contains("only when the host has changed"), "{finding:#?}");
+    assert_eq!((finding.certainty, finding.safety), (Certainty::Likely, Some(Safety::Conditional)));
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn an_upload_from_pinned_memory_is_suspect_only_if_the_host_had_no_time_to_refil
     };
     let findings = program(0).findings;
     let note = findings.iter().find(|finding| finding.rule == "round-trip").unwrap();
-    assert!(note.severity == Severity::Note && note.message.contains("19 repeats"), "{note:#?}");
+    assert!(note.severity == Severity::Note && note.command_count == 19, "{note:#?}");
     assert_absent(&program(MS), "round-trip");
 }
 
@@ -346,7 +346,7 @@ fn the_advice_on_overlap_fits_what_the_program_has() {
         let findings = uploading_in_turn(0, upload).findings;
         findings.into_iter().find(|own| own.rule == "exposed-transfer").unwrap().fix
     };
-    assert!(fix(|b, _| b.write(0, 0, MS)).starts_with("Where steps"));
+    assert!(fix(|b, _| b.write(0, 0, MS)).contains("one queue each"));
     let own_queue =
         fix(|b, queue| Step::transfer(queue, CommandKind::Write, b.buffers[0], 16 * MIB, MS));
     assert!(own_queue.contains("the event, barrier or wait"), "{own_queue}");
@@ -356,4 +356,46 @@ fn the_advice_on_overlap_fits_what_the_program_has() {
         map.touching(b.buffers[0], AccessMode::ReadWrite, 0..16 * MIB)
     });
     assert!(mapping.contains("CL_MAP_WRITE_INVALIDATE_REGION"), "{mapping}");
+}
+
+/// Reads a buffer and writes `target`, with fingerprints in the steps that `is_checked`.
+fn through_the_host(target: usize, is_checked: fn(u64) -> bool, content: fn(u64) -> u64) -> Report {
+    let mut bench = Bench::gpus(1);
+    for step in 0..50 {
+        bench.run(|b| b.launch(0, 0, MS));
+        let read = bench.run(|b| b.read(0, 0, MS).blocking());
+        let write = bench.run(|b| b.write(0, target, MS).blocking());
+        if is_checked(step) {
+            bench.fingerprint(Fingerprinted::Received(read.event), content(step));
+            bench.fingerprint(Fingerprinted::Sent(write.event), content(step));
+        }
+    }
+    bench.summary()
+}
+
+#[test]
+fn a_round_trip_is_proven_only_where_every_instance_was_seen_and_is_never_safe() {
+    for (report, certainty) in [
+        (through_the_host(0, |_| true, |step| step), Certainty::Proven),
+        (through_the_host(0, |step| step < 5, |step| step), Certainty::Likely),
+    ] {
+        let finding = first_is(&report, "round-trip", Severity::Warning);
+        assert_eq!((finding.fix_kind, finding.certainty), (Some(FixKind::SkipUploads), certainty));
+        assert_eq!((finding.safety, finding.command_count), (Some(Safety::Conditional), 100));
+    }
+}
+
+#[test]
+fn data_that_goes_to_another_buffer_is_to_be_copied_and_data_at_rest_shows_nothing() {
+    let moving = through_the_host(1, |_| true, |step| step);
+    let finding = first_is(&moving, "round-trip", Severity::Warning);
+    assert_eq!(finding.fix_kind, Some(FixKind::CopyOnDevice));
+    let at_rest = through_the_host(1, |_| true, |_| 7).findings;
+    let kinds = at_rest.iter().filter(|finding| finding.rule == "round-trip");
+    let mut kinds = kinds.map(|finding| (finding.fix_kind, finding.severity)).peekable();
+    assert!(kinds.peek().is_some());
+    assert!(
+        kinds.all(|kind| kind == (Some(FixKind::CopyOnDevice), Severity::Note)),
+        "{at_rest:#?}"
+    );
 }

@@ -210,6 +210,9 @@ mod tests {
     fn statements_load_store_or_escape() {
         for (body, expected) in [
             ("b[i] = a[i] * 2;", "l,s"),
+            ("b[i] = x * a[i] + f(y * a[0]);", "l,s"),
+            ("global int *in = a + 1; b[i] = x * in[i];", "l,s"),
+            ("for (global int *p = a; x; ) b[0] = p[0];", "l,s"),
             ("b[a[i]] += 1;", "l,ls"),
             ("if (a[i] == 1 && b) *b = x & a[0];", "l,s"),
             ("*(b + i) = *(a + 2 * i);", "l,s"),

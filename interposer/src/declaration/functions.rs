@@ -145,8 +145,21 @@ impl<'t> Function<'_, 't> {
     pub fn declares(&self, at: usize) -> bool {
         match (self.before(at.saturating_sub(1)), self.before(at)) {
             (",", "*") => self.after(at + 1) == "=" && self.starts_with_type(at),
-            (word, "*") | (_, word) => is_word(word) && is_operand(word),
+            (_, "*") => self.is_type_of_statement(at - 1),
+            (_, word) => is_word(word) && is_operand(word),
         }
+    }
+
+    /// Whether only words stand between the start of a statement and `end`. That tells the declaration
+    /// `float *x` from the product in `y = a * x[i]`.
+    fn is_type_of_statement(&self, end: usize) -> bool {
+        let is_type_word = |&at: &usize| is_word(self.before(at)) && is_operand(self.before(at));
+        let start = end - (1..=end).rev().take_while(is_type_word).count();
+        start < end
+            && match self.before(start) {
+                "(" => self.before(start - 1) == "for",
+                token => start == 0 || matches!(token, ";" | "{" | "}"),
+            }
     }
 
     fn starts_with_type(&self, at: usize) -> bool {

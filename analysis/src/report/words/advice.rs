@@ -7,6 +7,7 @@ use clscope_format::Memory;
 use itertools::Itertools;
 
 use super::amount::{Amount, said_if};
+use super::launches::part_noun;
 use crate::findings::fix_kind::FixKind;
 use crate::findings::phrases::{list, percent};
 use crate::model::library::Library;
@@ -76,7 +77,7 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
     let is_of_pointers = || Amount::of(model, fix.commands.iter()).is_of_pointers();
     let advice = match (fix.kind, &fix.cause) {
         (FixKind::PinMemory, _) if is_of_pointers() => {
-            "keep the host's data in memory that the driver allocated: clHostMemAllocINTEL, a host-owned \
+            "keep the host's data in memory that the driver allocated, from clHostMemAllocINTEL, a host-owned \
              SVM type, or a mapped CL_MEM_ALLOC_HOST_PTR buffer. Copy from and to that."
         }
         (FixKind::PinMemory, _) => {
@@ -217,7 +218,7 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "wait in clWaitForEvents, or set a callback with clSetEventCallback."
         }
         (FixKind::MergeLaunches, _) => {
-            "do the work of many launches in one: cover the whole range with one NDRange, or use your \
+            "do the work of many launches in one. Cover the whole range with one NDRange, or use your \
              library's batched call."
         }
         (FixKind::LoopInKernel, _) => {
@@ -225,14 +226,13 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
         }
         (FixKind::GroupSize | FixKind::MoreWorkItems, _) => return fill_device(fix),
         (FixKind::SplitRange, Cause::DuplicateWork(facts)) => {
-            let is_halved = facts.groups.iter().all(|group| group.len() == 2);
             let how = if facts.is_on_copies {
-                "launch only the range of the part that is read from it, with a global offset."
+                "Launch only the range of the part that is read from it, with a global offset."
             } else {
-                "pass it sub-buffers, whose origins are aligned to CL_DEVICE_MEM_BASE_ADDR_ALIGN bits, \
+                "Pass it sub-buffers, whose origins are aligned to CL_DEVICE_MEM_BASE_ADDR_ALIGN bits, \
                  and launch only that part's range."
             };
-            return format!("give each its {}: {how}", if is_halved { "half" } else { "own part" });
+            return format!("give each its {}. {how}", part_noun(facts));
         }
         (FixKind::SplitRange, _) => "give each device its own part of the range.",
         (FixKind::BalanceWork, Cause::Imbalance(facts)) => return balance(&facts.pattern),
@@ -319,7 +319,7 @@ fn fill_device(fix: &Fix) -> String {
 
 fn balance(pattern: &Unevenness) -> String {
     let Unevenness::Steady { shares, are_alike: false, .. } = pattern else {
-        return "even it out: interleave the parts, or hand out smaller ones as each device becomes free."
+        return "even it out. Interleave the parts, or hand out smaller ones as each device becomes free."
             .into();
     };
     let parts = shares

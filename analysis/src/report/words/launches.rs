@@ -74,15 +74,36 @@ pub(super) fn underfilled(
     )
 }
 
+/// `devices 1 and 2`, or `queues 0 and 1 on device 0 (H100)`.
+fn duplicating_workers(model: &Model, facts: &DuplicateWork) -> String {
+    let operations = || facts.groups[0].iter().map(|&launch| model.run.operation(launch));
+    let devices = Amount::of(model, facts.groups.iter().flatten().copied()).devices();
+    if !operations().map(|operation| operation.device).all_equal() {
+        return devices;
+    }
+    format!(
+        "queues {} on {devices}",
+        list(operations().map(|operation| operation.queue.0.to_string()))
+    )
+}
+
+pub(super) fn part_noun(facts: &DuplicateWork) -> &'static str {
+    if facts.groups.iter().all(|group| group.len() == 2) { "half" } else { "own part" }
+}
+
+/// Completes "Needs a fix first: ...".
+pub(in crate::report) fn racing_duplicates(model: &Model, facts: &DuplicateWork) -> String {
+    format!(
+        "{} each run the whole range of kernel {}, and so race; give each its {}",
+        duplicating_workers(model, facts),
+        model.catalog.kernel_label(facts.kernel),
+        part_noun(facts),
+    )
+}
+
 pub(super) fn duplicates(model: &Model, fix: &Fix, facts: &DuplicateWork) -> String {
     let (launches, first) = (Amount::of(model, fix.commands.iter()), &facts.groups[0]);
-    let operations = || first.iter().map(|&launch| model.run.operation(launch));
-    let workers = if operations().map(|operation| operation.device).all_equal() {
-        let queues = operations().map(|operation| operation.queue.0.to_string());
-        format!("queues {} on {}", list(queues), launches.devices())
-    } else {
-        launches.devices()
-    };
+    let workers = duplicating_workers(model, facts);
     let range = model.run.operation(first[0]).launch;
     let times = format!(", {} times", units::count(facts.groups.len() as u64));
     format!(

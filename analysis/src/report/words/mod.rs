@@ -9,6 +9,7 @@ mod transfers;
 mod waits;
 
 pub(super) use self::host_bound::{HOST_BOUND, host_bound};
+pub(super) use self::launches::racing_duplicates;
 pub(super) use self::transfers::proving_command;
 use crate::findings::phrases::capitalised;
 use crate::speed::cause::Cause;

@@ -2,35 +2,53 @@
 
 use std::ops::Range;
 
-use super::transfers::drop_moves;
+use rustc_hash::FxHashMap;
+
 use crate::base::hardware::{
     LOOP_AROUND_CALL_NS, MAX_PREPARATION_NS, SETTING_ARGUMENTS_NS, SHORTEST_WORKING_KERNEL_NS,
 };
 use crate::base::table::{CallIndex, CommandIndex, TableIndex};
 use crate::model::kernel::Occupancy;
 use crate::model::replay::{Cut, Cuts};
-use crate::speed::cause::CostlyLaunches;
+use crate::speed::cause::{Cause, CostlyLaunches};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
 use crate::thresholds::MAX_LAUNCH_COST_FACTOR;
 use crate::trace::run::{Role, Run};
 
-/// Makes a kernel run `factor` times as long.
-pub(super) fn scale(model: &Model, kernel: CommandIndex, factor: f64, cuts: &mut Cuts) {
-    let cut_ns = (model.duration_ns(kernel) as f64 * (1.0 - factor)) as i64;
-    cuts.add_to_command(model.run, kernel, Cut::run(cut_ns.max(-Cut::ALL_NS)));
+/// Scales what is left of each kernel by the share of its work that the fixes leave to its device.
+pub(super) fn share_out(model: &Model, fixes: &[&Fix], cuts: &mut Cuts) {
+    let mut factors = FxHashMap::<CommandIndex, f64>::default();
+    for fix in fixes {
+        for (kernel, factor) in share_factors(fix) {
+            let known = factors.entry(kernel).or_insert(1.0);
+            // Two fixes that take work off one kernel take the same work.
+            *known = if known.max(factor) > 1.0 { *known * factor } else { known.min(factor) };
+        }
+    }
+    for (kernel, factor) in factors {
+        let cut = cuts.of_call_mut(model.run.commands[kernel].call);
+        let left_ns = (model.duration_ns(kernel) - cut.run_ns).max(0) as f64;
+        cut.run_ns += ((left_ns * (1.0 - factor)) as i64).max(-Cut::ALL_NS);
+    }
 }
 
-/// Gives each launch of a group its share. Buffers then no longer move between their devices.
-pub(super) fn split(model: &Model, groups: &[Vec<CommandIndex>], cuts: &mut Cuts) {
-    for group in groups {
-        for &launch in group {
-            scale(model, launch, 1.0 / group.len() as f64, cuts);
-            let moves = model.analysis.residency.transfers_for(launch);
-            if !moves.iter().any(|moved| moved.first_upload) {
-                drop_moves(model, moves, cuts);
-            }
+/// Each kernel whose work a fix changes, and how many times as long it would then run.
+fn share_factors(fix: &Fix) -> Vec<(CommandIndex, f64)> {
+    let for_all = |factor| fix.commands.iter().map(|kernel| (kernel, factor)).collect();
+    match &fix.cause {
+        Cause::Imbalance(imbalance) => imbalance.factors.clone(),
+        Cause::IdleDevices(idle) => for_all(idle.left_share),
+        Cause::Scheduler(facts) => {
+            for_all(facts.useful_devices / (facts.useful_devices + facts.lost_devices))
         }
+        Cause::DuplicateWork(duplicates) => {
+            let groups = duplicates.groups.iter();
+            groups
+                .flat_map(|group| group.iter().map(|&launch| (launch, 1.0 / group.len() as f64)))
+                .collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a set of fixes takes out of the replay.
 //!
-//! Where two fixes take time out of the same part of a command, the larger cut holds.
+//! Where two fixes take time out of the same part of a command, the larger cut holds. What is then left
+//! of kernels is shared out over devices, and what is left of transfers is overlapped.
 
 mod launches;
 mod set_up;
@@ -17,7 +18,7 @@ pub(super) fn of(model: &Model, fixes: &[&Fix]) -> Cuts {
     for fix in fixes {
         add(model, fix, &mut cuts);
     }
-    // A pipeline hides only what all the other fixes leave exposed.
+    launches::share_out(model, fixes, &mut cuts);
     for fix in fixes.iter().filter(|fix| matches!(fix.cause, Cause::ExposedTransfers(_))) {
         let is_pinned = fixes.iter().any(|fix| matches!(fix.cause, Cause::PageableMemory(_)));
         cuts = transfers::overlap(model, fix, is_pinned, cuts);
@@ -37,7 +38,6 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
             }
         }
         Cause::PageableMemory(_) => transfers::pin(model, fix, cuts),
-        Cause::ExposedTransfers(_) | Cause::Spinning { .. } => {}
         Cause::FrequentWaits(frequent) => waits::thin_out(model, fix.kind, frequent, cuts),
         Cause::BlockingCalls(blocking) => {
             waits::defer(blocking.waits.iter().map(|&(wait, _)| wait), cuts);
@@ -49,29 +49,26 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
             }
         }
         Cause::Oversleeps(oversleeps) => waits::wake_in_time(oversleeps, cuts),
-        Cause::Scheduler(scheduler) => {
-            let all_devices = scheduler.useful_devices + scheduler.lost_devices;
-            for kernel in fix.commands.iter() {
-                launches::scale(model, kernel, scheduler.useful_devices / all_devices, cuts);
-            }
-        }
         Cause::CostlyLaunches(kernels) => {
             for costly in kernels {
                 launches::merge(model, costly, cuts);
             }
         }
         Cause::Underfilled { .. } => launches::fill_device(model, fix, cuts),
-        Cause::DuplicateWork(duplicates) => launches::split(model, &duplicates.groups, cuts),
-        Cause::Imbalance(imbalance) => {
-            for &(launch, factor) in &imbalance.factors {
-                launches::scale(model, launch, factor, cuts);
-            }
-        }
-        Cause::IdleDevices(idle) => {
-            for kernel in fix.commands.iter() {
-                launches::scale(model, kernel, idle.left_share, cuts);
+        // Buffers no longer move between devices that each have their own part.
+        Cause::DuplicateWork(_) => {
+            for launch in fix.commands.iter() {
+                let moves = model.analysis.residency.transfers_for(launch);
+                if !moves.iter().any(|moved| moved.first_upload) {
+                    transfers::drop_moves(model, moves, cuts);
+                }
             }
         }
         Cause::RepeatedSetUp(repeated) => set_up::keep(model, fix, repeated, cuts),
+        Cause::ExposedTransfers(_)
+        | Cause::IdleDevices(_)
+        | Cause::Imbalance(_)
+        | Cause::Scheduler(_)
+        | Cause::Spinning { .. } => {}
     }
 }

@@ -153,12 +153,11 @@ pub(super) fn overlap(model: &Model, fix: &Fix, is_pinned: bool, cuts: Cuts) -> 
     for pipeline in pipelines.values() {
         let share = pipeline.hidden_share();
         for &transfer in &pipeline.transfers {
-            let mut cut = cuts.of_call(model.run.commands[transfer].call);
+            let cut = cuts.of_call_mut(model.run.commands[transfer].call);
             let hidden_ns = |ns: i64, cut_ns: i64| ((ns - cut_ns).max(0) as f64 * share) as i64;
             let handover_ns = model.graph.lag_ns(transfer).min(cut.lag_ns + MAX_HANDOVER_NS);
             cut.run_ns += hidden_ns(model.duration_ns(transfer), cut.run_ns);
             cut.lag_ns += hidden_ns(handover_ns, cut.lag_ns);
-            cuts.add_to_command(model.run, transfer, cut);
         }
     }
     cuts

@@ -17,7 +17,7 @@ use crate::model::host_memory::HostBytes;
 use crate::speed::cause::{Cause, ExposedTransfers};
 use crate::speed::fix::{Condition, Fix, Standing};
 use crate::speed::model::{Model, Transfer};
-use crate::thresholds::{MIN_OVERLAP_SHARE, TINY_BYTES};
+use crate::thresholds::{MIN_CHAINED_SHARE, MIN_OVERLAP_SHARE, TINY_BYTES};
 use crate::trace::run::Direction;
 
 /// An upload is compared with so many of the latest reads.
@@ -37,8 +37,8 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let only_queue = operations().map(|operation| operation.queue).all_equal_value().ok();
     let facts = ExposedTransfers {
         device,
-        // One such upload in most steps is enough to chain them.
-        are_chained: replies(model, device) * 2 > uploads.min(downloads).max(1),
+        are_chained: replies(model, device) as f64
+            > uploads.min(downloads).max(1) as f64 * MIN_CHAINED_SHARE,
         share_a_queue: only_queue.is_some_and(|queue| !model.catalog.queues[queue].out_of_order),
         maps_to_write: operations().any(|operation| {
             operation.kind == CommandKind::Map

@@ -23,8 +23,18 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         return Vec::new();
     };
     let least_ns = totals[busiest].kernel_ns as f64 * IDLE_DEVICE_SHARE;
+    // A fast device can do a fair share of the work-items in little time.
+    let mut work_items = totals.map(|_| 0.0);
+    for &kernel in &model.kernels {
+        let operation = model.run.operation(kernel);
+        if let (Some(device), Some(launch)) = (operation.device, operation.launch) {
+            work_items[device] += launch.work_items() as f64;
+        }
+    }
     let works = |&device: &DeviceIndex| {
-        totals[device].kernel_ns as f64 > least_ns || totals[device].is_unknown()
+        totals[device].kernel_ns as f64 > least_ns
+            || totals[device].is_unknown()
+            || work_items[device] > work_items[busiest] * IDLE_DEVICE_SHARE
     };
     let process = catalog.devices[busiest].process;
     let (working, elsewhere): (Vec<_>, Vec<_>) = (totals.indexes().filter(works))

@@ -11,7 +11,7 @@ use clscope_format::DeviceKind;
 use itertools::Itertools;
 
 use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
-use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::base::table::{CommandIndex, MemoryIndex, TableIndex};
 use crate::findings::fix_kind::FixKind;
 use crate::model::effect::{Effect, loads};
 use crate::model::hardware::event_cost_ns;
@@ -28,9 +28,9 @@ use crate::thresholds::{
 use crate::trace::run::Access;
 
 /// So many launches of a kernel, spread over all, are looked at.
-const SAMPLED_LAUNCHES: usize = 501;
-/// Data is followed through so many commands between two launches.
-const MAX_COMMANDS_BETWEEN: u32 = 16;
+const SAMPLED_LAUNCHES: usize = 101;
+/// The result of a launch is followed through so many commands.
+const MAX_FOLLOWED_COMMANDS: usize = 32;
 
 /// How one launch stands to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -99,7 +99,7 @@ fn relation(model: &Model, one: CommandIndex, next: CommandIndex) -> Relation {
     else {
         return Relation::Chained;
     };
-    if is_passed_on(model, one, next) {
+    if is_passed_on(model, one) {
         return Relation::Chained;
     }
     if range.offset != next_range.offset {
@@ -133,33 +133,49 @@ fn changed_in_place(model: &Model, launch: CommandIndex) -> Option<MemoryIndex> 
     found.map(|((access, _), _)| access.memory)
 }
 
-/// Whether the next launch reads what the one before wrote, as another argument, as when two buffers
-/// swap roles; or reads what other commands have made of that.
-fn is_passed_on(model: &Model, one: CommandIndex, next: CommandIndex) -> bool {
+/// Bytes that hold a launch's result, or something that was made from it.
+struct Output<'a> {
+    access: &'a Access,
+    /// The position of the argument through which the launch itself wrote them.
+    argument: Option<usize>,
+}
+
+/// Whether a later launch of the kernel reads what this one wrote, as another argument, as when two
+/// buffers swap roles; or reads what other commands, or the host, have made of that.
+fn is_passed_on(model: &Model, launch: CommandIndex) -> bool {
+    let run = model.run;
     let meets = |a: &Access, b: &Access| a.root == b.root && overlap(&a.extent(), &b.extent());
     let written = |command| {
         let uses = model.uses(command).enumerate().filter(|(_, (_, effect))| effect.may_write());
-        uses.map(|(position, (access, _))| (position, access))
+        uses.map(|(position, (access, _))| Output { access, argument: Some(position) })
     };
-    let loaded = |command| {
-        let uses = model.uses(command).zip(may_load(model, command)).enumerate();
-        uses.filter(|&(_, (_, loads))| loads).map(|(position, ((access, _), _))| (position, access))
-    };
-    // Each result, with the argument through which the launch itself wrote it.
-    let mut results = written(one).map(|(position, access)| (Some(position), access)).collect_vec();
-    for between in (one.0 + 1..next.0).take(MAX_COMMANDS_BETWEEN as usize).map(CommandIndex) {
-        let mut inputs = loaded(between);
-        let is_another_share = model.launch_group(between).map(|group| group.kernel)
-            == model.launch_group(one).map(|group| group.kernel);
-        if !is_another_share
-            && inputs.any(|(_, input)| results.iter().any(|(_, made)| meets(made, input)))
+    let kernel_of = |command| model.launch_group(command).map(|group| group.kernel);
+    let mut results = written(launch).collect_vec();
+    let mut reads = Vec::new();
+    let later = run.commands.indexes().skip(launch.position() + 1).take(MAX_FOLLOWED_COMMANDS);
+    for command in later {
+        let is_same_kernel = kernel_of(command) == kernel_of(launch);
+        let inputs = run.operation(command).accesses.iter().zip(may_load(model, command));
+        let takes_result = inputs.enumerate().any(|(position, (input, loads))| {
+            let is_new_input =
+                |result: &Output| !is_same_kernel || result.argument != Some(position);
+            loads
+                && results.iter().any(|result| is_new_input(result) && meets(result.access, input))
+        });
+        if is_same_kernel {
+            if takes_result {
+                return true;
+            }
+        } else if takes_result
+            || model.host_history.filled_by(command).iter().any(|read| reads.contains(read))
         {
-            results.extend(written(between).map(|(_, access)| (None, access)));
+            reads.push(command);
+            results.extend(written(command).map(|result| Output { argument: None, ..result }));
+        } else {
+            results.retain(|result| !written(command).any(|new| new.access == result.access));
         }
     }
-    loaded(next).any(|(position, input)| {
-        results.iter().any(|&(through, made)| through != Some(position) && meets(made, input))
-    })
+    false
 }
 
 fn median(values: impl Iterator<Item = i64>) -> i64 {

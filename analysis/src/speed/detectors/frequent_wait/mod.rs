@@ -12,24 +12,21 @@ use self::protection::Protection;
 use crate::base::marks::Marks;
 use crate::base::table::TableIndex;
 use crate::findings::fix_kind::FixKind;
+use crate::model::kernel::Occupancy;
 use crate::model::waits::Wait;
 use crate::speed::cause::{Cause, FrequentWaits, WaitsAfterKernel};
 use crate::speed::fix::{Condition, Fix};
 use crate::speed::model::Model;
 use crate::thresholds::{
-    MAX_COMMANDS_PER_WAIT, MIN_FREQUENT_WAITS, MIN_LATENCY_SHARE, SHORT_KERNEL_NS, WAIT_INTERVAL,
+    MAX_COMMANDS_PER_WAIT, MIN_FREQUENT_WAITS, SHORT_KERNEL_NS, WAIT_INTERVAL,
 };
-use crate::totals::time_use::Part;
 use crate::trace::run::Role;
 
 /// A wait for an event empties the queue if it comes within so many calls of the enqueue.
 const MAX_CALLS_TO_WAIT: usize = 4;
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
-    let overall = model.overall;
-    if overall.time_use.main.share(&[Part::Latency, Part::Transfers]) < MIN_LATENCY_SHARE
-        || overall.structure.commands_per_wait.is_none_or(|count| count > MAX_COMMANDS_PER_WAIT)
-    {
+    if model.overall.structure.commands_per_wait.is_none_or(|count| count > MAX_COMMANDS_PER_WAIT) {
         return Vec::new();
     }
     let protection = Protection::of(model);
@@ -68,7 +65,10 @@ fn waits_after_short_kernels(model: &Model) -> Vec<WaitsAfterKernel> {
         let Some((kernel, transfer)) = model.awaited_kernel(wait).or_else(after_transfer) else {
             continue;
         };
-        if model.duration_ns(kernel) > SHORT_KERNEL_NS {
+        // A kernel that is long only because it leaves the device part empty counts as short.
+        let occupancy = Occupancy::of(model.catalog, model.run.operation(kernel));
+        let used_share = occupancy.map_or(1.0, |occupancy| occupancy.used_share());
+        if model.duration_ns(kernel) as f64 * used_share > SHORT_KERNEL_NS as f64 {
             continue;
         }
         match all.last_mut() {
