@@ -176,9 +176,9 @@ impl Finding {
         })
     }
 
-    /// It and its symptoms. A gate on a rule heeds each of them.
+    /// It, and those of its symptoms that are not set aside. A gate on a rule heeds each of them.
     pub fn with_symptoms(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.symptoms)
+        std::iter::once(self).chain(self.symptoms.iter().filter(|symptom| !symptom.ignored))
     }
 
     /// Whether it is or explains a fault that is sure enough to come ahead of any advice on speed.

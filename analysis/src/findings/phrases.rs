@@ -1,6 +1,6 @@
 //! Phrases that several rules use.
 
-use crate::base::table::*;
+use crate::base::table::DeviceIndex;
 use crate::base::units;
 use crate::trace::catalog::{CallSite, Catalog};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, KernelIndex, MemoryIndex, StackIndex};
 use crate::base::units;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::Run;
@@ -50,13 +50,13 @@ impl Subjects {
         };
         let paths = frames.filter_map(|frame| frame.file.as_deref()).unique().filter(is_named);
         let memories = || self.memories.iter().take(MAX_NAMES);
-        let parameters = memories().filter_map(|&own| catalog.memory_name(own));
+        let parameters = memories().filter_map(|&memory| catalog.memory_name(memory));
         let parameters = parameters.map(|name| units::printable(name).into_owned());
-        let numbered = memories().map(|own| format!("buffer {}", own.0));
+        let numbered = memories().map(|memory| format!("buffer {}", memory.0));
         let spelled = self
             .kernels
             .iter()
-            .map(|&own| units::printable(&catalog.kernels[own].name).into_owned());
+            .map(|&kernel| units::printable(&catalog.kernels[kernel].name).into_owned());
         (kernels.unique().take(MAX_NAMES).chain(self.functions.iter().cloned()))
             .chain(parameters.chain(files).chain(numbered).chain(lines.iter().cloned()))
             .chain(spelled.take(MAX_NAMES))
@@ -69,12 +69,12 @@ impl Subjects {
 impl<'a> FromIterator<&'a Subjects> for Subjects {
     fn from_iter<All: IntoIterator<Item = &'a Self>>(all: All) -> Self {
         let mut union = Self { is_race_of_parts: true, ..Self::default() };
-        for own in all {
-            union.is_race_of_parts &= own.is_race_of_parts;
-            union.kernels.extend(&own.kernels);
-            union.memories.extend(&own.memories);
-            union.stacks.extend(&own.stacks);
-            union.functions.extend(own.functions.iter().cloned());
+        for subjects in all {
+            union.is_race_of_parts &= subjects.is_race_of_parts;
+            union.kernels.extend(&subjects.kernels);
+            union.memories.extend(&subjects.memories);
+            union.stacks.extend(&subjects.stacks);
+            union.functions.extend(subjects.functions.iter().cloned());
         }
         union
     }

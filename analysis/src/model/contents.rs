@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::trace::catalog::{Blocks, Catalog, Likeness};
 use crate::trace::run::{Access, Class, Run};
 
@@ -65,9 +65,8 @@ impl Contents {
             CommandKind::Unmap => access.mode != AccessMode::Read,
             _ => false,
         };
-        let has_failed = run.commands[command].status != 0;
-        if let Some(access) =
-            operation.accesses.first().filter(moves_host_bytes).filter(|_| !has_failed)
+        if let Some(access) = operation.accesses.first().filter(moves_host_bytes)
+            && run.commands[command].status == 0
         {
             return self.add_transfer(run, command, access);
         }
@@ -95,7 +94,7 @@ impl Contents {
         let (catalog, id, extent) = (&run.catalog, run.id(command), access.extent());
         let (operation, at_ns) = (run.operation(command), run.call_of(command).begin_ns);
         let process = &catalog.processes[catalog.queues[operation.queue].process];
-        let blocks = catalog.fingerprint(id).filter(|own| Some(own.bytes) == operation.bytes);
+        let blocks = catalog.fingerprint(id).filter(|blocks| Some(blocks.bytes) == operation.bytes);
         let rows = access.rect.map(|rect| (access.length_bytes, rect));
         let new = Held {
             command_id: Some(id),
@@ -113,8 +112,9 @@ impl Contents {
             };
             let old = held.replace(new.clone()).filter(is_alike);
             let old = old.filter(|old| !process.has_hole_in(Span::new(old.at_ns, at_ns)));
-            if let (Some(own), Some(Held { blocks: Some(old), start_bytes, .. })) = (blocks, old) {
-                likeness += own.compare(&old, [extent.start, start_bytes], piece);
+            if let (Some(blocks), Some(Held { blocks: Some(old), start_bytes, .. })) = (blocks, old)
+            {
+                likeness += blocks.compare(&old, [extent.start, start_bytes], piece);
             }
         });
         Some(likeness)

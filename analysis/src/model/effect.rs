@@ -47,8 +47,8 @@ pub(crate) fn bindings(run: &Run, command: CommandIndex) -> impl Iterator<Item =
     let uses = operation.launch.and_then(|launch| process.parameter_uses(launch.kernel));
     let mut arguments = run.arguments(command).iter().enumerate();
     operation.accesses.iter().map(move |access| {
-        let names_it = |own| run.argument_memory(command, own) == Some(access.memory);
-        let (index, _) = arguments.find(|&(_, own)| names_it(own))?;
+        let (index, _) = arguments
+            .find(|(_, argument)| run.argument_memory(command, argument) == Some(access.memory))?;
         Some(Binding { index, used: uses.and_then(|uses| uses.get(index).copied()) })
     })
 }

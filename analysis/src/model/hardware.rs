@@ -91,15 +91,16 @@ impl Hardware {
             let operation = &run.operations[command.operation];
             let ran = command.measured_span().filter(|ran| run.owns(ran.start_ns));
             let (Some(ran), Some(device)) = (ran, operation.device) else { continue };
-            let (own, ns) = (&mut self.devices[device], ran.duration_ns());
+            let (measured, ns) = (&mut self.devices[device], ran.duration_ns());
             match run.class(index) {
                 Class::Kernel => {
-                    own.shortest_kernel_ns = Some(ns.min(own.shortest_kernel_ns.unwrap_or(ns)));
+                    measured.shortest_kernel_ns =
+                        Some(ns.min(measured.shortest_kernel_ns.unwrap_or(ns)));
                 }
                 Class::Transfer(direction) if !operation.forwarded => {
                     if let Some(pinned) = large_transfer_is_pinned(operation) {
                         let traffic = Traffic { bytes: operation.bytes.unwrap_or(0), ns };
-                        own.traffic[way(direction)][usize::from(pinned)].add(traffic);
+                        measured.traffic[way(direction)][usize::from(pinned)].add(traffic);
                     }
                 }
                 _ => {}
@@ -125,7 +126,7 @@ impl Hardware {
         self.devices[device].traffic[way(direction)][0].rate()
     }
 
-    /// What large transfers reach at best: from pinned memory, where the device has its own.
+    /// What large transfers reach at best: from pinned memory, where the device has its measured.
     pub fn link_rate(&self, device: DeviceIndex, direction: Direction) -> Rate {
         let Some(owner) = self.catalog.own_memory(device) else { return self.host_copy_rate() };
         let pinned = |way: usize| self.devices[device].traffic[way][1].rate();
@@ -145,9 +146,11 @@ impl Hardware {
     /// A copy within the host's memory, which is what a device that shares it does for a transfer.
     pub fn host_copy_rate(&self) -> Rate {
         let mut all = Traffic::default();
-        for (device, own) in self.devices.entries() {
+        for (device, measured) in self.devices.entries() {
             if self.catalog.own_memory(device).is_none() {
-                own.traffic.as_flattened().iter().for_each(|&traffic| all.add(traffic));
+                for &traffic in measured.traffic.as_flattened() {
+                    all.add(traffic);
+                }
             }
         }
         let bytes_per_second = HOST_COPY_BYTES_PER_NS * 1e9;

@@ -49,13 +49,15 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
     let Ranked { proposal, severity, worth, .. } = ranked;
     let (model, fix) = (&models[proposal.main_stretch], proposal.fix());
     let is_estimated = model.run.span != model.overall.range;
-    let mut condition = fix.condition.or(proposal.condition());
+    let mut conditions = proposal.conditions();
     let mut certainty = fix.certainty;
     if is_estimated {
-        condition = condition.or(Some(Condition::OtherStepsAlike));
+        if conditions.is_empty() {
+            conditions.insert(Condition::OtherStepsAlike);
+        }
         certainty = certainty.max(Certainty::Likely);
     }
-    let mut words = words::of(model, fix, condition);
+    let mut words = words::of(model, fix, &conditions);
     if is_estimated {
         let Span { start_ns, end_ns } = model.run.span;
         words.message += &format!(
@@ -79,7 +81,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         .flat_map(|(model, fix)| fix.commands.iter().map(|at| model.run.id(at)));
     Finding {
         fix_kind: Some(fix.kind),
-        safety: Some(if condition.is_some() { Safety::Conditional } else { Safety::Safe }),
+        safety: Some(if conditions.is_empty() { Safety::Safe } else { Safety::Conditional }),
         condition: words.condition,
         saving_ns: Some(worth.whole_ns),
         saving_low_ns: Some(times(low_factor)),

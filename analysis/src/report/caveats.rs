@@ -79,19 +79,23 @@ impl Report {
         caveats.extend(recorded_part(&self.catalog));
         if self.catalog.processes.iter().any(Process::has_budget) {
             let (estimated, all) = (totals.estimated_commands, totals.commands);
-            caveats.extend((estimated > 0).then(|| estimated_in_bursts(estimated, all)));
+            if estimated > 0 {
+                caveats.push(estimated_in_bursts(estimated, all));
+            }
         } else if totals.estimated_commands > 0 {
             let launches = units::counted(totals.estimated_commands, "launch");
             caveats.push(format!(
                 "The times of {launches} are estimated from sampled repeats; ~ marks such totals."
             ));
         } else if totals.is_distorted() {
-            let own_work = self.catalog.threads.indexes().map(|own| self.catalog.own_work(own));
+            let own_work =
+                self.catalog.threads.indexes().map(|thread| self.catalog.own_work(thread));
             let own_work_ns =
-                own_work.map(|own| own.overlap_ns(totals.span)).fold(0, i64::saturating_add);
-            let cause = match own_work_ns > totals.tracing_cost_ns / 2 {
-                true => "Taking stacks and fingerprints",
-                false => "Timing so many short commands",
+                own_work.map(|spans| spans.overlap_ns(totals.span)).fold(0, i64::saturating_add);
+            let cause = if own_work_ns > totals.tracing_cost_ns / 2 {
+                "Taking stacks and fingerprints"
+            } else {
+                "Timing so many short commands"
             };
             caveats.push(format!(
                 "{cause} probably added about {} to this run (estimated). \

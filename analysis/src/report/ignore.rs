@@ -4,7 +4,7 @@ use wildmatch::WildMatch;
 
 use super::{Report, rule_names};
 use crate::base::units;
-use crate::findings::finding::Finding;
+use crate::findings::finding::{Finding, Severity};
 use crate::trace::catalog::Catalog;
 
 /// A suggested pattern fits a line.
@@ -27,9 +27,9 @@ impl std::str::FromStr for Ignore {
         let text = unquoted(text);
         let (rule, pattern) = text.split_once(':').unwrap_or((text, ""));
         let spelled = rule.trim().to_lowercase().replace(['_', ' '], "-");
-        let Some(rule) = rule_names().find(|own| *own == spelled) else {
+        let Some(rule) = rule_names().find(|name| *name == spelled) else {
             let spelled = units::shortened(&spelled, 40);
-            let likeness = |own: &&str| strsim::jaro_winkler(own, &spelled);
+            let likeness = |name: &&str| strsim::jaro_winkler(name, &spelled);
             let nearest = rule_names().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             return Err(format!(
                 "there is no rule called \"{}\"; the nearest is \"{}\". Write RULE or RULE:PATTERN",
@@ -37,8 +37,8 @@ impl std::str::FromStr for Ignore {
                 nearest.unwrap_or_default(),
             ));
         };
-        let pattern = Some(unquoted(pattern)).filter(|own| !own.is_empty());
-        let pattern = pattern.map(|own| WildMatch::new(&own.to_lowercase()));
+        let pattern = Some(unquoted(pattern)).filter(|pattern| !pattern.is_empty());
+        let pattern = pattern.map(|pattern| WildMatch::new(&pattern.to_lowercase()));
         Ok(Self { rule, pattern, text: units::shortened(text, 200) })
     }
 }
@@ -64,26 +64,27 @@ impl Ignore {
                 line[..at].chars().next_back().is_none_or(char::is_whitespace)
             };
             let line = line
-                [..line.match_indices('#').find(opens_comment).map_or(line.len(), |own| own.0)]
+                [..line.match_indices('#').find(opens_comment).map_or(line.len(), |(at, _)| at)]
                 .trim();
             // People paste the flag that a finding prints.
             let line =
-                line.strip_prefix("--ignore").map_or(line, |own| own.trim_start_matches('='));
+                line.strip_prefix("--ignore").map_or(line, |rest| rest.trim_start_matches('='));
             (!line.is_empty())
-                .then(|| line.parse().map(|own| (number, own)).map_err(|why| (number, why)))
+                .then(|| line.parse().map(|entry| (number, entry)).map_err(|why| (number, why)))
         });
         entries.collect()
     }
 
-    fn matches(&self, finding: &Finding, catalog: &Catalog) -> bool {
-        self.rule == finding.rule
+    /// Sets aside the finding and its symptoms where they match. Returns how many do.
+    fn mark(&self, finding: &mut Finding, catalog: &Catalog) -> usize {
+        let matches = self.rule == finding.rule
             && self.pattern.as_ref().is_none_or(|pattern| {
-                finding
-                    .subjects
-                    .names(catalog)
-                    .iter()
-                    .any(|name| pattern.matches(&name.to_lowercase()))
-            })
+                let names = finding.subjects.names(catalog);
+                names.iter().any(|name| pattern.matches(&name.to_lowercase()))
+            });
+        finding.ignored |= matches;
+        let symptoms = finding.symptoms.iter_mut().map(|symptom| self.mark(symptom, catalog));
+        usize::from(matches) + symptoms.sum::<usize>()
     }
 }
 
@@ -92,10 +93,22 @@ impl Report {
     /// many each entry matched.
     pub fn set_aside<'a>(&mut self, entries: impl IntoIterator<Item = &'a Ignore>) -> Vec<usize> {
         let counts = Vec::from_iter(entries.into_iter().map(|entry| {
-            let findings = self.findings.iter_mut();
-            let matched = findings.filter(|finding| entry.matches(finding, &self.catalog));
-            matched.map(|finding| finding.ignored = true).count()
+            self.findings.iter_mut().map(|finding| entry.mark(finding, &self.catalog)).sum()
         }));
+        // A cause that is set aside no longer speaks for its symptoms, and is no graver than those that
+        // are left.
+        let mut freed = Vec::new();
+        for cause in self.findings.iter_mut().filter(|finding| !finding.symptoms.is_empty()) {
+            if cause.ignored {
+                freed.append(&mut cause.symptoms);
+            }
+            if !cause.is_firm_fault() {
+                cause.severity = cause.severity.max(Severity::Warning);
+                cause.headline = None;
+            }
+        }
+        self.findings.extend(freed);
+        self.findings.sort_by_key(Finding::place_in_list);
         self.update_verdict();
         counts
     }
@@ -104,16 +117,16 @@ impl Report {
     pub fn ignore_entry(&self, finding: &Finding) -> String {
         let catalog = &*self.catalog;
         // A name that was cut short, or holds what a shell or a file takes for its own, still matches so.
-        let tame = |own: char| match own {
+        let tame = |character: char| match character {
             '…' => '*',
             '#' | '\'' | '"' | '\\' => '?',
-            own => own,
+            other => other,
         };
         match finding.subjects.names(catalog).into_iter().find(|name| !name.trim().is_empty()) {
             Some(name) => {
                 let mut bytes = 0;
-                let fits = |own: &char| {
-                    bytes += own.len_utf8();
+                let fits = |character: &char| {
+                    bytes += character.len_utf8();
                     bytes <= MAX_PATTERN_BYTES
                 };
                 let start = String::from_iter(name.chars().take_while(fits).map(tame));
@@ -136,10 +149,9 @@ mod tests {
     fn a_file_is_read_as_people_save_it() {
         let text = "\u{feff}# accepted\r\n\r\n  RACE : near_* # atomics\r\nApi_Error\r--ignore 'leak:a#b'\n";
         let entries = Ignore::parse_lines(text).unwrap();
-        let read =
-            Vec::from_iter(entries.iter().map(|(line, own)| {
-                (*line, own.rule, own.pattern.as_ref().map(WildMatch::pattern))
-            }));
+        let read = Vec::from_iter(entries.iter().map(|(line, entry)| {
+            (*line, entry.rule, entry.pattern.as_ref().map(WildMatch::pattern))
+        }));
         assert_eq!(
             read,
             [

@@ -38,7 +38,7 @@ impl Report {
     /// How long the program stayed inside calls that never returned, past the end of the trace's time.
     pub fn standstill_ns(&self) -> Option<i64> {
         let stuck = self.catalog.stuck_calls.iter();
-        let seen_ns = stuck.filter_map(|own| self.catalog.process_of(own.thread).last_seen_ns());
+        let seen_ns = stuck.filter_map(|call| self.catalog.process_of(call.thread).last_seen_ns());
         Some(seen_ns.max()? - self.trace_duration_ns).filter(|&ns| ns >= LEAST_TOLD_NS)
     }
 

@@ -1,5 +1,6 @@
 //! A fix is a value. The replay ranks it, the report words it, and the viewer draws it.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
@@ -18,8 +19,8 @@ pub(crate) struct Fix {
     pub cause: Cause,
     /// The commands that it is about.
     pub commands: Marks,
-    /// The part of its precondition that the trace does not show. `None` where the fix is safe.
-    pub condition: Option<Condition>,
+    /// The parts of its precondition that the trace does not show. Empty where the fix is safe.
+    pub conditions: BTreeSet<Condition>,
     pub certainty: Certainty,
     pub standing: Standing,
 }
@@ -40,10 +41,11 @@ pub(crate) enum Standing {
 }
 
 /// What must hold for a fix to keep the program's result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Condition {
-    /// The steps of a long run that were not modelled are like those that were.
-    OtherStepsAlike,
+    ValueOnlyDecidesStop,
+    /// Events or one in-order queue take over the order that the waits make between commands.
+    OrderKeptByEvents,
     /// The host does not use the memory of transfers or kernels that the waits protect.
     HostMemoryLeftAlone,
     /// The program reads no event's times straight after these waits.
@@ -52,7 +54,6 @@ pub(crate) enum Condition {
     OtherThreadsDoNotRelyOnWaits,
     /// No command on the queue waits for a user event that is set after a later one has ended.
     UserEventsSetInOrder,
-    ValueOnlyDecidesStop,
     /// The host does not change the source of a non-blocking write until that has ended.
     SourceLeftAlone,
     /// No piece of the data depends on an earlier transfer or kernel.
@@ -85,6 +86,10 @@ pub(crate) enum Condition {
     /// The kernel does not count on a new buffer holding zeros.
     NewBuffersNeedNoZeros(KernelIndex),
     SourcesDifferInConstants,
+    /// Nothing in the calls that the trace lacks relies on these waits.
+    UnseenCallsDoNotRelyOnWaits,
+    /// The steps of a long run that were not modelled are like those that were.
+    OtherStepsAlike,
 }
 
 impl Fix {
@@ -94,14 +99,15 @@ impl Fix {
             kind,
             cause,
             commands,
-            condition: None,
+            conditions: BTreeSet::new(),
             certainty: Certainty::Likely,
             standing: Standing::BySaving,
         }
     }
 
-    pub fn only_if(self, condition: Condition) -> Self {
-        Self { condition: Some(condition), ..self }
+    pub fn only_if(mut self, condition: Condition) -> Self {
+        self.conditions.insert(condition);
+        self
     }
 
     pub fn id(&self) -> FixId {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{CommandKind, Memory};
+use clscope_format::CommandKind;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -235,6 +235,14 @@ impl<'a> Model<'a> {
         costs.collect()
     }
 
+    /// The buffers that a kernel, a copy or a fill may write.
+    pub fn written_on_devices(&self) -> Marks {
+        let commands =
+            self.commands.iter().filter(|&&command| self.run.operation(command).host.is_none());
+        let uses = commands.flat_map(|&command| self.uses(command));
+        uses.filter(|(_, effect)| effect.may_write()).map(|(access, _)| access.root).collect()
+    }
+
     pub fn is_in_loop(&self, command: CommandIndex) -> bool {
         self.shared.looping.touches(self.run.call_of(command).span())
     }
@@ -261,10 +269,7 @@ impl<'a> Model<'a> {
     /// Whether the host can see what a command does, or change what it uses, with no further command.
     pub fn reaches_host_memory(&self, command: CommandIndex) -> bool {
         let operation = self.run.operation(command);
-        let is_shared = |access: &Access| {
-            let memory = &self.catalog.memories[access.root];
-            memory.is_pointer() || memory.flags & Memory::USE_HOST_PTR != 0
-        };
+        let is_shared = |access: &Access| self.catalog.memories[access.root].is_shared_with_host();
         match operation.kind {
             CommandKind::Read | CommandKind::Write | CommandKind::Map => true,
             CommandKind::NativeKernel | CommandKind::Other => true,

@@ -3,7 +3,7 @@
 //! A second fix for the same cost adds nothing, and drops out. Two causes on one command both stay.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
@@ -38,13 +38,13 @@ impl Proposal {
         models.iter().zip(&self.by_stretch).filter_map(|(model, fix)| Some((model, fix.as_ref()?)))
     }
 
-    /// The first that any stretch found.
-    pub fn condition(&self) -> Option<Condition> {
-        self.by_stretch.iter().flatten().find_map(|fix| fix.condition)
+    /// Those that any stretch found.
+    pub fn conditions(&self) -> BTreeSet<Condition> {
+        self.by_stretch.iter().flatten().flat_map(|fix| &fix.conditions).copied().collect()
     }
 
     fn is_safe(&self) -> bool {
-        self.condition().is_none()
+        self.conditions().is_empty()
     }
 }
 

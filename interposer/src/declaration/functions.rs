@@ -140,8 +140,8 @@ impl<'t> Function<'_, 't> {
         self.before(at) == "." || self.pair_after(at.saturating_sub(2)) == ["-", ">"]
     }
 
-    /// Whether the name after `at` is being declared. A pointer is never a factor, so a word and a
-    /// star before one are a type. After a comma, a star goes on with a declaration if it assigns.
+    /// Whether the name after `at` is being declared. After a comma, a star goes on with a
+    /// declaration if it assigns.
     pub fn declares(&self, at: usize) -> bool {
         match (self.before(at.saturating_sub(1)), self.before(at)) {
             (",", "*") => self.after(at + 1) == "=" && self.starts_with_type(at),

@@ -116,26 +116,26 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "map with CL_MAP_READ alone, and for writing only the part that the host changes."
         }
         (FixKind::MergeTransfers, _) => {
-            "the pieces adjoin in the buffer, so gather each row of them in one host array, and move \
-             that with one clEnqueueWriteBuffer or clEnqueueReadBuffer."
+            "gather each row of pieces in one host array, and move that with one clEnqueueWriteBuffer or \
+             clEnqueueReadBuffer. The pieces adjoin in the buffer."
         }
         (FixKind::RectangularTransfer, _) => {
-            "the pieces are evenly spaced, so gather each row of them in one host array, and move that \
-             with one clEnqueueWriteBufferRect or clEnqueueReadBufferRect. One plain write would \
-             overwrite the gaps."
+            "gather each row of pieces in one host array, and move that with one clEnqueueWriteBufferRect \
+             or clEnqueueReadBufferRect. The pieces are evenly spaced, and one plain write would overwrite \
+             the gaps."
         }
         (FixKind::BatchTransfers, _) => {
             "gather the pieces in one array, move that at once, and let a kernel put each in its place or \
              collect them. One plain write over scattered pieces would overwrite what lies between them."
         }
         (FixKind::UploadEarly, _) => {
-            "upload it earlier, while other work runs: on a second queue, with \
+            "upload it earlier, while other work runs, on a second queue, with \
              clEnqueueMigrateMemObjects or a non-blocking clEnqueueWriteBuffer from pinned memory. Call \
              clFlush on that queue, and put the event in the kernel's wait list."
         }
         (FixKind::CopyPerDevice, _) => {
-            "kernels only read this data, so give each device its own copy of it, and write each copy \
-             when the host changes the data."
+            "give each device its own copy of this data, which kernels only read, and write each copy \
+             when the host changes it."
         }
         (FixKind::KeepOnOneDevice, _) if is_of_pointers() => {
             "give each device an allocation of its own. Otherwise keep these kernels on one device, or \
@@ -147,17 +147,18 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
         }
         (FixKind::OverlapTransfers, cause) => return overlap(cause),
         (FixKind::DropWaits, _) => {
-            "take these waits out. The commands are on one in-order queue, which keeps their order by \
-             itself, so wait only before the host reads a result."
+            "take these waits out, but for one at the end of the loop. Each buffer is used on one in-order \
+             queue, which keeps the order by itself."
         }
         (FixKind::InOrderQueue, _) => {
             "create the queue without CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, and only then take these \
-             waits out. On an out-of-order queue they are what orders the commands."
+             waits out, but for one at the end of the loop. On an out-of-order queue they are what orders \
+             the commands."
         }
         (FixKind::OrderByEvents, _) => {
-            "the waits order commands on different queues, so they cannot simply go. Use one in-order \
-             queue; or in place of each wait, call clFlush and put the last command's event in the \
-             wait list of each later command that uses its buffers."
+            "use one in-order queue; or, in place of each wait, call clFlush and put the last command's \
+             event in the wait list of each later command that uses its buffers. The waits order commands \
+             on different queues, so they cannot simply go."
         }
         (FixKind::ReadLessOften, Cause::FrequentWaits(facts)) => {
             let limit = facts.solve_length.map(|length| {
@@ -172,8 +173,7 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
         }
         (FixKind::ReadLessOften, _) => "fetch it, and wait, less often.",
         (FixKind::PassAsArgument, _) => {
-            "kernels only read this value, so pass it as a kernel argument, which needs no transfer and \
-             no wait."
+            "pass the value as a kernel argument, which needs no transfer and no wait. Kernels only read it."
         }
         (FixKind::FillBuffer, _) => {
             "set the value with clEnqueueFillBuffer, which copies it in the call, and so needs no wait."

@@ -37,6 +37,12 @@ pub(super) fn clause(catalog: &Catalog, condition: Condition) -> String {
         Condition::HostMemoryLeftAlone => {
             "the host neither reads nor changes the memory that these commands use until its next wait"
         }
+        Condition::OrderKeptByEvents => {
+            "events, or one in-order queue, take over the order that these waits make"
+        }
+        Condition::UnseenCallsDoNotRelyOnWaits => {
+            "no call that the trace lacks relies on these waits"
+        }
         Condition::TimesReadLater => {
             "the program asks for its events' times only after a later wait"
         }

@@ -8,6 +8,8 @@ mod launches;
 mod transfers;
 mod waits;
 
+use std::collections::BTreeSet;
+
 pub(super) use self::host_bound::{HOST_BOUND, host_bound};
 pub(super) use self::launches::racing_duplicates;
 pub(super) use self::transfers::proving_command;
@@ -24,8 +26,9 @@ pub(super) struct Words {
     pub condition: Option<String>,
 }
 
-pub(super) fn of(model: &Model, fix: &Fix, condition: Option<Condition>) -> Words {
-    let condition = condition.map(|condition| condition::clause(model.catalog, condition));
+pub(super) fn of(model: &Model, fix: &Fix, conditions: &BTreeSet<Condition>) -> Words {
+    let clauses = conditions.iter().map(|&condition| condition::clause(model.catalog, condition));
+    let condition = clauses.reduce(|earlier, clause| format!("{earlier}; and if {clause}"));
     let advice = advice::of(model, fix);
     let advice = match &condition {
         Some(condition) => format!("Only if {condition}: {advice}"),

@@ -7,11 +7,10 @@ use super::amount::{Amount, example, said_if, where_enqueued};
 use crate::base::span::Span;
 use crate::base::units;
 use crate::findings::finding::Certainty;
-use crate::findings::phrases::{list, percent};
+use crate::findings::phrases::list;
 use crate::speed::cause::{BlockingCalls, FrequentWaits, HostTurns, Oversleep, Scheduler, Tie};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
-use crate::totals::time_use::Part;
 
 pub(super) fn frequent(model: &Model, fix: &Fix, facts: &FrequentWaits) -> String {
     let run = model.run;
@@ -34,11 +33,10 @@ pub(super) fn frequent(model: &Model, fix: &Fix, facts: &FrequentWaits) -> Strin
         transfers(CommandKind::Read, "read").or_else(|| transfers(CommandKind::Write, "write"));
     format!(
         "The host waits after each of {}, which take {} on average, in {}. Each time the queue runs dry, \
-         and the device stands until the next launch reaches it. Latency is {} of a step.{}",
+         and the device stands until the next launch reaches it.{}",
         units::counted(launches.count, "launch"),
         units::duration(launches.total_ns / launches.count as i64),
         how.unwrap_or_else(functions),
-        percent(model.overall.time_use.main.share(&[Part::Latency])),
         where_enqueued(model, fix.commands.iter()),
     )
 }

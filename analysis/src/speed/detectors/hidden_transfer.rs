@@ -6,7 +6,6 @@
 use clscope_format::CommandKind;
 use itertools::Itertools;
 
-use crate::base::marks::Marks;
 use crate::findings::fix_kind::FixKind;
 use crate::model::residency::InferredTransfer;
 use crate::speed::cause::Cause;
@@ -24,14 +23,20 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         unasked.partition(|moved| moved.first_upload);
     let mut fixes = Vec::new();
     if !uploads.is_empty() {
-        fixes.push(Fix { standing: Standing::OneTime, ..fix(FixKind::UploadEarly, uploads) });
+        // The driver takes these from the program's own memory, as that is at the time of the move.
+        let is_hosts =
+            uploads.iter().any(|moved| model.catalog.memories[moved.memory].is_shared_with_host());
+        let early = Fix { standing: Standing::OneTime, ..fix(FixKind::UploadEarly, uploads) };
+        fixes.push(if is_hosts {
+            early.only_if(Condition::HostLeavesDataUnchanged)
+        } else {
+            early
+        });
     }
     if migrations.is_empty() {
         return fixes;
     }
-    let uses = model.kernels.iter().flat_map(|&kernel| model.uses(kernel));
-    let written: Marks =
-        uses.filter(|(_, effect)| effect.may_write()).map(|(access, _)| access.root).collect();
+    let written = model.written_on_devices();
     if migrations.iter().any(|moved| written.has(moved.memory)) {
         fixes
             .push(fix(FixKind::KeepOnOneDevice, migrations).only_if(Condition::DevicesKeepToParts));

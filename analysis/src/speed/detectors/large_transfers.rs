@@ -22,7 +22,7 @@ pub(super) fn propose_pinning(model: &Model) -> Vec<Fix> {
     let is_refilled_early = model.catalog.changed_sources().next().is_some()
         || slow.iter().any(|write| model.catalog.changed_in_flight(model.run.id(write)) > Some(0));
     vec![Fix {
-        condition: is_refilled_early.then_some(Condition::SourceLeftAlone),
+        conditions: is_refilled_early.then_some(Condition::SourceLeftAlone).into_iter().collect(),
         standing: standing_of_transfers(model, &slow),
         ..Fix::new(FixKind::PinMemory, Cause::PageableMemory(least_sure), slow)
     }]

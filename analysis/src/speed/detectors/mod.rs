@@ -54,7 +54,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     if model.shared.library == Some(Library::StarPu) {
         for fix in fixes.iter_mut().filter(|fix| is_left_to_scheduler(fix.kind)) {
             fix.kind = FixKind::ChangeScheduler;
-            fix.condition = None;
+            fix.conditions.clear();
         }
     }
     fixes

@@ -2,7 +2,7 @@
 //!
 //! This is wrong where the builds are the point, as in a tuner.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_format::Memory;
 use itertools::Itertools;
@@ -97,13 +97,13 @@ fn fix(model: &Model, kind: FixKind, Group { mut facts, first_uses }: Group) -> 
         _ => None,
     });
     let buffers = buffers.collect_vec();
-    let condition = match kind {
-        FixKind::PassConstants => Some(Condition::SourcesDifferInConstants),
-        _ => condition_for_reuse(model, &buffers),
+    let conditions = match kind {
+        FixKind::PassConstants => BTreeSet::from([Condition::SourcesDifferInConstants]),
+        _ => conditions_for_reuse(model, &buffers),
     };
     facts.buffers_grow = keep_growing(model, &buffers);
     Some(Fix {
-        condition,
+        conditions,
         certainty: if kind == FixKind::PassConstants {
             Certainty::Likely
         } else {
@@ -127,8 +127,10 @@ fn keep_growing(model: &Model, buffers: &[MemoryIndex]) -> bool {
 
 /// A buffer can be handed out again at once only if all its commands are on one in-order queue. And it
 /// then holds old data, where a new one often happens to hold zeros.
-fn condition_for_reuse(model: &Model, buffers: &[MemoryIndex]) -> Option<Condition> {
+fn conditions_for_reuse(model: &Model, buffers: &[MemoryIndex]) -> BTreeSet<Condition> {
     let run = model.run;
+    let mut conditions = BTreeSet::new();
+    let mut loading_kernel = None;
     let is_reused: Marks = buffers.iter().copied().collect();
     let mut first_queues = FxHashMap::default();
     for &command in &model.commands {
@@ -139,16 +141,17 @@ fn condition_for_reuse(model: &Model, buffers: &[MemoryIndex]) -> Option<Conditi
             if first_queue.is_some_and(|queue| queue != operation.queue)
                 || model.catalog.queues[operation.queue].out_of_order
             {
-                return Some(Condition::BuffersReusedInOrder);
+                conditions.insert(Condition::BuffersReusedInOrder);
             }
             if let Some(launch) = operation.launch
                 && first_queue.is_none()
                 && model.catalog.memories[access.root].flags & Memory::COPY_HOST_PTR == 0
                 && loads(run, command).nth(position) == Some(Some(true))
             {
-                return Some(Condition::NewBuffersNeedNoZeros(launch.kernel));
+                loading_kernel.get_or_insert(launch.kernel);
             }
         }
     }
-    None
+    conditions.extend(loading_kernel.map(Condition::NewBuffersNeedNoZeros));
+    conditions
 }

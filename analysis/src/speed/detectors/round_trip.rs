@@ -88,11 +88,7 @@ fn fix(model: &Model, waste: Waste, proof: Proof, uploads: &[(&Upload, f64)]) ->
     Fix { certainty, standing, ..fix.only_if(Condition::HostLeavesDataUnchanged) }
 }
 
-/// Whether some command on the device may write a buffer that these uploads go to.
 fn is_overwritten(model: &Model, uploads: &[(&Upload, f64)]) -> bool {
-    let targets = FxHashSet::from_iter(uploads.iter().map(|(upload, _)| upload.memory));
-    let on_device =
-        model.commands.iter().filter(|&&other| model.run.operation(other).host.is_none());
-    let mut uses = on_device.flat_map(|&command| model.uses(command));
-    uses.any(|(access, effect)| effect.may_write() && targets.contains(&access.root))
+    let written = model.written_on_devices();
+    uploads.iter().any(|(upload, _)| written.has(upload.memory))
 }

@@ -67,7 +67,10 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     }
     groups.retain(|_, group| group.transfers.len() >= MIN_SMALL_TRANSFERS);
     let fixes = groups.into_iter().map(|((kind, standing), Group { transfers, kept })| Fix {
-        condition: (kind == FixKind::BatchTransfers).then_some(Condition::PiecesIndependent),
+        conditions: (kind == FixKind::BatchTransfers)
+            .then_some(Condition::PiecesIndependent)
+            .into_iter()
+            .collect(),
         standing,
         ..Fix::new(kind, Cause::SmallTransfers { kept }, transfers.into_iter().collect())
     });

@@ -55,7 +55,7 @@ fn fix(model: &Model, kernel: KernelIndex, launches: Vec<CommandIndex>) -> Optio
         || (model.catalog.devices[device].shares_cores && model.overall.working_devices() > 1);
     let cause = Cause::Underfilled { kernel, device, occupancy };
     Some(Fix {
-        condition,
+        conditions: condition.into_iter().collect(),
         standing: if is_doubtful { Standing::Doubtful } else { Standing::BySaving },
         ..Fix::new(kind, cause, launches.into_iter().collect())
     })

@@ -196,6 +196,11 @@ impl Memory {
         use format::MemoryKind::{Buffer, Image, Pipe};
         !matches!(self.kind, Buffer | Image { .. } | Pipe)
     }
+
+    /// Whether the host may use its storage with no command.
+    pub(crate) fn is_shared_with_host(&self) -> bool {
+        self.is_pointer() || self.flags & clscope_format::Memory::USE_HOST_PTR != 0
+    }
 }
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@
 mod protection;
 mod solves;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::protection::Protection;
 use crate::base::marks::Marks;
@@ -30,15 +30,15 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         return Vec::new();
     }
     let protection = Protection::of(model);
-    let mut by_kind = BTreeMap::<FixKind, (Vec<WaitsAfterKernel>, Option<Condition>)>::new();
+    let mut by_kind = BTreeMap::<FixKind, (Vec<WaitsAfterKernel>, BTreeSet<Condition>)>::new();
     for waits in waits_after_short_kernels(model) {
-        let (kind, condition) = protection.fix_for(model, &waits);
-        let (all, first_condition) = by_kind.entry(kind).or_default();
-        all.push(waits);
-        *first_condition = first_condition.or(condition);
+        let (kind, conditions) = protection.fix_for(model, &waits);
+        let (all_waits, all_conditions) = by_kind.entry(kind).or_default();
+        all_waits.push(waits);
+        all_conditions.extend(conditions);
     }
     by_kind.retain(|_, (waits, _)| waits.len() >= MIN_FREQUENT_WAITS);
-    let fixes = by_kind.into_iter().map(|(kind, (waits, condition))| {
+    let fixes = by_kind.into_iter().map(|(kind, (waits, conditions))| {
         let transfers = waits.iter().flat_map(|waits| waits.transfers.iter().copied());
         let commands: Marks = waits.iter().map(|waits| waits.kernel).chain(transfers).collect();
         let mut facts = FrequentWaits { waits, interval: WAIT_INTERVAL, solve_length: None };
@@ -47,7 +47,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
             facts.interval = solves.longest_interval().clamp(2, WAIT_INTERVAL);
             facts.solve_length = (facts.interval < WAIT_INTERVAL).then_some(solves.iterations);
         }
-        Fix { condition, ..Fix::new(kind, Cause::FrequentWaits(facts), commands) }
+        Fix { conditions, ..Fix::new(kind, Cause::FrequentWaits(facts), commands) }
     });
     fixes.collect()
 }

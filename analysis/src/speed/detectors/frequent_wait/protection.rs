@@ -1,6 +1,6 @@
 //! What a frequent wait protects, and so which fix can take its place.
 
-use clscope_format::CommandKind;
+use clscope_format::{CommandKind, MemoryKind};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -11,6 +11,7 @@ use crate::speed::cause::WaitsAfterKernel;
 use crate::speed::fix::Condition;
 use crate::speed::model::Model;
 use crate::thresholds::{MAX_ARGUMENT_BYTES, MAX_PATTERN_BYTES};
+use crate::trace::catalog::{Memory, Process};
 
 const PROFILING_QUERY: &str = "clGetEventProfilingInfo";
 
@@ -28,6 +29,9 @@ pub(super) struct Protection {
     usages: FxHashMap<MemoryIndex, Usage>,
     /// A driver tells an event's times only once its command has ended.
     reads_event_times: bool,
+    /// A kernel can reach any SVM or USM block through a pointer in another.
+    has_pointers: bool,
+    lacks_calls: bool,
 }
 
 impl Protection {
@@ -55,54 +59,71 @@ impl Protection {
         }
         let folded = run.catalog.folded_calls(run.span).iter().map(|calls| &calls.function);
         let mut functions = run.sites.iter().map(|site| &site.function).chain(folded);
-        Self { usages, reads_event_times: functions.any(|name| &**name == PROFILING_QUERY) }
+        Self {
+            usages,
+            reads_event_times: functions.any(|name| &**name == PROFILING_QUERY),
+            has_pointers: run.catalog.memories.iter().any(Memory::is_pointer),
+            lacks_calls: !model.overall.losses.is_empty()
+                || run.catalog.processes.iter().any(Process::has_holes),
+        }
     }
 
-    pub fn fix_for(&self, model: &Model, waits: &WaitsAfterKernel) -> (FixKind, Option<Condition>) {
+    /// The fix for the waits after one kernel, and its conditions.
+    pub fn fix_for(&self, model: &Model, waits: &WaitsAfterKernel) -> (FixKind, Vec<Condition>) {
         let run = model.run;
-        if waits.transfers.iter().any(|&tiny| run.operation(tiny).kind == CommandKind::Read) {
-            return (FixKind::ReadLessOften, Some(Condition::ValueOnlyDecidesStop));
-        }
         let calls = waits.calls.iter().filter_map(|&call| model.waits.of_call(call));
-        let covered = calls.flat_map(|wait| model.waits.covered(wait)).copied().collect_vec();
-        let accesses = || covered.iter().flat_map(|&command| &run.operation(command).accesses);
+        let covered = || calls.clone().flat_map(|wait| model.waits.covered(wait)).copied();
         let written = || {
-            let usages = accesses().filter_map(|access| self.usages.get(&access.root));
+            let accesses = covered().flat_map(|command| &run.operation(command).accesses);
+            let usages = accesses.filter_map(|access| self.usages.get(&access.root));
             usages.filter(|usage| usage.is_written)
         };
-        let mut others = covered.iter().filter(|command| !waits.transfers.contains(command));
-        let mut queues = covered.iter().map(|&command| run.operation(command).queue);
-        let is_out_of_order = queues.any(|queue| model.catalog.queues[queue].out_of_order);
-        let condition = if others.any(|&command| model.reaches_host_memory(command)) {
-            Some(Condition::HostMemoryLeftAlone)
-        } else if written().any(|usage| usage.threads.count() > 1) {
-            Some(Condition::OtherThreadsDoNotRelyOnWaits)
-        } else if is_out_of_order && !model.catalog.user_events.is_empty() {
-            Some(Condition::UserEventsSetInOrder)
-        } else if self.reads_event_times {
-            Some(Condition::TimesReadLater)
+        let is_out_of_order = covered()
+            .any(|command| model.catalog.queues[run.operation(command).queue].out_of_order);
+        let joins_queues = written().any(|usage| usage.queues.count() > 1);
+        let reads =
+            waits.transfers.iter().any(|&tiny| run.operation(tiny).kind == CommandKind::Read);
+        let writes = waits.transfers.iter().map(|&write| self.fix_for_write(model, write));
+        // Where the waits order commands, no other fix is safe before that order is kept otherwise.
+        let kind = if reads {
+            FixKind::ReadLessOften
+        } else if joins_queues {
+            FixKind::OrderByEvents
+        } else if is_out_of_order {
+            FixKind::InOrderQueue
         } else {
-            None
-        };
-        // Where the waits order commands, that comes first: no other fix is safe without it.
-        let keeps_uploads = |kind| match waits.transfers[..] {
-            [] => (kind, condition),
-            _ => (kind, condition.or(Some(Condition::SourceLeftAlone))),
-        };
-        if written().any(|usage| usage.queues.count() > 1) {
-            return keeps_uploads(FixKind::OrderByEvents);
-        }
-        if is_out_of_order {
-            return keeps_uploads(FixKind::InOrderQueue);
-        }
-        let kinds = waits.transfers.iter().map(|&write| self.fix_for_write(model, write));
-        match kinds.dedup().at_most_one() {
-            Ok(None) => (FixKind::DropWaits, condition),
-            Ok(Some(FixKind::NonBlockingWrite)) | Err(_) => {
-                (FixKind::NonBlockingWrite, Some(Condition::SourceLeftAlone))
+            match writes.dedup().at_most_one() {
+                Ok(kind) => kind.unwrap_or(FixKind::DropWaits),
+                Err(_) => FixKind::NonBlockingWrite,
             }
-            Ok(Some(kind)) => (kind, condition),
-        }
+        };
+        let keeps_writes = !waits.transfers.is_empty()
+            && matches!(
+                kind,
+                FixKind::OrderByEvents | FixKind::InOrderQueue | FixKind::NonBlockingWrite
+            );
+        let makes_order = joins_queues || is_out_of_order;
+        let mut others = covered().filter(|command| !waits.transfers.contains(command));
+        let protects_host_memory =
+            self.has_pointers || others.any(|command| model.reaches_host_memory(command));
+        let checks = [
+            (Condition::ValueOnlyDecidesStop, reads),
+            (Condition::OrderKeptByEvents, reads && makes_order),
+            (Condition::SourceLeftAlone, keeps_writes),
+            (Condition::HostMemoryLeftAlone, protects_host_memory),
+            (
+                Condition::OtherThreadsDoNotRelyOnWaits,
+                written().any(|usage| usage.threads.count() > 1),
+            ),
+            (
+                Condition::UserEventsSetInOrder,
+                !reads && makes_order && !model.catalog.user_events.is_empty(),
+            ),
+            (Condition::TimesReadLater, self.reads_event_times),
+            (Condition::UnseenCallsDoNotRelyOnWaits, self.lacks_calls),
+        ];
+        let conditions = checks.into_iter().filter(|&(_, is_needed)| is_needed);
+        (kind, conditions.map(|(condition, _)| condition).collect())
     }
 
     /// An argument cannot stand for a counter that a kernel changes, or for a part of a buffer.
@@ -116,7 +137,8 @@ impl Protection {
         let is_pattern = bytes.is_power_of_two()
             && bytes <= MAX_PATTERN_BYTES
             && access.root_offset_bytes.is_multiple_of(bytes);
-        if access.rect.is_some() {
+        if access.rect.is_some() || model.catalog.memories[access.memory].kind != MemoryKind::Buffer
+        {
             FixKind::NonBlockingWrite
         } else if is_input && is_whole && bytes <= MAX_ARGUMENT_BYTES {
             FixKind::PassAsArgument
