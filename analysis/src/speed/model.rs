@@ -235,10 +235,10 @@ impl<'a> Model<'a> {
         costs.collect()
     }
 
-    /// The buffers that a kernel, a copy or a fill may write.
-    pub fn written_on_devices(&self) -> Marks {
+    /// The buffers that a kernel, a copy or a fill among these commands may write.
+    pub fn written_on_devices(&self, commands: &[CommandIndex]) -> Marks {
         let commands =
-            self.commands.iter().filter(|&&command| self.run.operation(command).host.is_none());
+            commands.iter().filter(|&&command| self.run.operation(command).host.is_none());
         let uses = commands.flat_map(|&command| self.uses(command));
         uses.filter(|(_, effect)| effect.may_write()).map(|(access, _)| access.root).collect()
     }

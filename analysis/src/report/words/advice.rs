@@ -105,12 +105,13 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
         (FixKind::CopyOnDevice, _) => {
             "copy it on the device, with clEnqueueCopyBuffer or clEnqueueCopyImage, in place of each read \
              and write; where both ends are overwritten meanwhile, as in a swap, copy through a spare \
-             buffer. Wait or pass events between queues as the transfers did, and still read what the \
-             host uses."
+             buffer. Wait or pass events between queues as the transfers did. Still read what the host \
+             uses, and write what it changes."
         }
         (FixKind::RestoreOnDevice, _) => {
             "upload it once, to a second buffer, and restore it from there with clEnqueueCopyBuffer in \
-             place of each upload. For a constant, use clEnqueueFillBuffer."
+             place of each upload. Upload it again when the host changes it. For a constant, use \
+             clEnqueueFillBuffer."
         }
         (FixKind::MapForReading, _) => {
             "map with CL_MAP_READ alone, and for writing only the part that the host changes."

@@ -36,7 +36,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     if migrations.is_empty() {
         return fixes;
     }
-    let written = model.written_on_devices();
+    let written = model.written_on_devices(&model.commands);
     if migrations.iter().any(|moved| written.has(moved.memory)) {
         fixes
             .push(fix(FixKind::KeepOnOneDevice, migrations).only_if(Condition::DevicesKeepToParts));

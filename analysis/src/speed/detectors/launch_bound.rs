@@ -113,10 +113,23 @@ fn relation(model: &Model, one: CommandIndex, next: CommandIndex) -> Relation {
     } else if run.arguments(one) == run.arguments(next)
         && run.operation(one).accesses == run.operation(next).accesses
     {
-        Relation::Repeats
+        if is_fed_between(model, one, next) { Relation::Chained } else { Relation::Repeats }
     } else {
         Relation::Parts
     }
+}
+
+/// Whether other work changes a launch's buffers before the next, which no loop in the kernel would see.
+fn is_fed_between(model: &Model, one: CommandIndex, next: CommandIndex) -> bool {
+    let accesses = &model.run.operation(next).accesses;
+    let between = (one.0 + 1..next.0).take(MAX_FOLLOWED_COMMANDS).map(CommandIndex);
+    between.flat_map(|command| model.uses(command)).any(|(other, effect)| {
+        effect.may_write() && accesses.iter().any(|access| meets(access, other))
+    })
+}
+
+fn meets(one: &Access, other: &Access) -> bool {
+    one.root == other.root && overlap(&one.extent(), &other.extent())
 }
 
 /// For each of a command's accesses.
@@ -144,7 +157,6 @@ struct Output<'a> {
 /// buffers swap roles; or reads what other commands, or the host, have made of that.
 fn is_passed_on(model: &Model, launch: CommandIndex) -> bool {
     let run = model.run;
-    let meets = |a: &Access, b: &Access| a.root == b.root && overlap(&a.extent(), &b.extent());
     let written = |command| {
         let uses = model.uses(command).enumerate().filter(|(_, (_, effect))| effect.may_write());
         uses.map(|(position, (access, _))| Output { access, argument: Some(position) })

@@ -88,7 +88,9 @@ fn fix(model: &Model, waste: Waste, proof: Proof, uploads: &[(&Upload, f64)]) ->
     Fix { certainty, standing, ..fix.only_if(Condition::HostLeavesDataUnchanged) }
 }
 
+/// What came before the first of these uploads, such as a fill with zeros, overwrites none of them.
 fn is_overwritten(model: &Model, uploads: &[(&Upload, f64)]) -> bool {
-    let written = model.written_on_devices();
+    let first = model.commands.iter().position(|&command| command == uploads[0].0.command);
+    let written = model.written_on_devices(&model.commands[first.unwrap_or(0)..]);
     uploads.iter().any(|(upload, _)| written.has(upload.memory))
 }
