@@ -1,11 +1,13 @@
 //! End-to-end tests of the `clscope` binary.
 
+mod cases;
 mod corpus;
 mod demo;
 mod diff;
 mod doctor;
 mod explain;
 mod exports;
+mod fixes;
 mod package;
 mod predictions;
 mod ranks;

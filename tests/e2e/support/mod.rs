@@ -1,6 +1,7 @@
 //! The folder that a test runs in, the programs that it records, and readers of what comes out.
 
 mod contents;
+pub mod findings;
 mod lab;
 mod process_group;
 pub mod programs;

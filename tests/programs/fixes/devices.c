@@ -27,19 +27,19 @@ static void upload_early(void) {
 static void copy_per_device(void) {
     start();
     kernel_ns = 1000000;
-    cl_mem data[] = {zeroed(CELLS), filled_buffer(queues[1], CELLS, 1)}, tables[2];
-    tables[0] = zeroed(LARGE);
-    tables[1] = fixed ? filled_buffer(queues[1], LARGE, 0) : tables[0];
+    cl_mem data[] = {filled_buffer(queues[0], CELLS, 1), filled_buffer(queues[1], CELLS, 2)}, tables[2];
+    tables[0] = new_buffer(&bench, 4 * LARGE);
+    tables[1] = fixed ? new_buffer(&bench, 4 * LARGE) : tables[0];
     cl_kernel absorb = kernel_named("absorb"), stir = kernel_named("stir");
     cl_uint *host = pinned(LARGE);
     for (cl_uint step = 0; step < STEPS; step++) {
         renew(host, LARGE, step);
         for (int at = 0; at <= fixed; at++) put(queues[at], tables[at], CL_TRUE, 0, LARGE, host);
-        // Trap: a kernel on the first device changes what the second reads.
-        if (is("changed_by_kernel")) {
-            run(queues[0], WITH(stir, tables[0], step), CELLS);
-            OK(clFinish(queues[0]));
-        }
+        // Traps: a command on the first device changes what the second reads.
+        if (is("changed_by_kernel")) run(queues[0], WITH(stir, tables[0], step), CELLS);
+        if (is("changed_by_copy"))
+            OK(clEnqueueCopyBuffer(queues[0], data[0], tables[0], 0, 0, 4 * CELLS, 0, NULL, NULL));
+        if (is("changed_by")) OK(clFinish(queues[0]));
         for (int at = 0; at < 2; at++) run(queues[at], WITH(absorb, tables[at], data[at]), CELLS);
         for (int at = 0; at < 2; at++) OK(clFlush(queues[at]));
         for (int at = 0; at < 2; at++) OK(clFinish(queues[at]));

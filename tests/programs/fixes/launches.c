@@ -38,19 +38,25 @@ static void loop_in_kernel(void) {
     start();
     kernel_ns = 1000;
     if (is("swapped_buffers")) return swap_buffers();
-    // Each round renews the red cells from the black ones, or the black from the red.
+    // Each item has a red cell, a black one and a count. A round renews one colour from the other.
     cl_kernel sweep = kernel_from(
-        "kernel void work(global uint *data, uint first, long sim_ns, uint rounds, uint reach) {"
-        "  size_t size = get_global_size(0);"
-        "  for (uint round = first; round < first + rounds; round++)"
-        "    data[2 * I + round % 2] += 3 * data[2 * ((I + reach) % size) + 1 - round % 2] + I; }");
-    cl_mem data = zeroed(2 * CELLS);
+        "kernel void work(global uint *data, uint rounds, long sim_ns, uint reach) {"
+        "  size_t other = (I + reach) % get_global_size(0);"
+        "  while (rounds--) {"
+        "    uint colour = data[3 * I + 2]++ % 2;"
+        "    data[3 * I + colour] += 3 * data[3 * other + 1 - colour] + I; } }");
+    cl_mem data = zeroed(3 * CELLS);
     // Trap: an item reads the cells of another work-group.
     cl_uint rounds = fixed ? LAUNCHES : 1, reach = is("neighbours") ? GROUP : 0;
-    OK(clSetKernelArg(sweep, 3, sizeof rounds, &rounds));
-    OK(clSetKernelArg(sweep, 4, sizeof reach, &reach));
-    for (cl_uint first = 0; first < LAUNCHES; first += rounds) run(queues[0], WITH(sweep, data, first), CELLS);
-    collect(queues[0], data, 2 * CELLS);
+    OK(clSetKernelArg(sweep, 3, sizeof reach, &reach));
+    static cl_uint inputs[LAUNCHES];
+    for (cl_uint done = 0; done < LAUNCHES; done += rounds) {
+        // Trap: the host sends new input between the launches.
+        inputs[done] = done;
+        if (is("new_input")) put(queues[0], data, CL_FALSE, 0, 1, &inputs[done]);
+        run(queues[0], WITH(sweep, data, rounds), CELLS);
+    }
+    collect(queues[0], data, 3 * CELLS);
 }
 
 static void group_size(void) {

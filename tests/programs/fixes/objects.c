@@ -4,25 +4,28 @@
 enum { CELLS = 2 * KIB };
 
 static void pool_buffers(void) {
-    // So large that the C library maps and unmaps each one.
-    enum { LARGE = 9 * MIB };
+    // The C library maps each buffer anew at this size, so each page that is used costs a fault.
+    enum { LARGE = 9 * MIB, USED = MIB / 2, STEPS = 24 };
     start();
-    cl_mem source = zeroed(CELLS), data = zeroed(CELLS), pooled = fixed ? new_buffer(&bench, 4 * LARGE) : NULL;
+    cl_mem source = zeroed(USED), data = zeroed(CELLS), temporary = NULL;
     cl_kernel stir = kernel_named("stir"), absorb = kernel_named("absorb");
     // Trap: the kernel counts on the zeros that new pages happen to hold.
     cl_kernel produce = kernel_named(is("needs_zeros") ? "absorb" : "derive");
     // Trap: another queue still has to read the buffer when it is released.
     cl_command_queue reader = queues[is("two_queues")];
     stall(reader);
-    for (cl_uint step = 0; step < 40; step++) {
-        cl_mem temporary = fixed ? pooled : new_buffer(&bench, 4 * LARGE);
+    for (cl_uint step = 0; step < STEPS; step++) {
+        // Trap: each buffer wraps another array of the host, which holds that step's input.
+        cl_uint *input = is("wraps_input") ? renew(pageable(LARGE), CELLS, step) : NULL;
+        if (!fixed || step == 0) temporary = buffer_with(input ? CL_MEM_USE_HOST_PTR : 0, LARGE, input);
         cl_event last = NULL;
         run(queues[0], WITH(stir, source, step), CELLS);
-        run_after(queues[0], WITH(produce, source, temporary), CELLS, &last);
+        if (input) put(queues[0], temporary, CL_FALSE, CELLS, USED, pageable(USED));
+        else run_after(queues[0], WITH(produce, source, temporary), USED, &last);
         run_after(reader, WITH(absorb, temporary, data), CELLS, &last);
         OK(clReleaseEvent(last));
-        if (!fixed) OK(clReleaseMemObject(temporary));
         if (!is("stalled")) OK(clFinish(reader));
+        if (!fixed) OK(clReleaseMemObject(temporary));
     }
     if (reader != queues[0]) OK(clFinish(queues[0]));
     collect(reader, data, CELLS);

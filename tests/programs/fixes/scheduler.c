@@ -7,7 +7,7 @@ static void two_tasks(void) {
     OK(clGetDeviceIDs(find_platform(), CL_DEVICE_TYPE_ALL, 2, bench.devices, &bench.device_count));
     bench.context = MADE(clCreateContext(NULL, bench.device_count, bench.devices, NULL, NULL, NULL));
     bench.program = build(bench.context, SOURCE);
-    cl_bitfield order = is("fixed") ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0;
+    cl_bitfield order = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
     cl_command_queue queue = MADE(clCreateCommandQueue(bench.context, NULL, order, NULL));
     cl_mem data[2];
     cl_kernel stir[2];

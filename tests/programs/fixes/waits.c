@@ -9,17 +9,22 @@ static void feed(cl_command_queue queue, cl_mem data, cl_uint step) {
     if (is("reused_source")) put(queue, data, CL_FALSE, 0, CELLS / 2, renew(host, CELLS, step));
 }
 
+static cl_uint result[CELLS];
+
+// Trap: the host uses what a read brings, once it has waited for something behind it.
+static void read_ahead(cl_mem data) {
+    if (is("pending_read")) get(queues[0], data, CL_FALSE, 0, CELLS, result);
+}
+
 static void drop_waits(void) {
     start();
     cl_mem data = zeroed(CELLS), input = zeroed(CELLS);
     cl_kernel absorb = kernel_named("absorb"), stir = kernel_named("stir");
-    static cl_uint result[CELLS];
     if (fixed) stall(queues[0]);
     for (cl_uint step = 0; step < STEPS; step++) {
         feed(queues[0], input, step);
+        read_ahead(data);
         run(queues[0], step % 2 ? WITH(absorb, input, data) : WITH(stir, data, step), CELLS);
-        // Trap: the host uses what a read brings, once it has waited.
-        if (is("pending_read")) get(queues[0], data, CL_FALSE, 0, CELLS, result);
         if (!fixed) OK(clFinish(queues[0]));
         add_to_checksum(result, 1);
     }
@@ -90,13 +95,6 @@ static cl_kernel counting_kernel(void) {
                        "  if (data[I] % 5 == 0) atomic_inc(counter); }");
 }
 
-// Trap: the blocking write is also all that the host waits in, before it uses a read's result.
-static const cl_uint *read_ahead(cl_mem data) {
-    static cl_uint result[CELLS];
-    if (is("pending_read")) get(queues[0], data, CL_FALSE, 0, CELLS, result);
-    return result;
-}
-
 static void pass_as_argument(void) {
     start();
     cl_mem data = zeroed(CELLS), value = zeroed(1);
@@ -104,9 +102,9 @@ static void pass_as_argument(void) {
     cl_kernel count = is("counter") ? counting_kernel() : NULL;
     if (fixed) stall(queues[0]);
     for (cl_uint step = 0; step < STEPS; step++) {
-        const cl_uint *result = read_ahead(data);
         if (!fixed) put(queues[0], value, CL_TRUE, 0, 1, &step);
         add_to_checksum(result, 1);
+        read_ahead(data);
         // Trap: a kernel changes the value before the next one reads it.
         if (count) run(queues[0], WITH(count, value, data), CELLS);
         run(queues[0], fixed ? WITH(stir, data, step) : WITH(spread, value, data), CELLS);
@@ -123,10 +121,10 @@ static void fill_buffer(void) {
     cl_kernel count = counting_kernel(), spread = kernel_named("spread");
     if (fixed) stall(queues[0]);
     for (int step = 0; step < STEPS; step++) {
-        const cl_uint *result = read_ahead(data);
         if (fixed) OK(clEnqueueFillBuffer(queues[0], counter, initial, 4, 0, 4 * cells, 0, NULL, NULL));
         else put(queues[0], counter, CL_TRUE, 0, cells, initial);
         add_to_checksum(result, 1);
+        read_ahead(data);
         run(queues[0], WITH(count, counter, data), CELLS);
         run(queues[0], WITH(spread, counter, data), CELLS);
     }
@@ -138,13 +136,13 @@ static void non_blocking_write(void) {
     start();
     cl_mem data = zeroed(CELLS), input = zeroed(CELLS);
     cl_kernel absorb = kernel_named("absorb");
-    static cl_uint values[STEPS];
+    static cl_uint values[STEPS][3];
     if (fixed) stall(queues[0]);
     for (cl_uint step = 0; step < STEPS; step++) {
-        // Trap: all values pass through one variable.
-        cl_uint *value = &values[is("reused_source") ? 0 : step];
+        // Trap: all values pass through one array.
+        cl_uint *value = values[is("reused_source") ? 0 : step];
         *value = step + 1;
-        put(queues[0], input, !fixed, step, 1, value);
+        put(queues[0], input, !fixed, 3 * step, 3, value);
         run(queues[0], WITH(absorb, input, data), CELLS);
     }
     collect(queues[0], data, CELLS);
