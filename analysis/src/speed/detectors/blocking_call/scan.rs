@@ -12,13 +12,22 @@ use crate::model::host_memory::HostBytes;
 use crate::speed::cause::BlockingCalls;
 use crate::speed::model::Model;
 use crate::thresholds::MAX_VISIT_COMMANDS;
-use crate::trace::run::{Class, Role};
+use crate::trace::run::{Class, Operation, Role};
 
 /// What a thread visits.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Lane {
     Queue(QueueIndex),
     Device(Option<DeviceIndex>),
+}
+
+impl Lane {
+    fn holds(self, operation: &Operation) -> bool {
+        match self {
+            Self::Queue(queue) => operation.queue == queue,
+            Self::Device(device) => operation.device == device,
+        }
+    }
 }
 
 struct Visit {
@@ -122,7 +131,11 @@ impl<'a> Scan<'a> {
             }
             self.close_visit(previous);
         }
-        let ends_round = self.round.lanes.contains(&lane);
+        // Waits for this lane's own work show that the thread had fed it first, as the fix would.
+        let waits = waits_before.iter().filter_map(|&call| self.model.waits.of_call(call));
+        let mut awaited = waits.flat_map(|wait| self.model.waits.covered(wait));
+        let ends_round = self.round.lanes.contains(&lane)
+            || awaited.any(|&command| lane.holds(run.operation(command)));
         Visit { lane, commands: command..command, waits_before, ends_round, has_work: false }
     }
 
