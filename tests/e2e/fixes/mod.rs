@@ -11,7 +11,7 @@ use clscope_analysis::FixKind;
 use self::program::Driver::{Pocl, Simulated};
 use self::program::Safety::{Conditional, Safe};
 use self::program::Trap::{Guarded, Withheld};
-use self::program::{Driver, Program, assert_offers};
+use self::program::{Driver, Program, assert_offers, assert_withholds};
 
 const GPU: Driver = Simulated("gpu");
 const TWO_GPUS: Driver = Simulated("gpu;gpu");
@@ -104,6 +104,12 @@ fn a_round_trip_is_proven_only_where_each_upload_was_compared() {
         assert_offers(&summary, "skip-uploads", Conditional)["certainty"].clone()
     };
     assert_eq!([certainty(CONTENTS), certainty(&[])], ["proven", "possible"]);
+}
+
+#[test]
+fn a_program_that_feeds_both_devices_before_it_waits_is_not_told_to() {
+    let summary = Program::in_c("turns", "drop_event", TWO_GPUS, &[]).summary("slow");
+    assert_withholds(&summary, "enqueue-before-waiting", "slow");
 }
 
 #[test]
