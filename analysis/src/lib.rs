@@ -42,7 +42,7 @@ pub use totals::{DeviceTotals, ErrorTotals, KernelTotals, STRIP_BINS, StripBin, 
 pub use totals::{LaunchSize, LaunchTotals, RangeTotals, Redundancy, WorkTotals};
 pub use trace::catalog::{Catalog, HostFunctions, Process, SourceSite, demangled};
 pub use trace::clock::NoTime;
-pub use trace::error_name::error_name;
+pub use trace::error_name::{error_code, error_name, result_label};
 pub use trace::run::{Class, Command, Direction, Event, Launch, Outcome, Role, Run, kind_key};
 pub use trace::{BudgetOutcome, Follower, OpenError, Trace};
 

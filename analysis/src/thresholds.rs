@@ -223,3 +223,61 @@ pub(crate) const RUN_TO_RUN_FACTOR: f64 = 1.05;
 pub(crate) const MARKED_EXPOSED_SHARE: f64 = 0.002;
 /// A finding about no command is shown in a step if its fix saves this share of the loop.
 pub(crate) const SHOWN_IN_STEP_SHARE: f64 = 0.01;
+
+// Faults. All are judgements, unless a source is given.
+
+/// The end of a process is known no better than this.
+pub(crate) const LEAST_TOLD_NS: i64 = 200_000_000;
+/// A failure among a thread's last so many calls may be what the program died of.
+pub(crate) const CALLS_BEFORE_CRASH: usize = 8;
+/// A shorter wait is one that a signal happened to interrupt.
+pub(crate) const HANG_NS: i64 = 1_000_000_000;
+/// A kernel hangs only once it has run for this many times its longest launch.
+pub(crate) const HANG_FACTOR: i64 = 10;
+/// A device is full where the program's memory objects take more than this share of it.
+pub(crate) const FULL_DEVICE_SHARE: f64 = 0.9;
+/// Fewer results that are replaced unseen are no pattern.
+pub(crate) const MIN_REPLACED_READS: u64 = 3;
+/// A pile of like objects grows between commands at least so often.
+pub(crate) const MIN_PILE_GROWTHS: u64 = 16;
+/// One of unlike objects must grow this often, since a program of many parts that each leave theirs
+/// behind would pass for a loop. The same holds for a pile that is released in the end.
+pub(crate) const MIN_DOUBTFUL_PILE_GROWTHS: u64 = 100;
+/// A pile grows during this share of the commands, and still does after the second share of them.
+pub(crate) const MIN_PILE_LENGTH_SHARE: f64 = 0.5;
+pub(crate) const PILE_END_SHARE: f64 = 0.75;
+/// An object is used briefly if its last use comes within this share of the commands.
+pub(crate) const MAX_BRIEF_USE_SHARE: f64 = 0.25;
+/// Objects are a sliding window, and no pile, where this share as many older ones go meanwhile.
+pub(crate) const SLIDING_WINDOW_SHARE: f64 = 0.8;
+/// An event takes a few hundred bytes, so only so many are worth a word.
+pub(crate) const MIN_LEAKED_EVENTS: i64 = 200;
+/// A pile of events is this many times the error of its count.
+pub(crate) const EVENT_COUNT_ERRORS: i64 = 4;
+/// This share of a pile of events comes during the second half of the commands.
+pub(crate) const MIN_LATE_EVENT_SHARE: f64 = 0.25;
+
+// Ranks. All are judgements.
+
+/// Without a launcher's numbers, it takes so many processes of one program to be a job, and this
+/// share of them must be alive at once.
+pub(crate) const MIN_UNNUMBERED_RANKS: usize = 4;
+pub(crate) const MIN_CONCURRENT_RANK_SHARE: f64 = 0.5;
+/// The times of like ranks differ by at most this share of a step.
+pub(crate) const LIKE_RANK_SHARE: f64 = 1.0 / 7.0;
+/// Two ranks ran the same loop if their counts of steps differ by at most so many and this share.
+/// Each leaves out its own slow first steps.
+pub(crate) const RANK_STEP_SLACK: u64 = 3;
+pub(crate) const RANK_STEP_SLACK_SHARE: f64 = 0.1;
+/// A straggler's excess is over this share of the median rank's step.
+pub(crate) const STRAGGLER_EXCESS_SHARE: f64 = 0.1;
+/// It is also this many times the median deviation among ranks, which chance does not reach.
+pub(crate) const STRAGGLER_DEVIATIONS: i64 = 6;
+/// A smaller excess over the whole run is no cause of anything.
+pub(crate) const MIN_STRAGGLER_EXCESS_NS: i64 = 1_000_000;
+/// An excess that rests on samples is this many of their standard errors.
+pub(crate) const STRAGGLER_SAMPLING_ERRORS: f64 = 3.0;
+/// A count or a size explains a straggler's time if it is larger by this factor too.
+pub(crate) const STRAGGLER_CAUSE_FACTOR: f64 = 1.1;
+/// The other ranks wait for a straggler if they are faster by less than this share of its excess.
+pub(crate) const WAITING_RANK_SHARE: f64 = 0.5;

@@ -27,6 +27,9 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The `result` of a failed `clSVMAlloc`, which has no error code. No OpenCL code is positive.
+    pub const RETURNED_NULL: i32 = 1;
+
     /// Whether this call takes its thread's next command ordinal.
     pub fn enqueues(&self) -> bool {
         Detail::is_enqueue(self.detail)

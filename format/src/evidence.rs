@@ -20,8 +20,8 @@ mod refusal;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
-    Awaiting, ChangedSource, EventBalance, GroupDependence, LastSeen, OverwrittenArgument,
-    ParameterUse, ParameterUses,
+    Awaiting, ChangedSource, Destroyed, EventBalance, GroupDependence, LastSeen,
+    OverwrittenArgument, ParameterUse, ParameterUses,
 };
 pub use contents::{Fingerprint, Fingerprinted};
 pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
@@ -79,6 +79,7 @@ kinds! {
     OverwrittenArgument = 36,
     ChangedSource = 37,
     EventBalance = 38,
+    Destroyed = 39,
 }
 
 /// A kind of evidence.

@@ -36,7 +36,8 @@ pub fn generate(
     work: impl Fn(u32) -> Work,
 ) -> Vec<String> {
     let names = numbers.map(|number| {
-        let (mut script, work) = (Script::default(), work(number));
+        let mut script = Script::default();
+        let work = work(number);
         script.fact(Fact::Process(Process {
             pid: 100 + number % 8,
             host: format!("node{}", number / 8),
@@ -146,6 +147,18 @@ fn a_real_job_names_the_rank_that_launches_more() {
     let found = lab.summary_of(&names)["ranks"]["straggler"].take();
     let message = found["message"].as_str().unwrap();
     assert!(found["rank"] == 2 && message.contains("launches add 3.0 times as often"), "{found}");
+}
+
+#[test]
+fn processes_that_run_one_after_another_are_no_job() {
+    for numbering in ["", "OMPI_COMM_WORLD_RANK=$number"] {
+        let lab = Lab::simulated();
+        let script = format!(r#"for number in 0 1 2 3 4; do {numbering} "$0" ordinary; done"#);
+        lab.recorder().args(["sh", "-c", &script]).arg(programs::linked("work")).assert().success();
+        let summary = lab.summary();
+        assert_eq!(summary["processes"].as_array().unwrap().len(), 5);
+        assert_eq!(summary["ranks"], Value::Null, "{numbering}");
+    }
 }
 
 #[test]

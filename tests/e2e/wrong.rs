@@ -25,7 +25,7 @@ fn recorded(lab: &Lab, command: &str, scenario: &str, is_fixed: bool) -> Value {
 
 fn faults(summary: &Value) -> Vec<&Value> {
     let findings = summary["findings"].as_array().unwrap().iter();
-    findings.filter(|own| FAULTS.iter().any(|rule| own["rule"] == *rule)).collect()
+    findings.filter(|finding| FAULTS.iter().any(|rule| finding["rule"] == *rule)).collect()
 }
 
 #[track_caller]
@@ -76,6 +76,13 @@ fn a_refused_call_gets_its_reason() {
 }
 
 #[test]
+fn a_group_that_is_too_large_for_its_kernel_is_no_fault_on_the_device() {
+    let words = ["512 work-items, and kernel heavy takes at most 256"];
+    let finding = explained(&Lab::simulated(), "record", "too_many_registers", "api-error", &words);
+    assert_eq!(finding["certainty"], "proven");
+}
+
+#[test]
 fn a_refused_launch_is_a_note_if_the_same_work_is_then_accepted() {
     for (is_same_work, severity) in [(true, "note"), (false, "error")] {
         let summary = recorded(&Lab::pocl(), "record", "probed_group", is_same_work);
@@ -95,7 +102,7 @@ fn times_that_were_refused_name_the_missing_flag() {
 #[test]
 fn a_read_that_a_pipeline_leaves_behind_is_no_misuse() {
     let summary = recorded(&Lab::pocl(), "record", "result_one_step_late", false);
-    assert!(faults(&summary).iter().all(|own| own["severity"] == "note"), "{summary}");
+    assert!(faults(&summary).iter().all(|fault| fault["severity"] == "note"), "{summary}");
 }
 
 #[test]
@@ -120,6 +127,17 @@ fn a_crash_names_all_that_may_have_been_running() {
         assert_holds(&abort["message"], &["the last was clFinish", "No command was running"]);
         lab.clscope(&["summary", "--fail-on", "any", Lab::TRACE]).assert().code(1);
     }
+}
+
+#[test]
+fn faults_are_listed_by_gravity_then_by_what_they_explain_then_by_time() {
+    let lab = Lab::pocl();
+    let listed = |is_reversed| {
+        let summary = recorded(&lab, "record", "several_faults", is_reversed);
+        Vec::from_iter(faults(&summary).iter().map(|fault| fault["rule"].clone()))
+    };
+    assert_eq!(listed(false), ["crash", "api-error", "misuse", "api-error"]);
+    assert_eq!(listed(true), ["crash", "misuse", "api-error", "api-error"]);
 }
 
 #[test]
@@ -155,7 +173,7 @@ fn a_hang_is_followed_down_to_a_kernel() {
 #[test]
 fn a_kernel_that_is_stopped_at_once_is_no_hang() {
     let summary = recorded(&Lab::pocl(), "record", "stopped_early", false);
-    let is_hang = |own: &&Value| own["rule"] == "never-finished" && own["severity"] != "note";
+    let is_hang = |fault: &&Value| fault["rule"] == "never-finished" && fault["severity"] != "note";
     assert!(!faults(&summary).iter().any(is_hang), "{summary}");
 }
 
@@ -184,7 +202,7 @@ fn record_tells_of_a_long_call_and_a_signal_then_gives_the_chain() {
     assert!(lines.any(|line| line.contains("user event 0, which was never set")));
     lines.for_each(drop);
     assert!(!record.wait().unwrap().success());
-    assert!(faults(&lab.summary()).iter().all(|own| own["rule"] == "never-finished"));
+    assert!(faults(&lab.summary()).iter().all(|fault| fault["rule"] == "never-finished"));
     assert!(lab.printed(&["summary", Lab::TRACE]).contains("\nIt then stood for "));
 }
 
@@ -237,6 +255,7 @@ fn a_shared_kernel_is_mended_by_one_for_each_thread() {
     let lab = Lab::pocl();
     let finding = explained(&lab, "record", "shared_kernel", "misuse", &["threads overwrite"]);
     assert_holds(&finding["fix"], &["a kernel of its own"]);
+    assert_eq!(finding["command_count"], 100);
     assert_eq!(faults(&lab.summary()).len(), 1);
 }
 
@@ -265,6 +284,7 @@ fn programs_that_only_look_wrong_have_no_fault() {
     let lab = Lab::pocl();
     for scenario in [
         "kernel_under_lock",
+        "kernel_handed_over",
         "large_set_up",
         "in_place",
         "bandwidth_test",

@@ -151,6 +151,25 @@ static void small_writes(long step) {
         OK(clEnqueueWriteBuffer(bench.queue, bench.in, CL_TRUE, at, 1, &step, 0, NULL, NULL));
 }
 
+// How often the simulated driver has been told to turn profiling on.
+static int times_switched_on(void) {
+    static FILE *log;
+    static int count;
+    if (!log) log = MADE(fopen(getenv("CLSCOPE_SIM_LOG"), "r"));
+    clearerr(log);
+    for (char line[256]; fgets(line, sizeof line, log);) count += strstr(line, "profiling_on") != NULL;
+    return count;
+}
+
+// Goes on until a second burst has begun, however long the budget takes to pay for one, and then for
+// so many steps.
+static void from_second_burst(long step) {
+    do {
+        launch(&bench, 20);
+        OK(clFinish(bench.queue));
+    } while (times_switched_on() == 0 && !usleep(1000));
+}
+
 static void new_arguments(long step) {
     cl_mem pair[] = {bench.in, bench.out};
     OK(clSetKernelArg(bench.add, 0, sizeof *pair, pair + step % 2));
@@ -168,7 +187,7 @@ int main(int argc, char **argv) {
                SCENARIO(spinning),   SCENARIO(napping),      SCENARIO(polls),
                SCENARIO(slow_steps), SCENARIO(new_buffers),  SCENARIO(new_kernels),
                SCENARIO(new_events), SCENARIO(new_arguments), SCENARIO(small_writes),
-               SCENARIO(like_stages), SCENARIO(rebuilt_stage)};
+               SCENARIO(like_stages), SCENARIO(rebuilt_stage), SCENARIO(from_second_burst)};
     REQUIRE(argc > 1);
     steps = argc > 2 ? atol(argv[2]) : 10;
     for (size_t at = 0; at < sizeof all / sizeof *all; at++) {

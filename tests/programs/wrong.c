@@ -21,6 +21,7 @@ enum { MIB = 1 << 20, STEPS = 300 };
     "__attribute__((reqd_work_group_size(16, 1, 1)))\n"                                  \
     "kernel void tiled(global int *data) { data[get_global_id(0)] = 1; }\n"              \
     "kernel void staged(global int *data, local int *tile) { *data = *tile = 1; }\n"     \
+    "kernel void heavy(global int *data, int sim_registers) { *data = sim_registers; }\n" \
     "#define ADD(to, value) atomic_add(to, value)\n"                                     \
     "void deposit(global int *cell, int value) { ADD(cell, value); }\n"                  \
     "kernel void near(global int *sums) { ADD(&sums[get_global_id(0) % 8], 1); }\n"      \
@@ -89,6 +90,15 @@ static void oversized_group(void) {
     start();
     size_t *local = fixed ? (size_t[]){16, 4} : (size_t[]){144, 56};
     launch_sized(kernel_on("bump", zeroed(MIB)), 2, (size_t[]){288, 112}, local);
+}
+
+// For the simulated driver. The device takes such groups, and this kernel does not.
+static void too_many_registers(void) {
+    start();
+    cl_kernel heavy = kernel_on("heavy", zeroed(MIB));
+    OK(clSetKernelArg(heavy, 1, sizeof fixed, &fixed));
+    launch(&bench, 1);
+    launch_sized(heavy, 1, (size_t[]){2048}, (size_t[]){fixed ? 256 : 512});
 }
 
 // GPUOpen-ProfessionalCompute-Libraries/amdovx-core#27.
@@ -449,26 +459,27 @@ static void freed_argument(void) {
 }
 
 typedef struct {
+    int number;
     cl_command_queue queue;
     cl_mem data;
     cl_kernel bump;
     pthread_mutex_t *lock;
 } Worker;
 
-// Held for one call at a time, which leaves the mistake and keeps the driver from crashing on it.
-static pthread_mutex_t one_call = PTHREAD_MUTEX_INITIALIZER;
+static pthread_barrier_t in_step;
 
-static void *work(void *own) {
-    Worker *worker = own;
+// Without a lock, the two take turns: both set the argument, and then both launch. One call at a
+// time leaves the mistake, and keeps the driver from crashing on it.
+static void *work(void *given) {
+    Worker *worker = given;
     for (int step = 0; step < 100; step++) {
         if (worker->lock) pthread_mutex_lock(worker->lock);
-        pthread_mutex_lock(&one_call);
-        OK(clSetKernelArg(worker->bump, 0, sizeof worker->data, &worker->data));
-        pthread_mutex_unlock(&one_call);
-        usleep(200);
-        pthread_mutex_lock(&one_call);
-        launch_after(worker->queue, worker->bump, NULL, NULL);
-        pthread_mutex_unlock(&one_call);
+        for (int turn = 0; turn < 4; turn++) {
+            if (turn == worker->number)
+                OK(clSetKernelArg(worker->bump, 0, sizeof worker->data, &worker->data));
+            if (turn == 2 + worker->number) launch_after(worker->queue, worker->bump, NULL, NULL);
+            if (!worker->lock) pthread_barrier_wait(&in_step);
+        }
         if (worker->lock) pthread_mutex_unlock(worker->lock);
         OK(clFinish(worker->queue));
     }
@@ -478,10 +489,11 @@ static void *work(void *own) {
 static void two_workers(int shares, pthread_mutex_t *lock) {
     Worker workers[2];
     pthread_t threads[2];
+    REQUIRE(!pthread_barrier_init(&in_step, NULL, 2));
     for (int at = 0; at < 2; at++) {
         cl_mem data = zeroed(MIB);
         cl_kernel bump = at && shares ? workers[0].bump : kernel_on("bump", data);
-        workers[at] = (Worker){new_queue(&bench, 0, 0), data, bump, lock};
+        workers[at] = (Worker){at, new_queue(&bench, 0, 0), data, bump, lock};
     }
     for (int at = 0; at < 2; at++) REQUIRE(!pthread_create(&threads[at], NULL, work, &workers[at]));
     for (int at = 0; at < 2; at++) REQUIRE(!pthread_join(threads[at], NULL));
@@ -499,11 +511,9 @@ static void shared_kernel(void) {
     two_workers(!fixed, NULL);
 }
 
-static pthread_barrier_t in_step;
-
-static void *set_own_value(void *own) {
+static void *set_own_value(void *value) {
     for (int step = 0; step < 100; step++) {
-        set_duration(bench.add, (cl_long)own);
+        set_duration(bench.add, (cl_long)value);
         pthread_barrier_wait(&in_step);
         launch(&bench, 1);
         pthread_barrier_wait(&in_step);
@@ -519,6 +529,23 @@ static void shared_value(void) {
     set_own_value((void *)2000);
     REQUIRE(!pthread_join(other, NULL));
     OK(clFinish(bench.queue));
+}
+
+// A note, two errors whose order $TEST_FIXED reverses, and a crash.
+static void several_faults(void) {
+    start();
+    size_t bytes;
+    clGetMemObjectInfo(NULL, CL_MEM_SIZE, sizeof bytes, &bytes, NULL);
+    for (int turn = 0; turn < 2; turn++) {
+        if (turn == fixed) {
+            clSetKernelArg(bench.add, 99, sizeof turn, &turn);
+        } else {
+            MADE(clEnqueueMapBuffer(bench.queue, bench.out, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, NULL, NULL, NULL));
+            launch(&bench, 1);
+        }
+    }
+    OK(clFinish(bench.queue));
+    abort();
 }
 
 // Races.
@@ -540,6 +567,24 @@ static void kernel_under_lock(void) {
     start();
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     two_workers(1, &lock);
+}
+
+static void *set_final_value(void *unused) {
+    set_duration(bench.add, 3000);
+    launch(&bench, 1);
+    return NULL;
+}
+
+// A helper replaces a default, and has been joined before the launch that takes its value.
+static void kernel_handed_over(void) {
+    start();
+    for (int step = 0; step < 5; step++) {
+        pthread_t helper;
+        set_duration(bench.add, 1000);
+        REQUIRE(!pthread_create(&helper, NULL, set_final_value, NULL) && !pthread_join(helper, NULL));
+        launch(&bench, 1);
+    }
+    OK(clFinish(bench.queue));
 }
 
 static void atomic_sums(void) {
@@ -666,4 +711,5 @@ SCENARIOS(SCENARIO(indivisible_size), SCENARIO(oversized_group), SCENARIO(requir
           SCENARIO(result_one_step_late), SCENARIO(probed_group), SCENARIO(unprofiled_queue),
           SCENARIO(window_of_frames), SCENARIO(size_of_the_data), SCENARIO(value_for_address),
           SCENARIO(odd_pattern), SCENARIO(copy_onto_itself), SCENARIO(stopped_early),
-          SCENARIO(atomics_on_read_only), SCENARIO(events_of_a_warm_up))
+          SCENARIO(atomics_on_read_only), SCENARIO(events_of_a_warm_up),
+          SCENARIO(too_many_registers), SCENARIO(kernel_handed_over), SCENARIO(several_faults))

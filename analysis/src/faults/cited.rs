@@ -1,6 +1,6 @@
 //! Commands as faults speak of them, after the window that held them is gone.
 
-use clscope_format::CommandKind;
+use clscope_format::{Argument, CommandKind};
 
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, DeviceIndex, KernelIndex, MemoryIndex, StackIndex};
@@ -9,7 +9,13 @@ use crate::totals::MAX_LISTED_COMMANDS;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Run, kind_key};
 
-#[derive(Clone, Copy, PartialEq)]
+/// `, solver.c:41`, where stacks were recorded.
+pub(super) fn source_suffix(catalog: &Catalog, stack: Option<StackIndex>) -> String {
+    let line = stack.and_then(|stack| catalog.source_line(stack));
+    line.map(|line| format!(", {line}")).unwrap_or_default()
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Cited {
     pub id: u64,
     /// The call that enqueued it.
@@ -53,28 +59,40 @@ impl Cited {
         }
     }
 
-    /// `, solver.c:41`, where stacks were recorded.
-    pub fn source_suffix(&self, catalog: &Catalog) -> String {
-        let line = self.stack.and_then(|stack| catalog.source_line(stack));
-        line.map(|line| format!(", {line}")).unwrap_or_default()
-    }
-
     /// `read of buffer 2 (command 3, solver.c:41)`.
     pub fn phrase(&self, catalog: &Catalog) -> String {
-        format!("{} (command {}{})", self.label(catalog), self.id, self.source_suffix(catalog))
+        format!(
+            "{} (command {}{})",
+            self.label(catalog),
+            self.id,
+            source_suffix(catalog, self.stack)
+        )
     }
 
     /// Counts the command, and lists it if it is among the first.
     pub fn add_to(&self, citation: &mut Citation) {
         citation.count += 1;
-        citation.subjects.kernels.extend(self.kernel);
         if citation.commands.len() < SHOWN_COMMANDS {
             citation.place = Some(citation.place.map_or(self.call, |place| place.hull(self.call)));
         }
         if citation.commands.len() < MAX_LISTED_COMMANDS {
             citation.commands.push(self.id);
+            citation.subjects.kernels.extend(self.kernel);
             citation.subjects.memories.extend(self.memory);
             citation.subjects.stacks.extend(self.stack);
         }
     }
+}
+
+/// The addresses that a launch is given for pointer parameters and that lie in no memory object: 0
+/// for a null buffer, and the program's own memory under system SVM.
+pub(super) fn pointers_by_value(run: &Run, command: CommandIndex) -> impl Iterator<Item = u64> {
+    let kernel = run.operation(command).launch.map(|launch| &run.catalog.kernels[launch.kernel]);
+    let parameters = kernel.into_iter().flat_map(|kernel| &kernel.parameters);
+    parameters.zip(run.arguments(command)).filter_map(|(parameter, argument)| match argument {
+        Argument::Value(bytes) if parameter.type_name.ends_with('*') => {
+            Some(u64::from_le_bytes(bytes[..].try_into().ok()?))
+        }
+        _ => None,
+    })
 }

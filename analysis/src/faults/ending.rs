@@ -1,11 +1,14 @@
-//! How the program ended, for the rules about crashes and hangs.
+//! How the program ended, and where its threads were then.
 
 use clscope_format::Exit;
 
-use super::*;
 use crate::base::table::{CallIndex, TableIndex, ThreadIndex};
 use crate::base::units;
-use crate::trace::catalog::StuckCall;
+use crate::findings::finding::Certainty;
+use crate::model::analysis::Analysis;
+use crate::thresholds::LEAST_TOLD_NS;
+use crate::totals::overall::Overall;
+use crate::trace::catalog::{Catalog, StuckCall};
 
 /// Linux's, from 1 on. Only Linux records.
 const SIGNAL_NAMES: [&str; 31] = [
@@ -13,6 +16,7 @@ const SIGNAL_NAMES: [&str; 31] = [
     "PIPE", "ALRM", "TERM", "STKFLT", "CHLD", "CONT", "STOP", "TSTP", "TTIN", "TTOU", "URG",
     "XCPU", "XFSZ", "VTALRM", "PROF", "WINCH", "IO", "PWR", "SYS",
 ];
+const SIGTERM: i32 = 15;
 /// A shell reports a program that a signal ended with this plus the signal.
 const SHELL_BASE: i32 = 128;
 /// What `timeout` exits with once it has stopped its program.
@@ -20,7 +24,7 @@ const TIMED_OUT: i32 = 124;
 
 /// From the gravest down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Cause {
+pub(super) enum Cause {
     /// The program's own code, or a driver's, raised the signal.
     Fault,
     /// Something else ended it, with a signal that nobody sends to a program that is doing well.
@@ -30,7 +34,7 @@ pub(crate) enum Cause {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Death {
+pub(super) struct Death {
     pub cause: Cause,
     /// It is inferred from this exit status of a shell or the like, which ran the program.
     pub status: Option<i32>,
@@ -46,7 +50,7 @@ impl Death {
     fn from_exit(exit: Exit) -> Option<Self> {
         let (signal, status) = match exit {
             Exit::Signal(signal) => (signal, None),
-            Exit::Status(TIMED_OUT) => (15, Some(TIMED_OUT)),
+            Exit::Status(TIMED_OUT) => (SIGTERM, Some(TIMED_OUT)),
             Exit::Status(status) => (status.saturating_sub(SHELL_BASE), Some(status)),
         };
         let cause = match signal_name(signal) {
@@ -70,8 +74,16 @@ impl Death {
     /// `SIGSEGV`.
     pub fn signal(self) -> String {
         signal_name(self.signal)
-            .map_or(format!("signal {}", self.signal), |own| format!("SIG{own}"))
+            .map_or(format!("signal {}", self.signal), |name| format!("SIG{name}"))
     }
+}
+
+/// Whether every program exited with 0, or was asked to end.
+pub(super) fn has_ended_well(catalog: &Catalog) -> bool {
+    catalog.exits.iter().all(|&exit| {
+        exit == Exit::Status(0)
+            || Death::from_exit(exit).is_some_and(|death| death.cause == Cause::Stopped)
+    })
 }
 
 fn signal_name(signal: i32) -> Option<&'static str> {
@@ -95,9 +107,6 @@ pub(super) fn last_new_call(analysis: &Analysis, thread: ThreadIndex) -> Option<
     };
     (calls[last].end_ns >= run.span.start_ns).then(|| CallIndex::new(positions.start + last))
 }
-
-/// The end of a process is known no better than this.
-pub(crate) const LEAST_TOLD_NS: i64 = 200_000_000;
 
 /// How long the call had lasted when its process ended; `None` where the trace does not say.
 pub(super) fn stuck_ns(catalog: &Catalog, call: &StuckCall) -> Option<i64> {

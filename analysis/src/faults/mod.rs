@@ -14,17 +14,22 @@ mod never_finished;
 mod race;
 mod suspects;
 
-pub(crate) use self::ending::LEAST_TOLD_NS;
 use self::race::RaceLog;
 pub(crate) use self::race::STOPPED_EARLY as RACE_SEARCH_STOPPED_EARLY;
 use crate::findings::citation::Citation;
 use crate::findings::finding::{self, Certainty, Finding, MAX_FINDINGS, Severity};
-use crate::findings::phrases as wording;
-use crate::findings::subjects::Subjects;
 use crate::model::analysis::Analysis;
+pub(crate) use crate::thresholds::LEAST_TOLD_NS;
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
 use crate::trace::catalog::Catalog;
+
+type Tier = (Severity, Certainty);
+const PROVEN_ERROR: Tier = (Severity::Error, Certainty::Proven);
+const LIKELY_ERROR: Tier = (Severity::Error, Certainty::Likely);
+const LIKELY_WARNING: Tier = (Severity::Warning, Certainty::Likely);
+const PROVEN_NOTE: Tier = (Severity::Note, Certainty::Proven);
+const POSSIBLE_NOTE: Tier = (Severity::Note, Certainty::Possible);
 
 /// How a fault stands to the others of its run. The one that explains most comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,8 +43,7 @@ enum Standing {
 
 /// What one rule says of the range.
 struct Fault {
-    severity: Severity,
-    certainty: Certainty,
+    tier: Tier,
     message: String,
     fix: String,
     citation: Citation,
@@ -49,18 +53,12 @@ struct Fault {
 }
 
 impl Fault {
-    fn new(
-        (severity, certainty): (Severity, Certainty),
-        message: String,
-        fix: impl Into<String>,
-    ) -> Self {
-        let (fix, citation) = (fix.into(), Citation::default());
+    fn new(tier: Tier, message: String, fix: impl Into<String>) -> Self {
         Self {
-            severity,
-            certainty,
+            tier,
             message,
-            fix,
-            citation,
+            fix: fix.into(),
+            citation: Citation::default(),
             headline: None,
             standing: Standing::Independent,
         }
@@ -78,16 +76,23 @@ impl Fault {
         Self { standing, ..self }
     }
 
+    /// For a fault that rests on something not being in a trace that lacks a part.
+    fn doubt_if_incomplete(&mut self, overall: &Overall) {
+        if !overall.losses.is_empty() {
+            self.tier = POSSIBLE_NOTE;
+            self.message += " The trace is incomplete, and the missing part may put this right.";
+        }
+    }
+
     /// Faults are listed in rising order of this: the gravest, the surest, the one that explains
     /// most, and then the earliest. The message only breaks ties.
     fn rank(&self) -> impl Ord {
         let start_ns = self.citation.place.map_or(i64::MAX, |place| place.start_ns);
-        (self.severity, self.certainty, self.standing, start_ns, &self.message)
+        (self.tier, self.standing, start_ns, &self.message)
     }
 
     fn into_finding(self, rule: finding::Rule) -> Finding {
-        let tier = (self.severity, self.certainty);
-        let finding = Finding::new(rule, tier, self.message, self.fix, self.citation);
+        let finding = Finding::new(rule, self.tier, self.message, self.fix, self.citation);
         Finding { headline: self.headline, ..finding }
     }
 }
@@ -98,30 +103,25 @@ enum Conclusion {
     LookAgain,
 }
 
-impl Conclusion {
-    const NOTHING: Self = Self::Faults(Vec::new());
-}
-
 /// What a rule has gathered so far.
 trait Rule: Send {
     /// Takes the next window of the range.
-    fn observe(&mut self, _: &Analysis) {}
+    fn observe(&mut self, analysis: &Analysis);
 
     /// After the last window.
     fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion;
 }
 
 struct RuleEntry {
-    name: &'static str,
-    title: &'static str,
+    rule: finding::Rule,
     new: fn(&Catalog) -> Box<dyn Rule>,
 }
 
 const RULES: [RuleEntry; 5] =
-    [crash::RULE, misuse::RULE, api_error::RULE, never_finished::RULE, leak::RULE];
+    [api_error::RULE, crash::RULE, leak::RULE, misuse::RULE, never_finished::RULE];
 
 pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
-    RULES.iter().map(|rule| rule.name).chain([race::RULE.name])
+    RULES.iter().map(|entry| entry.rule.name).chain([race::RULE.name])
 }
 
 /// The search for faults in one range.
@@ -139,11 +139,8 @@ pub(crate) struct FaultSearch {
 
 impl FaultSearch {
     pub fn new(catalog: &Catalog) -> Self {
-        let start = |entry: &RuleEntry| {
-            (finding::Rule { name: entry.name, title: entry.title }, (entry.new)(catalog))
-        };
         Self {
-            open: RULES.iter().map(start).collect(),
+            open: RULES.iter().map(|entry| (entry.rule, (entry.new)(catalog))).collect(),
             races: Some(RaceLog::default()),
             concluded: Vec::new(),
             found: Vec::new(),
@@ -157,7 +154,9 @@ impl FaultSearch {
             races.add(analysis);
         }
         if analysis.is_in_range() {
-            self.open.iter_mut().for_each(|(_, rule)| rule.observe(analysis));
+            for (_, observed) in &mut self.open {
+                observed.observe(analysis);
+            }
         }
     }
 
@@ -165,23 +164,24 @@ impl FaultSearch {
     pub fn end_pass(&mut self, overall: &Overall, totals: &Totals) -> bool {
         if let Some(races) = self.races.take() {
             self.may_lack_races = races.cut_short;
-            let faults = races.faults(overall).into_iter();
-            self.concluded.extend(faults.map(|fault| (race::RULE, fault)));
+            self.keep_foremost(race::RULE, races.faults(overall));
         }
-        self.open.retain_mut(|(name, rule)| match rule.conclude(overall, totals) {
-            Conclusion::LookAgain => true,
-            Conclusion::Faults(mut faults) => {
-                faults.sort_by(|one, other| one.rank().cmp(&other.rank()));
-                let faults = faults.into_iter().take(MAX_FINDINGS);
-                self.concluded.extend(faults.map(|fault| (*name, fault)));
-                false
+        for (rule, mut observed) in std::mem::take(&mut self.open) {
+            match observed.conclude(overall, totals) {
+                Conclusion::LookAgain => self.open.push((rule, observed)),
+                Conclusion::Faults(faults) => self.keep_foremost(rule, faults),
             }
-        });
+        }
         if self.open.is_empty() {
             self.concluded.sort_by(|(_, one), (_, other)| one.rank().cmp(&other.rank()));
             let faults = self.concluded.drain(..);
             self.found.extend(faults.map(|(rule, fault)| fault.into_finding(rule)));
         }
         !self.open.is_empty()
+    }
+
+    fn keep_foremost(&mut self, rule: finding::Rule, mut faults: Vec<Fault>) {
+        faults.sort_by(|one, other| one.rank().cmp(&other.rank()));
+        self.concluded.extend(faults.into_iter().take(MAX_FINDINGS).map(|fault| (rule, fault)));
     }
 }

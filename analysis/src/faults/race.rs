@@ -10,22 +10,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::*;
+use super::{Fault, LIKELY_ERROR, LIKELY_WARNING, POSSIBLE_NOTE, PROVEN_ERROR, Tier};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::base::units;
-use crate::findings::citation::{SHOWN_COMMANDS, extent};
+use crate::findings::citation::{Citation, SHOWN_COMMANDS, extent};
+use crate::findings::finding::{self, Certainty, MAX_FINDINGS, Severity};
+use crate::findings::subjects::Subjects;
 use crate::model::analysis::Analysis;
 use crate::model::effect::Effect;
 use crate::model::races::{Basis, Race, RaceKind, effect_on};
 use crate::totals::MAX_LISTED_COMMANDS;
+use crate::totals::overall::Overall;
 use crate::trace::run::Run;
 
 pub(super) const RULE: finding::Rule =
     finding::Rule { name: "race", title: "a race between commands" };
 
-const FIX: &str = "Put the first command's event in the second one's wait list, and clFlush the first \
-                   one's queue if that is another; or enqueue both on one in-order queue.";
+const ORDER_THEM: &str = "the event of the command that must come first in the other's wait list, and \
+                          clFlush its queue if that is another; or enqueue both on one in-order queue.";
 
 pub(crate) const STOPPED_EARLY: &str =
     "The search for races stopped early: the accesses are too many and too scattered.";
@@ -33,7 +36,7 @@ pub(crate) const STOPPED_EARLY: &str =
 /// The races of all the windows. The windows before a range hold the races
 /// of the commands that were already enqueued when it began.
 #[derive(Default)]
-pub(crate) struct RaceLog {
+pub(super) struct RaceLog {
     /// In the order in which they were found.
     races: Vec<LoggedRace>,
     positions: FxHashMap<RaceKind, usize>,
@@ -75,11 +78,14 @@ impl RaceLog {
 
 impl LoggedRace {
     fn new(analysis: &Analysis, race: &Race, basis: Basis) -> Self {
-        let (run, pair) = (&*analysis.run, [race.first.0, race.second.0]);
+        let run = &*analysis.run;
+        let pair = [race.first.0, race.second.0];
         let mut labels = pair.map(|command| run.label(command));
         labels.sort();
         let mut subjects = Subjects::default();
-        pair.into_iter().for_each(|command| subjects.add_origin(run, command));
+        for command in pair {
+            subjects.add_origin(run, command);
+        }
         subjects.memories.insert(race.memory);
         let whole_bytes = run.catalog.memories[race.memory].size_bytes;
         subjects.is_race_of_parts = pair.iter().all(|&command| {
@@ -102,78 +108,87 @@ impl LoggedRace {
 
 impl RaceLog {
     pub(super) fn faults(&self, overall: &Overall) -> Vec<Fault> {
-        let log = self;
         // Launches that got each other's buffers race too, and no event would mend that.
         // `misuse` reports those as an error from the second time on.
-        let overwritten = overall.catalog.overwritten_arguments().map(|own| own.kernel);
+        let overwritten = overall.catalog.overwritten_arguments().map(|argument| argument.kernel);
         let mixed_up = BTreeSet::from_iter(overwritten.duplicates());
-        let shared_out = log.races.iter().filter(|race| race.basis == Basis::PartOfBuffer);
+        let shared_out = self.races.iter().filter(|race| race.basis == Basis::PartOfBuffer);
         let shared_out = BTreeSet::from_iter(shared_out.map(|race| race.memory));
         // The same two steps of a loop race on buffer after buffer: one cause, one finding.
         let mut groups = BTreeMap::<_, Vec<&LoggedRace>>::new();
-        for race in log.races.iter().filter(|race| race.subjects.kernels.is_disjoint(&mixed_up)) {
+        for race in self.races.iter().filter(|race| race.subjects.kernels.is_disjoint(&mixed_up)) {
             let basis = match race.basis {
                 Basis::StartOfBuffer if shared_out.contains(&race.memory) => Basis::PartOfBuffer,
                 basis => basis,
             };
-            groups.entry((tier(basis, overall), &race.labels)).or_default().push(race);
+            groups.entry((tier(basis), &race.labels)).or_default().push(race);
         }
-        let shown = groups.iter().take(MAX_FINDINGS - usize::from(log.cut_short));
-        let mut faults = Vec::from_iter(shown.map(|(key, group)| fault(key.0, group, overall)));
-        faults.extend(log.cut_short.then(|| {
+        let shown = groups.iter().take(MAX_FINDINGS - usize::from(self.cut_short));
+        let mut faults =
+            Vec::from_iter(shown.map(|(&(tier, _), group)| fault(tier, group, overall)));
+        if self.cut_short {
             let fix = "Check a shorter range with --from and --until.";
-            Fault::new((Severity::Note, Certainty::Possible), STOPPED_EARLY.into(), fix)
-        }));
+            faults.push(Fault::new(POSSIBLE_NOTE, STOPPED_EARLY.into(), fix));
+        }
         faults
     }
 }
 
-fn tier(basis: Basis, overall: &Overall) -> (Severity, Certainty) {
+fn tier(basis: Basis) -> Tier {
     match basis {
-        // With part of the trace missing, the missing part may hold the order.
-        _ if !overall.losses.is_empty() => (Severity::Note, Certainty::Possible),
-        Basis::KnownBytes => (Severity::Error, Certainty::Proven),
-        Basis::WrittenArgument | Basis::KernelStores | Basis::NotConst => {
-            (Severity::Error, Certainty::Likely)
-        }
-        Basis::AtomicsOnCopies | Basis::StartOfBuffer => (Severity::Warning, Certainty::Likely),
+        Basis::KnownBytes => PROVEN_ERROR,
+        Basis::WrittenArgument | Basis::KernelStores | Basis::NotConst => LIKELY_ERROR,
+        Basis::AtomicsOnCopies | Basis::StartOfBuffer => LIKELY_WARNING,
         Basis::PartOfBuffer => (Severity::Warning, Certainty::Possible),
         Basis::MayBeAtomics | Basis::SplitRange | Basis::UnknownDeclaration | Basis::Atomics => {
-            (Severity::Note, Certainty::Possible)
+            POSSIBLE_NOTE
         }
     }
 }
 
-/// What the trace cannot tell, and what to do in that case.
-fn doubt(basis: Basis) -> (&'static str, &'static str) {
+/// What the trace cannot tell.
+fn doubt(basis: Basis) -> &'static str {
     match basis {
-        Basis::KnownBytes | Basis::WrittenArgument | Basis::KernelStores => ("", ""),
-        Basis::NotConst => (
-            " The argument is not const; the trace cannot prove that it is written.",
-            " If the kernel only reads it, declare the argument const.",
-        ),
-        Basis::AtomicsOnCopies => (
-            " Atomic functions do not reach across devices, so one device's additions can be lost.",
-            " Or give each device a buffer of its own, and add those up afterwards.",
-        ),
-        Basis::StartOfBuffer | Basis::PartOfBuffer | Basis::SplitRange => (
-            " The trace cannot see which bytes a kernel touches, so each may keep to its own part.",
-            " If they work on different parts, give each a sub-buffer: OpenCL leaves shared use \
-             undefined.",
-        ),
-        Basis::MayBeAtomics => (
+        Basis::KnownBytes | Basis::WrittenArgument | Basis::KernelStores => "",
+        Basis::NotConst => " The argument is not const; the trace cannot prove that it is written.",
+        Basis::AtomicsOnCopies => {
+            " Atomic functions do not reach across devices, so one device's additions can be lost."
+        }
+        Basis::StartOfBuffer | Basis::PartOfBuffer | Basis::SplitRange => {
+            " The trace cannot see which bytes a kernel touches, so each may keep to its own part."
+        }
+        Basis::MayBeAtomics => {
             " The trace does not show what the kernels do with it: they may only read it, or add to \
-             it with atomic functions, which works on one device.",
-            " If a kernel only reads it, declare the argument const.",
+             it with atomic functions, which works on one device."
+        }
+        Basis::UnknownDeclaration => {
+            " The kernel's declaration is unknown, so the trace cannot tell whether it writes."
+        }
+        Basis::Atomics => {
+            " That works on the usual drivers, though OpenCL does not promise it between commands."
+        }
+    }
+}
+
+/// Order costs a correct program its overlap, so advice on a doubtful race opens with its condition.
+fn advice(basis: Basis) -> String {
+    match basis {
+        Basis::KnownBytes | Basis::WrittenArgument | Basis::KernelStores => {
+            format!("Put {ORDER_THEM}")
+        }
+        Basis::NotConst | Basis::MayBeAtomics | Basis::UnknownDeclaration => format!(
+            "If a kernel only reads it, declare the argument const. If one stores to it, put \
+             {ORDER_THEM}"
         ),
-        Basis::UnknownDeclaration => (
-            " The kernel's declaration is unknown, so the trace cannot tell whether it writes.",
-            "",
+        Basis::AtomicsOnCopies => format!(
+            "Put {ORDER_THEM} If the kernels only add to it, each device can instead have a buffer of \
+             its own, to be added up afterwards."
         ),
-        Basis::Atomics => (
-            " That works on the usual drivers, though OpenCL does not promise it between commands.",
-            " This matters only for portability.",
+        Basis::StartOfBuffer | Basis::PartOfBuffer | Basis::SplitRange => format!(
+            "If they work on different parts, give each a sub-buffer, whose indexes start at 0: \
+             OpenCL leaves shared use undefined. If they use the same bytes, put {ORDER_THEM}"
         ),
+        Basis::Atomics => format!("This matters only for portability. For that, put {ORDER_THEM}"),
     }
 }
 
@@ -195,8 +210,7 @@ fn in_this_run(group: &[&LoggedRace]) -> String {
 }
 
 fn opening(run: &Run, race: &Race) -> String {
-    let side = |touch: (CommandIndex, _)| {
-        let (operation, phrase) = (run.operation(touch.0), run.phrase(touch.0));
+    let side = |touch @ (command, _): (CommandIndex, _)| {
         let verb = match effect_on(run, touch, race.memory) {
             Effect::Reads | Effect::Nothing => "reads",
             Effect::Writes => "writes",
@@ -204,7 +218,7 @@ fn opening(run: &Run, race: &Race) -> String {
             Effect::Accumulates => "uses atomic functions on",
             Effect::MayWrite | Effect::Unknown => "may write",
         };
-        format!("{phrase} on queue {} {verb}", operation.queue.0)
+        format!("{} on queue {} {verb}", run.phrase(command), run.operation(command).queue.0)
     };
     format!(
         "Nothing orders two commands that use bytes {} to {} of {}: {} them, and {} them.",
@@ -216,13 +230,9 @@ fn opening(run: &Run, race: &Race) -> String {
     )
 }
 
-fn fault(tier: (Severity, Certainty), group: &[&LoggedRace], overall: &Overall) -> Fault {
+fn fault(tier: Tier, group: &[&LoggedRace], overall: &Overall) -> Fault {
     let LoggedRace { opening, basis, labels: [one, other], memory, .. } = group[0];
-    let (doubt, remedy) = doubt(*basis);
-    let mut message = format!("{opening}{}{doubt}", in_this_run(group));
-    if !overall.losses.is_empty() {
-        message += " The trace is incomplete, and what orders them may be in the missing part.";
-    }
+    let message = format!("{opening}{}{}", in_this_run(group), doubt(*basis));
     let commands =
         group.iter().flat_map(|race| race.commands).unique_by(|&(id, _)| id).collect_vec();
     let citation = Citation {
@@ -233,7 +243,9 @@ fn fault(tier: (Severity, Certainty), group: &[&LoggedRace], overall: &Overall) 
         ..Citation::default()
     };
     let memory = overall.catalog.memory_label(*memory);
-    Fault::new(tier, message, format!("{FIX}{remedy}"))
+    let mut fault = Fault::new(tier, message, advice(*basis))
         .headed(format!("a race between {one} and {other} on {memory}"))
-        .citing(citation)
+        .citing(citation);
+    fault.doubt_if_incomplete(overall);
+    fault
 }

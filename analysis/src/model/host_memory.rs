@@ -72,6 +72,27 @@ impl<T: Clone> HostMap<T> {
         self.stretches_under(bytes).map(|(_, (_, last_use))| last_use)
     }
 
+    /// Likewise, from the lowest address up.
+    pub fn under_mut(&mut self, bytes: &HostBytes) -> impl Iterator<Item = &mut T> {
+        let first = self.stretches_under(bytes).last().map(|(&(_, start), _)| start);
+        let start = first.unwrap_or(bytes.addresses.end);
+        let keys = (bytes.process, start)..(bytes.process, bytes.addresses.end);
+        self.stretches.range_mut(keys).map(|(_, (_, last_use))| last_use)
+    }
+
+    /// One for each stretch, so a use that another has split comes twice.
+    pub fn values_mut(&mut self) -> impl ExactSizeIterator<Item = &mut T> {
+        self.stretches.values_mut().map(|(_, last_use)| last_use)
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.stretches.retain(|_, (_, last_use)| keep(last_use));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.stretches.is_empty()
+    }
+
     fn stretches_under(
         &self,
         bytes: &HostBytes,

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use crate::base::table::*;
 use crate::model::graph::{Graph, Link, Node};
-use crate::trace::run::Run;
+use crate::trace::catalog::{Catalog, Object};
+use crate::trace::run::{Operation, Run};
 
 pub(crate) struct Ordering {
     /// Every command, after all that precede it.
@@ -62,9 +63,20 @@ fn break_tie(run: &Run, graph: &Graph, together: &mut [CommandIndex]) {
     together.sort_by_cached_key(|command| (keys[command], *command));
 }
 
+/// When a destructor callback first told the host that an object which the operation uses was gone;
+/// `i64::MAX` for never.
+fn destroyed_ns(catalog: &Catalog, operation: &Operation) -> i64 {
+    let queue = &catalog.queues[operation.queue];
+    let destroyed_ns = catalog.processes[queue.process].destroyed_ns();
+    let memories = operation.accesses.iter().flat_map(|access| [access.memory, access.root]);
+    let objects = memories.map(Object::Memory).chain(queue.context.map(Object::Context));
+    objects.filter_map(|object| destroyed_ns.get(&object)).copied().min().unwrap_or(i64::MAX)
+}
+
 /// When the host first knew that each command had ended; `i64::MAX` for never.
 pub(crate) fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
-    let mut known_ns = run.commands.map(|_| i64::MAX);
+    let destroyed_ns = run.operations.map(|operation| destroyed_ns(&run.catalog, operation));
+    let mut known_ns = run.commands.map(|command| destroyed_ns[command.operation]);
     let mut pass_back = |node: Node| {
         let own_ns = graph.command(node).map(|command| known_ns[command]);
         for edge in graph.edges(node) {

@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex};
 use crate::trace::error_name::error_name;
-use crate::trace::run::Run;
+use crate::trace::run::{Run, Site};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct ErrorTotals {
     pub count: u64,
     /// The first failed build's log, as the driver wrote it.
     pub detail: Option<String>,
-    pub first_ns: i64,
-    pub source_line: Option<String>,
-    /// Where commands failed after being accepted, the ids of the first ones.
-    pub commands: Vec<u64>,
 }
 
 /// A function, an error code, and how often the one gave the other.
@@ -41,7 +37,8 @@ pub(crate) fn is_routine_refusal(function: &str, code: i32) -> bool {
         "CL_INVALID_GL_OBJECT",
         "CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR",
     ];
-    let (name, is_query) = (error_name(code), function.starts_with("clGet"));
+    let name = error_name(code);
+    let is_query = function.starts_with("clGet");
     is_query && NO_ANSWER.contains(&name)
         || (is_query || function == "clCreateContextFromType") && NO_SUCH_DEVICE.contains(&name)
 }
@@ -53,23 +50,18 @@ pub(crate) struct Failure {
     pub command: Option<CommandIndex>,
 }
 
-/// Those whose calls the run owns, in order of time.
-pub(crate) fn failures(run: &Run) -> Vec<Failure> {
+/// Those whose calls the run owns, in order of time. `matters` picks among the failed calls.
+pub(crate) fn failures(run: &Run, matters: impl Fn(&Site) -> bool) -> Vec<Failure> {
     let mut failures = Vec::new();
-    if run.sites.iter().any(|site| site.result != 0) {
-        let calls = run.calls.indexes().filter(|&call| run.site(call).result != 0);
-        failures.extend(calls.map(|call| Failure {
-            call,
-            code: run.site(call).result,
-            command: None,
-        }));
+    let is_wanted = run.sites.map(|site| site.result != 0 && matters(site));
+    if is_wanted.contains(&true) {
+        for (call, _) in run.calls.entries().filter(|(_, call)| is_wanted[call.site]) {
+            failures.push(Failure { call, code: run.site(call).result, command: None });
+        }
     }
     for (index, command) in run.commands.entries().filter(|(_, command)| command.status != 0) {
-        failures.push(Failure {
-            call: command.call,
-            code: command.status.into(),
-            command: Some(index),
-        });
+        let code = command.status.into();
+        failures.push(Failure { call: command.call, code, command: Some(index) });
     }
     failures.retain(|failure| run.owns(run.calls[failure.call].begin_ns));
     failures.sort_by_key(|failure| (run.calls[failure.call].begin_ns, failure.call));
@@ -77,22 +69,14 @@ pub(crate) fn failures(run: &Run) -> Vec<Failure> {
 }
 
 pub(super) fn add(errors: &mut BTreeMap<(Arc<str>, i32), ErrorTotals>, run: &Run) {
-    for Failure { call, code, command } in failures(run) {
-        let (site, begin_ns) = (run.site(call), run.calls[call].begin_ns);
-        let error = errors.entry((site.function.clone(), code)).or_insert_with(|| ErrorTotals {
-            count: 0,
-            detail: None,
-            first_ns: begin_ns,
-            source_line: run.source_line(call),
-            commands: Vec::new(),
-        });
+    for Failure { call, code, .. } in failures(run, |_| true) {
+        let site = run.site(call);
+        let error = errors.entry((site.function.clone(), code)).or_default();
         error.count += 1;
         if error.detail.is_none() {
-            let build = run.catalog.build_at(run.catalog.threads[site.thread].process, begin_ns);
+            let process = run.catalog.threads[site.thread].process;
+            let build = run.catalog.build_at(process, run.calls[call].begin_ns);
             error.detail = build.and_then(|build| build.log.clone());
-        }
-        if error.commands.len() < super::MAX_LISTED_COMMANDS {
-            error.commands.extend(command.map(|command| run.id(command)));
         }
     }
 }

@@ -25,7 +25,7 @@ use clscope_format::CommandKind;
 
 pub use devices::{DeviceTotals, STRIP_BINS, StripBin};
 pub use errors::ErrorTotals;
-pub(crate) use errors::{Failure, failures, is_routine_refusal};
+pub(crate) use errors::{failures, is_routine_refusal};
 pub use host::HostTotals;
 pub use kernels::KernelTotals;
 pub use launches::{LaunchSize, LaunchTotals};

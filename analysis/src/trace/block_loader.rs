@@ -7,6 +7,7 @@ use crate::base::span::Span;
 use crate::base::table::*;
 use crate::trace::catalog::{Catalog, Device, Resolver};
 use crate::trace::clock::{NoTime, RawTimes};
+use crate::trace::error_name::true_result;
 use crate::trace::run::{Call, Command, Event, Operation, Outcome, Role, Run, Site, UNKNOWN_NS};
 
 /// How far past the host's sighting of its end a command may be aligned and still be believed.
@@ -92,10 +93,11 @@ impl BlockLoader<'_> {
             Detail::SetUserEvent { status } => Some(Role::SetUserEvent { status: *status }),
             Detail::Callback => Some(Role::Callback),
         };
+        let function = ids.function(site.function);
         Ok(Site {
             thread: self.thread,
-            function: ids.function(site.function),
-            result: site.result,
+            result: true_result(&function, site.result),
+            function,
             stack: ids.process.stacks.get(&site.stack).copied(),
             role: role.unwrap_or(Role::Plain),
         })

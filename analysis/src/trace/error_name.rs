@@ -1,7 +1,32 @@
 //! The names of OpenCL's error codes.
 
+use clscope_format::Call;
+
+/// The error code in a call's result. A failed `clSVMAlloc` has none.
+pub fn error_code(result: i32) -> Option<i32> {
+    (result != Call::RETURNED_NULL).then_some(result)
+}
+
+/// `CL_INVALID_VALUE (-30)`, or `NULL` where there is no code.
+pub fn result_label(result: i32) -> String {
+    match error_code(result) {
+        Some(code) => format!("{} ({code})", error_name(code)),
+        None => error_name(result).into(),
+    }
+}
+
+/// A call's result, from what its trace holds. Early recorders made up a code for `clSVMAlloc`.
+pub(super) fn true_result(function: &str, recorded: i32) -> i32 {
+    if recorded != 0 && matches!(function, "clSVMAlloc" | "clSVMAllocARM") {
+        Call::RETURNED_NULL
+    } else {
+        recorded
+    }
+}
+
 pub fn error_name(code: i32) -> &'static str {
     match code {
+        Call::RETURNED_NULL => "NULL",
         0 => "CL_SUCCESS",
         -1 => "CL_DEVICE_NOT_FOUND",
         -2 => "CL_DEVICE_NOT_AVAILABLE",

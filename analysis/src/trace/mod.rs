@@ -169,6 +169,10 @@ impl Trace {
             let first = &of_process[0];
             let file = &files[first.file];
             let calls = call_spans(&catalog, of_process);
+            for &(thread, span) in &calls {
+                let active = &mut catalog.threads[thread].active;
+                *active = Some(active.map_or(span, |so_far| so_far.hull(span)));
+            }
             is_intact &= catalog
                 .read_evidence(first.process, &file.reader, first.calls[0].process, &calls)
                 .map_err(|cause| file.error(cause))?;

@@ -91,8 +91,8 @@ fn enqueues() -> impl Strategy<Value = Enqueue> {
     );
     parts.prop_map(
         |((queue, kind, blocking), times_ns, (waits, memory, host, work_items, oddity))| {
-            let ((buffer, writes, bytes), blocking) =
-                (memory, blocking && matches!(kind, Write | Read));
+            let (buffer, writes, bytes) = memory;
+            let blocking = blocking && matches!(kind, Write | Read);
             Enqueue {
                 queue,
                 kind,
@@ -181,7 +181,7 @@ impl Program {
         let queues =
             queues.map(|(queue, device)| script.queue(devices[device], queue >= 3)).collect();
         let buffers = [0, 0, 0, Memory::COPY_HOST_PTR]
-            .map(|flags| script.buffer(4 * MIB, |own| own.flags = flags));
+            .map(|flags| script.buffer(4 * MIB, |memory| memory.flags = flags));
         let kernels = ["reading", "writing"].map(|name| script.kernel(name));
         let (commands, gates) = Default::default();
         let mut player =
@@ -240,8 +240,9 @@ impl Player {
             }
             Action::Compute(ns) => self.script.now_ns += ns,
             Action::Query(calls) => {
-                (0..calls)
-                    .for_each(|_| self.script.call("clSetKernelArg", 0, &Detail::Plain, &[], 100));
+                for _ in 0..calls {
+                    self.script.call("clSetKernelArg", 0, &Detail::Plain, &[], 100);
+                }
             }
             Action::SwitchThread(thread) => self.script.thread = ThreadId(thread),
             Action::FinishElsewhere(which) if self.waiter_free_ns < self.script.now_ns => {
@@ -270,8 +271,8 @@ impl Player {
     fn enqueue(&mut self, enqueue: &Enqueue, position: u64) {
         let Enqueue { kind, times_ns: [run_ns, slow_call_ns, delay_ns], bytes, writes, .. } =
             *enqueue;
-        let (queue, buffer) =
-            (self.queues[enqueue.queue % self.queues.len()], self.buffers[enqueue.buffer]);
+        let queue = self.queues[enqueue.queue % self.queues.len()];
+        let buffer = self.buffers[enqueue.buffer];
         // No two steps take quite the same time.
         let run_ns = run_ns + run_ns * (position * 37 % 23) / 100;
         let step = match kind {

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use clscope_analysis::synthetic::Step;
+use clscope_analysis::synthetic::{Handle, Step};
 use clscope_analysis::{Report, Severity, Span, Totals, Trace, rule_names};
 use clscope_format::{AccessMode, Detail};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::bench::*;
+use crate::bench::{Bench, MIB, MS, US, assert_absent, first_is, summary_of};
 use crate::looping_programs::programs;
 
 fn in_windows(trace: &Trace, span: Span, window_calls: u64) -> Report {
@@ -43,40 +43,49 @@ fn sums(totals: &Totals) -> BTreeMap<String, i64> {
         "path",
         &[("host", path.host_ns), ("other", path.other_ns), ("tracing", totals.tracing_cost_ns)],
     );
-    for (index, own) in totals.devices.entries() {
-        let device = format!("device {}", index.0);
+    for (index, device) in totals.devices.entries() {
+        let label = format!("device {}", index.0);
         add(
-            &device,
-            &[("kernel", own.kernel_ns), ("transfer", own.transfer_ns), ("idle", own.idle_ns)],
+            &label,
+            &[
+                ("kernel", device.kernel_ns),
+                ("transfer", device.transfer_ns),
+                ("idle", device.idle_ns),
+            ],
         );
-        add(&device, &[("exposed", own.exposed_transfer_ns), ("commands", own.commands as i64)]);
-        add(&device, &own.idle.parts());
+        add(
+            &label,
+            &[("exposed", device.exposed_transfer_ns), ("commands", device.commands as i64)],
+        );
+        add(&label, &device.idle.parts());
     }
-    for (name, own) in &totals.kernels {
-        add(name, &[("count", own.count as i64), ("total", own.total_ns().unwrap_or(0))]);
+    for (name, kernel) in &totals.kernels {
+        add(name, &[("count", kernel.count as i64), ("total", kernel.total_ns().unwrap_or(0))]);
     }
-    for (key, own) in &totals.transfers {
+    for (key, moved) in &totals.transfers {
         add(
             &format!("{key:?}"),
-            &[("count", own.count as i64), ("bytes", own.bytes as i64), ("time", own.timed_ns)],
+            &[
+                ("count", moved.count as i64),
+                ("bytes", moved.bytes as i64),
+                ("time", moved.timed_ns),
+            ],
         );
     }
-    totals
-        .untimed_commands
-        .iter()
-        .for_each(|(why, &count)| add(why.key(), &[("count", count as i64)]));
-    totals
-        .errors
-        .iter()
-        .for_each(|(key, own)| add(&format!("{key:?}"), &[("count", own.count as i64)]));
+    for (why, &count) in &totals.untimed_commands {
+        add(why.key(), &[("count", count as i64)]);
+    }
+    for (key, error) in &totals.errors {
+        add(&format!("{key:?}"), &[("count", error.count as i64)]);
+    }
     sums
 }
 
 #[track_caller]
-fn assert_same_sums(own: &BTreeMap<String, i64>, expected: &BTreeMap<String, i64>) {
-    let names: BTreeSet<_> = own.keys().chain(expected.keys()).collect();
-    let differences = names.into_iter().map(|name| (name, own.get(name), expected.get(name)));
-    assert_eq!(Vec::from_iter(differences.filter(|(_, own, expected)| own != expected)), []);
+fn assert_same_sums(actual: &BTreeMap<String, i64>, expected: &BTreeMap<String, i64>) {
+    let names: BTreeSet<_> = actual.keys().chain(expected.keys()).collect();
+    let differences = names.into_iter().map(|name| (name, actual.get(name), expected.get(name)));
+    assert_eq!(Vec::from_iter(differences.filter(|(_, actual, expected)| actual != expected)), []);
 }
 
 #[track_caller]
@@ -87,27 +96,13 @@ fn assert_same_summary(pieced: &Report, whole: &Report) {
         format!("{spreads:?} {:?} {:?}", totals.errors, totals.devices)
     };
     assert_eq!(details(pieced), details(whole));
-    // Transfers are not paired across windows, so pieces can miss a misuse.
-    let has_misuse = |own: &Report| own.findings.iter().any(|own| own.rule == "misuse");
-    assert!(has_misuse(whole) || !has_misuse(pieced));
-    let findings = |summary: &Report| {
-        let mut findings = summary.findings.clone();
-        findings.retain(|finding| finding.rule != "misuse");
-        findings.sort_by_key(|finding| (finding.rule, finding.message.clone()));
-        let savings_ns = findings.iter_mut().map(|finding| finding.saving_ns.take());
-        let savings_ns = Vec::from_iter(savings_ns.chain([summary.combined_saving_ns()]));
-        (Vec::from_iter(findings.iter().map(|finding| format!("{finding:?}"))), savings_ns)
-    };
-    let ((own, own_ns), (expected, expected_ns)) = (findings(pieced), findings(whole));
-    assert_eq!(own.iter().zip(&expected).find(|(own, expected)| own != expected), None);
-    assert_eq!(own, expected);
-    for (own_ns, expected_ns) in own_ns.into_iter().zip(expected_ns) {
-        let error_ns = own_ns.unwrap_or(0) - expected_ns.unwrap_or(0);
-        assert!(
-            error_ns.abs() * 50 <= expected_ns.unwrap_or(0),
-            "saves {own_ns:?}, not {expected_ns:?}"
-        );
-    }
+    let findings =
+        |report: &Report| Vec::from_iter(report.findings.iter().map(|found| format!("{found:?}")));
+    let (actual, expected) = (findings(pieced), findings(whole));
+    assert_eq!(actual.iter().zip(&expected).find(|(actual, expected)| actual != expected), None);
+    assert_eq!(actual, expected);
+    assert_eq!(pieced.combined_saving_ns(), whole.combined_saving_ns());
+    assert_eq!(pieced.verdict, whole.verdict);
 }
 
 #[track_caller]
@@ -123,14 +118,16 @@ fn assert_ranges_add_up(trace: &Trace, mut cuts_ns: [i64; 2], window_calls: u64)
     let mut whole = sums(&summary_of(trace).totals);
     // Under a budget, the cost of tracing is measured on the steps of each range, and is no sum.
     if trace.budget().is_some() {
-        [&mut added, &mut whole].into_iter().for_each(|own| _ = own.remove("path tracing"));
+        added.remove("path tracing");
+        whole.remove("path tracing");
         // And an untimed command at a range's edge can be placed a little differently.
         for (name, sum) in &mut added {
             let is_time = name.starts_with("path")
                 || (name.starts_with("device") && !name.ends_with("commands"));
-            let close =
-                whole.get(name).filter(|own| (*own - *sum).abs() < trace.duration_ns / 1000);
-            *sum = close.filter(|_| is_time).copied().unwrap_or(*sum);
+            let expected = whole.get(name).copied().unwrap_or(*sum);
+            if is_time && (expected - *sum).abs() < trace.duration_ns / 1000 {
+                *sum = expected;
+            }
         }
     }
     assert_same_sums(&added, &whole);
@@ -165,10 +162,13 @@ proptest! {
 /// Otherwise the properties above would say nothing about a rule.
 #[test]
 fn the_random_programs_set_off_every_rule_but_those_of_an_ending_or_a_leak() {
-    let (mut runner, mut silent) = (TestRunner::new(seeded(0)), BTreeSet::from_iter(rule_names()));
+    let mut runner = TestRunner::new(seeded(0));
+    let mut silent = BTreeSet::from_iter(rule_names());
     for _ in 0..120 {
         let trace = programs().new_tree(&mut runner).unwrap().current().play();
-        summary_of(&trace).findings.iter().for_each(|finding| _ = silent.remove(finding.rule));
+        for finding in summary_of(&trace).findings {
+            silent.remove(finding.rule);
+        }
     }
     assert_eq!(Vec::from_iter(silent), ["crash", "leak", "never-finished"]);
 }
@@ -198,16 +198,48 @@ fn real_traces_give_the_same_answers_in_ranges() {
     assert!(traces > 20, "{traces}");
 }
 
+/// Each step uploads, computes and downloads on three queues, two steps deep. One kernel may lack its
+/// wait for the upload.
+fn pipeline(careless_step: Option<u64>) -> Trace {
+    let mut bench = Bench::gpus(3);
+    let mut downloads = [None; 2];
+    for step in 0..4000 {
+        let slot = step as usize % 2;
+        let upload = bench
+            .run(|b| Step { waits: downloads[slot].into_iter().collect(), ..b.write(0, slot, MS) });
+        let awaited = if careless_step == Some(step) { downloads[slot] } else { Some(upload) };
+        let launch =
+            bench.run(|b| Step { waits: awaited.into_iter().collect(), ..b.launch(1, slot, MS) });
+        downloads[slot] = Some(bench.run(|b| b.read(2, slot, MS).after(upload).after(launch)));
+        if step % 50 == 0 {
+            bench.flush();
+        }
+        // The host keeps about level with the devices, and waits for nothing.
+        bench.now_ns = upload.start_ns;
+    }
+    bench.finish_all();
+    bench.script.open()
+}
+
 #[test]
 fn a_long_pipeline_gives_the_same_answers_in_windows() {
+    for (careless_step, racing) in [(None, &[][..]), (Some(2500), &[7500, 7501])] {
+        let trace = pipeline(careless_step);
+        let pieced = in_windows(&trace, trace.span(), 500);
+        assert_same_summary(&pieced, &summary_of(&trace));
+        let errors = pieced.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        let cited = Vec::from_iter(errors.flat_map(|finding| finding.commands.clone()));
+        assert_eq!(cited, racing);
+    }
+}
+
+#[test]
+fn many_devices_give_the_same_answers_in_windows() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("long.clscope");
-    clscope_analysis::synthetic::generate(&path, 64_000).unwrap();
+    clscope_analysis::synthetic::generate(&path, 32_000).unwrap();
     let trace = Trace::open(&[path]).unwrap();
-    let pieced = in_windows(&trace, trace.span(), 10_000);
-    assert_same_summary(&pieced, &summary_of(&trace));
-    assert_eq!(pieced.totals.commands, 64_000);
-    assert_absent(&pieced, "race");
+    assert_same_summary(&in_windows(&trace, trace.span(), 5_000), &summary_of(&trace));
 }
 
 /// `start` runs, then enough harmless work for many windows, and then `end`.
@@ -230,7 +262,9 @@ fn far_apart<T>(start: impl FnOnce(&mut Bench) -> T, end: impl FnOnce(&mut Bench
 #[test]
 fn a_race_in_the_first_window_leads_the_findings() {
     let race = |bench: &mut Bench| {
-        (0..2).for_each(|device| _ = bench.run(|b| b.write(device, 0, MS)));
+        for device in 0..2 {
+            bench.run(|b| b.write(device, 0, MS));
+        }
         bench.finish_all();
     };
     assert_eq!(first_is(&far_apart(race, |_, ()| {}), "race", Severity::Error).commands, [0, 1]);
@@ -252,12 +286,52 @@ fn order_through_commands_that_are_long_gone_is_no_race() {
         let link = bench.run(|b| b.launch(0, 1, MS));
         bench.run(|b| b.launch(0, 1, MS));
         let awaited = bench.run(|b| b.launch(1, 2, MS).after(link));
-        (0..20).for_each(|_| _ = bench.run(|b| b.launch(1, 2, US)));
+        for _ in 0..20 {
+            bench.run(|b| b.launch(1, 2, US));
+        }
         awaited
     };
     let summary =
         far_apart(start, |bench, awaited| _ = bench.run(|b| b.write(2, 0, MS).after(awaited)));
     assert_absent(&summary, "race");
+}
+
+const HOST_ARRAY: u64 = 1 << 40;
+
+/// A read that is not the last of its kind in its queue, nor the last use of its buffer, so that no
+/// window has a reason to keep it. Returns a later command of another queue that follows it.
+fn read_that_is_left_behind(bench: &mut Bench) -> Handle {
+    bench.run(|b| b.read(0, 0, MS).host(HOST_ARRAY, true));
+    let link = bench.run(|b| b.launch(0, 0, MS));
+    bench.run(|b| b.read(0, 0, MS));
+    bench.run(|b| b.launch(0, 0, MS));
+    let follower = bench.run(|b| b.launch(1, 1, MS).after(link));
+    bench.run(|b| b.launch(1, 1, MS));
+    follower
+}
+
+fn misused_commands(report: &Report) -> Vec<u64> {
+    let misuses = report.findings.iter().filter(|finding| finding.rule == "misuse");
+    misuses.flat_map(|finding| finding.commands.clone()).collect()
+}
+
+#[test]
+fn transfers_of_the_same_host_memory_are_paired_however_far_apart_they_are() {
+    // The second queue follows the read, and the third does not.
+    for (device, misused) in [(1, &[][..]), (2, &[306])] {
+        let report = far_apart(read_that_is_left_behind, |bench, _| {
+            bench.run(|b| b.write(device, 2, MS).host(HOST_ARRAY, true));
+            bench.finish_all();
+        });
+        assert_eq!(misused_commands(&report), misused);
+    }
+}
+
+#[test]
+fn a_read_is_awaited_through_commands_that_are_long_gone_or_never() {
+    assert_eq!(misused_commands(&far_apart(read_that_is_left_behind, |_, _| {})), [0, 2]);
+    let report = far_apart(read_that_is_left_behind, |bench, follower| bench.wait(&[follower]));
+    assert_eq!(misused_commands(&report), [0; 0]);
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use clscope_analysis::{
-    BudgetOutcome, DeviceIndex, ErrorTotals, Redundancy, Report, Span, demangled, error_name,
+    BudgetOutcome, DeviceIndex, ErrorTotals, Redundancy, Report, Span, demangled, error_code,
+    error_name,
 };
 use serde_json::{Value, json};
 
@@ -29,7 +30,7 @@ pub fn document(summary: &Report) -> Value {
     let error = |((function, code), error): (&(Arc<str>, i32), &ErrorTotals)| {
         json!({
             "call": &**function,
-            "code": code,
+            "code": error_code(*code),
             "name": error_name(*code),
             "count": error.count,
             "detail": error.detail,

@@ -76,6 +76,13 @@ impl ChangedSource {
     pub const MAX_RECORDS: u32 = 1000;
 }
 
+/// The program's destructor callback for this memory object or context began. It tells the program
+/// that every command which used the object has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Destroyed {
+    pub object: ObjectId,
+}
+
 /// How many more references to events this thread has been given than it has released. It is
 /// written at each new extreme, in steps of a 64th, and on the way back from one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -166,6 +166,7 @@ impl ActiveCall {
         let device_offset_bytes = if access.rect.is_some() { 0 } else { access.offset_bytes };
         Some(Accepted {
             movement,
+            memory: access.memory,
             host: HostBytes { address, bytes: command.bytes?, rows, device_offset_bytes },
             reading: if copies_pointers && allocation().is_none() {
                 Reading::Checked

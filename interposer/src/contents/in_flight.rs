@@ -17,6 +17,7 @@ type Transfers = u64;
 const MAX_FOLLOWERS: usize = 4096;
 
 pub struct Transfer {
+    pub memory: ObjectId,
     pub host: HostBytes,
     /// The driver writes the memory.
     pub fills_host: bool,
@@ -115,6 +116,17 @@ impl InFlight {
             ended.clear();
         }
         ended
+    }
+
+    /// Likewise for a memory object that the driver has destroyed.
+    pub fn end_memory(&mut self, memory: ObjectId) -> Vec<Transfer> {
+        let mut ended = 0;
+        for (bit, slot) in self.slots.iter().enumerate() {
+            if slot.as_ref().is_some_and(|transfer| transfer.memory == memory) {
+                ended |= 1 << bit;
+            }
+        }
+        self.take(ended)
     }
 
     fn before(&self, commands: &[EventId]) -> Transfers {

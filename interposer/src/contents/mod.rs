@@ -38,6 +38,7 @@ pub enum Movement {
 /// A transfer that the driver has accepted.
 pub struct Accepted {
     pub movement: Movement,
+    pub memory: ObjectId,
     pub host: HostBytes,
     pub reading: Reading,
     pub is_blocking: bool,
@@ -54,6 +55,8 @@ pub enum News<'a> {
         queue: ObjectId,
         begin_ns: u64,
     },
+    /// The destructor callback of this object is about to run.
+    Destroyed(ObjectId),
 }
 
 #[derive(Default)]
@@ -103,7 +106,7 @@ impl Contents {
     /// # Safety
     /// For [`Reading::Direct`], a write's memory, and that of a blocking read or map, is readable.
     pub unsafe fn add_transfer(&self, journal: &Journal, position: &Position, accepted: Accepted) {
-        let Accepted { movement, host, reading, is_blocking, is_deep } = accepted;
+        let Accepted { movement, memory, host, reading, is_blocking, is_deep } = accepted;
         let (id, opens_mapping) =
             (position.command, matches!(movement, Movement::Map { writes: true, .. }));
         let fills_host = matches!(movement, Movement::Read | Movement::Map { .. });
@@ -129,7 +132,7 @@ impl Contents {
                 state.mappings.insert(host.address, host);
             }
             let is_followed = !is_blocking && (fills_host || at_end.is_some());
-            let transfer = Transfer { host, fills_host, opens_mapping, subject: at_end };
+            let transfer = Transfer { memory, host, fills_host, opens_mapping, subject: at_end };
             state.in_flight.add_command(position, is_followed.then_some(transfer));
             now
         });
@@ -146,6 +149,7 @@ impl Contents {
                 News::Ended(commands) => in_flight.end_with(commands),
                 News::MayHaveEnded(commands) => return drop(in_flight.end_with(commands)),
                 News::Finished { queue, begin_ns } => in_flight.end_queue(queue, begin_ns),
+                News::Destroyed(memory) => in_flight.end_memory(memory),
             };
             for Transfer { host, opens_mapping, subject, .. } in ended {
                 // A program with a bug, or one that learned of the end unseen, may have freed it.

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_format::{Call, Detail, StackId, codec};
+use clscope_format::{Call, Destroyed, Detail, ObjectId, StackId, codec};
 use opencl_sys::{CL_COMPLETE, CL_SUCCESS, cl_int};
 
 use super::Opaque;
@@ -13,7 +13,7 @@ use crate::base::guard::{guarded, keep_for_good};
 use crate::call::Thread;
 use crate::contents::News;
 use crate::driver::scope::{InCallback, Scope};
-use crate::driver::{EVENT_CALLBACK, Handle, Permit, Route};
+use crate::driver::{EVENT_CALLBACK, Function, Handle, Permit, Route};
 use crate::timing::Event;
 
 type OnEvent = unsafe extern "C-unwind" fn(Handle, cl_int, Opaque);
@@ -143,21 +143,49 @@ hook!(
     }
 );
 
-unsafe extern "C-unwind" fn on_destroy(memory: Handle, wrapped: Opaque) {
-    // SAFETY: `register` made this box, and the driver passes it back once. The call is the one
-    // that the program asked the driver for.
-    as_callback(|| unsafe {
-        let (callback, data) = *Box::from_raw(wrapped as *mut (OnObject, Opaque));
-        callback(memory, data);
-    });
+struct Destructor {
+    callback: OnObject,
+    data: Opaque,
+    /// The memory object or the context, where the trace has it.
+    object: Option<ObjectId>,
+}
+
+/// The callback tells the program that all commands on the object have ended, as a wait would.
+fn note_destruction(object: ObjectId) {
+    let thread = Thread::current();
+    if !thread.journal.session.has_closed() {
+        thread.tell_contents(News::Destroyed(object));
+        let now_ns = thread.clock.now_ns();
+        thread.journal.evidence(now_ns, now_ns, &Destroyed { object });
+    }
+}
+
+unsafe extern "C-unwind" fn on_destroy(handle: Handle, wrapped: Opaque) {
+    // SAFETY: `register` made this box, and the driver passes it back once.
+    let destructor = unsafe { *Box::from_raw(wrapped as *mut Destructor) };
+    if let Some(object) = destructor.object {
+        guarded(|| note_destruction(object));
+    }
+    // SAFETY: this is the call that the program asked the driver for.
+    as_callback(|| unsafe { (destructor.callback)(handle, destructor.data) });
 }
 
 hook!(
     clSetMemObjectDestructorCallback | clSetProgramReleaseCallback | clSetContextDestructorCallback(
-        object: Handle, callback: Option<OnObject>, data: Opaque
+        handle: Handle, callback: Option<OnObject>, data: Opaque
     ) -> cl_int,
     |call, real| {
-        let Some(callback) = callback else { return call.plain(|| real(object, None, data)) };
-        register((callback, data), |data| call.plain(|| real(object, Some(on_destroy), data)))
+        let Some(callback) = callback else { return call.plain(|| real(handle, None, data)) };
+        let object = match call.function() {
+            Function::clSetMemObjectDestructorCallback => {
+                call.objects.memory.get(handle).map(|memory| memory.life.id)
+            }
+            Function::clSetContextDestructorCallback => {
+                call.objects.contexts.get(handle).map(|context| context.life.id)
+            }
+            _ => None,
+        };
+        let destructor = Destructor { callback, data, object };
+        register(destructor, |data| call.plain(|| real(handle, Some(on_destroy), data)))
     }
 );

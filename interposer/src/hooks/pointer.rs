@@ -1,7 +1,7 @@
 //! Shared virtual memory in its three spellings, and Intel's unified shared memory.
 
-use clscope_format::{Command, Detail, Fact, MemoryKind, ObjectId};
-use opencl_sys::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_SUCCESS, cl_bool, cl_int, cl_uint};
+use clscope_format::{Call, Command, Detail, Fact, MemoryKind, ObjectId};
+use opencl_sys::{CL_SUCCESS, cl_bool, cl_int, cl_uint};
 
 use super::Opaque;
 use super::callback::{as_callback, register};
@@ -34,8 +34,7 @@ hook!(
     ) -> Handle,
     |call, real| {
         let pointer = call.forward(|| real(context, flags, size, alignment));
-        // This function tells of a failure, but not of its cause.
-        let status = pointer.non_null().map_or(CL_MEM_OBJECT_ALLOCATION_FAILURE, |_| CL_SUCCESS);
+        let status = pointer.non_null().map_or(Call::RETURNED_NULL, |_| CL_SUCCESS);
         call.record_if_ok(status, || {
             let id = call.add_allocation(pointer, Live::new(context), MemoryKind::Svm, flags, size);
             Some(Detail::Create(id))

@@ -1,5 +1,6 @@
 //! `--budget`, `--delay` and `--duration`, and runs of status polls.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use clscope_format::{CommandKind, Fact, Stretch};
@@ -68,21 +69,32 @@ fn a_budget_works_on_a_real_driver() {
 
 #[test]
 fn bursts_hold_whole_steps_and_only_deep_ones_take_stacks() {
-    // On a loaded machine the calls alone can use up the budget, and then no second burst comes.
-    let with_two_bursts = ["2", "4", "8", "16"].into_iter().find_map(|percent| {
-        let lab = Lab::simulated();
-        record_simulation(&lab, &["--budget", percent, "--stacks"]);
-        let is_timed = Vec::from_iter(lab.contents().commands.iter().map(|each| each.is_timed()));
-        let runs = is_timed.chunk_by(|a, b| a == b).filter(|run| run[0]);
-        (runs.filter(|run| run.len() >= 3 * 20).count() >= 2).then_some(lab)
-    });
-    let lab = with_two_bursts.expect("some budget allows a second burst of whole steps");
+    const STEP_LAUNCHES: usize = 20;
+    let lab = Lab::simulated().with("CLSCOPE_SIM_QUIRKS", "switchable-profiling");
+    let lab = lab.with("CLSCOPE_SIM_LOG", "log");
+    record(&lab, &["--budget", "2", "--stacks"], "from_second_burst", 10);
     let trace = lab.contents();
-    assert!(trace.commands.iter().all(|each| each.is_timed() != each.command.skipped_by_sampling));
+    let stretches = lab.evidence::<Stretch>();
     let launches = trace.calls_of("clEnqueueNDRangeKernel");
-    let with_stack = launches.iter().filter(|call| call.site.stack.0 != 0).count();
-    assert!((16..launches.len() / 2).contains(&with_stack), "{with_stack}");
-    assert_eq!(lab.evidence::<Stretch>()[0].evidence, Stretch::Deep);
+    let mut steps = Vec::new();
+    for (calls, commands) in
+        launches.chunks(STEP_LAUNCHES).zip(trace.commands.chunks(STEP_LAUNCHES))
+    {
+        let middle_ns = calls[STEP_LAUNCHES / 2].end_ns;
+        let stretch =
+            stretches.iter().rfind(|record| record.begin_ns < middle_ns).unwrap().evidence;
+        for (call, enqueued) in calls.iter().zip(commands) {
+            assert_eq!(enqueued.is_timed(), stretch != Stretch::Quiet, "step {}", steps.len());
+            assert_eq!(enqueued.command.skipped_by_sampling, stretch == Stretch::Quiet);
+            assert_eq!(call.site.stack.0 != 0, stretch == Stretch::Deep, "step {}", steps.len());
+        }
+        steps.push(stretch);
+    }
+    assert_eq!(steps[0], Stretch::Deep);
+    let is_quiet = |stretch: &Stretch| *stretch == Stretch::Quiet;
+    let runs = steps.chunk_by(|one, next| is_quiet(one) == is_quiet(next));
+    let bursts = Vec::from_iter(runs.filter(|run| !is_quiet(&run[0])).map(<[_]>::len));
+    assert!(bursts.len() >= 2 && bursts[..2].iter().all(|&steps| steps >= 3), "{bursts:?}");
 }
 
 #[test]
@@ -150,12 +162,11 @@ fn a_rare_command_that_nothing_waits_for_does_not_keep_profiling_on() {
 
 #[test]
 fn quiet_stretches_count_the_calls_that_they_do_not_record() {
-    let (lab, counts) = (Lab::simulated(), |summary: &Value| {
+    let lab = Lab::simulated();
+    let counts = |summary: &Value| {
         let functions = summary["functions"].as_array().unwrap().iter();
-        std::collections::BTreeMap::from_iter(
-            functions.map(|own| (own["name"].to_string(), own["count"].as_u64())),
-        )
-    });
+        BTreeMap::from_iter(functions.map(|row| (row["name"].to_string(), row["count"].as_u64())))
+    };
     for scenario in ["new_arguments", "new_kernels"] {
         let plain = record(&lab, &[], scenario, 5000);
         let budgeted = record(&lab, &["--budget", "1", "--host"], scenario, 5000);

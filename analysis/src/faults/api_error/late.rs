@@ -2,16 +2,18 @@
 //! whichever call comes next, and often all later ones. The cause is then among the commands that were
 //! in flight, and not in the call.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use clscope_format::CommandKind;
 
-use super::super::suspects::{Suspect, Suspects};
-use super::super::*;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, ProcessIndex, QueueIndex};
+use crate::faults::cited::Cited;
+use crate::faults::suspects::{Suspects, suspect};
+use crate::model::analysis::Analysis;
+use crate::trace::catalog::Catalog;
 use crate::trace::clock::NoTime;
-use crate::trace::run::{Outcome, Role};
+use crate::trace::run::{Outcome, Role, Run};
 
 /// What drivers answer after a fault: `CL_OUT_OF_RESOURCES`, the error for a failed command in a wait
 /// list, `CL_INVALID_COMMAND_QUEUE`, NVIDIA's own code, and the faults of `cl_img_*`.
@@ -21,10 +23,11 @@ pub(super) fn may_be_late(code: i32) -> bool {
 
 /// The commands before a failed call that are not known to have ended well.
 pub(super) struct InFlight {
-    pub process: ProcessIndex,
-    pub noticed: Span,
-    queues: BTreeMap<QueueIndex, VecDeque<Suspect>>,
-    /// When the last successful `clFinish` before it began.
+    process: ProcessIndex,
+    /// The failed call.
+    noticed: Span,
+    queues: BTreeMap<QueueIndex, Vec<Cited>>,
+    /// When each queue's last successful `clFinish` before that call began.
     finished_ns: BTreeMap<QueueIndex, i64>,
 }
 
@@ -34,25 +37,19 @@ impl InFlight {
     }
 
     pub fn add(&mut self, analysis: &Analysis) {
-        let (run, process) = (&*analysis.run, self.process);
-        let is_own = |command| run.catalog.queues[run.operation(command).queue].process == process;
-        for index in analysis.commands_in_order().filter(|&command| is_own(command)) {
-            let (command, operation, call) =
-                (&run.commands[index], run.operation(index), run.call_of(index));
-            let is_earlier = call.end_ns <= self.noticed.start_ns;
-            let has_ended_well = match command.outcome {
-                Outcome::Timed => true,
-                _ if is_earlier && operation.blocking && operation.kind != CommandKind::Write => {
-                    true
+        let run = &*analysis.run;
+        for command in analysis.commands_in_order() {
+            let index = run.operation(command).queue;
+            let queue = &run.catalog.queues[index];
+            if queue.process != self.process {
+                continue;
+            }
+            if self.has_ended_well(run, command) {
+                if !queue.out_of_order {
+                    self.queues.remove(&index);
                 }
-                Outcome::Untimed(NoTime::Refused) => false,
-                _ => is_earlier && !operation.skipped_by_sampling && command.status() == Some(0),
-            };
-            let queue = self.queues.entry(operation.queue).or_default();
-            if has_ended_well && !run.catalog.queues[operation.queue].out_of_order {
-                queue.clear();
-            } else if !has_ended_well && call.begin_ns < self.noticed.end_ns {
-                queue.extend(Suspect::of(run, index));
+            } else if run.call_of(command).begin_ns < self.noticed.end_ns {
+                self.queues.entry(index).or_default().extend(suspect(run, command));
             }
         }
         for call in run.calls.iter().filter(|call| call.end_ns <= self.noticed.start_ns) {
@@ -62,11 +59,24 @@ impl InFlight {
             }
         }
         for (queue, &finished_ns) in &self.finished_ns {
-            self.queues.entry(*queue).or_default().retain(|own| own.call.end_ns > finished_ns);
+            let suspects = self.queues.entry(*queue).or_default();
+            suspects.retain(|suspect| suspect.call.end_ns > finished_ns);
         }
     }
 
+    fn has_ended_well(&self, run: &Run, index: CommandIndex) -> bool {
+        let command = &run.commands[index];
+        let operation = run.operation(index);
+        let is_earlier = run.call_of(index).end_ns <= self.noticed.start_ns;
+        // A blocking write may return before it has ended.
+        let was_awaited = operation.blocking && operation.kind != CommandKind::Write;
+        let was_seen_to_succeed = command.status() == Some(0)
+            && command.outcome != Outcome::Untimed(NoTime::Refused)
+            && !operation.skipped_by_sampling;
+        command.outcome == Outcome::Timed || is_earlier && (was_awaited || was_seen_to_succeed)
+    }
+
     pub fn suspects<'a>(&self, catalog: &'a Catalog) -> Suspects<'a> {
-        Suspects::new(catalog, self.queues.values().flatten().copied())
+        Suspects::new(catalog, self.queues.values().flatten().copied().collect())
     }
 }

@@ -2,86 +2,71 @@
 
 use itertools::Itertools;
 
-use super::*;
+use super::holdings::Holdings;
+use super::{mean, steps_within};
+use crate::base::span::Span;
+use crate::base::table::ProcessIndex;
+use crate::base::units;
+use crate::faults::{Fault, LIKELY_WARNING, POSSIBLE_NOTE};
+use crate::findings::citation::Citation;
+use crate::thresholds::{
+    EVENT_COUNT_ERRORS, MIN_LATE_EVENT_SHARE, MIN_LEAKED_EVENTS, PILE_END_SHARE,
+};
+use crate::totals::overall::Overall;
 use crate::trace::catalog::SiteCosts;
-
-/// An event takes a few hundred bytes, so only a large pile is worth a word.
-const MIN_EVENTS: i64 = 200;
-
-pub(super) fn worth_following(counts: Vec<HeldEvents>) -> Vec<HeldEvents> {
-    if counts.iter().any(|own| own.references >= MIN_EVENTS) { counts } else { Vec::new() }
-}
 
 pub(super) fn fault(
     holdings: &Holdings,
     process: ProcessIndex,
     overall: &Overall,
 ) -> Option<Fault> {
-    let (catalog, working, all) = (&*overall.catalog, holdings.working?, holdings.all_commands());
-    let place = |own: &HeldEvents| holdings.commands_before(own.at_ns);
+    let working = holdings.working?;
     let counts =
-        Vec::from_iter(holdings.events.iter().filter(|own| overall.range.contains(own.at_ns)));
-    let last = *counts.iter().rfind(|own| own.at_ns <= working.end_ns)?;
-    let (first, middle) = (counts[0], *counts.iter().rfind(|own| place(own) <= all / 2)?);
-    let (grown, late) = (last.references - first.references, last.references - middle.references);
-    if last.references < MIN_EVENTS.max(4 * last.error)
-        || late < grown / 4
+        holdings.events.iter().filter(|held| overall.range.contains(held.at_ns)).collect_vec();
+    let first = counts.first()?;
+    let middle = counts.iter().rfind(|held| holdings.share_before(held.at_ns) <= 0.5)?;
+    let last = counts.iter().rfind(|held| held.at_ns <= working.end_ns)?;
+    let grown = last.references - first.references;
+    let grown_late = last.references - middle.references;
+    if last.references < MIN_LEAKED_EVENTS.max(EVENT_COUNT_ERRORS * last.error)
         || grown <= 0
-        || place(last) < all - all / 4
+        || (grown_late as f64) < MIN_LATE_EVENT_SHARE * grown as f64
+        || holdings.share_before(last.at_ns) < PILE_END_SHARE
     {
         return None;
     }
     let is_released = counts.last()?.references < last.references / 2;
     let growing = Span::new(first.at_ns, last.at_ns);
+    let commands = holdings.commands_before(last.at_ns) - holdings.commands_before(first.at_ns);
     let each = match steps_within(growing, process, overall) {
         Some(steps) => format!("{} a step", mean(grown as u64, steps)),
-        None => format!("{} for each command", mean(grown as u64, place(last) - place(first))),
+        None => format!("{} for each command", mean(grown as u64, commands)),
     };
-    let calls = || {
-        counts
-            .iter()
-            .flat_map(|own| &own.commands)
-            .unique()
-            .filter_map(|id| holdings.examples.get(id)?.as_ref())
-    };
-    let mut sites = SiteCosts::default();
-    calls().for_each(|(_, stack)| sites.add(*stack, 1));
-    let commonest = calls()
-        .counts_by(|(function, _)| function)
-        .into_iter()
-        .max_by_key(|&(function, count)| (count, function));
-    let sites = sites.ranked(catalog);
-    let at = sites.first().and_then(|own| own.source.brief()).map(|own| format!(" at {own}"));
-    let origin = commonest.map(|(function, _)| {
-        format!(
-            " Of a sample, most come from {}{}.",
-            units::shortened(function, 80),
-            at.unwrap_or_default()
-        )
-    });
-    let message = format!(
+    let ids = counts.iter().flat_map(|held| &held.commands).unique();
+    let examples = ids.filter_map(|id| holdings.examples.get(id)?.as_ref()).collect_vec();
+    let sites = SiteCosts::from_iter(examples.iter().map(|example| (example.stack, 1)));
+    let sites = sites.ranked(&overall.catalog);
+    let mut message = format!(
         "About {} piled up in {}, {each}, and {}. Each holds memory in the driver, and on some keeps \
-         its command's buffers alive.{}",
+         its command's buffers alive.",
         units::counted(last.references as u64, "event"),
         units::duration(growing.duration_ns()),
         if is_released { "were kept until the program ended" } else { "were never released" },
-        origin.unwrap_or_default(),
     );
-    let fix = "Call clReleaseEvent on each event that an enqueue returns, before its variable is used \
-               again; or pass NULL where the event is not needed.";
+    let functions = examples.iter().counts_by(|example| &example.function);
+    if let Some((function, _)) = functions.into_iter().max_by_key(|&(name, count)| (count, name)) {
+        let place = sites.first().and_then(|site| site.source.brief());
+        let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
+        message +=
+            &format!(" Of a sample, most come from {}{place}.", units::shortened(function, 80));
+    }
+    let fix = "Call clReleaseEvent on each event that an enqueue returns, after the last call that is \
+               given it; or pass NULL where nothing waits for the event or asks about it.";
     // A program that times itself reads its events at the end.
-    let tier = if is_released {
-        (Severity::Note, Certainty::Possible)
-    } else {
-        (Severity::Warning, Certainty::Likely)
-    };
-    let subjects = Subjects {
-        stacks: calls().filter_map(|(_, stack)| *stack).collect(),
-        functions: ["event".into()].into(),
-        ..Subjects::default()
-    };
-    let citation = Citation { place: Some(growing), sites, subjects, ..Citation::default() };
-    Some(
-        Fault::new(tier, message, fix).headed(format!("a leak of events, {each}")).citing(citation),
-    )
+    let tier = if is_released { POSSIBLE_NOTE } else { LIKELY_WARNING };
+    let mut citation = Citation { place: Some(growing), sites, ..Citation::default() };
+    citation.subjects.stacks.extend(examples.iter().filter_map(|example| example.stack));
+    citation.subjects.functions.insert("event".into());
+    let fault = Fault::new(tier, message, fix).headed(format!("a leak of events, {each}"));
+    Some(fault.citing(citation))
 }

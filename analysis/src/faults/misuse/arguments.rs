@@ -7,17 +7,23 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_format::{AccessMode, CommandKind, MemoryKind};
+use clscope_format::{AccessMode, CommandKind, Memory as Flags, MemoryKind};
 use rustc_hash::FxHashMap;
 
-use super::*;
+use super::Tally;
+use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::base::units;
+use crate::faults::cited::Cited;
+use crate::faults::{Fault, LIKELY_ERROR, POSSIBLE_NOTE, PROVEN_ERROR, Tier};
+use crate::findings::finding::{Certainty, Severity};
+use crate::findings::phrases::capitalised;
+use crate::model::analysis::Analysis;
 use crate::model::effect::{Effect, bindings, effects};
-use crate::trace::run::Access;
+use crate::model::host_memory::overlap;
+use crate::trace::run::{Access, Run};
 
-const WRITE_ONLY: u64 = 1 << 1;
-const READ_ONLY: u64 = 1 << 2;
 /// With `CL_MEM_READ_WRITE`. A sub-buffer that has none of them inherits its parent's.
-const ACCESS_FLAGS: u64 = 1 | WRITE_ONLY | READ_ONLY;
+const ACCESS_FLAGS: u64 = 1 | Flags::WRITE_ONLY | Flags::READ_ONLY;
 /// Bounds the work where a program maps one buffer again and again, and never unmaps it.
 const MAX_MAPPINGS: usize = 64;
 
@@ -37,15 +43,10 @@ struct Mapping {
 
 #[derive(Default)]
 pub(super) struct Arguments {
+    /// Those that are open now, by their root object.
     mappings: FxHashMap<MemoryIndex, Vec<Mapping>>,
+    /// By kernel name too.
     tally: Tally<(Kind, Tier, Arc<str>)>,
-}
-
-/// What the repeats of a launch have in common.
-#[derive(Clone, Copy)]
-struct Outlook {
-    breaks_flags: bool,
-    first_release_ns: i64,
 }
 
 /// One buffer that a launch is given.
@@ -55,65 +56,87 @@ struct Given<'a> {
     effect: Effect,
     /// The use that its flags forbid.
     forbidden: Option<Kind>,
+    is_released: bool,
 }
 
-fn given(run: &Run, command: CommandIndex) -> impl Iterator<Item = Given<'_>> {
-    let uses = effects(run, command).zip(bindings(run, command));
-    run.operation(command).accesses.iter().zip(uses).map(|(access, (effect, binding))| {
-        let [own, root] = [access.memory, access.root].map(|own| &run.catalog.memories[own]);
-        let flags = if own.flags & ACCESS_FLAGS == 0 { root.flags } else { own.flags };
-        let used = binding.and_then(|own| own.used).filter(|_| own.kind == MemoryKind::Buffer);
-        let forbidden = match used {
-            Some(used) if flags & READ_ONLY != 0 && (used.stores || used.has_atomics) => {
-                Some(Kind::WritesReadOnly)
-            }
-            Some(used) if flags & WRITE_ONLY != 0 && (used.loads || used.has_atomics) => {
-                Some(Kind::ReadsWriteOnly)
-            }
-            _ => None,
+fn given(run: &Run, launch: CommandIndex) -> impl Iterator<Item = Given<'_>> {
+    let begin_ns = run.call_of(launch).begin_ns;
+    let uses = effects(run, launch).zip(bindings(run, launch));
+    run.operation(launch).accesses.iter().zip(uses).map(move |(access, (effect, binding))| {
+        let memory = &run.catalog.memories[access.memory];
+        let root = &run.catalog.memories[access.root];
+        let flags = if memory.flags & ACCESS_FLAGS == 0 { root.flags } else { memory.flags };
+        let used = binding.and_then(|binding| binding.used).unwrap_or_default();
+        let forbidden = if memory.kind != MemoryKind::Buffer {
+            None
+        } else if flags & Flags::READ_ONLY != 0 && (used.stores || used.has_atomics) {
+            Some(Kind::WritesReadOnly)
+        } else if flags & Flags::WRITE_ONLY != 0 && (used.loads || used.has_atomics) {
+            Some(Kind::ReadsWriteOnly)
+        } else {
+            None
         };
-        Given { access, index: binding.map(|own| own.index), effect, forbidden }
+        let is_released = memory.lifetime.released_ns.is_some_and(|at_ns| at_ns <= begin_ns);
+        Given {
+            access,
+            index: binding.map(|binding| binding.index),
+            effect,
+            forbidden,
+            is_released,
+        }
     })
 }
 
 impl Arguments {
     pub fn add(&mut self, analysis: &Analysis) {
         let run = &*analysis.run;
-        let mut outlooks = run.operations.map(|_| None);
+        // Repeats of a launch differ only in their time, so if the last is sound, all are.
+        let mut last_commands = run.operations.map(|_| None);
+        for (index, command) in run.commands.entries() {
+            last_commands[command.operation] = Some(index);
+        }
+        let is_unsound = last_commands.map(|&last| {
+            last.is_some_and(|last| {
+                run.operation(last).kind == CommandKind::Kernel
+                    && given(run, last).any(|given| given.forbidden.is_some() || given.is_released)
+            })
+        });
+        let has_maps = run.operations.iter().any(|operation| operation.kind == CommandKind::Map);
+        if !has_maps && self.mappings.is_empty() && !is_unsound.contains(&true) {
+            return;
+        }
         for command in analysis.commands_in_order() {
             let operation = run.operation(command);
-            match operation.kind {
-                _ if operation.forwarded => {}
-                CommandKind::Map | CommandKind::Unmap => self.follow_mapping(run, command),
-                CommandKind::Kernel => {
-                    let outlook = outlooks[run.commands[command].operation]
-                        .get_or_insert_with(|| outlook(run, command));
-                    let is_mapped = |own: &Access| self.mappings.contains_key(&own.root);
-                    if outlook.breaks_flags
-                        || outlook.first_release_ns <= run.call_of(command).begin_ns
-                        || (!self.mappings.is_empty() && operation.accesses.iter().any(is_mapped))
-                    {
-                        self.check(run, command);
-                    }
-                }
-                _ => {}
+            if operation.forwarded {
+                continue;
+            }
+            let is_mapped = |access: &Access| self.mappings.contains_key(&access.root);
+            if matches!(operation.kind, CommandKind::Map | CommandKind::Unmap) {
+                self.follow_mapping(run, command);
+            } else if is_unsound[run.commands[command].operation]
+                || operation.kind == CommandKind::Kernel && operation.accesses.iter().any(is_mapped)
+            {
+                self.check(run, command);
             }
         }
     }
 
-    pub fn faults(self) -> impl Iterator<Item = Fault> {
-        self.tally.faults().map(|(_, fault)| fault)
+    pub fn faults(&mut self) -> impl Iterator<Item = Fault> {
+        self.tally.take().into_values()
     }
 
     fn follow_mapping(&mut self, run: &Run, command: CommandIndex) {
         let operation = run.operation(command);
+        let Some(access) = operation.accesses.first() else { return };
         // Most SVM needs no mapping, and the trace does not say which.
-        let is_object = |own: &&Access| !run.catalog.memories[own.memory].is_pointer();
-        let Some(access) = operation.accesses.first().filter(is_object) else { return };
-        let (mappings, bytes) = (self.mappings.entry(access.root).or_default(), access.extent());
+        if run.catalog.memories[access.memory].is_pointer() {
+            return;
+        }
+        let mappings = self.mappings.entry(access.root).or_default();
+        let bytes = access.extent();
         if operation.kind == CommandKind::Unmap {
-            match mappings.iter().position(|own| own.bytes == bytes) {
-                Some(position) => drop(mappings.remove(position)),
+            match mappings.iter().position(|mapping| mapping.bytes == bytes) {
+                Some(position) => _ = mappings.remove(position),
                 // The recorder did not know the pointer, so it may have been any of them.
                 None => mappings.clear(),
             }
@@ -127,118 +150,111 @@ impl Arguments {
     }
 
     fn check(&mut self, run: &Run, command: CommandIndex) {
-        let (catalog, launch) = (&*run.catalog, Cited::new(run, command));
+        let catalog = &*run.catalog;
+        let launch = Cited::new(run, command);
         let Some(kernel) = launch.kernel else { return };
         let mut counted = Vec::new();
         for given in given(run, command) {
-            let memory = given.access.memory;
-            let released_ns = catalog.memories[memory].lifetime.released_ns;
-            let mapped = self.mappings.get(&given.access.root).and_then(|all| {
-                all.iter()
-                    .filter_map(|own| Some((clash(own, &given)?, own)))
-                    .min_by_key(|own| own.0)
-            });
-            let (kind, tier) = match (given.forbidden, mapped) {
-                _ if released_ns.is_some_and(|at_ns| at_ns <= launch.call.start_ns) => (
-                    Kind::Released,
-                    if given.effect == Effect::Nothing { POSSIBLE } else { PROVEN },
-                ),
-                (Some(kind @ Kind::WritesReadOnly), _) => (kind, LIKELY),
-                (_, Some((tier, _))) => (Kind::Mapped, tier),
+            let mappings = self.mappings.get(&given.access.root).into_iter().flatten();
+            let clashes = mappings.filter_map(|mapping| Some((clash(mapping, &given)?, mapping)));
+            let (mapped_tier, mapping) = clashes.min_by_key(|&(tier, _)| tier).unzip();
+            let (kind, tier) = if given.is_released {
+                let is_untouched = given.effect == Effect::Nothing;
+                (Kind::Released, if is_untouched { POSSIBLE_NOTE } else { PROVEN_ERROR })
+            } else if given.forbidden == Some(Kind::WritesReadOnly) {
+                (Kind::WritesReadOnly, LIKELY_ERROR)
+            } else if let Some(tier) = mapped_tier {
+                (Kind::Mapped, tier)
+            } else if let Some(kind) = given.forbidden {
                 // No known driver hides the content of a write-only buffer from a kernel.
-                (Some(kind), _) => (kind, (Severity::Note, Certainty::Likely)),
-                _ => continue,
+                (kind, (Severity::Note, Certainty::Likely))
+            } else {
+                continue;
             };
             if counted.contains(&(kind, tier)) {
                 continue;
             }
             counted.push((kind, tier));
             let key = (kind, tier, catalog.kernels[kernel].name.clone());
-            self.tally.add(key, Cited { memory: Some(memory), ..launch }, || {
-                let argument = given
-                    .index
-                    .map_or("an argument".into(), |own| catalog.argument_phrase(kernel, own));
-                let memory = catalog.memory_label(memory);
-                let opening = format!(
-                    "{} is given {memory} as {argument}",
-                    wording::capitalised(&run.phrase(command))
-                );
-                let (ending, headline, fix) =
-                    words(kind, mapped.map(|own| own.1), &memory, catalog);
-                Fault::new(tier, format!("{opening}{ending}"), fix)
-                    .headed(format!("kernel {} {headline}", catalog.kernel_label(kernel)))
+            let cited = Cited { memory: Some(given.access.memory), ..launch };
+            self.tally.add(key, &cited, || {
+                let memory = catalog.memory_label(given.access.memory);
+                let argument = match given.index {
+                    Some(index) => catalog.argument_phrase(kernel, index),
+                    None => "an argument".into(),
+                };
+                let Words { ending, headline, fix } = words(run, kind, mapping, &memory);
+                let subject = capitalised(&launch.phrase(catalog));
+                Fault::new(tier, format!("{subject} is given {memory} as {argument}{ending}"), fix)
+                    .headed(format!("{} {headline}", launch.label(catalog)))
             });
         }
     }
 }
 
-fn outlook(run: &Run, command: CommandIndex) -> Outlook {
-    let memories =
-        run.operation(command).accesses.iter().map(|own| &run.catalog.memories[own.memory]);
-    Outlook {
-        breaks_flags: given(run, command).any(|own| own.forbidden.is_some()),
-        first_release_ns: memories
-            .filter_map(|own| own.lifetime.released_ns)
-            .min()
-            .unwrap_or(i64::MAX),
-    }
-}
-
 /// `None` where the specification allows both at once.
 fn clash(mapping: &Mapping, given: &Given) -> Option<Tier> {
-    let (used, mapped) = (given.access.extent(), &mapping.bytes);
-    let tier = match given.effect {
-        _ if used.end <= mapped.start || mapped.end <= used.start => return None,
-        Effect::Nothing => return None,
-        Effect::Reads if !mapping.is_for_writing => return None,
-        Effect::MayWrite | Effect::Unknown if !mapping.is_for_writing => POSSIBLE,
-        _ if used.start < mapped.start || mapped.end < used.end => POSSIBLE,
-        _ => PROVEN,
-    };
-    Some(tier)
+    let used = given.access.extent();
+    let both_read = given.effect == Effect::Reads && !mapping.is_for_writing;
+    if !overlap(&used, &mapping.bytes) || given.effect == Effect::Nothing || both_read {
+        return None;
+    }
+    let both_may_read =
+        matches!(given.effect, Effect::MayWrite | Effect::Unknown) && !mapping.is_for_writing;
+    let is_part = used.start < mapping.bytes.start || mapping.bytes.end < used.end;
+    Some(if both_may_read || is_part { POSSIBLE_NOTE } else { PROVEN_ERROR })
 }
 
-/// The end of the message, the end of the headline, and the fix.
-fn words(
-    kind: Kind,
-    mapping: Option<&Mapping>,
-    memory: &str,
-    catalog: &Catalog,
-) -> (String, String, &'static str) {
+struct Words {
+    /// Goes on from the name of the argument.
+    ending: String,
+    /// Goes on from the name of the kernel.
+    headline: String,
+    fix: &'static str,
+}
+
+fn words(run: &Run, kind: Kind, mapping: Option<&Mapping>, memory: &str) -> Words {
     match (kind, mapping) {
-        (Kind::Mapped, Some(Mapping { bytes, is_for_writing, cited })) => (
-            format!(
+        (Kind::Mapped, Some(Mapping { bytes, is_for_writing, cited })) => Words {
+            ending: format!(
                 ", while bytes {} to {} of it are mapped for {} by the {}. A device with memory of \
                  its own and the host then see different bytes.",
                 units::count(bytes.start),
                 units::count(bytes.end),
                 if *is_for_writing { "writing" } else { "reading" },
-                Cited { memory: None, ..*cited }.phrase("map", catalog),
+                Cited { memory: None, ..*cited }.phrase(&run.catalog),
             ),
-            format!("uses {memory} while it is mapped"),
-            "Enqueue clEnqueueUnmapMemObject before the kernel, and map the buffer again after it.",
-        ),
-        (Kind::WritesReadOnly, _) => (
-            ", and its source writes there, though the buffer is CL_MEM_READ_ONLY. A driver may drop \
-             what is written, or put such a buffer into memory that faults. It is harmless only if no \
-             launch reaches that statement."
-                .into(),
-            format!("writes to {memory}, which is CL_MEM_READ_ONLY"),
-            "Create the buffer with CL_MEM_READ_WRITE: the flag says what kernels may do, and not the host.",
-        ),
-        (Kind::ReadsWriteOnly, _) => (
-            ", and its source reads there, though the buffer is CL_MEM_WRITE_ONLY. What it gets is undefined."
-                .into(),
-            format!("reads {memory}, which is CL_MEM_WRITE_ONLY"),
-            "Create the buffer with CL_MEM_READ_WRITE.",
-        ),
-        _ => (
-            ", which the program had released. clSetKernelArg does not keep an object alive, so the \
-             kernel may work on freed memory."
-                .into(),
-            format!("is launched with {memory}, which was released"),
-            "Release the object after the last enqueue that uses it, or set the argument anew. In C++ \
-             and Python, keep its wrapper alive until then.",
-        ),
+            headline: format!("uses {memory} while it is mapped"),
+            fix: "Unmap the buffer before the kernel, and map it again afterwards, which may give \
+                  another pointer. Unless all three are on one in-order queue, order them with events.",
+        },
+        (Kind::WritesReadOnly, _) => Words {
+            ending:
+                ", and its source writes there, though the buffer is CL_MEM_READ_ONLY. A driver \
+                     may drop what is written, or put such a buffer into memory that faults. It is \
+                     harmless only if no launch reaches that statement."
+                    .into(),
+            headline: format!("writes to {memory}, which is CL_MEM_READ_ONLY"),
+            fix: "Create the buffer with CL_MEM_READ_WRITE: the flag says what kernels may do, and \
+                  not the host.",
+        },
+        (Kind::ReadsWriteOnly, _) => Words {
+            ending:
+                ", and its source reads there, though the buffer is CL_MEM_WRITE_ONLY. What it \
+                     gets is undefined."
+                    .into(),
+            headline: format!("reads {memory}, which is CL_MEM_WRITE_ONLY"),
+            fix: "Create the buffer with CL_MEM_READ_WRITE.",
+        },
+        _ => Words {
+            ending:
+                ", which the program had released. clSetKernelArg does not keep an object alive, \
+                     so the kernel may work on freed memory."
+                    .into(),
+            headline: format!("is launched with {memory}, which was released"),
+            fix: "Release a buffer after the last enqueue that uses it, and free SVM or USM once that \
+                  command has ended; or set the argument anew. In C++ and Python, keep its wrapper \
+                  alive until then.",
+        },
     }
 }

@@ -14,16 +14,13 @@ use itertools::Itertools;
 pub use self::rank::Rank;
 pub use self::straggler::Straggler;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{ProcessIndex, Table};
 use crate::findings::finding::Severity;
 use crate::report::Report;
+use crate::thresholds::{LIKE_RANK_SHARE, MIN_CONCURRENT_RANK_SHARE, MIN_UNNUMBERED_RANKS};
 use crate::trace::catalog::Catalog;
 use crate::trace::{OpenError, Trace};
 
-/// Without a launcher's numbers, it takes so many processes of one program to be a job.
-const MIN_UNNUMBERED: usize = 4;
-/// The times of like ranks differ by less than one part in this many of a step.
-const LIKE_SHARE: i64 = 7;
 /// A list of ranks names so many runs of consecutive numbers.
 const MAX_NAMED_RUNS: usize = 3;
 
@@ -49,12 +46,47 @@ pub struct RankGroup {
 pub(super) fn members(catalog: &Catalog) -> Vec<ProcessIndex> {
     let working = catalog.threads.iter().filter(|thread| thread.commands > 0);
     let working = working.map(|thread| thread.process).dedup().collect_vec();
+    if working.len() < 2 {
+        return Vec::new();
+    }
+    let lives = lives(catalog);
+    let most_at_once = |processes: &[ProcessIndex]| {
+        most_at_once(processes.iter().filter_map(|&process| lives[process]))
+    };
     let numbers = working.iter().filter_map(|&process| catalog.rank(process));
-    let programs = working.iter().map(|&process| catalog.process_label(process));
-    let is_job = numbers.unique().count() > 1
-        || working.len() >= MIN_UNNUMBERED
-            && programs.counts().into_values().any(|count| count >= MIN_UNNUMBERED);
-    if is_job { working } else { Vec::new() }
+    // The clocks of two hosts may be far apart.
+    let hosts = working.iter().map(|&process| &catalog.processes[process].info.host);
+    let is_launched =
+        numbers.unique().count() > 1 && (most_at_once(&working) > 1 || hosts.unique().count() > 1);
+    let programs =
+        working.iter().copied().into_group_map_by(|&process| catalog.process_label(process));
+    let has_crowd = programs.values().any(|processes| {
+        processes.len() >= MIN_UNNUMBERED_RANKS
+            && most_at_once(processes) as f64 >= MIN_CONCURRENT_RANK_SHARE * processes.len() as f64
+    });
+    if is_launched || has_crowd { working } else { Vec::new() }
+}
+
+/// From each process's first call to the last time that it is known to have run.
+fn lives(catalog: &Catalog) -> Table<ProcessIndex, Option<Span>> {
+    let mut lives =
+        catalog.processes.map(|process| process.last_seen_ns().map(|ns| Span::new(ns, ns)));
+    for thread in catalog.threads.iter() {
+        let life = &mut lives[thread.process];
+        *life = life.iter().copied().chain(thread.active).reduce(Span::hull);
+    }
+    lives
+}
+
+fn most_at_once(spans: impl Iterator<Item = Span>) -> usize {
+    let changes = spans.flat_map(|span| [(span.start_ns, 1), (span.end_ns, -1)]).sorted();
+    let mut alive = 0;
+    let mut most = 0;
+    for (_, change) in changes {
+        alive += change;
+        most = alive.max(most);
+    }
+    most as usize
 }
 
 /// The launcher's numbers, or else those that end the files' names, or else places in the trace.
@@ -64,7 +96,8 @@ fn numbers(trace: &Trace, processes: &[ProcessIndex]) -> Vec<u32> {
         name.split(|c: char| !c.is_ascii_digit()).rfind(|part| !part.is_empty())?.parse().ok()
     };
     let distinct = |number: &dyn Fn(ProcessIndex) -> Option<u32>| {
-        let all: Vec<_> = processes.iter().map(|&own| number(own)).collect::<Option<_>>()?;
+        let all: Vec<_> =
+            processes.iter().map(|&process| number(process)).collect::<Option<_>>()?;
         all.iter().all_unique().then_some(all)
     };
     distinct(&|process| trace.catalog.rank(process))
@@ -84,20 +117,24 @@ impl Ranks {
         span: Span,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Option<Self>, OpenError> {
-        let (processes, mut all) = (members(&trace.catalog), Vec::new());
+        let processes = members(&trace.catalog);
+        let mut all = Vec::new();
         for (done, (&process, number)) in
             processes.iter().zip(numbers(trace, &processes)).enumerate()
         {
-            let (own, span) = trace.of_process(process, span)?;
-            let report = Report::of_rank(&own, span, None)?;
-            all.extend((report.totals.commands > 0).then(|| Rank::new(number, process, &report)));
+            let (alone, span) = trace.of_process(process, span)?;
+            let report = Report::of_rank(&alone, span, None)?;
+            if report.totals.commands > 0 {
+                all.push(Rank::new(number, process, &report));
+            }
             progress((done + 1) as f64 / processes.len() as f64);
         }
         all.sort_by_key(|rank| rank.number);
-        Ok((all.len() > 1).then(|| {
-            let straggler = Straggler::among(&all);
-            Self { groups: groups(&all, straggler.as_ref()), all, straggler }
-        }))
+        if all.len() < 2 {
+            return Ok(None);
+        }
+        let straggler = Straggler::among(&all);
+        Ok(Some(Self { groups: groups(&all, straggler.as_ref()), all, straggler }))
     }
 
     /// `0-16, 18-63`, or `1, 3, 5 and 29 more`.
@@ -124,9 +161,10 @@ impl Report {
             .heeded()
             .any(|finding| finding.severity != Severity::Note && !finding.is_about_speed);
         // A verdict on speed would blame the host for the time in which ranks wait.
-        self.verdict = match has_fault {
-            true => format!("{} {}", self.verdict, straggler.sentence),
-            false => straggler.sentence.clone(),
+        self.verdict = if has_fault {
+            format!("{} {}", self.verdict, straggler.sentence)
+        } else {
+            straggler.sentence.clone()
         };
     }
 }
@@ -134,16 +172,17 @@ impl Report {
 fn groups(all: &[Rank], straggler: Option<&Straggler>) -> Vec<RankGroup> {
     let usual_steps = rank::usual_steps(all);
     let times = all.iter().map(|rank| rank.times(usual_steps)).collect_vec();
-    let is_behind = |at: usize| straggler.is_some_and(|own| own.peers.contains(&at));
+    let is_behind = |at: usize| straggler.is_some_and(|straggler| straggler.peers.contains(&at));
     let mut kinds = BTreeMap::<_, Vec<Vec<usize>>>::new();
     for at in (0..all.len()).sorted_by_key(|&at| times[at].in_opencl_ns()) {
         let kernels = all[at].kernels.keys().collect_vec();
         let kind = kinds.entry((is_behind(at), &all[at].device, kernels)).or_default();
         let is_like = |members: &&mut Vec<usize>| {
-            let (first, own) = (&times[members[0]], &times[at]);
-            let limit_ns = own.total_ns().max(first.total_ns()) / LIKE_SHARE;
-            own.in_opencl_ns() - first.in_opencl_ns() <= limit_ns
-                && (own.total_ns() - first.total_ns()).abs() <= limit_ns
+            let first = &times[members[0]];
+            let new = &times[at];
+            let limit_ns = (LIKE_RANK_SHARE * new.total_ns().max(first.total_ns()) as f64) as i64;
+            new.in_opencl_ns() - first.in_opencl_ns() <= limit_ns
+                && (new.total_ns() - first.total_ns()).abs() <= limit_ns
         };
         match kind.iter_mut().find(is_like) {
             Some(members) => members.push(at),
@@ -155,7 +194,8 @@ fn groups(all: &[Rank], straggler: Option<&Straggler>) -> Vec<RankGroup> {
         members: members.into_iter().sorted().collect(),
     });
     let order = |group: &RankGroup| {
-        let has_straggler = straggler.is_some_and(|own| group.members.contains(&own.position));
+        let has_straggler =
+            straggler.is_some_and(|straggler| group.members.contains(&straggler.position));
         (!has_straggler, std::cmp::Reverse(group.members.len()), group.members[0])
     };
     groups.sorted_by_cached_key(order).collect()

@@ -6,17 +6,15 @@ use itertools::Itertools;
 
 use super::median;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::ProcessIndex;
 use crate::base::units;
 use crate::findings::finding::Severity;
 use crate::report::Report;
+use crate::thresholds::{RANK_STEP_SLACK, RANK_STEP_SLACK_SHARE};
 use crate::totals::time_use::{Part, TimeSplit};
 
 /// The parts in which a rank may only be waiting for the others.
 const OUTSIDE_OPENCL: [Part; 3] = [Part::Running, Part::Sleeping, Part::Host];
-/// Two ranks ran the same loop if their counts of steps differ by at most this and a tenth. Each
-/// leaves out its own slow first steps.
-const STEP_SLACK: u64 = 3;
 
 /// All its text is printable.
 #[derive(Clone, Debug)]
@@ -56,12 +54,12 @@ pub(super) struct KernelWork {
 
 impl Rank {
     pub(super) fn new(number: u32, process: ProcessIndex, report: &Report) -> Self {
-        let (catalog, totals, time_use) = (&report.catalog, &report.totals, &report.time_use);
-        let own = &catalog.processes[ProcessIndex(0)];
+        let Report { catalog, totals, time_use, .. } = report;
+        let only_process = &catalog.processes[ProcessIndex(0)];
         let used = totals.devices.entries().filter(|(_, device)| device.commands > 0);
         let names = used.map(|(at, _)| units::shortened(catalog.devices[at].info.name.trim(), 40));
         let kernels = totals.kernels.iter().map(|(name, kernel)| {
-            let sizes = report.totals.launches_of(name).flat_map(|(_, own)| own.sizes());
+            let sizes = report.totals.launches_of(name).flat_map(|(_, launches)| launches.sizes());
             let global = sizes.max_by_key(|&(_, count)| count).map(|(size, _)| &size.global);
             let work = KernelWork {
                 count: kernel.count,
@@ -74,24 +72,22 @@ impl Rank {
             .findings
             .iter()
             .filter(|finding| finding.severity == Severity::Warning && finding.is_about_speed);
-        let share_in_mpi =
-            report.totals.host.as_ref().map(|own| own.functions.share_in_mpi(catalog));
-        let samples = report.totals.host.as_ref().map_or(0, |own| own.functions.sample_count());
-        let bytes = totals.transfers.values().map(|own| own.bytes);
-        let origin_ns = own.wall_origin_ns();
+        let share_in_mpi = totals.host.as_ref().map(|host| host.functions.share_in_mpi(catalog));
+        let samples = totals.host.as_ref().map_or(0, |host| host.functions.sample_count());
+        let running_ns = time_use.main[Part::Running] as f64;
+        let bytes = totals.transfers.values().map(|transfers| transfers.bytes);
+        let origin_ns = only_process.wall_origin_ns();
         Self {
             number,
             process,
-            pid: own.info.pid,
-            host: units::shortened(&own.info.host, 40),
+            pid: only_process.info.pid,
+            host: units::shortened(&only_process.info.host, 40),
             device: names.sorted().dedup().join(", "),
             step_count: time_use.steps.as_ref().map(|steps| steps.count),
             main: time_use.main,
             is_estimated: time_use.main_is_estimated,
-            in_mpi_ns: share_in_mpi.map(|own| (own * time_use.main[Part::Running] as f64) as i64),
-            mpi_error_ns: time_use.main[Part::Running] as f64
-                / 2.0
-                / (samples.max(1) as f64).sqrt(),
+            in_mpi_ns: share_in_mpi.map(|share| (share * running_ns) as i64),
+            mpi_error_ns: running_ns / 2.0 / (samples.max(1) as f64).sqrt(),
             alive: Span::new(origin_ns, origin_ns.saturating_add(report.trace_duration_ns)),
             kernels: kernels.collect(),
             transfer_bytes: bytes.fold(0, u64::saturating_add),
@@ -105,14 +101,14 @@ impl Rank {
     }
 
     pub(super) fn ran_like(&self, usual_steps: u64) -> bool {
-        self.step_count
-            .is_some_and(|own| own.abs_diff(usual_steps) <= STEP_SLACK + usual_steps / 10)
+        let slack = RANK_STEP_SLACK + (RANK_STEP_SLACK_SHARE * usual_steps as f64) as u64;
+        self.step_count.is_some_and(|steps| steps.abs_diff(usual_steps) <= slack)
     }
 
     /// Its times for the usual number of steps, unless it really made more or fewer.
     pub(super) fn times(&self, usual_steps: Option<u64>) -> Times {
         let counts = usual_steps.filter(|&usual| self.ran_like(usual)).zip(self.step_count);
-        let factor = counts.map_or(1.0, |(usual, own)| usual as f64 / own.max(1) as f64);
+        let factor = counts.map_or(1.0, |(usual, steps)| usual as f64 / steps.max(1) as f64);
         let scaled = |ns: i64| (ns as f64 * factor) as i64;
         Times {
             parts: self.main.scaled_to(scaled(self.main.total_ns())),
@@ -147,7 +143,7 @@ impl Times {
     }
 
     /// Without the time in MPI.
-    pub fn own_ns(&self, part: Part) -> i64 {
+    pub fn part_ns(&self, part: Part) -> i64 {
         match part {
             Part::Tracing => 0,
             Part::Running => self.parts[part] - self.in_mpi_ns,

@@ -9,18 +9,11 @@ use itertools::Itertools;
 use super::median;
 use super::rank::{self, KernelWork, Rank, Times};
 use crate::base::units;
+use crate::thresholds::{
+    MIN_STRAGGLER_EXCESS_NS, STRAGGLER_CAUSE_FACTOR, STRAGGLER_DEVIATIONS, STRAGGLER_EXCESS_SHARE,
+    STRAGGLER_SAMPLING_ERRORS, WAITING_RANK_SHARE,
+};
 use crate::totals::time_use::Part;
-
-/// A straggler's excess is over one part in this many of the median rank's step.
-const EXCESS_SHARE: i64 = 10;
-/// It is also this many times the median deviation among ranks, which chance does not reach.
-const DEVIATIONS: i64 = 6;
-/// A smaller excess over the whole run is no cause of anything.
-const MIN_EXCESS_NS: i64 = 1_000_000;
-/// A count or a size explains a time if it is this much larger too.
-const MORE: f64 = 1.1;
-/// An excess that rests on samples is this many of their standard errors.
-const SAMPLING_ERRORS: f64 = 3.0;
 
 /// A time by which ranks are compared.
 #[derive(Clone, Copy)]
@@ -70,12 +63,13 @@ impl Straggler {
     ) -> Option<Self> {
         let rising = (0..all.len()).sorted_by_key(|&at| measure(&times[at])).collect_vec();
         let middle = rising[(rising.len() - 1) / 2];
-        let (usual, usual_times) = (&all[middle], &times[middle]);
+        let usual = &all[middle];
+        let usual_times = &times[middle];
         let excess_ns = |at: usize| measure(&times[at]) - measure(usual_times);
         let deviation_ns = median((0..all.len()).map(|at| excess_ns(at).abs()));
-        let least_ns = (usual_times.total_ns() / EXCESS_SHARE)
-            .max(deviation_ns.saturating_mul(DEVIATIONS))
-            .max(MIN_EXCESS_NS);
+        let least_ns = ((STRAGGLER_EXCESS_SHARE * usual_times.total_ns() as f64) as i64)
+            .max(deviation_ns.saturating_mul(STRAGGLER_DEVIATIONS))
+            .max(MIN_STRAGGLER_EXCESS_NS);
         let has_same_role = |rank: &Rank| {
             rank.kernels.is_empty() && usual.kernels.is_empty()
                 || rank.kernels.keys().any(|name| usual.kernels.contains_key(name))
@@ -83,14 +77,16 @@ impl Straggler {
         let is_sure = |at: usize| {
             let error_ns = all[at].mpi_error_ns.hypot(usual.mpi_error_ns);
             !is_sampled
-                || all[at].in_mpi_ns.is_some() && excess_ns(at) as f64 > SAMPLING_ERRORS * error_ns
+                || all[at].in_mpi_ns.is_some()
+                    && excess_ns(at) as f64 > STRAGGLER_SAMPLING_ERRORS * error_ns
         };
         let stands_out =
             |&at: &usize| excess_ns(at) > least_ns && is_sure(at) && has_same_role(&all[at]);
         let peers = rising.into_iter().filter(stands_out).collect_vec();
         let position = *peers.last()?;
-        let (rank, own_times) = (&all[position], &times[position]);
-        let more_ns = |&part: &Part| own_times.own_ns(part) - usual_times.own_ns(part);
+        let rank = &all[position];
+        let rank_times = &times[position];
+        let more_ns = |&part: &Part| rank_times.part_ns(part) - usual_times.part_ns(part);
         let part = Part::ALL.into_iter().max_by_key(more_ns)?;
 
         let steps = usual_steps.filter(|&count| rank.ran_like(count) && usual.ran_like(count));
@@ -100,17 +96,19 @@ impl Straggler {
             rank.number,
             rank.host,
             rank.pid,
-            each(measure(own_times)),
+            each(measure(rank_times)),
             if steps.is_some() { " a step" } else { "" },
             each(measure(usual_times)),
             cause(part, rank, usual),
         );
-        if let Some((rule, title)) = rank.warnings.iter().find(|own| !usual.warnings.contains(own))
+        if let Some((rule, title)) =
+            rank.warnings.iter().find(|warning| !usual.warnings.contains(warning))
         {
             sentence += &format!(" Unlike that rank, it has the warning {rule}: {title}.");
         }
         let is_beside = !rank.alive.clip(usual.alive).is_empty();
-        if is_beside && own_times.total_ns() - usual_times.total_ns() < excess_ns(position) / 2 {
+        let slower_ns = rank_times.total_ns() - usual_times.total_ns();
+        if is_beside && (slower_ns as f64) < WAITING_RANK_SHARE * excess_ns(position) as f64 {
             sentence += " The others are no faster in all, so they probably wait for it.";
         }
         if peers.len() > 1 {
@@ -122,9 +120,9 @@ impl Straggler {
 }
 
 /// `2.0 times`, where the first is clearly more.
-fn factor(own: u64, usual: u64) -> Option<String> {
-    let factor = own as f64 / usual as f64;
-    (usual > 0 && factor > MORE).then(|| format!("{factor:.1} times"))
+fn factor(amount: u64, usual: u64) -> Option<String> {
+    let factor = amount as f64 / usual as f64;
+    (usual > 0 && factor > STRAGGLER_CAUSE_FACTOR).then(|| format!("{factor:.1} times"))
 }
 
 fn cause(part: Part, rank: &Rank, usual: &Rank) -> String {
@@ -145,15 +143,16 @@ fn cause(part: Part, rank: &Rank, usual: &Rank) -> String {
 
 fn slower_kernel(rank: &Rank, usual: &Rank) -> Option<String> {
     let usual_work = |name: &String| usual.kernels.get(name).copied().unwrap_or_default();
-    let more_ns = |&(name, own): &(&String, &KernelWork)| own.total_ns - usual_work(name).total_ns;
-    let (name, own) = rank.kernels.iter().max_by_key(more_ns)?;
+    let more_ns =
+        |&(name, work): &(&String, &KernelWork)| work.total_ns - usual_work(name).total_ns;
+    let (name, work) = rank.kernels.iter().max_by_key(more_ns)?;
     let other = usual_work(name);
-    let longer = factor(own.total_ns as u64, other.total_ns as u64).unwrap_or("about".into());
+    let longer = factor(work.total_ns as u64, other.total_ns as u64).unwrap_or("about".into());
     Some(if other.count == 0 {
         format!("it also runs {name}")
-    } else if let Some(factor) = factor(own.count, other.count) {
+    } else if let Some(factor) = factor(work.count, other.count) {
         format!("it launches {name} {factor} as often; spread the work more evenly")
-    } else if let Some(factor) = factor(own.work_items, other.work_items) {
+    } else if let Some(factor) = factor(work.work_items, other.work_items) {
         format!("it gives {name} {factor} the work-items; spread the work more evenly")
     } else if rank.device != usual.device {
         format!("{name} takes {longer} as long on its {} as on {}", rank.device, usual.device)

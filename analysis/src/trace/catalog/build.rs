@@ -101,7 +101,8 @@ impl Catalog {
             if first_command_id > 1 << 60 {
                 return Err(Malformed("it claims an absurd number of commands"));
             }
-            let thread = Thread { process: index, os_id, name, first_command_id, commands };
+            let thread =
+                Thread { process: index, os_id, name, first_command_id, commands, active: None };
             process.threads.insert(id, self.threads.push(thread));
         }
         process.objects = self.number_objects(&objects);
@@ -204,7 +205,9 @@ impl Catalog {
                 if parent == Some(index) {
                     return Err(MEMORY_CYCLE);
                 }
+                let is_only_copied = memory.flags & format::Memory::COPY_HOST_PTR != 0;
                 self.memories.push(Memory {
+                    host_address: if is_only_copied { None } else { memory.address },
                     context: ids.context(memory.context)?,
                     kind: memory.kind,
                     flags: memory.flags,

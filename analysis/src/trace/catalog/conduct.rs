@@ -1,17 +1,18 @@
 //! The evidence of what a program did wrong: failed calls, waits that never returned, what kernels do
-//! with their parameters and work-groups, overwritten arguments, changed sources and piles of events.
+//! with their parameters and work-groups, overwritten arguments, changed sources, destructor callbacks
+//! and piles of events.
 //!
 //! The recorder bounds how much of each there is, so all of it is read when the trace opens.
 
 use clscope_format::{
-    self as format, Awaiting, ChangedSource, EventBalance, Given, GroupDependence, LastSeen,
-    ParameterUse, ParameterUses, Refusal,
+    self as format, Awaiting, ChangedSource, Destroyed, EventBalance, Given, GroupDependence,
+    LastSeen, ParameterUse, ParameterUses, Refusal,
 };
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::source::Source;
-use super::{Catalog, Process, StuckCall};
+use super::{Catalog, Object, Process, StuckCall};
 use crate::base::span::Span;
 use crate::base::table::{KernelIndex, ProcessIndex, QueueIndex, ThreadIndex, UserEventIndex};
 
@@ -26,6 +27,7 @@ pub(super) struct Conduct {
     overwritten: Vec<OverwrittenArgument>,
     changed_sources: Vec<(u64, u64)>,
     held_events: Vec<HeldEvents>,
+    destroyed_ns: FxHashMap<Object, i64>,
 }
 
 /// What a call that never returned was waiting for.
@@ -83,6 +85,7 @@ impl Conduct {
             uses: uses.collect(),
             depends_on_group: dependences.collect(),
             overwritten: overwritten_arguments(source),
+            destroyed_ns: destroyed_ns(source),
             changed_sources: changed_sources.collect(),
             held_events: held_events(source),
         }
@@ -114,6 +117,13 @@ fn overwritten_arguments(source: &Source) -> Vec<OverwrittenArgument> {
     arguments.sorted_by_key(|argument| (argument.span.end_ns, argument.thread)).collect()
 }
 
+fn destroyed_ns(source: &Source) -> FxHashMap<Object, i64> {
+    let callbacks = source.records::<Destroyed>().filter_map(|record| {
+        Some((source.ids.process.object(record.evidence.object)?, source.ids.time(record.begin_ns)))
+    });
+    callbacks.into_grouping_map().min().into_iter().collect()
+}
+
 /// Each record replaces its thread's balance in a running sum.
 fn held_events(source: &Source) -> Vec<HeldEvents> {
     /// Past any real count, and far from overflow.
@@ -137,6 +147,11 @@ fn held_events(source: &Source) -> Vec<HeldEvents> {
 }
 
 impl Process {
+    /// When a destructor callback first told the program that each object was gone.
+    pub(crate) fn destroyed_ns(&self) -> &FxHashMap<Object, i64> {
+        &self.conduct.destroyed_ns
+    }
+
     /// What the failed call that began then was given.
     pub(crate) fn refusal(&self, begin_ns: i64) -> Option<&[Given]> {
         self.conduct.refusals.get(&self.file_ns(begin_ns)).map(Vec::as_slice)
@@ -167,9 +182,14 @@ impl Catalog {
         process.conduct.waits.get(&process.file_ns(call.begin_ns)).copied()
     }
 
-    /// By process, and then by time.
+    /// By process, and then by time. A thread that had made its last call before the launch has
+    /// handed the kernel over, as by a join, so the values that it set are left out.
     pub(crate) fn overwritten_arguments(&self) -> impl Iterator<Item = OverwrittenArgument> {
-        self.processes.iter().flat_map(|process| &process.conduct.overwritten).copied()
+        let all = self.processes.iter().flat_map(|process| &process.conduct.overwritten).copied();
+        all.filter(|argument| {
+            let active = self.threads[argument.overwritten_by].active;
+            active.is_none_or(|active| active.end_ns >= argument.span.end_ns)
+        })
     }
 
     /// The ids of a later and an earlier write, between whose enqueues their source changed.

@@ -136,6 +136,8 @@ pub struct Thread {
     /// The thread's commands have the ids from `first_command_id` on.
     pub(crate) first_command_id: u64,
     pub commands: u64,
+    /// From its first call to its last. `None` where no call of it returned.
+    pub(crate) active: Option<Span>,
 }
 
 #[derive(Debug)]
@@ -187,6 +189,8 @@ pub struct Memory {
     /// The object that owns the storage: this one, unless it is a sub-buffer or a view.
     pub root: MemoryIndex,
     pub(crate) root_offset_bytes: u64,
+    /// Where the program itself sees its bytes: of an allocation, or with `CL_MEM_USE_HOST_PTR`.
+    pub(crate) host_address: Option<u64>,
     pub lifetime: Lifetime,
 }
 

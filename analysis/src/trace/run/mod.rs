@@ -121,6 +121,13 @@ impl Run {
             ..self.calls.partition_point(|call| thread_of(call) <= thread)
     }
 
+    /// The positions in [`Run::commands`] of one thread's commands.
+    pub(crate) fn commands_of(&self, thread: ThreadIndex) -> Range<usize> {
+        let calls = self.calls_of(thread);
+        self.commands.partition_point(|command| command.call.position() < calls.start)
+            ..self.commands.partition_point(|command| command.call.position() < calls.end)
+    }
+
     /// A call's wait list, or the events that it waited for, saw or set.
     pub fn events(&self, call: CallIndex) -> &[Event] {
         let next = self.calls.get(call.position() + 1);

@@ -1,7 +1,7 @@
 //! The report's tables. One without rows is left out.
 
 use clscope_analysis::statistics::{BufferRow, Statistics};
-use clscope_analysis::{Report, Totals, error_name, units};
+use clscope_analysis::{Report, Totals, result_label, units};
 use maud::{Markup, html};
 
 use crate::rows;
@@ -118,11 +118,7 @@ pub fn transfers(summary: &Report) -> Markup {
 
 pub fn errors(totals: &Totals) -> Markup {
     let rows = totals.real_errors().map(|((call, code), error)| {
-        [
-            units::shortened(call, MAX_NAME_CHARS),
-            format!("{} ({code})", error_name(*code)),
-            units::count(error.count),
-        ]
+        [units::shortened(call, MAX_NAME_CHARS), result_label(*code), units::count(error.count)]
     });
     html! {
         (table(["Errors", "result", "count"], rows))

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use clscope_analysis::{
     Analysis, CallIndex, Class, CommandIndex, Direction, Event, InferredTransfer, Outcome, Place,
-    Run, Span, StepTime, Steps, ThreadIndex, kind_key,
+    Run, Span, StepTime, Steps, ThreadIndex, error_code, kind_key,
 };
 
 use super::file::{TableFile, Text, flag, integer, text};
@@ -173,7 +173,7 @@ impl<'a> Tables<'a> {
                         .map_or_else(Text::from, |call| functions[run.calls[call].site].clone()),
                 )
             }),
-            integer("result", |row| Some(site(row).map_or(0, |site| run.sites[site].result))),
+            integer("result", |row| error_code(site(row).map_or(0, |site| run.sites[site].result))),
             integer("count", |row: &CallRow| Some(row.count)),
             integer("start_ns", |row: &CallRow| Some(partition.time(row.span.start_ns))),
             integer("duration_ns", |row: &CallRow| Some(row.span.duration_ns())),

@@ -70,6 +70,10 @@ impl Notes<'_> {
                     let context = self.new_memory(context, (flags, Some(size), host))?;
                     self.allocation_limit(&context);
                 }
+                (clSVMAlloc | clSVMAllocARM, &[context, flags, size, _]) => {
+                    let context = self.new_memory(context, (flags, Some(size), 0))?;
+                    self.allocation_limit(&context);
+                }
                 (clCreateSubBuffer, &[parent, _, _, region, _]) => {
                     let parent = self.memory(parent)?;
                     self.not_null("buffer_create_info", region)?;

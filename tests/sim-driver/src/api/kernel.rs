@@ -25,6 +25,15 @@ pub enum Argument {
     Value(Vec<u8>),
 }
 
+impl Kernel {
+    /// One with a parameter `sim_registers` needs so many that only small groups fit.
+    pub fn max_group_size(&self) -> usize {
+        let parameters = &self.declaration.parameters;
+        let is_heavy = parameters.iter().any(|parameter| parameter.name == "sim_registers");
+        if is_heavy { MAX_GROUP_SIZE / 4 } else { MAX_GROUP_SIZE }
+    }
+}
+
 impl Object for Kernel {
     const INVALID: cl_int = CL_INVALID_KERNEL;
 }
@@ -143,7 +152,7 @@ pub extern "C" fn work_group_info(
             _ => handles::find::<Device>(device)?,
         };
         Ok(match key {
-            CL_KERNEL_WORK_GROUP_SIZE => Info::of(MAX_GROUP_SIZE),
+            CL_KERNEL_WORK_GROUP_SIZE => Info::of(kernel.max_group_size()),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 Info::of(device.settings.lanes as usize)
             }

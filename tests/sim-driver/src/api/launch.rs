@@ -64,6 +64,7 @@ fn describe(
     group_size: usize,
 ) -> ClResult<Command> {
     let kernel = handles::find::<Kernel>(kernel)?;
+    require(group_size <= kernel.max_group_size(), CL_OUT_OF_RESOURCES)?;
     let mut command = Command::new(CL_COMMAND_NDRANGE_KERNEL, "kernel");
     let mut launch = Launch { offset, global, arguments: Vec::new() };
     let arguments = kernel.arguments.lock().unwrap().clone();

@@ -7,7 +7,7 @@ mod span;
 mod value;
 
 use clscope_analysis::timeline::{Excerpt, Item, LinkKind};
-use clscope_analysis::{CallIndex, Place, Role, Run, Span, error_name, units};
+use clscope_analysis::{CallIndex, Place, Role, Run, Span, result_label, units};
 use clscope_chart::exact_time;
 
 use super::Sheet;
@@ -62,7 +62,7 @@ pub(super) fn place_name(place: Place) -> String {
 fn describe_call(sheet: &mut Sheet, run: &Run, call: CallIndex) {
     let (site, span) = (run.site(call), run.calls[call].span());
     sheet.row("Duration", exact_duration(span));
-    sheet.row("Result", format!("{} ({})", error_name(site.result), site.result));
+    sheet.row("Result", result_label(site.result));
     sheet.optional_row("Source", run.source_line(call));
     if run.blocks(call) {
         sheet.note =

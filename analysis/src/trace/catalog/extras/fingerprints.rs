@@ -181,6 +181,12 @@ impl Catalog {
         self.extras.fingerprints.changed_in_flight.get(&command_id).copied()
     }
 
+    /// The ids of the writes of which [`Self::changed_in_flight`] is more than nothing, in no order.
+    pub(crate) fn writes_changed_in_flight(&self) -> impl Iterator<Item = u64> {
+        let compared = self.extras.fingerprints.changed_in_flight.iter();
+        compared.filter(|&(_, &bytes)| bytes > 0).map(|(&id, _)| id)
+    }
+
     /// Whether the target of a read held all that the read brought. `None` where that is unknown.
     pub(crate) fn brought_nothing_new(&self, command_id: u64) -> Option<bool> {
         self.extras.fingerprints.brought_nothing_new.get(&command_id).copied()

@@ -2,27 +2,34 @@
 
 use clscope_format::{Argument, Given, Limit};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
-use super::super::wording::list;
-use super::reason::{Check, Reason, Refused, given, reason};
+use super::{Check, Reason, Refused, given, reason};
+use crate::base::table::{DeviceIndex, KernelIndex};
 use crate::base::units;
+use crate::findings::phrases::list;
+use crate::trace::run::Run;
 
 pub(super) const CHECKS: &[Check] = &[
-    ("INVALID_ARG_INDEX", argument_index),
-    ("INVALID_ARG_SIZE", argument_size),
-    ("INVALID_ARG_VALUE", argument_value),
-    ("INVALID_KERNEL_ARGS", unset_arguments),
-    ("INVALID_WORK_DIMENSION", dimensions),
+    (&["INVALID_ARG_INDEX"], argument_index),
+    (&["INVALID_ARG_SIZE"], argument_size),
+    (&["INVALID_ARG_VALUE"], argument_value),
+    (&["INVALID_KERNEL_ARGS"], unset_arguments),
+    (&["INVALID_WORK_DIMENSION"], dimensions),
     // NVIDIA's driver gives the general code for an empty range.
-    ("INVALID_GLOBAL_WORK_SIZE INVALID_VALUE", empty_range),
-    ("INVALID_WORK_GROUP_SIZE", required_size),
-    ("INVALID_WORK_GROUP_SIZE OUT_OF_RESOURCES", too_many_items),
-    ("INVALID_WORK_ITEM_SIZE INVALID_WORK_GROUP_SIZE INVALID_VALUE", too_long_a_side),
-    ("INVALID_WORK_GROUP_SIZE", uneven_groups),
-    ("OUT_OF_RESOURCES", local_memory),
+    (&["INVALID_GLOBAL_WORK_SIZE", "INVALID_VALUE"], empty_range),
+    (&["INVALID_WORK_GROUP_SIZE"], required_size),
+    (&["INVALID_WORK_GROUP_SIZE", "OUT_OF_RESOURCES"], too_large_for_device),
+    (&["INVALID_WORK_ITEM_SIZE", "INVALID_WORK_GROUP_SIZE", "INVALID_VALUE"], too_long_a_side),
+    (&["INVALID_WORK_GROUP_SIZE"], uneven_groups),
+    (&["OUT_OF_RESOURCES"], local_memory),
 ];
 
 type Size = [u64; 3];
+
+/// Another local size changes the result of a kernel that is written for one.
+const SMALLER_GROUP: &str = "Choose a local size within that limit. If the kernel uses local memory, \
+                             barriers or group ids, change what it keeps for each group to match.";
 
 /// The bytes of a built-in scalar or vector type, such as `float4`.
 fn type_bytes(name: &str) -> Option<u64> {
@@ -57,20 +64,20 @@ fn setting<'a>(call: Refused<'a>) -> Option<Setting<'a>> {
         call,
         &Given::Argument { index, size_bytes, is_null, takes_memory } => (index, size_bytes, is_null, takes_memory)
     )?;
-    let (kernel, takes_memory) = (call.kernel()?, takes_memory?);
+    let kernel = call.kernel()?;
+    let takes_memory = takes_memory?;
     let type_name = &call.catalog.kernels[kernel].parameters.get(index as usize)?.type_name;
-    let (argument, kernel) =
-        (call.catalog.argument_phrase(kernel, index as usize), call.catalog.kernel_label(kernel));
-    let (phrase, is_local) =
-        (format!("{argument} of kernel {kernel}"), !takes_memory && type_name.ends_with('*'));
+    let argument = call.catalog.argument_phrase(kernel, index as usize);
+    let phrase = format!("{argument} of kernel {}", call.catalog.kernel_label(kernel));
+    let is_local = !takes_memory && type_name.ends_with('*');
     Some(Setting { phrase, type_name, size_bytes, is_null, takes_memory, is_local })
 }
 
 fn argument_index(call: Refused) -> Option<Reason> {
     let index = given!(call, &Given::Argument { index, .. } => index)?;
     let count = call.limit(Limit::KernelParameters).filter(|&count| u64::from(index) >= count)?;
-    let (kernel, count) =
-        (call.catalog.kernel_label(call.kernel()?), units::counted(count, "parameter"));
+    let kernel = call.catalog.kernel_label(call.kernel()?);
+    let count = units::counted(count, "parameter");
     reason(
         format!("kernel {kernel} has {count}, so there is no argument {index}"),
         "Count arguments from 0, and check that the host code and the kernel are of one version.",
@@ -80,13 +87,11 @@ fn argument_index(call: Refused) -> Option<Reason> {
 fn argument_size(call: Refused) -> Option<Reason> {
     let Setting { phrase, type_name, size_bytes, takes_memory, is_local, .. } = setting(call)?;
     let given = units::counted(size_bytes, "byte");
-    if is_local {
-        (size_bytes == 0).then_some(())?;
+    if is_local && size_bytes == 0 {
         let text = format!("{phrase} is local memory, and was given a size of 0");
         return reason(text, "Give local memory a size of at least one element.");
     }
-    if takes_memory || type_name == "sampler_t" {
-        (size_bytes != 8).then_some(())?;
+    if (takes_memory || type_name == "sampler_t") && size_bytes != 8 {
         return reason(
             format!("{phrase} takes a handle of 8 bytes, and was given {given}"),
             "Pass the size and the address of the handle, as in sizeof(cl_mem), not of the data.",
@@ -123,13 +128,16 @@ fn argument_value(call: Refused) -> Option<Reason> {
 fn unset_arguments(call: Refused) -> Option<Reason> {
     /// No driver allows more.
     const MAX_PARAMETERS: u64 = 1 << 14;
-    let (arguments, kernel) = (given!(call, Given::Arguments(all) => all)?, call.kernel()?);
+    let arguments = given!(call, Given::Arguments(all) => all)?;
+    let kernel = call.kernel()?;
     let count = call.limit(Limit::KernelParameters)?.min(MAX_PARAMETERS) as usize;
-    let is_unset = |&index: &usize| arguments.get(index).is_none_or(|own| *own == Argument::Unset);
+    let is_unset = |&index: &usize| arguments.get(index).is_none_or(|set| *set == Argument::Unset);
     let unset = Vec::from_iter((0..count).filter(is_unset));
+    if unset.is_empty() {
+        return None;
+    }
     let verb = if unset.len() > 1 { "were" } else { "was" };
     let named = list(unset.iter().map(|&index| call.catalog.argument_phrase(kernel, index)));
-    unset.first()?;
     reason(
         format!("{named} of kernel {} {verb} never set", call.catalog.kernel_label(kernel)),
         "Set every argument with clSetKernelArg before the launch, and check each result.",
@@ -145,8 +153,12 @@ fn dimensions(call: Refused) -> Option<Reason> {
     )
 }
 
-fn sizes(call: Refused) -> Option<(Option<Size>, Option<Size>)> {
-    given!(call, &Given::WorkSizes { global, local } => (global, local))
+fn local_size(call: Refused) -> Option<Size> {
+    given!(call, &Given::WorkSizes { local, .. } => local)?
+}
+
+fn work_items(size: Size) -> u64 {
+    size.into_iter().fold(1, u64::saturating_mul)
 }
 
 /// `1,000`, `16 x 16`.
@@ -157,102 +169,135 @@ fn spelled(call: Refused, size: Size) -> String {
 }
 
 fn empty_range(call: Refused) -> Option<Reason> {
-    let text = match sizes(call)?.0 {
+    let text = match given!(call, &Given::WorkSizes { global, .. } => global)? {
         None => "the global size is null".into(),
         Some(global) if global.contains(&0) => {
             format!("the global size is {}", spelled(call, global))
         }
         Some(_) => return None,
     };
-    reason(text, "Skip the launch where there is no work.")
+    reason(text, "Skip the launch where there is no work; a marker can stand in for its event.")
 }
 
 fn required_size(call: Refused) -> Option<Reason> {
     let required = given!(call, &Given::RequiredLocalSize(size) => size)?;
-    let asked = match sizes(call)?.1 {
+    let asked = match given!(call, &Given::WorkSizes { local, .. } => local)? {
         None => "none was given".into(),
         Some(local) if local != required => format!("was given {}", spelled(call, local)),
         Some(_) => return None,
     };
-    let (kernel, required) = (call.catalog.kernel_label(call.kernel()?), spelled(call, required));
+    let kernel = call.catalog.kernel_label(call.kernel()?);
+    let required = spelled(call, required);
     reason(
         format!("kernel {kernel} requires local size {required}, and {asked}"),
-        "Pass the size in the kernel's reqd_work_group_size, or change that attribute.",
+        "Pass the size in the kernel's reqd_work_group_size, which its code may rely on.",
     )
 }
 
-fn too_many_items(call: Refused) -> Option<Reason> {
-    let (local, device) = (sizes(call)?.1?, call.device()?);
-    let items = local.into_iter().fold(1, u64::saturating_mul);
-    let of_device =
-        Some(call.catalog.devices[device].info.max_work_group_size).filter(|&limit| limit > 0);
+fn too_large_a_group(call: Refused, limit_clause: String) -> Option<Reason> {
+    let local = local_size(call)?;
+    let items = units::counted(work_items(local), "work-item");
+    let text =
+        format!("local size {} makes groups of {items}, and {limit_clause}", spelled(call, local));
+    reason(text, SMALLER_GROUP)
+}
+
+fn too_large_for_device(call: Refused) -> Option<Reason> {
+    let device = call.device()?;
+    let limit = call.catalog.devices[device].info.max_work_group_size;
+    if limit == 0 || work_items(local_size(call)?) <= limit {
+        return None;
+    }
     let device = call.catalog.device_phrase(device);
-    let limit = match (call.limit(Limit::KernelGroupItems), of_device) {
-        (_, Some(limit)) if items > limit => {
-            format!("{device} takes at most {}", units::count(limit))
+    too_large_a_group(call, format!("{device} takes at most {}", units::count(limit)))
+}
+
+/// The largest work-group with which each kernel was launched on each device.
+#[derive(Default)]
+pub(in crate::faults::api_error) struct AcceptedGroups(FxHashMap<(KernelIndex, DeviceIndex), u64>);
+
+impl AcceptedGroups {
+    pub fn add(&mut self, run: &Run) {
+        for operation in run.operations.iter() {
+            if let (Some(launch), Some(device)) = (operation.launch, operation.device)
+                && let Some(local) = launch.local
+            {
+                let largest = self.0.entry((launch.kernel, device)).or_default();
+                *largest = work_items(local).max(*largest);
+            }
         }
-        // NVIDIA's driver runs larger groups than it promises to, so this explains no other error.
-        (Some(limit), _)
-            if items > limit
-                && (call.is("INVALID_WORK_GROUP_SIZE") && uneven_groups(call).is_none()) =>
-        {
-            let kernel = call.catalog.kernel_label(call.kernel()?);
-            format!("kernel {kernel} takes at most {} on {device}", units::count(limit))
+    }
+
+    /// NVIDIA's driver gives `CL_OUT_OF_RESOURCES` for a group whose registers do not fit. But it also
+    /// runs larger groups than it promises to, so this is the reason only where there is no other,
+    /// and where no such group was accepted.
+    pub(super) fn too_large_for_kernel(&self, call: Refused) -> Option<Reason> {
+        let kernel = call.kernel()?;
+        let device = call.device()?;
+        let limit = call.limit(Limit::KernelGroupItems)?;
+        let accepted = self.0.get(&(kernel, device)).copied().unwrap_or(0);
+        let has_code = call.is("INVALID_WORK_GROUP_SIZE") || call.is("OUT_OF_RESOURCES");
+        if !has_code || work_items(local_size(call)?) <= limit.max(accepted) {
+            return None;
         }
-        _ => return None,
-    };
-    reason(
-        format!(
-            "local size {} makes groups of {}, and {limit}",
-            spelled(call, local),
-            units::counted(items, "work-item")
-        ),
-        "Choose a local size within CL_KERNEL_WORK_GROUP_SIZE, or pass none.",
-    )
+        let kernel = call.catalog.kernel_label(kernel);
+        let device = call.catalog.device_phrase(device);
+        let limit = units::count(limit);
+        too_large_a_group(call, format!("kernel {kernel} takes at most {limit} on {device}"))
+    }
 }
 
 fn too_long_a_side(call: Refused) -> Option<Reason> {
-    let (local, largest) = (sizes(call)?.1?, given!(call, &Given::LargestLocalSize(size) => size)?);
+    let local = local_size(call)?;
+    let largest = given!(call, &Given::LargestLocalSize(size) => size)?;
     let axis = (0..3).find(|&axis| local[axis] > largest[axis])?;
-    let (asked, limit) = (units::count(local[axis]), units::count(largest[axis]));
+    let [asked, limit] = [local[axis], largest[axis]].map(units::count);
     let device = call.catalog.device_phrase(call.device()?);
     reason(
         format!(
             "the local size is {asked} in dimension {axis}, and {device} takes at most {limit} there"
         ),
-        "Choose a local size within CL_DEVICE_MAX_WORK_ITEM_SIZES, or pass none.",
+        SMALLER_GROUP,
     )
 }
 
 fn uneven_groups(call: Refused) -> Option<Reason> {
-    let (Some(global), Some(local)) = sizes(call)? else { return None };
+    let global = given!(call, &Given::WorkSizes { global, .. } => global)??;
+    let local = local_size(call)?;
     if local.contains(&0) {
         let text = format!("the local size is {}", spelled(call, local));
         return reason(text, "To let the driver choose, pass a null pointer in place of zeros.");
     }
-    (0..3).find(|&axis| global[axis] % local[axis] != 0)?;
+    if (0..3).all(|axis| global[axis] % local[axis] == 0) {
+        return None;
+    }
     reason(
         format!(
             "local size {} does not divide global size {}",
             spelled(call, local),
             spelled(call, global)
         ),
-        "Round the global size up to a multiple of the local size, and have the kernel return where \
-         its id is past the end; or pass no local size.",
+        "Round the global size up to a multiple of the local size, and have the extra work-items \
+         skip their loads and stores; they must still reach every barrier. A kernel that uses no \
+         local memory, barrier or group id can be given no local size instead.",
     )
 }
 
 fn local_memory(call: Refused) -> Option<Reason> {
     let arguments = given!(call, Given::Arguments(all) => all)?.iter();
-    let given = arguments.map(|own| if let Argument::Local { bytes } = own { *bytes } else { 0 });
+    let given = arguments.map(|argument| match argument {
+        Argument::Local { bytes } => *bytes,
+        _ => 0,
+    });
     // Some drivers leave the arguments out of their answer.
     let needed = call.limit(Limit::KernelLocalBytes)?.max(given.fold(0, u64::saturating_add));
     let limit = call.limit(Limit::DeviceLocalBytes).filter(|&limit| needed > limit)?;
-    let (kernel, device) =
-        (call.catalog.kernel_label(call.kernel()?), call.catalog.device_phrase(call.device()?));
+    let kernel = call.catalog.kernel_label(call.kernel()?);
+    let device = call.catalog.device_phrase(call.device()?);
     let [needed, limit] = [needed, limit].map(units::count);
     reason(
         format!("kernel {kernel} needs {needed} bytes of local memory, and {device} has {limit}"),
-        "Use smaller local arrays or work-groups, within CL_DEVICE_LOCAL_MEM_SIZE.",
+        "Shrink the local arrays to fit CL_DEVICE_LOCAL_MEM_SIZE, together with the tiles or \
+         work-groups that index them.",
     )
 }
