@@ -4,7 +4,7 @@ use std::fs;
 
 use assert_cmd::assert::Assert;
 use clscope_analysis::synthetic::{Script, Step};
-use clscope_format::CommandKind;
+use clscope_format::{AccessMode, CommandKind};
 use serde_json::{Value, json};
 
 use crate::support::{Lab, assert_one_message, checkout, programs, stderr};
@@ -300,6 +300,38 @@ fn a_new_fault_is_growth_unless_it_is_set_aside() {
         assert_one_message(&diff(&lab, "--fail-on-growth findings before after").code(1), rule);
         diff(&lab, &format!("--fail-on-growth findings --ignore {rule} before after")).success();
     }
+}
+
+#[test]
+fn a_new_race_is_growth_where_it_is_listed_under_its_cause() {
+    // Two devices each run the whole range, in turn or at once.
+    let program = |takes_turns: bool| {
+        let mut script = Script::default();
+        let devices = [(); 2].map(|()| script.device("gpu", |_| {}));
+        let queues = devices.map(|device| script.queue(device, false));
+        let kernel = script.kernel("solve");
+        let result = script.buffer(4 << 20, |_| {});
+        for _ in 0..20 {
+            for queue in queues {
+                let launch = Step::kernel(queue, kernel, 10 * MS);
+                script.enqueue(launch.touching(result, AccessMode::Write, 0..4 << 20));
+                if takes_turns {
+                    script.finish_queue(queue);
+                }
+            }
+            for queue in queues {
+                script.finish_queue(queue);
+            }
+        }
+        script
+    };
+    let lab = lab_with([("in-turn", program(true)), ("at-once", program(false))]);
+    let summary: Value =
+        serde_json::from_str(&lab.printed(&["summary", "--json", "at-once"])).unwrap();
+    assert_eq!(summary["findings"][0]["symptoms"][0]["rule"], "race", "{}", summary["findings"]);
+    let findings = &document(&lab, "in-turn at-once")["counts"]["findings"];
+    assert!(findings["rules"].as_array().unwrap().contains(&json!("race")), "{findings}");
+    diff(&lab, "--fail-on-growth findings in-turn at-once").code(1);
 }
 
 #[test]

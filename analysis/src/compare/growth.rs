@@ -68,9 +68,10 @@ impl Growth {
     }
 }
 
-/// The errors and warnings that the user has not set aside.
+/// The errors and warnings that the user has not set aside, symptoms included.
 fn warnings(run: &Profile) -> impl Iterator<Item = &Finding> {
-    run.report.heeded().filter(|finding| finding.severity != Severity::Note)
+    let heeded = run.report.heeded().flat_map(Finding::with_symptoms);
+    heeded.filter(|finding| finding.severity != Severity::Note)
 }
 
 fn has_grown(metric: Metric, before: &Profile, after: &Profile, by_step: bool) -> bool {

@@ -187,7 +187,8 @@ pub(super) fn buffers(runs: [&Profile; 2], by_step: bool) -> Vec<BufferShift> {
     moved.sorted_by(|a, b| b.size().total_cmp(&a.size())).collect()
 }
 
-/// Findings are matched by rule. A warning that has become a note is gone.
+/// Findings are matched by rule. A warning that has become a note is gone, and one that has become
+/// a symptom is not.
 #[derive(Clone, Debug, Serialize)]
 pub struct FindingShifts {
     pub gone: Vec<Finding>,
@@ -199,7 +200,8 @@ pub struct FindingShifts {
 pub(super) fn findings(reports: [&Report; 2]) -> FindingShifts {
     let [before, after] = reports.map(|report| &report.findings);
     let is_among = |finding: &Finding, others: &[Finding]| {
-        let mut alike = others.iter().filter(|other| other.rule == finding.rule);
+        let others = others.iter().flat_map(Finding::with_symptoms);
+        let mut alike = others.filter(|other| other.rule == finding.rule);
         alike.any(|other| finding.severity == Severity::Note || other.severity != Severity::Note)
     };
     let gone = before.iter().filter(|finding| !is_among(finding, after)).cloned().collect_vec();
