@@ -24,7 +24,17 @@ Imports = dict[RustPath, set[RustPath]]
 # Each may use itself and those before it.
 ORDERS = {
     "analysis/src": [
-        *["base", "thresholds", "trace", "model", "totals", "findings", "faults", "speed", "report"],
+        *[
+            "base",
+            "thresholds",
+            "trace",
+            "model",
+            "totals",
+            "findings",
+            "faults",
+            "speed",
+            "report",
+        ],
         *["compare", "timeline", "synthetic"],
     ],
     "interposer/src": [
@@ -84,12 +94,17 @@ def used_modules(source: str, depth: int) -> Iterator[str]:
     >>> list(used_modules("use super::sibling; use super::super::other::X;", 2))
     ['other']
     >>> list(used_modules("use crate::{a::B, c};", 2))
-    ['{']
+    ['a', 'c']
+    >>> list(used_modules("use crate::*;", 2))
+    ['*']
     >>> list(used_modules("#[cfg(test)]\\nmod tests { use crate::late::X; }", 2))
     []
     """
-    code = code_of(source)
-    yield from re.findall(r"(?:\bcrate::|(?<!::)" + "super::" * depth + r")(\w+|[{*])", code)
+    file = File.parse(source)
+    for path in sorted(file.mentioned | {(*glob, "*") for glob in file.globs}):
+        for root in [("crate",), ("super",) * depth]:
+            if path[: len(root)] == root:
+                yield from path[len(root) : len(root) + 1]
 
 
 def faults(path: Path, source: str, order: list[str]) -> Iterator[str]:
