@@ -4,6 +4,7 @@ use clscope_format::Malformed;
 use rustc_hash::FxHashMap;
 
 use super::blocks::Block;
+use crate::base::span::Span;
 use crate::base::table::TableIndex;
 use crate::trace::catalog::{Catalog, ProcessFacts};
 
@@ -43,11 +44,20 @@ pub(super) fn align(processes: &mut [ProcessFacts], blocks: &[Block]) -> Result<
     Ok(several_hosts)
 }
 
-pub(super) fn last_time_ns(catalog: &Catalog, blocks: &[Block]) -> Result<i64, Malformed> {
-    let calls = blocks.iter().flat_map(|block| {
-        let shift_ns = catalog.processes[block.process].shift_ns;
-        block.calls.iter().map(move |chunk| chunk.last_ns as i64 + shift_ns)
-    });
+/// Sets each thread's `active` span, on the trace's clock.
+pub(super) fn note_active_spans(catalog: &mut Catalog, blocks: &[Block]) {
+    for block in blocks {
+        let process = &catalog.processes[block.process];
+        let shifted = |ns: u64| ns as i64 + process.shift_ns;
+        let chunks = block.calls.iter();
+        let spans = chunks.map(|chunk| Span::new(shifted(chunk.first_ns), shifted(chunk.last_ns)));
+        let thread = &mut catalog.threads[process.threads[&block.thread]];
+        thread.active = spans.chain(thread.active).reduce(Span::hull);
+    }
+}
+
+pub(super) fn last_time_ns(catalog: &Catalog) -> Result<i64, Malformed> {
+    let calls = catalog.threads.iter().filter_map(|thread| Some(thread.active?.end_ns));
     let commands = catalog.devices.iter().filter_map(|device| {
         Some(device.clock?.last_end_ns + catalog.processes[device.process].shift_ns)
     });

@@ -31,7 +31,7 @@ pub use quiet::BudgetOutcome;
 use self::blocks::Block;
 use self::clock_scan::ScannedBlocks;
 use crate::base::span::Span;
-use crate::base::table::{ProcessIndex, TableIndex, ThreadIndex};
+use crate::base::table::{ProcessIndex, TableIndex};
 use crate::base::units;
 use crate::trace::catalog::{Catalog, ProcessFacts};
 
@@ -164,18 +164,12 @@ impl Trace {
         let aligned_by_wall_clock = alignment::align(&mut processes, &blocks).map_err(malformed)?;
         let mut catalog = Catalog::build(processes, losses.is_empty()).map_err(malformed)?;
         catalog.exits = exits;
+        alignment::note_active_spans(&mut catalog, &blocks);
         let mut is_intact = true;
-        for of_process in blocks.chunk_by(|a, b| a.process == b.process) {
-            let first = &of_process[0];
+        for first in blocks.iter().dedup_by(|a, b| a.process == b.process) {
             let file = &files[first.file];
-            let calls = call_spans(&catalog, of_process);
-            for &(thread, span) in &calls {
-                let active = &mut catalog.threads[thread].active;
-                *active = Some(active.map_or(span, |so_far| so_far.hull(span)));
-            }
-            is_intact &= catalog
-                .read_evidence(first.process, &file.reader, first.calls[0].process, &calls)
-                .map_err(|cause| file.error(cause))?;
+            let read = catalog.read_evidence(first.process, &file.reader, first.calls[0].process);
+            is_intact &= read.map_err(|cause| file.error(cause))?;
         }
         catalog.finish_evidence();
         for of_file in blocks.chunk_by(|a, b| a.file == b.file) {
@@ -185,10 +179,9 @@ impl Trace {
         if !is_intact {
             losses.insert(DAMAGED.into());
         }
-        let duration_ns = alignment::last_time_ns(&catalog, &blocks).map_err(malformed)?;
-        let catalog = Arc::new(catalog);
+        let duration_ns = alignment::last_time_ns(&catalog).map_err(malformed)?;
         Ok(Self {
-            catalog,
+            catalog: Arc::new(catalog),
             duration_ns,
             losses,
             aligned_by_wall_clock,
@@ -227,19 +220,6 @@ impl Trace {
             _ => None,
         }
     }
-}
-
-/// The span of each chunk of calls in `blocks`, with its thread.
-fn call_spans(catalog: &Catalog, blocks: &[Block]) -> Vec<(ThreadIndex, Span)> {
-    let spans = blocks.iter().flat_map(|block| {
-        let process = &catalog.processes[block.process];
-        let thread = process.threads[&block.thread];
-        let shifted = |ns: u64| ns as i64 + process.shift_ns;
-        let chunks = block.calls.iter();
-        chunks
-            .map(move |chunk| (thread, Span::new(shifted(chunk.first_ns), shifted(chunk.last_ns))))
-    });
-    spans.collect()
 }
 
 fn read_facts(

@@ -29,25 +29,20 @@ fn described_object(fact: &Fact) -> Option<ObjectId> {
     match fact {
         Fact::Platform(format::Platform { id, .. })
         | Fact::Device(format::Device { id, .. })
-        | Fact::Context(format::Context { id, .. })
-        | Fact::Queue(format::Queue { id, .. })
-        | Fact::Memory(format::Memory { id, .. })
-        | Fact::Program(format::Program { id, .. })
-        | Fact::Kernel(format::Kernel { id, .. })
         | Fact::CommandBuffer(format::CommandBuffer { id, .. })
         | Fact::UserEvent { id, .. } => Some(*id),
-        _ => None,
+        _ => leakable_object(fact).map(|(id, _)| id),
     }
 }
 
-/// When an object was made, if it is of a kind that a program can leak.
-fn created_ns(fact: &Fact) -> Option<u64> {
+/// The id and the creation time of an object of a kind that a program can leak.
+fn leakable_object(fact: &Fact) -> Option<(ObjectId, u64)> {
     match fact {
-        Fact::Context(format::Context { created_ns, .. })
-        | Fact::Queue(format::Queue { created_ns, .. })
-        | Fact::Memory(format::Memory { created_ns, .. })
-        | Fact::Program(format::Program { created_ns, .. })
-        | Fact::Kernel(format::Kernel { created_ns, .. }) => Some(*created_ns),
+        Fact::Context(format::Context { id, created_ns, .. })
+        | Fact::Queue(format::Queue { id, created_ns, .. })
+        | Fact::Memory(format::Memory { id, created_ns, .. })
+        | Fact::Program(format::Program { id, created_ns, .. })
+        | Fact::Kernel(format::Kernel { id, created_ns, .. }) => Some((*id, *created_ns)),
         _ => None,
     }
 }
@@ -117,7 +112,9 @@ impl Catalog {
                 created_ns: ids.time(created_ns),
                 released_ns: released_ns.get(&id).map(|&at_ns| ids.time(at_ns)),
             };
-            lifetimes.extend(process.object(id).zip(created_ns(&fact).map(lifetime)));
+            if let Some((_, created_ns)) = leakable_object(&fact) {
+                lifetimes.push((process.objects[&id], lifetime(created_ns)));
+            }
             self.add_object(index, ids, fact, lifetime)?;
         }
         self.link_devices(first_device)?;

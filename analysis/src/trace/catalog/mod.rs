@@ -243,21 +243,20 @@ pub struct StuckCall {
 }
 
 impl Catalog {
-    /// Reads a process's evidence from its file. `calls` has the spans of its threads' calls. Returns
-    /// false where a part is damaged. [`Self::finish_evidence`] must follow the last process.
+    /// Reads a process's evidence from its file. Returns false where a part is damaged.
+    /// [`Self::finish_evidence`] must follow the last process.
     pub(crate) fn read_evidence(
         &mut self,
         process: ProcessIndex,
         file: &Reader,
         number_in_file: u32,
-        calls: &[(ThreadIndex, Span)],
     ) -> Result<bool, ReadError> {
         let mut extras = std::mem::take(&mut self.extras);
         let source = Source::new(self, process, file, number_in_file);
-        extras.read(&source, calls);
+        extras.read(&source);
         let coverage = Coverage::read(&source);
         let conduct = Conduct::read(&source);
-        let pacing = Pacing::read(&source, calls);
+        let pacing = Pacing::read(&source);
         let is_intact = source.finish()?;
         self.extras = extras;
         let process = &mut self.processes[process];

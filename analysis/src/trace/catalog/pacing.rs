@@ -29,8 +29,12 @@ pub(crate) struct Pacing {
 }
 
 impl Pacing {
-    pub(super) fn read(source: &Source, calls: &[(ThreadIndex, Span)]) -> Self {
-        let calls = calls.iter().map(|&(_, span)| span).reduce(Span::hull).unwrap_or_default();
+    pub(super) fn read(source: &Source) -> Self {
+        let threads = source.ids.process.threads.values();
+        let calls = threads
+            .filter_map(|&thread| source.catalog.threads[thread].active)
+            .reduce(Span::hull)
+            .unwrap_or_default();
         let spending = source.records().max_by_key(|record| record.begin_ns);
         Self {
             calls,

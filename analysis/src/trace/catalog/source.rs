@@ -9,7 +9,7 @@ use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, ThreadIndex};
 
 pub(super) struct Source<'a> {
-    catalog: &'a Catalog,
+    pub catalog: &'a Catalog,
     pub process: ProcessIndex,
     /// Lenient: a record that names something which the trace does not hold is left out.
     pub ids: Resolver<'a>,

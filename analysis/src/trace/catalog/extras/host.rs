@@ -25,8 +25,6 @@ struct Sample {
 #[derive(Debug, Default)]
 struct OfThread {
     is_watched: bool,
-    /// From its first call to its last.
-    calls: Option<Span>,
     sleeps: SpanSet,
     own_work: SpanSet,
     samples: Vec<Sample>,
@@ -36,7 +34,7 @@ struct OfThread {
 pub(super) struct HostEvidence(FxHashMap<ThreadIndex, OfThread>);
 
 impl HostEvidence {
-    pub fn read(&mut self, source: &Source, calls: &[(ThreadIndex, Span)]) {
+    pub fn read(&mut self, source: &Source) {
         for (thread, _, ThreadWatched) in source.by_threads() {
             self.of(thread).is_watched = true;
         }
@@ -62,10 +60,6 @@ impl HostEvidence {
             samples.sort_by_key(|sample| sample.at_ns);
             self.of(thread).samples = samples;
         }
-        for &(thread, span) in calls {
-            let known = &mut self.of(thread).calls;
-            *known = Some(known.unwrap_or(span).hull(span));
-        }
     }
 
     fn of(&mut self, thread: ThreadIndex) -> &mut OfThread {
@@ -85,7 +79,7 @@ impl Catalog {
     /// From the thread's first call to its last. `None` without `--host`, and for a thread that only
     /// ran callbacks.
     pub(crate) fn watched_span(&self, thread: ThreadIndex) -> Option<Span> {
-        self.watched(thread)?.calls
+        self.watched(thread).and(self.threads[thread].active)
     }
 
     /// When the thread slept between its calls; `None` where it was not watched. How long it slept

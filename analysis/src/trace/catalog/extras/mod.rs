@@ -19,7 +19,7 @@ pub use self::ranges::NamedRange;
 use super::Catalog;
 use super::source::Source;
 use crate::base::span::Span;
-use crate::base::table::{ProcessIndex, ThreadIndex};
+use crate::base::table::ProcessIndex;
 use crate::base::units;
 
 #[derive(Debug, Default)]
@@ -37,8 +37,8 @@ pub(super) struct Extras {
 }
 
 impl Extras {
-    /// Adds those of one process. `calls` has the spans of its threads' calls.
-    pub fn read(&mut self, source: &Source, calls: &[(ThreadIndex, Span)]) {
+    /// Adds those of one process.
+    pub fn read(&mut self, source: &Source) {
         for Limitation { sentence } in source.evidence() {
             self.limitations.insert(units::shortened(&sentence, 400));
         }
@@ -50,7 +50,7 @@ impl Extras {
         }
         self.ranks.extend(source.evidence().map(|JobRank(rank)| (source.process, rank)));
         self.folded.extend(folded::read(source));
-        self.host.read(source, calls);
+        self.host.read(source);
         self.fingerprints.read(source);
         self.objects.read(source);
         self.ranges.read(source);
