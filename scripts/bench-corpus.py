@@ -90,7 +90,9 @@ def score_pair(clscope: Path, entry: Entry, folder: Path) -> tuple[list[str], li
     leading = [own for own in warnings(slow) if f"Held back by {own['title']}" in slow["verdict"]]
     said = leading[0]["rule"] if leading else "none"
     says = bool(entry.says) and entry.says in slow["verdict"]
-    savings = [own["saving_ns"] or 0 for own in slow["findings"] if own["rule"] in entry.cause]
+    # The twin makes that one fix alone.
+    of_cause = [finding for finding in slow["findings"] if finding["rule"] in entry.cause]
+    savings = [finding["saving_alone_ns"] or 0 for finding in of_cause]
     measured, predicted = times["slow"] - times["fixed"], max(savings, default=0) / 1e6
     left = [own["rule"] for own in warnings(fixed) if own["rule"] in entry.cause]
     is_gone = not left and not (entry.says and entry.says in fixed["verdict"])

@@ -88,7 +88,7 @@ pub fn critical_path(totals: &Totals) -> [(&'static str, i64); 4] {
 /// `about 1.20 s (900 ms to 1.50 s), 45% of the loop`.
 pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     if ns == 0 {
-        return format!("none{}", on_top_of(finding));
+        return format!("none{}", on_top_of(report, finding));
     }
     let range = finding.and_then(|finding| finding.saving_low_ns.zip(finding.saving_high_ns));
     let range = range.map(|(low_ns, high_ns)| {
@@ -100,19 +100,29 @@ pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
         let run_ns = report.totals.span.duration_ns() - report.totals.tracing_cost_ns;
         format!("{} of the run", units::percent(ns, run_ns))
     });
-    format!("{}{}, {share}{}", units::duration(ns), range.unwrap_or_default(), on_top_of(finding))
+    format!(
+        "{}{}, {share}{}",
+        units::duration(ns),
+        range.unwrap_or_default(),
+        on_top_of(report, finding)
+    )
 }
 
-/// `, on top of pin-memory; 1.20 s alone`, where other fixes change what this one saves.
-fn on_top_of(finding: Option<&Finding>) -> String {
+/// `, after the fix for pageable-transfer; 1.20 s alone`, where other fixes change what this one saves.
+fn on_top_of(report: &Report, finding: Option<&Finding>) -> String {
     let Some(Finding { after, saving_alone_ns: Some(alone_ns), .. }) = finding else {
         return String::new();
     };
-    let fixes = Vec::from_iter(after.iter().map(|kind| kind.key())).join(" and ");
-    match (after.len(), alone_ns) {
-        (0, _) => String::new(),
-        (_, 0) => format!(", on top of {fixes}; none alone"),
-        (_, &alone_ns) => format!(", on top of {fixes}; {} alone", units::duration(alone_ns)),
+    let alone = if *alone_ns == 0 { "none".into() } else { units::duration(*alone_ns) };
+    let earlier = after
+        .iter()
+        .filter_map(|&kind| report.findings.iter().find(|other| other.fix_kind == Some(kind)));
+    match &Vec::from_iter(earlier.map(|other| other.rule))[..] {
+        [] => String::new(),
+        [rule] => format!(", after the fix for {rule}; {alone} alone"),
+        [rules @ .., last] => {
+            format!(", after the fixes for {} and {last}; {alone} alone", rules.join(", "))
+        }
     }
 }
 

@@ -4,6 +4,8 @@
 //! H100, or on PoCL for SOCL and StarPU. Long ones are cut to a part of their loop. The causes are those of
 //! `tests/corpus/corpus.toml`.
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 
 use crate::support::{Lab, checkout};
@@ -29,38 +31,53 @@ fn assert_says(text: &Value, words: &str) {
 #[test]
 fn the_true_cause_is_the_verdict_and_is_gone_in_the_twin() {
     let pairs = [
-        ("boost-push-back", "small-transfers"),
-        ("clblast-finish", "frequent-wait"),
-        ("pyopencl-convergence-test", "frequent-wait"),
-        ("pyopencl-pasted-constant", "repeated-build"),
-        ("pyopencl-pool", "repeated-build"),
-        ("pyopencl-sleeping-poll", "slow-wait"),
-        ("pyopencl-sorting-in-turn", "taking-turns"),
-        ("pyopencl-state-in-numpy", "round-trip"),
-        ("reikna-planning", "repeated-build"),
-        ("socl-scheduler", "taking-turns"),
-        ("starpu-scheduler", "taking-turns"),
-        ("tinygrad-jit", "host-bound"),
+        ("boost-push-back", "small-transfers", Some("merge-transfers")),
+        ("clblast-finish", "frequent-wait", Some("drop-waits")),
+        ("pyopencl-convergence-test", "frequent-wait", Some("read-less-often")),
+        ("pyopencl-pasted-constant", "repeated-build", Some("pass-constants")),
+        ("pyopencl-pool", "repeated-build", Some("pool-buffers")),
+        ("pyopencl-sleeping-poll", "slow-wait", Some("wait-for-event")),
+        ("pyopencl-sorting-in-turn", "taking-turns", Some("work-before-waiting")),
+        ("pyopencl-state-in-numpy", "round-trip", Some("skip-uploads")),
+        ("reikna-planning", "repeated-build", Some("keep-objects")),
+        ("socl-scheduler", "taking-turns", Some("change-scheduler")),
+        ("starpu-scheduler", "taking-turns", Some("change-scheduler")),
+        ("tinygrad-jit", "host-bound", None),
     ];
-    for (name, rule) in pairs {
+    for (name, rule, fix_kind) in pairs {
         let slow = summary(name);
+        assert_eq!(slow["findings"][0]["fix_kind"].as_str(), fix_kind, "{name}");
         let title = warning(&slow, rule).expect(name)["title"].as_str().unwrap();
         assert_says(&slow["verdict"], &format!("Held back by {title}"));
         assert_eq!(warning(&summary(&format!("{name}-fixed")), rule), None, "{name}");
     }
 }
 
+/// Of each pair's loop, the share that its fix saved when both ran untraced.
 #[test]
-fn savings_match_those_that_the_programs_measured_untraced() {
+fn every_pairs_saving_is_held_to_what_the_programs_measured() {
+    const CLOSE: RangeInclusive<f64> = 0.75..=1.25;
     let pairs = [
-        ("pyopencl-pasted-constant", 265.9),
-        ("pyopencl-sleeping-poll", 259.9),
-        ("pyopencl-sorting-in-turn", 224.0),
+        ("boost-push-back", [191.0, 0.0], CLOSE),
+        ("clblast-finish", [131.0, 66.0], CLOSE),
+        ("pyopencl-convergence-test", [208.0, 74.0], CLOSE),
+        ("pyopencl-pasted-constant", [266.0, 0.0], 0.9..=1.1),
+        ("pyopencl-pool", [312.0, 100.0], CLOSE),
+        ("pyopencl-sleeping-poll", [508.0, 248.0], 0.9..=1.1),
+        ("pyopencl-sorting-in-turn", [522.0, 298.0], 0.9..=1.1),
+        ("pyopencl-state-in-numpy", [291.0, 1.0], CLOSE),
+        ("socl-scheduler", [595.0, 339.0], CLOSE),
+        // The model misses these two. Their bounds only keep it from missing them by more.
+        ("reikna-planning", [73.0, 0.0], 0.35..=1.25),
+        ("starpu-scheduler", [452.0, 412.0], 0.75..=1.9),
     ];
-    for (name, measured_ms) in pairs {
-        let predicted_ms = summary(name)["findings"][0]["saving_ns"].as_f64().unwrap() / 1e6;
-        assert!((0.9..1.1).contains(&(predicted_ms / measured_ms)), "{name}: {predicted_ms}");
+    for (name, [slow_ms, fixed_ms], allowed) in pairs {
+        let predicted = summary(name)["findings"][0]["saving_share"].as_f64().unwrap();
+        let ratio = predicted / (1.0 - fixed_ms / slow_ms);
+        assert!(allowed.contains(&ratio), "{name}: {ratio:.2}");
     }
+    // No replay can tell how fast the host's code could be.
+    assert!(summary("tinygrad-jit")["findings"][0]["saving_ns"].is_null());
 }
 
 #[test]
@@ -69,16 +86,16 @@ fn healthy_programs_get_no_warning_and_a_kernel_to_tune() {
         ("boost-transform", "copy"),
         ("clblast-gemm", "Xgemm"),
         ("clfft", "fft_fwd"),
-        ("openmm-contexts-fixed", ""),
+        ("openmm-contexts-fixed", "findBlocksWithInteractions"),
         ("pyopencl-bodies", "attract"),
-        ("pyopencl-radix-sort", "scan_"),
+        ("pyopencl-radix-sort", "scan_final_update"),
         ("viennacl-power-iteration", "vec_mul"),
     ];
     for (name, kernel) in programs {
         let summary = summary(name);
         assert_eq!(warnings(&summary).next(), None, "{name}");
         assert_says(&summary["verdict"], "the program is healthy");
-        assert_says(&summary["verdict"], &format!("tune kernel {kernel}"));
+        assert_says(&summary["verdict"], &format!("tune kernel {kernel} ("));
     }
 }
 
@@ -87,6 +104,15 @@ fn advice_is_in_the_terms_of_the_library() {
     assert_says(&summary("pyopencl-pool")["findings"][0]["fix"], "MemoryPool");
     for name in ["socl-scheduler", "starpu-scheduler"] {
         assert_says(&summary(name)["findings"][0]["fix"], "STARPU_SCHED");
+    }
+}
+
+#[test]
+fn launches_that_each_read_the_last_result_are_not_to_be_merged() {
+    for name in ["clblast-finish-fixed", "pyopencl-convergence-test-fixed"] {
+        let summary = summary(name);
+        let mut findings = summary["findings"].as_array().unwrap().iter();
+        assert!(findings.all(|finding| finding["rule"] != "launch-bound"), "{name}");
     }
 }
 

@@ -17,3 +17,4 @@ mod rules_of_work;
 mod schedules;
 mod steps;
 mod windows;
+mod words;

@@ -1,7 +1,7 @@
 //! Why several devices are not that many times as fast.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Report, Severity};
+use clscope_analysis::{FixKind, Report, Severity};
 use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory};
 
 use crate::bench::*;
@@ -9,7 +9,7 @@ use crate::bench::*;
 const ARRAY: u64 = 1 << 40;
 
 fn severity_of(summary: &Report, rule: &str) -> Option<Severity> {
-    summary.findings.iter().find(|own| own.rule == rule).map(|own| own.severity)
+    summary.findings.iter().find(|finding| finding.rule == rule).map(|finding| finding.severity)
 }
 
 fn moving_hot_spot(mut bench: Bench, is_even: bool, waits: bool) -> Bench {
@@ -31,7 +31,7 @@ fn a_heavy_part_that_moves_between_devices_is_an_imbalance() {
     let summary = moving_hot_spot(Bench::gpus(2), false, true).summary();
     assert_says(&summary, "lose 0.75 to uneven shares.");
     assert_absent(&moving_hot_spot(Bench::gpus(2), false, false).summary(), "imbalance");
-    let on_shared_cores = Bench::with(2, |own| own.kind = clscope_format::DeviceKind::Cpu);
+    let on_shared_cores = Bench::with(2, |device| device.kind = clscope_format::DeviceKind::Cpu);
     assert_absent(&moving_hot_spot(on_shared_cores, false, true).summary(), "imbalance");
 }
 
@@ -91,14 +91,14 @@ fn a_migration_before_each_launch_is_no_cost_of_launching() {
 #[test]
 fn a_read_only_buffer_is_not_to_be_marked_read_only() {
     let mut bench = Bench::gpus(2);
-    bench.buffers[0] = bench.buffer(16 * MIB, |own| own.flags = Memory::READ_ONLY);
+    bench.buffers[0] = bench.buffer(16 * MIB, |memory| memory.flags = Memory::READ_ONLY);
     bench.run(|b| b.write(0, 0, MS).blocking());
     let launch = Step::kernel(bench.queues[1], bench.work, MS);
     let launch = launch.touching(bench.buffers[0], AccessMode::Read, 0..16 * MIB);
     bench.enqueue(Step { delay_ns: 4 * MS, ..launch });
     let summary = bench.summary();
-    let fix = &first_is(&summary, "hidden-transfer", Severity::Warning).fix;
-    assert!(fix.contains("its own copy") && !fix.contains("READ_ONLY"), "{fix}");
+    let finding = first_is(&summary, "hidden-transfer", Severity::Warning);
+    assert_eq!(finding.fix_kind, Some(FixKind::CopyPerDevice));
 }
 
 /// One array goes to each device. In the first two steps, its contents are fingerprinted.

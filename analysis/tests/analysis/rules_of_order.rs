@@ -265,7 +265,7 @@ fn a_wait_stays_if_the_next_queue_needs_any_part_that_was_written_before_it() {
             bench.enqueue(part(launch, AccessMode::Read, needed_part));
             bench.finish_all();
         }
-        bench.summary().findings.iter().any(|own| own.rule == "blocking-call")
+        bench.summary().findings.iter().any(|finding| finding.rule == "blocking-call")
     };
     assert_eq!([0, 1, 2].map(blames_the_wait), [false, false, true]);
 }

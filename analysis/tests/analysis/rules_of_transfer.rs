@@ -45,7 +45,7 @@ fn no_pipeline_is_promised_where_what_was_read_is_written_straight_back() {
     assert_absent(&summary, "round-trip");
     let mut findings = summary.findings.iter();
     let note = findings.find(|finding| finding.rule == "exposed-transfer").unwrap();
-    assert!(note.severity == Severity::Note && note.message.contains("straight back"), "{note:#?}");
+    assert_eq!((note.severity, note.certainty), (Severity::Note, Certainty::Possible));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn writes_are_not_to_be_dropped_where_some_carry_changes() {
     }
     let summary = bench.summary();
     let finding = first_is(&summary, "round-trip", Severity::Warning);
-    assert!(finding.message.contains("But 5 uploads like them carried changes"), "{finding:#?}");
+    assert_eq!(finding.command_count, 2 * 45);
     assert_eq!((finding.certainty, finding.safety), (Certainty::Likely, Some(Safety::Conditional)));
 }
 
@@ -335,7 +335,7 @@ fn the_recorders_work_before_the_loop_does_not_shorten_the_loop() {
     for own_work_ns in [0, 80 * MS] {
         let summary = uploading_in_turn(own_work_ns, |b, _| b.write(0, 0, MS));
         assert_says(&summary, "(24% of the loop)");
-        let blames = |own: &String| own.starts_with("Taking stacks and fingerprints");
+        let blames = |caveat: &String| caveat.starts_with("Taking stacks and fingerprints");
         assert_eq!(summary.caveats().iter().any(blames), own_work_ns > 0);
     }
 }
@@ -344,7 +344,7 @@ fn the_recorders_work_before_the_loop_does_not_shorten_the_loop() {
 fn the_advice_on_overlap_fits_what_the_program_has() {
     let fix = |upload: fn(&Bench, ObjectId) -> Step| {
         let findings = uploading_in_turn(0, upload).findings;
-        findings.into_iter().find(|own| own.rule == "exposed-transfer").unwrap().fix
+        findings.into_iter().find(|finding| finding.rule == "exposed-transfer").unwrap().fix
     };
     assert!(fix(|b, _| b.write(0, 0, MS)).contains("one queue each"));
     let own_queue =

@@ -148,7 +148,7 @@ fn the_loss_of_several_devices_adds_up() {
     let trace = bench.script.open();
     let scaling = Report::of(&trace, trace.span(), &mut |_| {}).unwrap().time_use.scaling.unwrap();
     let tenths = [scaling.useful, scaling.imbalance, scaling.host, scaling.taking_turns]
-        .map(|own| (own * 10.0).round());
+        .map(|devices| (devices * 10.0).round());
     assert_eq!(tenths, [10.0, 6.0, 4.0, 0.0]);
 }
 
@@ -211,7 +211,8 @@ fn a_wait_that_protects_a_reused_host_array_stays() {
         }
         bench.summary()
     };
-    let has_it = |summary: Report| summary.findings.iter().any(|own| own.rule == "blocking-call");
+    let has_it =
+        |summary: Report| summary.findings.iter().any(|finding| finding.rule == "blocking-call");
     assert_eq!([16 * MIB, 0].map(program).map(has_it), [true, false]);
 }
 
@@ -275,6 +276,6 @@ fn the_recorders_work_between_two_waits_is_not_the_hosts_turn() {
         bench.now_ns += 4 * MS;
     }
     let summary = bench.summary();
-    let message = &first_is(&summary, "taking-turns", Severity::Warning).message;
-    assert!(message.starts_with("40 times") || message.starts_with("39 times"), "{message}");
+    let turns = first_is(&summary, "taking-turns", Severity::Warning).command_count;
+    assert!((39..=40).contains(&turns), "{turns}");
 }

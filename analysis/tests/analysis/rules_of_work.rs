@@ -127,7 +127,7 @@ fn new_input_makes_other_work_and_each_devices_own_part_does_not() {
             bench.enqueue(launch.touching(buffer, AccessMode::Read, 0..2 * MIB));
             bench.finish_all();
         }
-        bench.summary().findings.iter().any(|own| own.rule == "duplicate-work")
+        bench.summary().findings.iter().any(|finding| finding.rule == "duplicate-work")
     };
     assert_eq!([[0, 0], [0, 1]].map(is_duplicate), [false, true]);
 }
@@ -288,4 +288,15 @@ fn devices_that_each_fill_the_same_cores_are_not_imbalanced() {
     };
     assert!(summary(32).findings.iter().any(|finding| finding.rule == "imbalance"));
     assert_absent(&summary(6400), "imbalance");
+}
+
+#[test]
+fn only_a_trace_that_shows_a_library_gets_its_terms() {
+    let fix = |options: &str| {
+        let options = options.to_owned();
+        let report = building(|_| Some(options.clone())).summary();
+        first_is(&report, "repeated-build", Severity::Warning).fix.clone()
+    };
+    assert!(fix("-I /usr/lib/python3/dist-packages/pyopencl/cl").contains("pyopencl"));
+    assert!(!fix("-I /usr/lib/python3/dist-packages/other").contains("pyopencl"));
 }

@@ -38,10 +38,7 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
         page.paragraph(PLAIN, "    Fix: ", &finding.fix);
         if let Some(ns) = finding.saving_ns {
             let style = if ns == 0 { PLAIN } else { GOOD };
-            page.line(styled(
-                style,
-                format!("    Predicted saving: {}", saving(summary, ns, Some(finding))),
-            ));
+            page.paragraph(style, "    Predicted saving: ", &saving(summary, ns, Some(finding)));
         }
         let entry = summary.ignore_entry(finding);
         page.line(styled(DIM, format!("    To set it aside: --ignore {}", quoted(&entry))));

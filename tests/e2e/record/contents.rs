@@ -1,6 +1,6 @@
 //! `--contents`: which transfers fingerprints prove needless, and which they clear.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Lab, programs, stderr};
 
@@ -24,33 +24,32 @@ fn redundant_uploads(summary: &Value) -> &Value {
 }
 
 #[track_caller]
-fn assert_proven(summary: &Value, commands: u64, phrase: &str) {
+fn assert_only_round_trip(summary: &Value, fix_kind: &str, certainty: &str, commands: u64) {
     let [finding] = round_trips(summary)[..] else { panic!("{:#}", summary["findings"]) };
-    assert!(
-        finding["certainty"] == "proven" && finding["command_count"] == commands,
-        "{finding:#}"
-    );
-    assert!(finding["message"].as_str().unwrap().contains(phrase), "{finding:#}");
+    let facts = ["fix_kind", "certainty", "safety", "command_count"].map(|key| &finding[key]);
+    assert_eq!(json!(facts), json!([fix_kind, certainty, "conditional", commands]), "{finding:#}");
 }
 
 #[test]
 fn needless_uploads_are_proven_with_their_bytes() {
     let cases = [
-        ("same_upload", 19 * SIZE_BYTES, 19, "already held those bytes."),
-        ("untouched", 20 * SIZE_BYTES, 40, "still held those bytes."),
-        ("one_edit", 20 * (SIZE_BYTES - 4096), 40, "at most 4.00 KiB of each 4.00 MiB"),
+        ("same_upload", 19 * SIZE_BYTES, 19),
+        ("untouched", 20 * SIZE_BYTES, 40),
+        ("one_edit", 20 * (SIZE_BYTES - 4096), 40),
     ];
-    for (scenario, redundant_bytes, commands, phrase) in cases {
+    for (scenario, redundant_bytes, commands) in cases {
         let summary = recorded(&Lab::pocl(), &["--contents"], scenario);
         assert_eq!(redundant_uploads(&summary), redundant_bytes, "{scenario}");
-        assert_proven(&summary, commands, phrase);
+        assert_only_round_trip(&summary, "skip-uploads", "proven", commands);
     }
 }
 
 #[test]
 fn bytes_are_followed_through_another_array_and_through_a_mapping() {
-    assert_proven(&recorded(&Lab::pocl(), &["--contents"], "relayed"), 40, "read");
-    assert_proven(&recorded(&Lab::simulating("gpu"), &["--contents"], "mapped"), 20, "not changed");
+    let relayed = recorded(&Lab::pocl(), &["--contents"], "relayed");
+    assert_only_round_trip(&relayed, "copy-on-device", "proven", 40);
+    let mapped = recorded(&Lab::simulating("gpu"), &["--contents"], "mapped");
+    assert_only_round_trip(&mapped, "map-for-reading", "proven", 20);
 }
 
 #[test]
@@ -65,10 +64,10 @@ fn edits_new_frames_and_halos_make_no_round_trip() {
 }
 
 #[test]
-fn a_few_fingerprints_stand_for_the_whole_loop() {
+fn a_few_fingerprints_speak_for_the_whole_loop_and_prove_nothing() {
     let lab = Lab::pocl().with("TEST_STEPS", "200");
     let summary = recorded(&lab, &["--contents", "--budget", "1"], "same_upload");
-    assert_proven(&summary, 199, "the others look alike");
+    assert_only_round_trip(&summary, "skip-uploads", "likely", 199);
     assert!(redundant_uploads(&summary).as_u64() < Some(199 * SIZE_BYTES));
 }
 

@@ -113,6 +113,12 @@ fn card(ui: &mut Ui, position: usize, finding: &Finding, state: State) -> Option
                         .small(),
                 );
             }
+            if is_chosen && finding.estimated {
+                ui.label(
+                    weak("Only its commands in the stretches that were modelled are highlighted.")
+                        .small(),
+                );
+            }
         });
     });
     let response = card.response.on_hover_cursor(CursorIcon::PointingHand);

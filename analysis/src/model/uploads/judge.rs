@@ -240,7 +240,12 @@ impl<'a> Judge<'a> {
             None => self.compare_with_reads(upload, sources)?,
         };
         if is_nearly_same(likeness, blocks) {
-            return needless(Waste::Relayed, likeness.same_bytes, is_held || blocks.is_uniform());
+            let is_at_rest = held.same_bytes == blocks.bytes;
+            return needless(
+                Waste::Relayed,
+                likeness.same_bytes,
+                is_at_rest || blocks.is_uniform(),
+            );
         }
         Some(Verdict::Needed)
     }
