@@ -1,5 +1,8 @@
 //! The library through which the program uses OpenCL, where the trace shows one.
 
+use itertools::Itertools;
+
+use crate::base::table::StackIndex;
 use crate::trace::catalog::Catalog;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,13 +22,20 @@ const PATHS: [(&str, Library); 4] = [
 ];
 
 impl Library {
-    /// Stacks name the libraries that made calls. Without stacks, a library may still name its own
-    /// folder of headers in the options of a build, as pyopencl does.
-    pub fn of(catalog: &Catalog) -> Option<Self> {
+    /// The stacks of OpenCL calls name the library that made them; a sample of the host may lie in any.
+    /// Without stacks, a library may still name its folder of headers in the options of a build, as
+    /// pyopencl does.
+    pub fn of(
+        catalog: &Catalog,
+        stacks_of_calls: impl Iterator<Item = StackIndex>,
+    ) -> Option<Self> {
         if catalog.queues.iter().any(|queue| queue.forwards) {
             return Some(Self::StarPu);
         }
-        let modules = catalog.stacks.iter().flatten().map(|frame| frame.module.as_str());
+        let modules = stacks_of_calls
+            .unique()
+            .flat_map(|stack| &catalog.stacks[stack])
+            .map(|frame| frame.module.as_str());
         let options = catalog.builds.iter().map(|build| build.options.as_str());
         modules.chain(options).find_map(|text| {
             PATHS.iter().find(|(path, _)| text.contains(path)).map(|&(_, library)| library)

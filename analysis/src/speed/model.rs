@@ -32,7 +32,6 @@ pub(crate) struct Shared<'a> {
     pub totals: &'a Totals,
     /// From the first loop that matters to the last; all of the range where nothing repeats.
     pub looping: Span,
-    pub library: Option<Library>,
     /// For each kernel object, the first one that is the same kernel.
     pub first_kernels: Table<KernelIndex, KernelIndex>,
     pub repeats: Repeats,
@@ -59,7 +58,6 @@ impl<'a> Shared<'a> {
             overall,
             totals,
             looping,
-            library: Library::of(catalog),
             repeats: Repeats::of(catalog, &first_kernels, &overall.structure, looping),
             first_kernels,
             latencies: hardware.latencies(),
@@ -90,6 +88,7 @@ pub(crate) struct Model<'a> {
     pub run: &'a Run,
     pub graph: &'a Graph,
     pub catalog: &'a Catalog,
+    pub library: Option<Library>,
     /// These four list each command after all that must precede it.
     pub commands: Vec<CommandIndex>,
     pub kernels: Vec<CommandIndex>,
@@ -107,10 +106,12 @@ pub(crate) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    /// One model for each stretch. What fingerprints show in one speaks for the others too.
+    /// One model for each stretch. What stacks and fingerprints show in one speaks for the others too.
     pub fn all(shared: &'a Shared<'a>, stretches: &[&'a Analysis]) -> Vec<Self> {
+        let sites = stretches.iter().flat_map(|analysis| analysis.run.sites.iter());
+        let library = Library::of(&shared.overall.catalog, sites.filter_map(|site| site.stack));
         let mut models: Vec<_> =
-            stretches.par_iter().map(|analysis| Self::new(shared, analysis)).collect();
+            stretches.par_iter().map(|analysis| Self::new(shared, library, analysis)).collect();
         let checks = Checks::of(models.iter().flat_map(|model| &model.uploads));
         for model in &mut models {
             for upload in &model.uploads {
@@ -127,7 +128,7 @@ impl<'a> Model<'a> {
         models
     }
 
-    fn new(shared: &'a Shared<'a>, analysis: &'a Analysis) -> Self {
+    fn new(shared: &'a Shared<'a>, library: Option<Library>, analysis: &'a Analysis) -> Self {
         let run = &*analysis.run;
         let commands = Vec::from_iter(analysis.commands_in_order());
         let host_history = HostHistory::of(run, commands.iter().copied());
@@ -138,6 +139,7 @@ impl<'a> Model<'a> {
             run,
             graph: &analysis.graph,
             catalog: &run.catalog,
+            library,
             commands: Vec::new(),
             kernels: Vec::new(),
             launches: BTreeMap::new(),

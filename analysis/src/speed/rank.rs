@@ -180,7 +180,7 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
             safe.push(&proposal);
             worth(replayer.saving(&safe), before).severity(standing, overall) == severity_alone
         };
-        if is_fallback || (standing == Standing::AtLeastNote && severity_alone.is_none()) {
+        if is_fallback || standing == Standing::AtLeastNote {
             notes.push(note(proposal, worth(together, so_far), kinds(&fixes), alone));
         }
     }

@@ -393,9 +393,35 @@ fn data_that_goes_to_another_buffer_is_to_be_copied_and_data_at_rest_shows_nothi
     let at_rest = through_the_host(1, |_| true, |_| 7).findings;
     let kinds = at_rest.iter().filter(|finding| finding.rule == "round-trip");
     let mut kinds = kinds.map(|finding| (finding.fix_kind, finding.severity)).peekable();
-    assert!(kinds.peek().is_some());
+    assert!(kinds.peek().is_some(), "{at_rest:#?}");
     assert!(
         kinds.all(|kind| kind == (Some(FixKind::CopyOnDevice), Severity::Note)),
         "{at_rest:#?}"
     );
+}
+
+#[test]
+fn halos_at_rest_that_the_host_copies_between_arrays_are_not_to_be_dropped() {
+    for devices in [1, 2] {
+        let mut bench = Bench::gpus(devices);
+        for _ in 0..30 {
+            for domain in 0..2 {
+                bench.run(|b| b.launch(domain % devices, domain, MS));
+                let read = bench.run(|b| b.read(domain % devices, domain, MS).blocking());
+                bench.fingerprint(Fingerprinted::Received(read.event), 7);
+            }
+            for domain in 0..2 {
+                let copy = (domain as u64 + 1) << 44;
+                let write = bench
+                    .run(|b| b.write(domain % devices, domain, MS).host(copy, true).blocking());
+                bench.fingerprint(Fingerprinted::Sent(write.event), 7);
+            }
+        }
+        let findings = bench.summary().findings;
+        let mut round_trips = findings.iter().filter(|finding| finding.rule == "round-trip");
+        assert!(
+            round_trips.all(|finding| finding.certainty == Certainty::Possible),
+            "{findings:#?}"
+        );
+    }
 }

@@ -57,7 +57,7 @@ impl Checks {
         let mut checks = Self::default();
         for upload in uploads.filter(|upload| !matches!(upload.verdict, Verdict::Unchecked { .. }))
         {
-            let needless = checks.needless(upload);
+            let needless = by_itself(upload);
             let of_shape = checks.by_shape.entry(upload.shape).or_default();
             let of_buffer = checks.by_buffer.entry((upload.shape, upload.memory)).or_default();
             for tally in [of_shape, of_buffer] {
@@ -72,23 +72,30 @@ impl Checks {
 
     pub fn needless(&self, upload: &Upload) -> Option<Needless> {
         let shape = upload.shape;
-        match upload.verdict {
-            Verdict::Needed => None,
-            Verdict::Needless { waste, same_bytes, may_be_chance } => {
-                let proof = if may_be_chance { Proof::Chance } else { Proof::Fingerprints };
-                Some(Needless { waste, proof, share: same_bytes as f64 / shape.bytes as f64 })
-            }
-            Verdict::Unchecked { .. } if !shape.follows_read && !upload.has_forerunner => None,
-            Verdict::Unchecked { suspicion } => {
-                match self.by_buffer.get(&(shape, upload.memory)).or(self.by_shape.get(&shape)) {
-                    Some(tally) => tally.usual_waste(),
-                    None => suspicion.map(|(waste, share)| Needless {
-                        waste,
-                        proof: Proof::Addresses,
-                        share,
-                    }),
-                }
+        let tally = self.by_buffer.get(&(shape, upload.memory)).or(self.by_shape.get(&shape));
+        let Verdict::Unchecked { suspicion } = upload.verdict else {
+            // The first upload of data at rest has none before it to show that.
+            let usual_proof = tally.and_then(Tally::usual_waste).map(|usual| usual.proof);
+            let needless = by_itself(upload)?;
+            return Some(Needless { proof: usual_proof.unwrap_or(needless.proof), ..needless });
+        };
+        if !shape.follows_read && !upload.has_forerunner {
+            return None;
+        }
+        match tally {
+            Some(tally) => tally.usual_waste(),
+            None => {
+                suspicion.map(|(waste, share)| Needless { waste, proof: Proof::Addresses, share })
             }
         }
     }
+}
+
+/// What an upload's own fingerprint shows.
+fn by_itself(upload: &Upload) -> Option<Needless> {
+    let Verdict::Needless { waste, same_bytes, may_be_chance } = upload.verdict else {
+        return None;
+    };
+    let proof = if may_be_chance { Proof::Chance } else { Proof::Fingerprints };
+    Some(Needless { waste, proof, share: same_bytes as f64 / upload.shape.bytes as f64 })
 }

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use clscope_format::CommandKind;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::{Shape, Source, Upload, Verdict, Waste};
 use crate::base::hardware::FASTEST_HOST_WRITE_BYTES_PER_NS;
@@ -27,7 +27,6 @@ pub(crate) fn uploads(analysis: &Analysis, history: &HostHistory) -> Vec<Upload>
         history,
         returned_bytes: FxHashMap::default(),
         last_uploads: FxHashMap::default(),
-        just_read: FxHashSet::default(),
         downloads: VecDeque::new(),
         host_times_ns: OnceCell::new(),
     };
@@ -61,8 +60,6 @@ struct Judge<'a> {
     returned_bytes: FxHashMap<CommandIndex, u64>,
     /// By object, offset and device.
     last_uploads: FxHashMap<(MemoryIndex, u64, DeviceIndex), CommandIndex>,
-    /// The objects whose latest transfer was a download.
-    just_read: FxHashSet<Option<MemoryIndex>>,
     /// The latest with a fingerprint, the newest first.
     downloads: VecDeque<CommandIndex>,
     /// How long each call's thread had spent outside OpenCL until then.
@@ -88,9 +85,7 @@ impl<'a> Judge<'a> {
     }
 
     fn add_download(&mut self, command: CommandIndex) {
-        self.just_read.insert(self.root(command));
-        // Zeros equal zeros by chance.
-        if self.fingerprint(command).is_some_and(|blocks| !blocks.is_uniform()) {
+        if self.fingerprint(command).is_some() {
             self.downloads.push_front(command);
             self.downloads.truncate(RECENT_DOWNLOADS);
         }
@@ -121,7 +116,6 @@ impl<'a> Judge<'a> {
         let verdict = checked.unwrap_or_else(|| Verdict::Unchecked {
             suspicion: self.suspicion(command, &host, &sources, last),
         });
-        self.just_read.remove(&Some(access.root));
         let has_forerunner = last.is_some();
         Some(Upload { command, shape, memory: access.root, sources, has_forerunner, verdict })
     }
@@ -165,6 +159,10 @@ impl<'a> Judge<'a> {
         upload: CommandIndex,
         blocks: &Blocks,
     ) -> Option<CommandIndex> {
+        // Zeros equal zeros by chance.
+        if blocks.is_uniform() {
+            return None;
+        }
         let position = self.downloads.iter().position(|&download| {
             self.are_in_one_place(download, upload) && self.fingerprint(download) == Some(blocks)
         })?;
@@ -207,7 +205,7 @@ impl<'a> Judge<'a> {
             Some(Verdict::Needless { waste, same_bytes, may_be_chance })
         };
         let is_held = is_nearly_same(held, blocks);
-        let follows_download = self.just_read.contains(&self.root(upload));
+        let is_at_rest = last.and_then(|last| self.fingerprint(last)) == Some(blocks);
         if self.run.operation(upload).kind == CommandKind::Unmap && is_held {
             return needless(Waste::Unmapped, held.same_bytes, false);
         }
@@ -216,13 +214,15 @@ impl<'a> Judge<'a> {
             return Some(Verdict::Needed);
         }
         if sources.is_empty() && download.is_none() {
+            // Bytes that equal those of a recent read may have come from it, through any array of the
+            // host. A halo at rest looks like that.
+            let may_be_chance =
+                self.downloads.iter().any(|&read| self.fingerprint(read) == Some(blocks));
             if is_held {
-                // Zeros that equal those of a read may have come through any array of the host.
-                let may_be_chance = blocks.is_uniform() && follows_download;
                 return needless(Waste::Repeated, held.same_bytes, may_be_chance);
             }
             if self.fingerprint(last?)? == blocks {
-                return needless(Waste::Restored, blocks.bytes, false);
+                return needless(Waste::Restored, blocks.bytes, may_be_chance);
             }
             return Some(Verdict::Needed);
         }
@@ -233,14 +233,14 @@ impl<'a> Judge<'a> {
             self.waste_of_reads(upload, sources.iter().map(|source| source.read))
         };
         if is_held && waste == Waste::Returned {
-            return needless(waste, held.same_bytes, false);
+            return needless(waste, held.same_bytes, is_at_rest && sources.is_empty());
         }
         let likeness = match download {
             Some(_) => Likeness { same_bytes: blocks.bytes, ..Likeness::default() },
             None => self.compare_with_reads(upload, sources)?,
         };
         if is_nearly_same(likeness, blocks) {
-            let is_at_rest = held.same_bytes == blocks.bytes;
+            let is_at_rest = held.same_bytes == blocks.bytes || (is_at_rest && sources.is_empty());
             return needless(
                 Waste::Relayed,
                 likeness.same_bytes,

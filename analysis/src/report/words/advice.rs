@@ -21,8 +21,8 @@ use crate::trace::run::Role;
 
 pub(super) fn of(model: &Model, fix: &Fix) -> String {
     let advice = in_opencl_terms(model, fix);
-    match model.shared.library.and_then(|library| in_terms_of(library, model, fix)) {
-        Some(in_library) if model.shared.library == Some(Library::StarPu) => in_library.into(),
+    match model.library.and_then(|library| in_terms_of(library, model, fix)) {
+        Some(in_library) if model.library == Some(Library::StarPu) => in_library.into(),
         Some(in_library) => format!("{in_library} In OpenCL's terms: {advice}"),
         None => advice,
     }

@@ -51,7 +51,7 @@ const DETECTORS: [fn(&Model) -> Vec<Fix>; 16] = [
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let mut fixes: Vec<_> = DETECTORS.par_iter().flat_map_iter(|detect| detect(model)).collect();
-    if model.shared.library == Some(Library::StarPu) {
+    if model.library == Some(Library::StarPu) {
         for fix in fixes.iter_mut().filter(|fix| is_left_to_scheduler(fix.kind)) {
             fix.kind = FixKind::ChangeScheduler;
             fix.conditions.clear();

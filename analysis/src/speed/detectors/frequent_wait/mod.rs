@@ -76,7 +76,8 @@ fn waits_after_short_kernels(model: &Model) -> Vec<WaitsAfterKernel> {
             Some(last) if last.kernel == kernel && last.transfers.len() == MAX_CALLS_TO_WAIT => {}
             Some(last) if last.kernel == kernel => {
                 last.calls.push(wait.call);
-                last.transfers.extend(transfer);
+                // A blocking read is often followed by a wait for its event.
+                last.transfers.extend(transfer.filter(|tiny| last.transfers.last() != Some(tiny)));
             }
             _ => {
                 let transfers = Vec::from_iter(transfer);

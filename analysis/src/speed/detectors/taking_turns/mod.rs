@@ -36,7 +36,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         && scaling.taking_turns >= MIN_TURN_SHARE * scaling.devices as f64
     {
         let share_data = devices::share_data(model);
-        if model.shared.library == Some(Library::StarPu) {
+        if model.library == Some(Library::StarPu) {
             fixes.extend(of_scheduler(model, scaling, Some(share_data)));
         } else if !share_data {
             fixes.extend(devices::propose(model));
