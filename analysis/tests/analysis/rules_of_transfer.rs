@@ -1,7 +1,7 @@
 //! Each rule about moving data: where it fires, and where it must not.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Certainty, Direction, FixKind, Report, Safety, Severity};
+use clscope_analysis::{Certainty, Direction, Finding, FixKind, Report, Safety, Severity};
 use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory, ObjectId, Stamps};
 
 use crate::bench::*;
@@ -391,13 +391,10 @@ fn data_that_goes_to_another_buffer_is_to_be_copied_and_data_at_rest_shows_nothi
     let finding = first_is(&moving, "round-trip", Severity::Warning);
     assert_eq!(finding.fix_kind, Some(FixKind::CopyOnDevice));
     let at_rest = through_the_host(1, |_| true, |_| 7).findings;
-    let kinds = at_rest.iter().filter(|finding| finding.rule == "round-trip");
-    let mut kinds = kinds.map(|finding| (finding.fix_kind, finding.severity)).peekable();
-    assert!(kinds.peek().is_some(), "{at_rest:#?}");
-    assert!(
-        kinds.all(|kind| kind == (Some(FixKind::CopyOnDevice), Severity::Note)),
-        "{at_rest:#?}"
-    );
+    let is_claimed = |finding: &Finding| {
+        finding.rule == "round-trip" && finding.certainty != Certainty::Possible
+    };
+    assert!(!at_rest.iter().any(is_claimed), "{at_rest:#?}");
 }
 
 #[test]
