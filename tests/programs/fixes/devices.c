@@ -69,7 +69,7 @@ static cl_mem half_of(cl_mem whole, int half) {
 
 static void split_range(void) {
     start();
-    kernel_ns = fixed ? 2000000 : 4000000;
+    kernel_ns = fixed ? 20000000 : 40000000;
     cl_mem in = zeroed(CELLS), out = zeroed(CELLS), ins[] = {in, in}, outs[] = {out, out};
     for (int at = 0; fixed && at < 2; at++) ins[at] = half_of(in, at), outs[at] = half_of(out, at);
     // Trap: the kernel is meant to be applied once on each device.
@@ -99,7 +99,7 @@ static void compute_in_shares(size_t share) {
     for (int at = 0; at < devices; at++) parts[at] = filled_buffer(queues[at], shares[at], 0);
     for (int step = 0; step < STEPS; step++) {
         for (int at = 0; at < devices; at++) {
-            kernel_ns = shares[at] * 2000;
+            kernel_ns = shares[at] * 16000;
             run(queues[at], WITH(kernel, parts[at], (cl_uint)(at * share)), shares[at]);
             OK(clFlush(queues[at]));
         }

@@ -22,7 +22,8 @@ static const char *const SOURCE =
 static Bench bench;
 // An in-order queue on each device, and on the only one twice.
 static cl_command_queue queues[2];
-// What the next launches take on the simulated driver.
+// What the next launches take on the simulated driver. Where they must overlap, they take tens of
+// milliseconds, which a busy machine does not hide.
 static cl_long kernel_ns = 20000;
 static bool fixed;
 static cl_ulong checksum;

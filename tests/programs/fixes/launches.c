@@ -61,7 +61,7 @@ static void loop_in_kernel(void) {
 
 static void group_size(void) {
     start();
-    kernel_ns = 4000000;
+    kernel_ns = 20000000;
     const char *source = "kernel void work(global uint *data, uint value, long sim_ns) { data[I] += value * I; }";
     // Traps: the kernel uses its place in the group, openly or in a way that the recorder cannot read.
     if (is("local_id"))
@@ -78,7 +78,7 @@ static void group_size(void) {
 
 static void more_work_items(void) {
     start();
-    kernel_ns = 4000000;
+    kernel_ns = 20000000;
     cl_kernel kernel = kernel_from(
         "kernel void work(global uint *data, uint carries, long sim_ns) {"
         "  uint each = 2048 / get_global_size(0), sum = 0;"

@@ -11,7 +11,7 @@ static cl_mem data[2];
 
 static void start_with_data(void) {
     start();
-    kernel_ns = 8000000;
+    kernel_ns = 30000000;
     for (int at = 0; at < 2; at++) data[at] = filled_buffer(queues[at], CELLS, at);
 }
 
@@ -111,7 +111,6 @@ static void drop_lock(void) {
 
 static void wait_for_event(void) {
     start_with_data();
-    kernel_ns = 4000000;
     cl_kernel stir = kernel_named("stir");
     cl_uint value = 0;
     for (int step = 0; step < STEPS; step++) {
@@ -120,7 +119,7 @@ static void wait_for_event(void) {
         if (fixed) OK(clWaitForEvents(1, &done));
         for (cl_int status = CL_QUEUED; !fixed && status != CL_COMPLETE;) {
             OK(clGetEventInfo(done, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
-            if (status != CL_COMPLETE) usleep(20000);
+            if (status != CL_COMPLETE) usleep(100000);
             // Trap: the host also takes in new input while it polls.
             if (is("polls_input")) value = step + 1;
         }
