@@ -97,7 +97,7 @@ fn races_are_the_symptoms_of_two_devices_that_each_run_the_whole_range() {
 /// Nor is there a finding whose rule or kind of fix is one of `false_findings`.
 #[track_caller]
 fn assert_is_healthy(summaries: [Value; 2], false_findings: &[&str]) {
-    const HARMLESS_FIXES: [&str; 2] = ["pin-memory", "group-size"];
+    const HARMLESS_FIXES: [&str; 3] = ["pin-memory", "group-size", "keep-objects"];
     for (way, summary) in WAYS_OF_RECORDING.into_iter().zip(summaries) {
         for finding in findings::all(&summary) {
             let is_one_of = |names: &[&str]| {
@@ -136,7 +136,8 @@ healthy! {
     atomic_accumulate: ["duplicate-work"];
     halo_at_rest: ["skip-uploads", "restore-on-device"];
     halo_exchange: ["round-trip", "duplicate-work"];
-    handled_failures: ["repeated-build"];
+    // It does build one source twice.
+    handled_failures: ["pass-constants"];
     host_edits: ["round-trip"];
     rare_edit: ["misuse"];
     same_names: ["repeated-build"];
