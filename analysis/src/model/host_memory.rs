@@ -98,8 +98,10 @@ impl<T: Clone> HostMap<T> {
         bytes: &HostBytes,
     ) -> impl Iterator<Item = (&(ProcessIndex, u64), &(u64, T))> + use<'_, T> {
         let Range { start, end } = bytes.addresses;
-        let below_end = self.stretches.range((bytes.process, 0)..(bytes.process, end));
-        below_end.rev().take_while(move |(_, (stretch_end, _))| *stretch_end > start)
+        let process = bytes.process;
+        let below_end = self.stretches.range(..(process, end)).rev();
+        below_end
+            .take_while(move |(key, (stretch_end, _))| key.0 == process && *stretch_end > start)
     }
 
     pub fn insert(&mut self, bytes: &HostBytes, new_use: T) {

@@ -3,7 +3,8 @@
 use clscope_analysis::Trace;
 use clscope_analysis::synthetic::{Handle, Script, Step};
 use clscope_format::{
-    AccessMode, CommandKind, Detail, DeviceKind, Fact, Memory, ObjectId, Stamps, ThreadId,
+    AccessMode, CommandKind, Detail, DeviceKind, Fact, Fingerprint, Fingerprinted, Memory,
+    ObjectId, Stamps, ThreadId,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -65,6 +66,8 @@ enum Oddity {
     None,
     NoStamps,
     Fails,
+    /// The source of a write holds other bytes when it has ended.
+    ChangedSource,
     /// It waits for a user event that is set so much later.
     Gated(u64),
 }
@@ -77,7 +80,8 @@ fn enqueues() -> impl Strategy<Value = Enqueue> {
     let extra_ns = || prop_oneof![6 => Just(0), 1 => 0..20 * US, 1 => 100 * US..MS];
     let waits = prop::collection::vec(prop_oneof![6 => 0..4usize, 1 => 0..400usize], 0..3);
     let oddity = prop_oneof![
-        40 => Just(Oddity::None),
+        34 => Just(Oddity::None),
+        6 => Just(Oddity::ChangedSource),
         1 => Just(Oddity::NoStamps),
         1 => Just(Oddity::Fails),
         2 => prop_oneof![0..MS, 0..100 * MS].prop_map(Oddity::Gated),
@@ -142,8 +146,19 @@ fn waiting_steps() -> impl Strategy<Value = Vec<Action>> {
     })
 }
 
+/// Results that come back without a wait, by a read or a map, which chance alone seldom gives.
+fn fetching_steps() -> impl Strategy<Value = Vec<Action>> {
+    use CommandKind::{Kernel, Map, NativeKernel, Read, Unmap};
+    let kinds =
+        select(vec![vec![Kernel, Read], vec![Kernel, Read, NativeKernel], vec![Map, Unmap]]);
+    (enqueues(), kinds, actions(0..3)).prop_map(|(any, kinds, others)| {
+        let fetch = |&kind| Action::Enqueue(Enqueue { kind, blocking: false, ..any.clone() });
+        kinds.iter().map(fetch).chain(others).collect()
+    })
+}
+
 pub fn programs() -> impl Strategy<Value = Program> {
-    let step = prop_oneof![8 => actions(1..10), 1 => waiting_steps()];
+    let step = prop_oneof![8 => actions(1..10), 1 => waiting_steps(), 1 => fetching_steps()];
     let parts = (any::<bool>(), 1..=QUEUES, actions(0..8), step, 20..70usize, actions(0..8));
     parts.prop_map(|(has_cpu, queues, start_up, step, steps, end)| Program {
         has_cpu,
@@ -283,17 +298,18 @@ impl Player {
                     if writes { AccessMode::ReadWrite } else { AccessMode::Read },
                     0..4 * MIB,
                 ),
-            CommandKind::Write | CommandKind::Read => {
+            CommandKind::Write | CommandKind::Read | CommandKind::Map | CommandKind::Unmap => {
                 Step::transfer(queue, kind, buffer, bytes, run_ns)
                     .host(enqueue.host.0, enqueue.host.1)
             }
+            CommandKind::NativeKernel => Step::new(queue, kind, run_ns),
             _ => Step::new(queue, kind, 0),
         };
         let waits = enqueue.waits.iter().filter_map(|&distance| self.back(distance)).collect();
         let mut step = Step { slow_call_ns, delay_ns, waits, ..step };
         step.command.blocking = enqueue.blocking;
         match enqueue.oddity {
-            Oddity::None => {}
+            Oddity::None | Oddity::ChangedSource => {}
             Oddity::NoStamps => step.stamps = Some(Stamps::Read([0; 4])),
             Oddity::Fails => step.status = -5,
             Oddity::Gated(ns) => {
@@ -304,6 +320,26 @@ impl Player {
                 step.waits.push(gate);
             }
         }
-        self.commands.push(self.script.enqueue(step));
+        let command = self.script.enqueue(step);
+        self.commands.push(command);
+        if enqueue.oddity == Oddity::ChangedSource
+            && kind == CommandKind::Write
+            && !enqueue.blocking
+        {
+            let subjects =
+                [Fingerprinted::Sent(command.event), Fingerprinted::SentAtEnd(command.event)];
+            for (subject, hash) in subjects.into_iter().zip(0..) {
+                let (block_bytes, first_block_bytes) = (bytes, bytes);
+                let print = Fingerprint {
+                    subject,
+                    bytes,
+                    block_bytes,
+                    first_block_bytes,
+                    hashes: vec![hash],
+                };
+                let at_ns = self.script.host_ns();
+                self.script.writer.evidence(0, self.script.thread, at_ns, at_ns, &print).unwrap();
+            }
+        }
     }
 }

@@ -164,13 +164,21 @@ proptest! {
 fn the_random_programs_set_off_every_rule_but_those_of_an_ending_or_a_leak() {
     let mut runner = TestRunner::new(seeded(0));
     let mut silent = BTreeSet::from_iter(rule_names());
+    let mut misuses = BTreeSet::new();
     for _ in 0..120 {
         let trace = programs().new_tree(&mut runner).unwrap().current().play();
         for finding in summary_of(&trace).findings {
             silent.remove(finding.rule);
+            if finding.rule == "misuse" {
+                misuses.insert(finding.headline);
+            }
         }
     }
     assert_eq!(Vec::from_iter(silent), ["crash", "leak", "never-finished"]);
+    // A changed source, transfers in no order, replaced reads, a read that is left, and a map.
+    let of_host_memory =
+        misuses.iter().flatten().filter(|headline| !headline.starts_with("kernel"));
+    assert_eq!(of_host_memory.count(), 5, "{misuses:?}");
 }
 
 #[test]

@@ -151,7 +151,8 @@ impl ChangedSources {
     }
 
     fn keep(&mut self, run: &Run, new: Filler) {
-        if !run.catalog.queues[new.command.queue].out_of_order {
+        // Any kernel stands for the others of its queue, in what they may reach indirectly.
+        if new.bytes.is_none() || !run.catalog.queues[new.command.queue].out_of_order {
             self.fillers
                 .retain(|old| old.command.queue != new.command.queue || old.bytes != new.bytes);
         }

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use clscope_format::{AccessMode, CommandKind};
+use clscope_format::CommandKind;
 
 use crate::base::table::CommandIndex;
 use crate::faults::cited::pointers_by_value;
+use crate::model::effect::{Effect, effects};
 use crate::model::host_memory::HostBytes;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Access, Operation, Run};
@@ -52,9 +53,12 @@ pub(super) fn reach_of(run: &Run, command: CommandIndex) -> Vec<Reach> {
     let mut all = Vec::new();
     // A migration to the host brings the program's own array up to date.
     let refreshes = operation.kind == CommandKind::MigrateToHost;
-    for access in &operation.accesses {
+    for (access, effect) in operation.accesses.iter().zip(effects(run, command)) {
         if let Some(addresses) = addresses(&run.catalog, access) {
-            all.push(reach(addresses, refreshes || access.mode != AccessMode::Read));
+            all.push(reach(
+                addresses,
+                refreshes || !matches!(effect, Effect::Reads | Effect::Nothing),
+            ));
         }
     }
     let pointers = pointers_by_value(run, command).filter(|&address| address != 0);
