@@ -49,6 +49,13 @@ pub(crate) const NAMED_SHARE: f64 = 0.2;
 /// A loss of less than this share of one device is not named.
 pub(crate) const NAMED_LOSS_DEVICES: f64 = 0.05;
 
+// The model: what waited for what, the loop, and where its time goes.
+
+/// A shorter pause of a thread is not taken for a wait for another thread. A judgement.
+pub(crate) const MIN_HANDOFF_PAUSE_NS: i64 = 200_000;
+/// A thread that another woke runs again within this share of its pause. A judgement.
+pub(crate) const HANDOFF_DELAY_SHARE: f64 = 0.25;
+
 // Transfers.
 
 /// A smaller transfer is all latency. Measured on NVIDIA: one page takes as long as one word.

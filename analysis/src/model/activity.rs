@@ -4,10 +4,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::by_start::ByStart;
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, DeviceIndex, Table};
 use crate::model::residency::InferredTransfer;
 use crate::trace::run::{Class, Run};
+
+/// So many commands, their calls and their spans fit a core's cache.
+const SLICE_COMMANDS: usize = 2048;
 
 /// Unions of intervals, clipped to the run's span.
 #[derive(Clone, Debug, Default)]
@@ -22,9 +26,27 @@ pub struct DeviceActivity {
 }
 
 impl DeviceActivity {
-    /// The stretches of `span` in which the device did nothing.
-    pub(crate) fn idle(&self, span: Span) -> impl Iterator<Item = Span> {
-        self.other.uncovered(self.exposed.uncovered(self.kernels.gaps(span)))
+    /// The stretches of `span` in which the device did nothing, in order.
+    pub(crate) fn idle(&self, span: Span) -> Vec<Span> {
+        let mut gaps: Vec<_> = self.kernels.gaps(span).collect();
+        for busy in [&self.exposed, &self.other] {
+            if !busy.spans().is_empty() {
+                gaps = busy.uncovered(gaps.into_iter()).collect();
+            }
+        }
+        gaps
+    }
+}
+
+/// A value for kernels, one for transfers, and one for the rest.
+type ByKind<T> = [T; 3];
+const TRANSFERS: usize = 1;
+
+fn kind_of(class: Class) -> usize {
+    match class {
+        Class::Kernel => 0,
+        Class::Transfer(_) => TRANSFERS,
+        Class::Other | Class::Ordering => 2,
     }
 }
 
@@ -35,80 +57,108 @@ pub(crate) struct DeviceWork {
     inferred: SpanSet,
 }
 
-/// A part of the run's span whose activity can be found by itself.
+/// A part of the run's span in which one device's activity can be found by itself.
 pub(crate) struct Slice {
+    pub device: DeviceIndex,
     pub span: Span,
+    /// Positions in [`DeviceWork::commands`].
     commands: Range<usize>,
-    /// Until when the commands of earlier slices keep each of the three sets busy.
-    busy_until_ns: [i64; 3],
-}
-
-/// Kernels, transfers, or the rest.
-fn set_of(class: Class) -> usize {
-    match class {
-        Class::Kernel => 0,
-        Class::Transfer(_) => 1,
-        Class::Other | Class::Ordering => 2,
-    }
+    /// Until when the commands of earlier slices keep the device busy.
+    busy_until_ns: ByKind<i64>,
 }
 
 impl DeviceWork {
     pub fn of_each_device(run: &Run, inferred: &[InferredTransfer]) -> Table<DeviceIndex, Self> {
-        let mut devices = run.catalog.devices.map(|_| (Vec::new(), Vec::new()));
-        let device_of = run.operations.map(|work| work.device.filter(|_| !work.forwarded));
+        let mut commands = run.catalog.devices.map(|_| ByStart::default());
+        let devices = run.operations.map(|operation| operation.real_device());
         for (index, command) in run.commands.entries() {
-            let takes_time = command.span().is_some_and(|ran| !ran.is_empty());
-            let works = takes_time && command.class != Class::Ordering;
-            if let Some(device) = device_of[command.operation].filter(|_| works) {
-                devices[device].0.push(index);
+            if let Some(device) = devices[command.operation]
+                && command.span().is_some_and(|ran| !ran.is_empty())
+                && command.class != Class::Ordering
+            {
+                commands[device].push(run, index);
             }
         }
+        let mut transfers = run.catalog.devices.map(|_| Vec::new());
         for transfer in inferred {
-            transfer.devices(run).for_each(|device| devices[device].1.push(transfer.span));
+            for device in transfer.devices(run) {
+                transfers[device].push(transfer.span);
+            }
         }
-        let sorted = devices.items.into_par_iter().map(|(mut commands, inferred)| {
-            let start_ns = |&command: &CommandIndex| run.commands[command].start_ns;
-            if !commands.is_sorted_by_key(start_ns) {
-                commands.sort_by_cached_key(start_ns);
-            }
-            Self { commands, inferred: SpanSet::union_of(inferred) }
+        let works = commands.items.into_par_iter().zip(transfers.items).map(|(commands, spans)| {
+            Self { commands: commands.into_sorted(run), inferred: SpanSet::union_of(spans) }
         });
-        sorted.collect::<Vec<_>>().into()
+        works.collect::<Vec<_>>().into()
     }
 
-    pub fn whole(&self, run: &Run) -> DeviceActivity {
-        let (commands, busy_until_ns) = (0..self.commands.len(), [run.span.start_ns; 3]);
-        self.activity(run, &Slice { span: run.span, commands, busy_until_ns })
+    /// Tiles the run's span for each device. With a gap after each command, a whole activity is as
+    /// large as the run. The slices are in order of time, so that neighbours read the same pages.
+    pub fn slices(run: &Run, works: &Table<DeviceIndex, Self>) -> Vec<Slice> {
+        let mut slices = Vec::new();
+        for (device, work) in works.entries() {
+            let mut start_ns = run.span.start_ns;
+            for first in (0..work.commands.len().max(1)).step_by(SLICE_COMMANDS) {
+                let commands = first..work.commands.len().min(first + SLICE_COMMANDS);
+                let next = work.commands.get(commands.end);
+                let next_ns = next.map_or(i64::MAX, |&next| run.commands[next].start_ns);
+                let span = Span::new(start_ns, next_ns.min(run.span.end_ns).max(start_ns));
+                slices.push(Slice { device, span, commands, busy_until_ns: [i64::MIN; 3] });
+                start_ns = span.end_ns;
+            }
+        }
+        slices.sort_by_key(|slice| slice.span.start_ns);
+        let last_ends_ns: Vec<_> =
+            slices.par_iter().map(|slice| works[slice.device].last_ends_ns(run, slice)).collect();
+        let mut busy_until_ns = works.map(|_| [run.span.start_ns; 3]);
+        for (slice, ends_ns) in slices.iter_mut().zip(last_ends_ns) {
+            let before_ns = busy_until_ns[slice.device];
+            slice.busy_until_ns = before_ns;
+            busy_until_ns[slice.device] = std::array::from_fn(|i| before_ns[i].max(ends_ns[i]));
+        }
+        slices
     }
 
-    /// Tiles the run's span. With a gap after each command, a whole activity is as large as the run.
-    pub fn slices(&self, run: &Run, commands_each: usize) -> Vec<Slice> {
-        let (mut start_ns, mut busy_until_ns) = (run.span.start_ns, [run.span.start_ns; 3]);
-        let slices = (0..self.commands.len().max(1)).step_by(commands_each).map(|first| {
-            let commands = first..self.commands.len().min(first + commands_each);
-            let next_ns = self.commands.get(commands.end).map(|&next| run.commands[next].start_ns);
-            let end_ns = next_ns.unwrap_or(i64::MAX).min(run.span.end_ns).max(start_ns);
-            let span = Span::new(std::mem::replace(&mut start_ns, end_ns), end_ns);
-            let slice = Slice { span, commands: commands.clone(), busy_until_ns };
-            for command in self.commands[commands].iter().map(|&command| &run.commands[command]) {
-                let until_ns = &mut busy_until_ns[set_of(command.class)];
-                *until_ns = command.end_ns.max(*until_ns);
-            }
-            slice
-        });
-        slices.collect()
+    fn last_ends_ns(&self, run: &Run, slice: &Slice) -> ByKind<i64> {
+        let mut ends_ns = [i64::MIN; 3];
+        for &command in &self.commands[slice.commands.clone()] {
+            let command = &run.commands[command];
+            let end_ns = &mut ends_ns[kind_of(command.class)];
+            *end_ns = command.end_ns.max(*end_ns);
+        }
+        ends_ns
+    }
+
+    pub fn whole_activity(&self, run: &Run) -> DeviceActivity {
+        self.activity_of(run, run.span, &self.commands, [run.span.start_ns; 3])
     }
 
     pub fn activity(&self, run: &Run, slice: &Slice) -> DeviceActivity {
-        let carried = |until_ns| vec![Span::new(slice.span.start_ns, until_ns).clip(slice.span)];
-        let mut sets = slice.busy_until_ns.map(carried);
-        for &command in &self.commands[slice.commands.clone()] {
+        let commands = &self.commands[slice.commands.clone()];
+        self.activity_of(run, slice.span, commands, slice.busy_until_ns)
+    }
+
+    fn activity_of(
+        &self,
+        run: &Run,
+        span: Span,
+        commands: &[CommandIndex],
+        busy_until_ns: ByKind<i64>,
+    ) -> DeviceActivity {
+        let mut spans =
+            busy_until_ns.map(|until_ns| vec![Span::new(span.start_ns, until_ns).clip(span)]);
+        for &command in commands {
             let command = &run.commands[command];
-            sets[set_of(command.class)].extend(command.span().map(|span| span.clip(slice.span)));
+            let ran = Span::new(command.start_ns, command.end_ns);
+            spans[kind_of(command.class)].push(ran.clip(span));
         }
-        sets[1].extend(self.inferred.overlapping(slice.span).iter().map(|s| s.clip(slice.span)));
-        let [kernels, transfers, other] = sets.map(SpanSet::union_of);
-        let (exposed, other) = (transfers.without(&kernels), other.without(&kernels));
-        DeviceActivity { other: other.without(&transfers), kernels, transfers, exposed }
+        let inferred = self.inferred.overlapping(span).iter();
+        spans[TRANSFERS].extend(inferred.map(|transfer| transfer.clip(span)));
+        let [kernels, transfers, other] = spans.map(SpanSet::union_of);
+        DeviceActivity {
+            exposed: transfers.without(&kernels),
+            other: other.without(&kernels).without(&transfers),
+            kernels,
+            transfers,
+        }
     }
 }

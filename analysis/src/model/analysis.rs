@@ -5,13 +5,14 @@ use std::sync::{Arc, OnceLock};
 use super::activity::DeviceActivity;
 use super::graph::{Graph, Phase};
 use super::idle::{IdleGap, IdleReasons};
+use super::ordering;
 use super::races::Races;
 use super::residency::Residency;
 use super::start_cause::StartCause;
 use super::window::Window;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, Table};
 use crate::trace::run::Run;
 
 pub struct Analysis {
@@ -22,6 +23,7 @@ pub struct Analysis {
     /// Every command, after all that must precede it.
     pub(crate) sequence: Vec<CommandIndex>,
     pub(crate) window: Window,
+    known_ns: OnceLock<Table<CommandIndex, i64>>,
     // Only a viewer asks for these, so a summary does not pay for them.
     critical_nodes: OnceLock<Marks>,
     slacks_ns: OnceLock<Table<CommandIndex, i64>>,
@@ -37,6 +39,7 @@ impl Analysis {
         window: Window,
         residency: Residency,
         races: Races,
+        known_ns: OnceLock<Table<CommandIndex, i64>>,
     ) -> Self {
         Self {
             run,
@@ -45,11 +48,17 @@ impl Analysis {
             graph,
             sequence,
             window,
+            known_ns,
             critical_nodes: OnceLock::new(),
             slacks_ns: OnceLock::new(),
             activities: OnceLock::new(),
             idle_reasons: OnceLock::new(),
         }
+    }
+
+    /// When the host first knew that each command had ended; `i64::MAX` for never.
+    pub(crate) fn known_ns(&self) -> &Table<CommandIndex, i64> {
+        self.known_ns.get_or_init(|| ordering::known_ns(&self.run, &self.graph))
     }
 
     /// Whether this window is part of the range that its pass is about.
@@ -59,10 +68,12 @@ impl Analysis {
 
     /// Window after window, this gives each command of the range once, after all that precede it.
     pub(crate) fn commands_in_order(&self) -> impl Iterator<Item = CommandIndex> {
-        let (run, range, released) = (&*self.run, self.window.range, &self.window.released);
+        let run = &*self.run;
+        let range = self.window.range;
+        let released = &self.window.released;
         let first = if run.span.start_ns == range.start_ns { 0 } else { released.start };
         let end = if run.span.end_ns == range.end_ns { self.sequence.len() } else { released.end };
-        let counts = move |&own: &CommandIndex| run.falls_in(range, run.counts_at_ns(own));
+        let counts = move |&command: &CommandIndex| run.falls_in(range, run.counts_at_ns(command));
         self.sequence[first..end].iter().copied().filter(counts)
     }
 
@@ -95,7 +106,7 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
-        let of_all = || self.idle_reasons().devices.map(|work| work.whole(&self.run));
+        let of_all = || self.idle_reasons().devices.map(|work| work.whole_activity(&self.run));
         &self.activities.get_or_init(of_all)[device]
     }
 
@@ -107,7 +118,7 @@ impl Analysis {
     /// whole run.
     pub fn idle_gap(&self, device: DeviceIndex, time_ns: i64) -> Option<IdleGap> {
         let DeviceActivity { kernels, exposed, other, .. } = self.activity(device);
-        let mut gap = Some(self.run.span).filter(|span| span.contains(time_ns))?;
+        let mut gap = self.run.span;
         for busy in [kernels, exposed, other].map(|set| set.spans()) {
             let (before, after) =
                 busy.split_at(busy.partition_point(|span| span.start_ns <= time_ns));

@@ -10,12 +10,17 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
-use super::graph::{Edge, Graph, Link, Node, NodeId, Phase};
+use super::graph::{Edge, Graph, Link, Node, NodeId, Phase, Step};
 use super::hardware::event_cost_ns;
+use super::residency::Residency;
+use super::window::Window;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, OperationIndex, Table, TableIndex};
 use crate::trace::run::{Class, Outcome, Run};
+
+/// A walk leaves a checkpoint at its first node, and then after every so many.
+const NODES_BETWEEN_CHECKPOINTS: usize = 64;
 
 /// The four parts add up to the run's span.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -38,33 +43,47 @@ impl std::ops::AddAssign for PathSplit {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Part {
-    Kernel,
-    Transfer,
-    Host,
-    Other,
-    /// What timing the path's commands cost. It lies within the other parts.
-    Tracing,
+impl PathSplit {
+    /// Adds time in which a command of this class ran; or with `None`, the host.
+    #[inline(always)]
+    fn count(&mut self, class: Option<Class>, ns: i64) {
+        match class {
+            None => self.host_ns += ns,
+            Some(Class::Kernel) => self.kernel_ns += ns,
+            Some(Class::Transfer(_)) => self.transfer_ns += ns,
+            Some(Class::Other | Class::Ordering) => self.other_ns += ns,
+        }
+    }
 }
 
-/// The time that a stretch of path has within the range, by [`Part`].
+/// The time that a stretch of path has within the range.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Sums([i64; 5]);
+struct Sums {
+    split: PathSplit,
+    /// What timing the path's commands cost. It lies within the parts of `split`.
+    tracing_ns: i64,
+}
 
 impl Add for Sums {
     type Output = Self;
 
-    fn add(self, other: Self) -> Self {
-        Self(std::array::from_fn(|part| self.0[part] + other.0[part]))
+    fn add(mut self, other: Self) -> Self {
+        self.split += other.split;
+        self.tracing_ns += other.tracing_ns;
+        self
     }
 }
 
 impl Sub for Sums {
     type Output = Self;
 
-    fn sub(self, other: Self) -> Self {
-        Self(std::array::from_fn(|part| self.0[part] - other.0[part]))
+    fn sub(mut self, other: Self) -> Self {
+        self.split.kernel_ns -= other.split.kernel_ns;
+        self.split.transfer_ns -= other.split.transfer_ns;
+        self.split.host_ns -= other.split.host_ns;
+        self.split.other_ns -= other.split.other_ns;
+        self.tracing_ns -= other.tracing_ns;
+        self
     }
 }
 
@@ -80,13 +99,19 @@ pub(crate) struct CriticalPath {
 
 impl CriticalPath {
     pub fn add(&mut self, analysis: &Analysis) {
-        let (run, graph, window) = (&*analysis.run, &analysis.graph, &analysis.window);
+        let Analysis { run, graph, window, residency, .. } = analysis;
+        let queue_costs_ns: Table<_, _> =
+            run.catalog.queues.indexes().map(|queue| event_cost_ns(&run.catalog, queue)).collect();
         let mut walker = Walker {
-            analysis,
+            run,
+            graph,
+            window,
+            residency,
             behind: &self.behind,
-            event_costs_ns: run.operations.map(|own| event_cost_ns(&run.catalog, own.queue)),
-            shortcuts: FxHashMap::default(),
-            has_shortcut: Marks::default(),
+            event_costs_ns: run.operations.map(|operation| queue_costs_ns[operation.queue]),
+            has_transfers: residency.transfers.iter().map(|transfer| transfer.command).collect(),
+            checkpoints: FxHashMap::default(),
+            has_checkpoint: Marks::default(),
         };
         let until_ns = run.span.end_ns;
         if !window.is_last {
@@ -107,81 +132,95 @@ impl CriticalPath {
     }
 
     pub fn split(&self) -> PathSplit {
-        let [kernel_ns, transfer_ns, host_ns, other_ns, _] = self.sums.0;
-        PathSplit { kernel_ns, transfer_ns, host_ns, other_ns }
+        self.sums.split
     }
 
     /// An event costs the driver time, which lengthens the run where the command or its call is on
     /// the path.
     pub fn tracing_cost_ns(&self) -> i64 {
-        self.sums.0[Part::Tracing as usize]
+        self.sums.tracing_ns
     }
 }
 
 /// Walks back through time, and gives each stretch of the range to exactly one part.
 struct Walk {
     sums: Sums,
+    /// Always within the range.
     at_ns: i64,
-    range: Span,
+    range_start_ns: i64,
 }
 
 impl Walk {
+    /// Returns how far it went.
     #[inline(always)]
-    fn back_to(&mut self, time_ns: i64, part: Part) {
-        let time_ns = time_ns.min(self.at_ns);
-        self.sums.0[part as usize] += Span::new(time_ns, self.at_ns).clip(self.range).duration_ns();
-        self.at_ns = time_ns;
+    fn back_to(&mut self, time_ns: i64) -> i64 {
+        let from_ns = self.at_ns;
+        self.at_ns = time_ns.max(self.range_start_ns).min(from_ns);
+        from_ns - self.at_ns
     }
 
+    /// Counts the time in the `inferred` transfer, and returns the rest of the way.
     #[inline(always)]
-    fn back_through(&mut self, inferred: Option<Span>, time_ns: i64, part: Part) {
+    fn back_through(&mut self, inferred: Option<Span>, time_ns: i64) -> i64 {
+        let mut after_ns = 0;
         if let Some(inferred) = inferred {
-            self.back_to(inferred.end_ns.max(time_ns), part);
-            self.back_to(inferred.start_ns.max(time_ns), Part::Transfer);
+            after_ns = self.back_to(inferred.end_ns.max(time_ns));
+            self.sums.split.transfer_ns += self.back_to(inferred.start_ns.max(time_ns));
         }
-        self.back_to(time_ns, part);
+        after_ns + self.back_to(time_ns)
     }
 }
 
-/// Makes many walks through one window. They soon join, so each leaves shortcuts for the next.
+/// Makes many walks through one window. They soon join, so each leaves checkpoints for the next.
 struct Walker<'a> {
-    analysis: &'a Analysis,
+    run: &'a Run,
+    graph: &'a Graph,
+    window: &'a Window,
+    residency: &'a Residency,
     behind: &'a FxHashMap<NodeId, Sums>,
     event_costs_ns: Table<OperationIndex, i64>,
+    /// The commands for which transfers were inferred.
+    has_transfers: Marks,
     /// The rest of a walk that reaches a node at a time.
-    shortcuts: FxHashMap<(Node, i64), Sums>,
-    has_shortcut: Marks,
+    checkpoints: FxHashMap<(Node, i64), Sums>,
+    has_checkpoint: Marks,
 }
 
 impl Walker<'_> {
-    const NODES_BETWEEN_SHORTCUTS: usize = 256;
-
-    /// The sums of the path that runs back from `node`, before `until_ns`.
+    /// The sums of the path that runs back from `next`, before `until_ns`.
     fn walk(&mut self, mut next: Option<Node>, until_ns: i64) -> Sums {
-        let window = &self.analysis.window;
-        let mut walk = Walk { sums: Sums::default(), at_ns: until_ns, range: window.range };
-        let leaves_shortcuts = !window.is_last || !window.future.is_empty();
-        let (mut passed, mut nodes) = (Vec::new(), 0);
+        let Window { range, is_last, future, past, .. } = self.window;
+        let at_ns = until_ns.min(range.end_ns).max(range.start_ns);
+        let mut walk = Walk { sums: Sums::default(), at_ns, range_start_ns: range.start_ns };
+        if *is_last && future.is_empty() && past.is_empty() {
+            while let Some(node) = next {
+                next = self.pass(&mut walk, node);
+            }
+        }
+        let mut passed = Vec::new();
+        let mut node_count = 0;
         while let Some(node) = next {
-            if self.has_shortcut.has(node)
-                && let Some(&rest) = self.shortcuts.get(&(node, walk.at_ns))
-            {
-                (walk.sums, walk.at_ns) = (walk.sums + rest, window.range.start_ns);
+            if past.has(node) {
+                self.finish_at_past(&mut walk, node);
                 break;
             }
-            if leaves_shortcuts && nodes % Self::NODES_BETWEEN_SHORTCUTS == 0 {
-                passed.push((node, walk.at_ns, walk.sums));
+            if self.has_checkpoint.has(node)
+                && let Some(&rest) = self.checkpoints.get(&(node, walk.at_ns))
+            {
+                walk.sums = walk.sums + rest;
+                walk.at_ns = range.start_ns;
+                break;
             }
-            nodes += 1;
-            next = match window.past.has(node) {
-                true => self.finish_at_past(&mut walk, node),
-                false => self.pass(&mut walk, node),
-            };
+            if node_count % NODES_BETWEEN_CHECKPOINTS == 0 {
+                passed.push(((node, walk.at_ns), walk.sums));
+            }
+            node_count += 1;
+            next = self.pass(&mut walk, node);
         }
-        walk.back_to(window.range.start_ns, Part::Host);
-        for (node, at_ns, before) in passed {
-            self.has_shortcut.add(node);
-            self.shortcuts.insert((node, at_ns), walk.sums - before);
+        walk.sums.split.host_ns += walk.back_to(range.start_ns);
+        for (checkpoint @ (node, _), before) in passed {
+            self.has_checkpoint.add(node);
+            self.checkpoints.insert(checkpoint, walk.sums - before);
         }
         walk.sums
     }
@@ -189,102 +228,111 @@ impl Walker<'_> {
     /// Takes the walk through a node and its lag. Returns the node that held it back.
     #[inline(always)]
     fn pass(&self, walk: &mut Walk, node: Node) -> Option<Node> {
-        let (run, graph) = (&*self.analysis.run, &self.analysis.graph);
-        let start_ns = graph.span(node).start_ns;
-        let (binding, ready_ns) = graph.binding_edge(node).unzip();
-        let ready_ns = ready_ns.unwrap_or(start_ns);
-        self.pass_own_time(walk, node, start_ns);
-        if let Some(step) = graph.step(node) {
-            if let Some(command) = step.command().filter(|_| step.phase() != Phase::Return) {
-                self.add_tracing_cost(walk, command, start_ns, 0, false);
-            }
-            let waited =
-                step.phase() != Phase::Whole && waited_for_device(run, graph, node, binding);
-            walk.back_to(ready_ns, if waited { Part::Other } else { Part::Host });
-        } else if let Some(command) = graph.command(node) {
-            let call_is_next = binding.is_some_and(|edge| edge.link() == Link::Issue);
-            self.add_tracing_cost(
-                walk,
-                command,
-                start_ns,
-                (start_ns - ready_ns).max(0),
-                call_is_next,
-            );
-            walk.back_through(self.inferred(Some(command), false), ready_ns, Part::Other);
-        }
+        let binding = match self.graph.step(node) {
+            Some(step) => self.pass_step(walk, node, step),
+            None => self.pass_command(walk, CommandIndex::new(node.position())),
+        };
         binding.map(Edge::from)
     }
 
-    /// An event cannot have cost more than the call and the launch's lag took. Where the walk goes
-    /// on to the call, that adds its own part.
     #[inline(always)]
-    fn add_tracing_cost(
-        &self,
-        walk: &mut Walk,
-        command: CommandIndex,
-        at_ns: i64,
-        lag_ns: i64,
-        call_is_next: bool,
-    ) {
-        let (run, own) = (&*self.analysis.run, &self.analysis.run.commands[command]);
-        let cost_ns = self.event_costs_ns[own.operation];
-        if cost_ns > 0 && own.outcome == Outcome::Timed && run.falls_in(walk.range, at_ns) {
-            let call_ns = self.analysis.graph.own_call_ns(command);
-            let counted_ns = if call_is_next { call_ns.min(cost_ns) } else { 0 };
-            walk.sums.0[Part::Tracing as usize] += (call_ns + lag_ns).min(cost_ns) - counted_ns;
+    fn pass_step(&self, walk: &mut Walk, node: Node, step: Step) -> Option<Edge> {
+        let start_ns = step.span(self.run).start_ns;
+        let (binding, ready_ns) = self.graph.binding_edge(node).unzip();
+        let inferred = step.command().and_then(|command| self.inferred(command, true));
+        if inferred.is_some() {
+            walk.sums.split.host_ns += walk.back_to(step.span(self.run).end_ns);
         }
+        walk.sums.split.host_ns += walk.back_through(inferred, start_ns);
+        if step.phase() != Phase::Return
+            && let Some(command) = step.command()
+            && let Some(cost_ns) = self.event_cost_ns(command, start_ns)
+        {
+            walk.sums.tracing_ns += self.graph.own_call_ns(command).min(cost_ns);
+        }
+        let lag_ns = walk.back_to(ready_ns.unwrap_or(start_ns));
+        if step.phase() != Phase::Whole && self.waited_for_device(node, binding) {
+            walk.sums.split.other_ns += lag_ns;
+        } else {
+            walk.sums.split.host_ns += lag_ns;
+        }
+        binding
     }
 
-    /// Takes the walk back to a node's end, and on through the node to `until_ns`.
     #[inline(always)]
-    fn pass_own_time(&self, walk: &mut Walk, node: Node, until_ns: i64) {
-        let graph = &self.analysis.graph;
-        walk.back_to(graph.end_ns(node), Part::Host);
-        let inferred = self.inferred(graph.step(node).and_then(|step| step.command()), true);
-        walk.back_through(inferred, until_ns, self.part_of(node));
+    fn pass_command(&self, walk: &mut Walk, command: CommandIndex) -> Option<Edge> {
+        let ran = self.graph.span(command);
+        let (binding, ready_ns) = self.graph.binding_edge(command).unzip();
+        let ready_ns = ready_ns.unwrap_or(ran.start_ns);
+        walk.sums.split.host_ns += walk.back_to(ran.end_ns);
+        let running_ns = walk.back_to(ran.start_ns);
+        walk.sums.split.count(Some(self.run.class(command)), running_ns);
+        // An event cannot have cost more than the call and the launch's lag took. Where the walk
+        // goes on to the call, the call's part is counted there.
+        if let Some(cost_ns) = self.event_cost_ns(command, ran.start_ns) {
+            let call_ns = self.graph.own_call_ns(command);
+            walk.sums.tracing_ns += (call_ns + (ran.start_ns - ready_ns).max(0)).min(cost_ns);
+            if binding.is_some_and(|edge| edge.link() == Link::Issue) {
+                walk.sums.tracing_ns -= call_ns.min(cost_ns);
+            }
+        }
+        walk.sums.split.other_ns += walk.back_through(self.inferred(command, false), ready_ns);
+        binding
+    }
+
+    /// What the recorder's event for a command can have cost, if it had one and `at_ns` is in the
+    /// range.
+    #[inline(always)]
+    fn event_cost_ns(&self, command: CommandIndex, at_ns: i64) -> Option<i64> {
+        let command = &self.run.commands[command];
+        let cost_ns = self.event_costs_ns[command.operation];
+        let counts = cost_ns > 0
+            && command.outcome == Outcome::Timed
+            && self.run.falls_in(self.window.range, at_ns);
+        counts.then_some(cost_ns)
     }
 
     /// Ends the walk with what an earlier window summed behind the node.
-    fn finish_at_past(&self, walk: &mut Walk, node: Node) -> Option<Node> {
-        let (run, graph) = (&*self.analysis.run, &self.analysis.graph);
-        let summed_until_ns = graph.end_ns(node).min(run.span.start_ns);
-        self.pass_own_time(walk, node, summed_until_ns);
-        let &behind = self.behind.get(&graph.id(node))?;
-        // Where clocks disagree, the node's successor has already taken some of its time.
-        let twice = Span::new(walk.at_ns, summed_until_ns).clip(walk.range);
-        walk.sums = walk.sums + behind;
-        walk.sums.0[self.part_of(node) as usize] -= twice.duration_ns();
-        walk.at_ns = walk.range.start_ns;
-        None
-    }
-
     #[inline(always)]
-    fn part_of(&self, node: Node) -> Part {
-        match self.analysis.graph.command(node).map(|command| self.analysis.run.class(command)) {
-            None => Part::Host,
-            Some(Class::Kernel) => Part::Kernel,
-            Some(Class::Transfer(_)) => Part::Transfer,
-            Some(Class::Other | Class::Ordering) => Part::Other,
+    fn finish_at_past(&self, walk: &mut Walk, node: Node) {
+        let end_ns = self.graph.end_ns(node);
+        let summed_until_ns = end_ns.min(self.run.span.start_ns);
+        let class = self.graph.command(node).map(|command| self.run.class(command));
+        let enqueued = self.graph.step(node).and_then(Step::command);
+        let inferred = enqueued.and_then(|command| self.inferred(command, true));
+        walk.sums.split.host_ns += walk.back_to(end_ns);
+        let unsummed_ns = walk.back_through(inferred, summed_until_ns);
+        walk.sums.split.count(class, unsummed_ns);
+        if let Some(&behind) = self.behind.get(&self.graph.id(node)) {
+            // Where clocks disagree, the node's successor has already taken some of its time.
+            let twice = Span::new(walk.at_ns, summed_until_ns).clip(self.window.range);
+            walk.sums = walk.sums + behind;
+            walk.sums.split.count(class, -twice.duration_ns());
+            walk.at_ns = walk.range_start_ns;
         }
     }
 
     /// When the driver moved data for a command: in its call, or before its start.
     #[inline(always)]
-    fn inferred(&self, command: Option<CommandIndex>, in_call: bool) -> Option<Span> {
-        let residency = &self.analysis.residency;
-        let transfers =
-            residency.transfers_for(command.filter(|_| !residency.transfers.is_empty())?);
-        transfers.iter().filter(|own| own.in_call == in_call).map(|own| own.span).reduce(Span::hull)
+    fn inferred(&self, command: CommandIndex, in_call: bool) -> Option<Span> {
+        if !self.has_transfers.has(command) {
+            return None;
+        }
+        let transfers = self.residency.transfers_for(command).iter();
+        let spans = transfers.filter(|transfer| transfer.in_call == in_call);
+        spans.map(|transfer| transfer.span).reduce(Span::hull)
     }
-}
 
-/// Whether a step's lag was spent waking up from a command, or on one of unknown length.
-fn waited_for_device(run: &Run, graph: &Graph, node: Node, binding: Option<Edge>) -> bool {
-    let on_command = |link| matches!(link, Link::Waited | Link::Inside);
-    binding.is_some_and(|edge| on_command(edge.link()))
-        || graph.has_untimed()
-            && graph.edges(node).any(|edge| {
-                let untimed = |command: CommandIndex| run.commands[command].span().is_none();
-                on_command(edge.link()) && graph.command(edge.from()).is_some_and(untimed)
-            })
+    /// Whether a step's lag was spent waking up from a command, or on one of unknown length.
+    #[inline(always)]
+    fn waited_for_device(&self, node: Node, binding: Option<Edge>) -> bool {
+        let waits = |edge: Edge| matches!(edge.link(), Link::Waited | Link::Inside);
+        let is_from_untimed = |edge: Edge| {
+            let command = self.graph.command(edge.from());
+            command.is_some_and(|command| self.run.commands[command].span().is_none())
+        };
+        binding.is_some_and(waits)
+            || (self.graph.has_untimed()
+                && self.graph.edges(node).any(|edge| waits(edge) && is_from_untimed(edge)))
+    }
 }

@@ -3,62 +3,99 @@
 use itertools::Itertools;
 
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{CallIndex, SiteIndex, Table, TableIndex, ThreadIndex};
 use crate::trace::run::{Role, Run};
 
-/// Building counts as such even where it happens in a callback, inside a blocking call.
+/// For how long a thread was held up. Building counts as such even where it happens in a callback,
+/// inside a blocking call.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct HeldTime {
+    pub blocked_ns: i64,
+    pub building_ns: i64,
+}
+
+impl std::ops::AddAssign for HeldTime {
+    fn add_assign(&mut self, more: Self) {
+        self.blocked_ns += more.blocked_ns;
+        self.building_ns += more.building_ns;
+    }
+}
+
 pub(crate) struct HostActivity {
     /// The blocking calls that no other encloses, in order of time.
     blocking: Vec<CallIndex>,
-    pub building: SpanSet,
+    building: SpanSet,
 }
+
+/// Where the last search in a thread's blocking calls ended. The next one mostly ends there too, or
+/// one call later.
+#[derive(Default)]
+pub(crate) struct Cursor(usize);
 
 impl HostActivity {
     pub fn of_each_thread(run: &Run) -> Table<ThreadIndex, Self> {
-        run.catalog.threads.indexes().map(|thread| Self::of(run, thread)).collect()
+        let blocks = run.sites.map(|site| run.role_blocks(site.role));
+        run.catalog.threads.indexes().map(|thread| Self::of(run, thread, &blocks)).collect()
     }
 
-    fn of(run: &Run, thread: ThreadIndex) -> Self {
-        let (mut blocking, mut building) = (Vec::<CallIndex>::new(), Vec::new());
-        for call in run.calls_of(thread).map(CallIndex::new) {
-            let span = run.calls[call].span();
-            if run.blocks(call) {
-                while blocking.pop_if(|last| run.calls[*last].begin_ns >= span.start_ns).is_some() {
+    fn of(run: &Run, thread: ThreadIndex, blocks: &Table<SiteIndex, bool>) -> Self {
+        let mut blocking = Vec::<CallIndex>::new();
+        let mut building = Vec::new();
+        for index in run.calls_of(thread).map(CallIndex::new) {
+            let call = &run.calls[index];
+            if blocks[call.site] {
+                while blocking.last().is_some_and(|&last| run.calls[last].begin_ns >= call.begin_ns)
+                {
+                    blocking.pop();
                 }
-                blocking.push(call);
-            } else if let Role::Build(_) = run.site(call).role {
-                building.push(span.clip(run.span));
+                blocking.push(index);
+            } else if let Role::Build(_) = run.sites[call.site].role {
+                building.push(call.span().clip(run.span));
             }
         }
         Self { blocking, building: SpanSet::union_of(building) }
     }
 
-    /// `hint` is where the last search ended, which is mostly just before the place of this one.
-    pub fn blocked_ns(&self, run: &Run, span: Span, hint: &mut usize) -> i64 {
+    #[inline]
+    pub fn held_time(&self, run: &Run, span: Span, cursor: &mut Cursor) -> HeldTime {
         let is_over = |call: &CallIndex| run.calls[*call].end_ns <= span.start_ns;
-        let near = self.blocking.get(*hint..*hint + 4);
-        *hint = match near.filter(|near| is_over(&near[0]) && !is_over(&near[3])) {
-            Some(near) => *hint + near.partition_point(is_over) - 1,
-            None => self.blocking.partition_point(is_over).saturating_sub(1),
+        let is_first_not_over = |position: usize| match self.blocking.split_at_checked(position) {
+            Some((before, after)) => {
+                !after.first().is_some_and(is_over) && before.last().is_none_or(is_over)
+            }
+            None => false,
         };
-        let later = self.blocking[*hint..].iter().map(|&call| run.calls[call].span());
-        covered_ns(later.take_while(|call| call.start_ns < span.end_ns), span, &self.building)
+        if !is_first_not_over(cursor.0) {
+            cursor.0 += 1;
+            if !is_first_not_over(cursor.0) {
+                cursor.0 = self.blocking.partition_point(is_over);
+            }
+        }
+        let later = self.blocking[cursor.0..].iter().map(|&call| run.calls[call].span());
+        held_time(later.take_while(|call| call.start_ns < span.end_ns), &self.building, span)
     }
 
     /// For how long any of the threads was blocked, and for how long any was building.
-    pub fn of_any_ns(run: &Run, threads: &[Self]) -> (i64, i64) {
+    pub fn of_any(run: &Run, threads: &[Self]) -> HeldTime {
         let building = threads.iter().flat_map(|thread| thread.building.spans()).copied();
         let building = SpanSet::union_of(building.collect());
-        let calls = threads.iter().map(|own| own.blocking.iter().map(|&c| run.calls[c].span()));
-        (covered_ns(calls.kmerge(), run.span, &building), building.total_ns())
+        let span_of = |&call: &CallIndex| run.calls[call].span();
+        let blocking = threads.iter().map(|thread| thread.blocking.iter().map(span_of));
+        held_time(blocking.kmerge(), &building, run.span)
     }
 }
 
-/// How much of `bounds` lies in `spans`, which are in order of start, and not in `except`.
-fn covered_ns(spans: impl Iterator<Item = Span>, mut bounds: Span, except: &SpanSet) -> i64 {
-    spans.fold(0, |total_ns, span| {
-        let new = span.clip(bounds);
-        bounds.start_ns = new.end_ns;
-        total_ns + new.duration_ns() - except.overlap_ns(new)
-    })
+/// The time within `bounds`. The `blocking` calls are in order of their begin.
+#[inline]
+fn held_time(blocking: impl Iterator<Item = Span>, building: &SpanSet, bounds: Span) -> HeldTime {
+    let builds = building.hull().is_some_and(|hull| hull.touches(bounds));
+    let building_ns = |span: Span| if builds { building.overlap_ns(span) } else { 0 };
+    let mut blocked_ns = 0;
+    let mut uncounted = bounds;
+    for call in blocking {
+        let blocked = call.clip(uncounted);
+        uncounted.start_ns = blocked.end_ns;
+        blocked_ns += blocked.duration_ns() - building_ns(blocked);
+    }
+    HeldTime { blocked_ns, building_ns: building_ns(bounds) }
 }

@@ -6,6 +6,7 @@
 
 pub(crate) mod activity;
 pub(crate) mod analysis;
+mod by_start;
 pub(crate) mod contents;
 pub(crate) mod critical_path;
 pub(crate) mod effect;

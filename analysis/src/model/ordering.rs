@@ -6,37 +6,49 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::base::table::*;
-use crate::model::graph::{Graph, Link, Node};
+use crate::base::table::{CommandIndex, Table, UserEventIndex};
+use crate::model::graph::{Graph, Link, QueueOrders};
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Operation, Run};
 
 pub(crate) struct Ordering {
     /// Every command, after all that precede it.
     pub sequence: Vec<CommandIndex>,
-    /// The host's last act that the command had to await: an enqueue, or setting a user event.
-    pub released_ns: Table<CommandIndex, i64>,
+    /// `None` where each command is released by its enqueue call.
+    released_ns: Option<Table<CommandIndex, i64>>,
 }
 
 impl Ordering {
     /// `set_ns` has the user events that are set by a call which `run` may not hold.
-    pub fn of(run: &Run, graph: &Graph, set_ns: &FxHashMap<UserEventIndex, i64>) -> Self {
+    pub fn of(
+        run: &Run,
+        graph: &Graph,
+        queues: &QueueOrders,
+        set_ns: &FxHashMap<UserEventIndex, i64>,
+    ) -> Self {
+        // A command can only wait for those whose calls came before.
+        if queues.calls_are_sequential && run.catalog.user_events.is_empty() {
+            return Self { sequence: run.commands.indexes().collect(), released_ns: None };
+        }
         let mut released_ns = run.commands.map(|command| run.calls[command.call].begin_ns);
         let mut sequence = Vec::with_capacity(run.commands.len());
         for command in graph.sorted_commands() {
-            for edge in graph.edges(command) {
-                let at_ns = match graph.command(edge.from()) {
-                    Some(earlier) if edge.link().orders_commands() => released_ns[earlier],
-                    None if edge.link() == Link::UserEvent => graph.end_ns(edge.from()),
-                    _ => continue,
-                };
-                released_ns[command] = released_ns[command].max(at_ns);
-            }
+            let mut latest_ns = released_ns[command];
+            graph.edges(command).for_each(|edge| match graph.command(edge.from()) {
+                Some(earlier) if edge.link().orders_commands() => {
+                    latest_ns = latest_ns.max(released_ns[earlier]);
+                }
+                None if edge.link() == Link::UserEvent => {
+                    latest_ns = latest_ns.max(graph.end_ns(edge.from()));
+                }
+                _ => {}
+            });
             if !set_ns.is_empty() {
-                let events = run.events(run.commands[command].call).iter();
-                let times_ns = events.filter_map(|event| set_ns.get(&event.user_event()?));
-                released_ns[command] = times_ns.copied().fold(released_ns[command], i64::max);
+                let events = run.user_events(run.commands[command].call);
+                let times_ns = events.filter_map(|event| set_ns.get(&event).copied());
+                latest_ns = times_ns.fold(latest_ns, i64::max);
             }
+            released_ns[command] = latest_ns;
             sequence.push(command);
         }
         if !sequence.is_sorted_by_key(|&command| released_ns[command]) {
@@ -47,7 +59,16 @@ impl Ordering {
                 break_tie(run, graph, together);
             }
         }
-        Self { sequence, released_ns }
+        Self { sequence, released_ns: Some(released_ns) }
+    }
+
+    /// The host's last act that the command had to await: an enqueue, or setting a user event.
+    #[inline]
+    pub fn released_ns(&self, run: &Run, command: CommandIndex) -> i64 {
+        match &self.released_ns {
+            Some(released_ns) => released_ns[command],
+            None => run.call_of(command).begin_ns,
+        }
     }
 }
 
@@ -77,20 +98,20 @@ fn destroyed_ns(catalog: &Catalog, operation: &Operation) -> i64 {
 pub(crate) fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
     let destroyed_ns = run.operations.map(|operation| destroyed_ns(&run.catalog, operation));
     let mut known_ns = run.commands.map(|command| destroyed_ns[command.operation]);
-    let mut pass_back = |node: Node| {
-        let own_ns = graph.command(node).map(|command| known_ns[command]);
-        for edge in graph.edges(node) {
-            let at_ns = match (own_ns, edge.link()) {
-                (Some(own_ns), link) if link.orders_commands() => own_ns,
-                (None, Link::Waited | Link::Learned) => graph.end_ns(node),
-                _ => continue,
-            };
-            if let Some(earlier) = graph.command(edge.from()) {
-                known_ns[earlier] = known_ns[earlier].min(at_ns);
+    for node in graph.step_nodes() {
+        graph.edges(node).for_each(|edge| {
+            if matches!(edge.link(), Link::Waited | Link::Learned)
+                && let Some(command) = graph.command(edge.from())
+            {
+                known_ns[command] = known_ns[command].min(graph.end_ns(node));
             }
-        }
-    };
-    graph.step_nodes().for_each(&mut pass_back);
-    graph.sorted_commands().rev().map(Node::from).for_each(pass_back);
+        });
+    }
+    for command in graph.sorted_commands().rev() {
+        let later_ns = known_ns[command];
+        graph.ordered_before(command).for_each(|earlier| {
+            known_ns[earlier] = known_ns[earlier].min(later_ns);
+        });
+    }
     known_ns
 }

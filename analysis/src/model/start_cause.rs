@@ -1,6 +1,6 @@
 //! Why a command started when it did.
 
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex};
 use crate::model::graph::{Edge, Graph, Link};
 use crate::trace::run::{Class, Run};
 
@@ -24,6 +24,7 @@ impl StartCause {
     }
 
     /// Follows a command's binding edge, through markers and barriers to what held them.
+    #[inline]
     pub(crate) fn behind(run: &Run, graph: &Graph, binding: Option<Edge>) -> Self {
         const MAX_MARKERS: usize = 64;
         let first_link = binding.map(Edge::link);

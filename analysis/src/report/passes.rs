@@ -258,17 +258,15 @@ impl FirstPass {
         let run = Arc::new(trace.load_run(trace.span(), stages)?);
         let mut totals = RunningTotals::new(&trace.catalog, run.span);
         let mut overall = Overall::new(&trace.catalog, run.span, trace.duration_ns);
-        let (analysis, ()) = rayon::join(
+        let (analysis, _) = rayon::join(
             || Analysis::of(run.clone()),
-            || {
-                overall.set_structure(Arc::new(Structure::of_run(&run)));
-                totals.add_counts(&run);
-            },
+            || rayon::join(|| overall.add_counts(&run), || totals.add_counts(&run)),
         );
         let mut faults = FaultSearch::new(&trace.catalog);
+        // Faults and the critical path cannot be shared out, so they start first.
         rayon::join(
+            || rayon::join(|| faults.add(&analysis), || overall.add_modelled(&analysis)),
             || totals.add_modelled(&analysis),
-            || rayon::join(|| overall.add(&analysis), || faults.add(&analysis)),
         );
         Ok(Self { totals, overall, faults, keeps_window: true, only_window: Some(analysis) })
     }

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use crate::base::span::Span;
-use crate::base::table::*;
-use crate::model::activity::DeviceActivity;
+use crate::base::table::{DeviceIndex, Table};
+use crate::model::activity::{DeviceActivity, DeviceWork, Slice};
 use crate::model::analysis::Analysis;
 use crate::model::idle::open_gaps::OpenGaps;
 use crate::model::idle::{IdleReasons, IdleSplit};
@@ -12,8 +12,6 @@ use crate::trace::run::{Class, Outcome};
 
 /// The columns of a text timeline.
 pub const STRIP_BINS: usize = 72;
-/// So many commands, their calls and their spans fit a core's cache.
-const SLICE_COMMANDS: usize = 4096;
 
 /// What a device did in one of [`STRIP_BINS`] equal parts of the span.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,18 +82,20 @@ impl DeviceTotals {
     pub(super) fn count(&mut self, class: Class, outcome: Outcome) {
         self.commands += 1;
         self.estimated |= outcome == Outcome::Estimated;
+        if class == Class::Ordering {
+            return;
+        }
         match outcome {
-            _ if class == Class::Ordering => {}
             Outcome::Timed | Outcome::Estimated => self.timed_commands += 1,
             Outcome::Untimed(_) | Outcome::Unfinished => self.untimed_commands += 1,
         }
     }
 
     /// The bins tile the span, so the times are their sums.
-    fn add_slice(&mut self, strip: &[StripBin], idle: IdleSplit) {
-        self.idle += idle;
+    fn add_slice(&mut self, slice: &SliceTotals) {
+        self.idle += slice.idle;
         self.strip.resize(STRIP_BINS, StripBin::default());
-        for (bin, more) in self.strip.iter_mut().zip(strip) {
+        for (bin, more) in self.strip[slice.first_bin..].iter_mut().zip(&slice.bins) {
             bin.add(more);
             self.kernel_ns += more.kernel_ns;
             self.transfer_ns += more.exposed_transfer_ns + more.overlapped_transfer_ns;
@@ -106,13 +106,35 @@ impl DeviceTotals {
     }
 }
 
-/// What one slice adds to each bin of `whole`.
-fn strip_of(whole: Span, slice: Span, activity: &DeviceActivity) -> Vec<StripBin> {
+/// What one slice adds to its device's totals.
+struct SliceTotals {
+    device: DeviceIndex,
+    first_bin: usize,
+    /// Those that the slice overlaps.
+    bins: Vec<StripBin>,
+    idle: IdleSplit,
+    /// The gaps whose reasons a later window will show.
+    open_gaps: Vec<Span>,
+}
+
+fn slice_totals(analysis: &Analysis, reasons: &IdleReasons) -> Vec<SliceTotals> {
+    let Analysis { run, graph, window, .. } = analysis;
     let edge_ns = |bin: usize| {
-        whole.start_ns + (i128::from(whole.duration_ns()) * bin as i128 / STRIP_BINS as i128) as i64
+        let offset_ns = i128::from(window.range.duration_ns()) * bin as i128 / STRIP_BINS as i128;
+        window.range.start_ns + offset_ns as i64
     };
-    let spans = (0..STRIP_BINS).map(|bin| Span::new(edge_ns(bin), edge_ns(bin + 1)).clip(slice));
-    spans.map(|span| StripBin::of(activity, span)).collect()
+    let bins: [Span; STRIP_BINS] =
+        std::array::from_fn(|bin| Span::new(edge_ns(bin), edge_ns(bin + 1)));
+    let slices = DeviceWork::slices(run, &reasons.devices).into_par_iter().map(|slice| {
+        let Slice { device, span, .. } = slice;
+        let activity = reasons.devices[device].activity(run, &slice);
+        let (idle, open_gaps) = reasons.split(run, graph, device, &activity, span);
+        let first_bin = bins.partition_point(|bin| bin.end_ns <= span.start_ns);
+        let overlapped = bins[first_bin..].iter().take_while(|bin| bin.start_ns < span.end_ns);
+        let bins = overlapped.map(|bin| StripBin::of(&activity, bin.clip(span))).collect();
+        SliceTotals { device, first_bin, bins, idle, open_gaps }
+    });
+    slices.collect()
 }
 
 pub(super) fn add(
@@ -121,21 +143,14 @@ pub(super) fn add(
     analysis: &Analysis,
     reasons: &IdleReasons,
 ) {
-    let both = devices.par_iter_mut().zip(open_gaps.par_iter_mut());
-    both.enumerate().for_each(|(position, (totals, open_gaps))| {
-        let (run, device) = (&*analysis.run, DeviceIndex::new(position));
-        let (work, mut gaps) = (&reasons.devices[device], Vec::new());
-        if analysis.is_in_range() {
-            let parts = work.slices(run, SLICE_COMMANDS).into_par_iter().map(|slice| {
-                let activity = work.activity(run, &slice);
-                let idle = reasons.split(run, &analysis.graph, device, &activity, slice.span);
-                (strip_of(analysis.window.range, slice.span, &activity), idle)
-            });
-            for (strip, (idle, open)) in parts.collect::<Vec<_>>() {
-                totals.add_slice(&strip, idle);
-                gaps.extend(open);
-            }
+    let mut new_gaps = devices.map(|_| Vec::new());
+    if analysis.is_in_range() {
+        for slice in slice_totals(analysis, reasons) {
+            devices[slice.device].add_slice(&slice);
+            new_gaps[slice.device].extend(slice.open_gaps);
         }
-        totals.idle += open_gaps.add(analysis, reasons, device, &gaps);
-    });
+    }
+    for (device, gaps) in new_gaps.entries() {
+        devices[device].idle += open_gaps[device].add(analysis, reasons, device, gaps);
+    }
 }

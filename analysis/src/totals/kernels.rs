@@ -1,11 +1,10 @@
 //! Counts and times by kernel name.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use clscope_format::CommandKind;
-use rustc_hash::FxHashMap;
 
+use super::durations::{Durations, DurationsBuilder};
 use crate::base::table::CommandIndex;
 use crate::trace::run::{Operation, Outcome, Run};
 
@@ -18,23 +17,22 @@ pub struct KernelTotals {
     pub estimated_count: u64,
     sum_ns: i64,
     margin_ns: Option<i64>,
-    /// How many measured launches took each time: an exact median that adds up across runs.
-    measured: FxHashMap<i64, u64>,
+    measured: Durations,
 }
 
 impl KernelTotals {
-    pub(super) fn add(&mut self, run: &Run, index: CommandIndex) {
-        if let Some(more_ns) = run.margin_ns(index) {
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.count += other.count;
+        self.untimed_count += other.untimed_count;
+        self.estimated_count += other.estimated_count;
+        self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
+        self.add_margin(other.margin_ns);
+        self.measured.merge(&other.measured);
+    }
+
+    fn add_margin(&mut self, more_ns: Option<i64>) {
+        if let Some(more_ns) = more_ns {
             self.margin_ns = Some(more_ns.saturating_add(self.margin_ns.unwrap_or(0)));
-        }
-        let command = &run.commands[index];
-        let duration_ns = command.known_duration_ns();
-        self.count += 1;
-        self.sum_ns = self.sum_ns.saturating_add(duration_ns);
-        match command.outcome {
-            Outcome::Timed => *self.measured.entry(duration_ns).or_default() += 1,
-            Outcome::Estimated => self.estimated_count += 1,
-            Outcome::Untimed(_) | Outcome::Unfinished => self.untimed_count += 1,
         }
     }
 
@@ -49,24 +47,42 @@ impl KernelTotals {
 
     /// Each time that a measured launch took, and how many did.
     pub(crate) fn measured_ns(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
-        self.measured.iter().map(|(&ns, &count)| (ns, count))
+        self.measured.counts()
     }
 
     /// The least, the median and the most, of the measured launches.
     pub fn spread_ns(&self) -> Option<[i64; 3]> {
-        let mut times: Vec<_> = self.measured_ns().collect();
-        times.sort_unstable();
-        let total: u64 = times.iter().map(|&(_, count)| count).sum();
-        let at_rank = |rank: u64| {
-            let mut seen = 0;
-            let reaches = |&&(_, count): &&(i64, u64)| {
-                seen += count;
-                seen > rank
-            };
-            times.iter().find(reaches).map(|&(ns, _)| ns)
-        };
-        let last = total.checked_sub(1)?;
-        Some([at_rank(0)?, at_rank(last / 2)?.midpoint(at_rank(total / 2)?), at_rank(last)?])
+        self.measured.spread_ns()
+    }
+}
+
+/// Takes the launches of one window, one by one.
+#[derive(Default)]
+pub(super) struct KernelTotalsBuilder {
+    totals: KernelTotals,
+    measured: DurationsBuilder,
+}
+
+impl KernelTotalsBuilder {
+    #[inline]
+    pub fn add(&mut self, run: &Run, index: CommandIndex) {
+        let totals = &mut self.totals;
+        let command = &run.commands[index];
+        let duration_ns = command.known_duration_ns();
+        totals.count += 1;
+        totals.sum_ns = totals.sum_ns.saturating_add(duration_ns);
+        match command.outcome {
+            Outcome::Timed => self.measured.push(duration_ns),
+            Outcome::Estimated => {
+                totals.estimated_count += 1;
+                totals.add_margin(run.margin_ns(index));
+            }
+            Outcome::Untimed(_) | Outcome::Unfinished => totals.untimed_count += 1,
+        }
+    }
+
+    pub fn finish(self) -> KernelTotals {
+        KernelTotals { measured: self.measured.finish(), ..self.totals }
     }
 }
 
@@ -75,8 +91,10 @@ pub(super) fn name_of<'a>(run: &'a Run, operation: &Operation) -> Option<&'a Arc
     static NAMELESS: LazyLock<[Arc<str>; 3]> = LazyLock::new(|| {
         ["(unknown kernel)", "(native kernel)", "(command buffer)"].map(Arc::from)
     });
+    if operation.forwarded {
+        return None;
+    }
     match (operation.launch, operation.kind) {
-        _ if operation.forwarded => None,
         (Some(launch), _) => Some(&run.catalog.kernels[launch.kernel].name),
         (_, CommandKind::Kernel) => Some(&NAMELESS[0]),
         (_, CommandKind::NativeKernel) => Some(&NAMELESS[1]),
@@ -90,22 +108,4 @@ impl Run {
     pub fn kernel_name(&self, operation: &Operation) -> Option<&str> {
         name_of(self, operation).map(|name| &**name)
     }
-}
-
-pub(super) fn add(kernels: &mut BTreeMap<Arc<str>, KernelTotals>, run: &Run) {
-    let (mut slots, mut totals) = (FxHashMap::default(), Vec::new());
-    let slot_of = run.operations.map(|operation| {
-        let name = name_of(run, operation)?;
-        Some(*slots.entry(name).or_insert_with(|| {
-            totals.push((name.clone(), kernels.remove(name).unwrap_or_default()));
-            totals.len() - 1
-        }))
-    });
-    for (index, command) in run.commands.entries() {
-        let Some(slot) = slot_of[command.operation].filter(|_| run.owns_command(index)) else {
-            continue;
-        };
-        totals[slot].1.add(run, index);
-    }
-    kernels.extend(totals.into_iter().filter(|(_, kernel)| kernel.count > 0));
 }

@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::kernels::{KernelTotals, name_of};
-use crate::base::table::*;
-use crate::trace::catalog::{Catalog, KernelResources};
-use crate::trace::run::Run;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
-/// Of one kernel on one device. Beyond so many, only the largest are kept.
+use super::kernels::{KernelTotals, KernelTotalsBuilder, name_of};
+use crate::base::table::{DeviceIndex, KernelIndex};
+use crate::trace::catalog::{Catalog, KernelResources};
+use crate::trace::run::{Launch, Run};
+
+/// Of more launch sizes than this, for one kernel on one device, only the largest are kept.
 const MAX_SIZES: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -29,6 +32,16 @@ pub struct LaunchTotals {
 }
 
 impl LaunchTotals {
+    fn add_size(&mut self, launch: &Launch, count: u64) {
+        self.kernel = Some(self.kernel.map_or(launch.kernel, |first| first.min(launch.kernel)));
+        let used = |sizes: [u64; 3]| sizes[..launch.dimensions.into()].to_vec();
+        let size = LaunchSize { global: used(launch.global), local: launch.local.map(used) };
+        *self.sizes.entry(size).or_default() += count;
+        if self.sizes.len() > MAX_SIZES {
+            self.sizes.pop_first();
+        }
+    }
+
     /// Each size and its count, the most frequent first.
     pub fn sizes(&self) -> Vec<(&LaunchSize, u64)> {
         let mut sizes = Vec::from_iter(self.sizes.iter().map(|(size, &count)| (size, count)));
@@ -43,36 +56,68 @@ impl LaunchTotals {
 
 pub(super) type Launches = BTreeMap<Arc<str>, BTreeMap<DeviceIndex, LaunchTotals>>;
 
-pub(super) fn add(launches: &mut Launches, run: &Run) {
-    let (mut slots, mut totals) = (BTreeMap::new(), Vec::new());
-    let slot_of = run.operations.map(|operation| {
-        let key = (name_of(run, operation)?, operation.device?);
-        Some(*slots.entry(key).or_insert_with(|| {
-            let earlier = launches.get_mut(key.0).and_then(|devices| devices.remove(&key.1));
-            totals.push((key, earlier.unwrap_or_default()));
-            totals.len() - 1
+/// The launches of one kernel name on one device, in one window.
+struct Group<'a> {
+    name: &'a Arc<str>,
+    device: Option<DeviceIndex>,
+    times: KernelTotalsBuilder,
+}
+
+/// Adds the run's launches to the totals by name, and to those by name and device.
+pub(super) fn add(
+    kernels: &mut BTreeMap<Arc<str>, KernelTotals>,
+    launches: &mut Launches,
+    run: &Run,
+) {
+    let mut numbers = FxHashMap::default();
+    let mut groups = Vec::new();
+    let group_numbers = run.operations.map(|operation| {
+        let name = name_of(run, operation)?;
+        let device = operation.device;
+        Some(*numbers.entry((name, device)).or_insert_with(|| {
+            groups.push(Group { name, device, times: KernelTotalsBuilder::default() });
+            groups.len() - 1
         }))
     });
     let mut counts = run.operations.map(|_| 0);
     for (index, command) in run.commands.entries() {
-        if let Some(slot) = slot_of[command.operation].filter(|_| run.owns_command(index)) {
-            totals[slot].1.times.add(run, index);
+        if let Some(number) = group_numbers[command.operation]
+            && run.owns_command(index)
+        {
+            groups[number].times.add(run, index);
             counts[command.operation] += 1;
         }
     }
-    for (index, operation) in run.operations.entries().filter(|&(index, _)| counts[index] > 0) {
-        let Some((slot, launch)) = slot_of[index].zip(operation.launch) else { continue };
-        let (own, used) =
-            (&mut totals[slot].1, |sizes: [u64; 3]| sizes[..launch.dimensions.into()].to_vec());
-        own.kernel = Some(own.kernel.map_or(launch.kernel, |first| first.min(launch.kernel)));
-        *own.sizes
-            .entry(LaunchSize { global: used(launch.global), local: launch.local.map(used) })
-            .or_default() += counts[index];
-        if own.sizes.len() > MAX_SIZES {
-            own.sizes.pop_first();
+    let mut operations = vec![Vec::new(); groups.len()];
+    for (index, &number) in group_numbers.entries() {
+        if let Some(number) = number
+            && counts[index] > 0
+        {
+            operations[number].push(index);
         }
     }
-    for ((name, device), own) in totals.into_iter().filter(|(_, own)| own.times.count > 0) {
-        launches.entry(name.clone()).or_default().insert(device, own);
+    for (Group { name, device, times }, operations) in groups.into_iter().zip(operations) {
+        if operations.is_empty() {
+            continue;
+        }
+        let times = times.finish();
+        kernels.entry(name.clone()).or_default().merge(&times);
+        let Some(device) = device else { continue };
+        let totals = launches.entry(name.clone()).or_default().entry(device).or_default();
+        totals.times.merge(&times);
+        let shapes = operations
+            .into_iter()
+            .filter_map(|index| Some((run.operations[index].launch.as_ref()?, counts[index])));
+        // Launches that differ only in their buffers are many operations of one shape.
+        let merged = shapes.coalesce(|(launch, count), (next, more)| {
+            if launch == next {
+                Ok((launch, count + more))
+            } else {
+                Err(((launch, count), (next, more)))
+            }
+        });
+        for (launch, count) in merged {
+            totals.add_size(launch, count);
+        }
     }
 }

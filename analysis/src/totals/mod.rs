@@ -6,6 +6,7 @@
 
 mod breakdown;
 mod devices;
+mod durations;
 mod errors;
 mod functions;
 mod host;
@@ -35,7 +36,7 @@ pub use redundancy::Redundancy;
 pub(crate) use redundancy::each_fingerprinted;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::critical_path::{CriticalPath, PathSplit};
 use crate::model::host_activity::HostActivity;
@@ -138,7 +139,7 @@ impl RunningTotals {
         }
     }
 
-    /// A window after the range adds nothing of its own, but settles reasons and the path.
+    /// A window after the range adds no time, but settles reasons and the path.
     pub fn add(&mut self, analysis: &Analysis) {
         if analysis.is_in_range() {
             self.add_counts(&analysis.run);
@@ -153,7 +154,7 @@ impl RunningTotals {
         totals.add_commands(run);
         totals.calls = totals.calls.saturating_add(run.folded_polls());
         totals.calls = totals.calls.saturating_add(run.catalog.folded_call_count(run.span));
-        kernels::add(&mut totals.kernels, run);
+        totals.breakdown.add_counts(&mut totals.kernels, run);
         errors::add(&mut totals.errors, run);
         totals.margins.add(run);
         host::add(&mut totals.host, run);
@@ -161,9 +162,10 @@ impl RunningTotals {
             .any(|operation| operation.kind == CommandKind::Write && !operation.blocking);
     }
 
-    /// The rest of it.
+    /// The part of [`Self::add`] that needs the model.
     pub fn add_modelled(&mut self, analysis: &Analysis) {
-        let (run, totals) = (&*analysis.run, &mut self.totals);
+        let run = &*analysis.run;
+        let totals = &mut self.totals;
         if run.span.start_ns < totals.span.start_ns {
             return;
         }
@@ -175,7 +177,7 @@ impl RunningTotals {
                 devices::add(&mut totals.devices, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
                     totals.add_inferred_and_blocked(analysis, &reasons);
-                    totals.breakdown.add(analysis);
+                    totals.breakdown.add_redundancy(analysis);
                 }
             },
         );
@@ -186,7 +188,7 @@ impl RunningTotals {
     /// Whether the pass ended too early to be sure of the idle reasons or the critical path.
     pub fn depends_on_whole_trace(&self) -> bool {
         self.path.depends_on_whole_trace
-            || self.open_gaps.iter().any(|own| own.depends_on_whole_trace)
+            || self.open_gaps.iter().any(|gaps| gaps.depends_on_whole_trace)
     }
 }
 
@@ -204,19 +206,25 @@ impl Totals {
     fn add_inferred_and_blocked(&mut self, analysis: &Analysis, reasons: &IdleReasons) {
         let run = &*analysis.run;
         self.inference_cut_short |= analysis.residency.cut_short;
-        for transfer in analysis.residency.transfers.iter().filter(|t| run.owns(t.span.start_ns)) {
+        for transfer in &analysis.residency.transfers {
+            if !run.owns(transfer.span.start_ns) {
+                continue;
+            }
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
             totals.add(transfer.bytes, Some(transfer.span));
         }
-        let (blocked_ns, building_ns) = HostActivity::of_any_ns(run, &reasons.threads);
-        self.host_blocked_ns += blocked_ns;
-        self.host_building_ns += building_ns;
+        let held = HostActivity::of_any(run, &reasons.threads);
+        self.host_blocked_ns += held.blocked_ns;
+        self.host_building_ns += held.building_ns;
     }
 
     fn add_commands(&mut self, run: &Run) {
-        for (index, command) in run.commands.entries().filter(|&(index, _)| run.owns_command(index))
-        {
-            let (operation, class) = (run.operation(index), run.class(index));
+        for (index, command) in run.commands.entries() {
+            if !run.owns_command(index) {
+                continue;
+            }
+            let operation = &run.operations[command.operation];
+            let class = command.class;
             if operation.forwarded {
                 self.forwarded_commands += 1;
                 continue;
@@ -243,7 +251,8 @@ impl Totals {
     /// Whether a budget may have left transfers to estimates. [`Margins`] tells which.
     pub(crate) fn may_estimate_transfers(&self, catalog: &Catalog) -> bool {
         let launches: u64 = self.kernels.values().map(|kernel| kernel.estimated_count).sum();
-        self.estimated_commands > launches && catalog.processes.iter().any(|own| own.has_budget())
+        self.estimated_commands > launches
+            && catalog.processes.iter().any(|process| process.has_budget())
     }
 
     /// The kernels, by falling total time.

@@ -15,7 +15,7 @@ use crate::thresholds::NOTICEABLE_SHARE_OF_RUN;
 use crate::totals::Totals;
 use crate::totals::time_use::{RunningTimeUse, TimeUse};
 use crate::trace::catalog::Catalog;
-use crate::trace::run::Class;
+use crate::trace::run::{Class, Run};
 
 /// The kernels with a time on one device.
 #[derive(Clone, Copy, Default)]
@@ -76,28 +76,46 @@ impl Overall {
     }
 
     pub fn add(&mut self, analysis: &Analysis) {
-        let run = &*analysis.run;
-        self.losses.extend(run.losses.iter().cloned());
-        if !analysis.is_in_range() {
-            return;
+        if analysis.is_in_range() {
+            self.add_counts(&analysis.run);
         }
+        self.add_modelled(analysis);
+    }
+
+    /// The part of [`Self::add`] that need not wait for the model.
+    pub fn add_counts(&mut self, run: &Run) {
         if self.running_time_use.is_none() {
             self.set_structure(Arc::new(Structure::of_run(run)));
         }
-        self.running_time_use.iter_mut().for_each(|own| own.add(analysis));
-        self.hardware.add(analysis);
-        let device_of = run.operations.map(|own| own.device.filter(|_| !own.forwarded));
+        if let Some(time_use) = &mut self.running_time_use {
+            time_use.add_concurrency(run);
+        }
+        let devices = run.operations.map(|operation| operation.real_device());
         for (index, command) in run.commands.entries() {
-            let ran = command.span().filter(|_| run.owns_command(index));
-            let (Some(device), Some(ran)) = (device_of[command.operation], ran) else { continue };
+            let (Some(device), Some(ran)) = (devices[command.operation], command.span()) else {
+                continue;
+            };
+            if !run.owns_command(index) {
+                continue;
+            }
             widen(&mut self.working, ran);
             if command.class == Class::Kernel {
-                let own = &mut self.devices[device];
-                (own.count, own.total_ns) =
-                    (own.count + 1, own.total_ns.saturating_add(ran.duration_ns()));
-                widen(&mut own.kernel_span, ran);
+                let kernels = &mut self.devices[device];
+                kernels.count += 1;
+                kernels.total_ns = kernels.total_ns.saturating_add(ran.duration_ns());
+                widen(&mut kernels.kernel_span, ran);
                 self.first_launch_ns = self.first_launch_ns.min(run.calls[command.call].begin_ns);
             }
+        }
+    }
+
+    /// The part of [`Self::add`] that needs the model.
+    pub fn add_modelled(&mut self, analysis: &Analysis) {
+        self.losses.extend(analysis.run.losses.iter().cloned());
+        if analysis.is_in_range()
+            && let Some(time_use) = &mut self.running_time_use
+        {
+            rayon::join(|| time_use.add(analysis), || self.hardware.add(analysis));
         }
     }
 

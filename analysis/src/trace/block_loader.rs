@@ -1,14 +1,18 @@
 //! Turns the rows of one block into calls and commands on the trace's clock.
 
-use clscope_format::{self as format, CallTable, ChunkHeader, Completion, EventId, Malformed};
+use clscope_format::{
+    self as format, CallTable, ChunkHeader, CommandKind, Completion, Detail, EventId, Malformed,
+};
 
 use super::blocks::Completions;
 use crate::base::span::Span;
-use crate::base::table::*;
-use crate::trace::catalog::{Catalog, Device, Resolver};
-use crate::trace::clock::{NoTime, RawTimes};
+use crate::base::table::{CallIndex, OperationIndex, SiteIndex, TableIndex, ThreadIndex};
+use crate::trace::catalog::{Catalog, Resolver};
+use crate::trace::clock::{ClockFit, NoTime, RawTimes};
 use crate::trace::error_name::true_result;
-use crate::trace::run::{Call, Command, Event, Operation, Outcome, Role, Run, Site, UNKNOWN_NS};
+use crate::trace::run::{
+    Call, Command, Event, Operation, Outcome, Role, Run, Site, Stages, UNKNOWN_NS,
+};
 
 /// How far past the host's sighting of its end a command may be aligned and still be believed.
 pub(super) const END_TOLERANCE_NS: i64 = 1_000_000;
@@ -20,10 +24,12 @@ pub(super) struct BlockLoader<'a> {
     pub ids: Resolver<'a>,
     pub thread: ThreadIndex,
     pub completions: Completions,
+    pub stages: Stages,
     pub run: Run,
 }
 
 impl BlockLoader<'_> {
+    /// Adds the calls of one chunk that touch the run's span.
     pub fn add(
         &mut self,
         chunk: &ChunkHeader,
@@ -39,9 +45,10 @@ impl BlockLoader<'_> {
         self.run.argument_lists.extend(table.arguments.drain(..).map(Vec::into_boxed_slice));
         self.run.calls.items.reserve(table.rows.len());
         self.run.commands.items.reserve(chunk.commands as usize);
+        self.run.events.reserve(table.events.len());
 
         let shift_ns = self.ids.process.shift_ns;
-        let first_id = self.catalog.threads[self.thread].first_command_id;
+        let first_command_id = self.catalog.threads[self.thread].first_command_id;
         let mut next_ordinal = chunk.first_command;
         for (row, call_id) in table.rows.iter().zip(first_call_id..) {
             let call = Call {
@@ -51,17 +58,23 @@ impl BlockLoader<'_> {
                 first_event: self.run.events.len() as u32,
             };
             let ordinal = next_ordinal;
-            let enqueues =
-                matches!(table.sites[row.site as usize].detail, format::Detail::Enqueue(_));
-            next_ordinal += u64::from(enqueues);
-            let command = match self.run.sites[call.site].role {
-                Role::Enqueue(operation) => {
-                    Some(self.command(&call, operation, ordinal, first_arguments + row.arguments))
+            // A call on a queue that was lost has no command, but takes an ordinal.
+            if matches!(table.sites[row.site as usize].detail, Detail::Enqueue(_)) {
+                next_ordinal += 1;
+            }
+            if let Role::Enqueue(operation) = self.run.sites[call.site].role {
+                let arguments = first_arguments + row.arguments;
+                let command = self.command(&call, operation, ordinal, arguments);
+                let last_ns = command.end_ns.max(call.end_ns);
+                if !Span::new(call.begin_ns, last_ns).touches(self.run.span) {
+                    continue;
                 }
-                _ => None,
-            };
-            let last_ns = command.as_ref().map_or(call.end_ns, |(c, _)| c.end_ns.max(call.end_ns));
-            if !Span::new(call.begin_ns, last_ns).touches(self.run.span) {
+                if self.stages == Stages::With {
+                    let stages_ns = self.stages_ns(&call, &command, ordinal);
+                    self.run.stages_ns.push(stages_ns.unwrap_or([UNKNOWN_NS; 2]));
+                }
+                self.run.push_command(first_command_id + ordinal, command);
+            } else if !call.span().touches(self.run.span) {
                 continue;
             }
             for &event in table.events_of(row) {
@@ -69,16 +82,11 @@ impl BlockLoader<'_> {
                 self.run.events.push(event);
             }
             self.run.push_call(call_id, call);
-            if let Some((command, stages_ns)) = command {
-                self.run.stages_ns.push(stages_ns);
-                self.run.push_command(first_id + ordinal, command);
-            }
         }
         Ok(())
     }
 
     fn resolve_site(&mut self, site: &format::CallSite) -> Result<Site, Malformed> {
-        use format::Detail;
         let ids = self.ids;
         let role = match &site.detail {
             Detail::Enqueue(command) => Operation::resolve(command, ids, self.catalog)?
@@ -104,84 +112,100 @@ impl BlockLoader<'_> {
     }
 
     fn resolve_event(&self, event: EventId) -> Result<Event, Malformed> {
-        let resolved = match (event.as_command(), event.as_user()) {
-            (Some((thread, ordinal)), _) => {
-                let thread =
-                    self.ids.process.threads.get(&thread).map(|&at| &self.catalog.threads[at]);
-                match thread.filter(|thread| ordinal < thread.commands) {
-                    Some(thread) => Some(Event::command(thread.first_command_id + ordinal)),
-                    None => self.ids.dangling()?,
+        let resolved = if let Some((thread, ordinal)) = event.as_command() {
+            let thread = self.ids.process.threads.get(&thread);
+            match thread.map(|&thread| &self.catalog.threads[thread]) {
+                Some(thread) if ordinal < thread.commands => {
+                    Some(Event::command(thread.first_command_id + ordinal))
                 }
+                _ => self.ids.dangling()?,
             }
-            (_, Some(object)) => self.ids.user_event(object)?.map(Event::user),
-            _ => None,
+        } else if let Some(object) = event.as_user() {
+            self.ids.user_event(object)?.map(Event::user)
+        } else {
+            None
         };
         Ok(resolved.unwrap_or(Event::UNKNOWN))
     }
 
+    #[inline]
     fn command(
         &self,
         call: &Call,
-        operation: OperationIndex,
+        operation_index: OperationIndex,
         ordinal: u64,
         arguments: u32,
-    ) -> (Command, [i64; 2]) {
-        let mut stages_ns = [UNKNOWN_NS; 2];
+    ) -> Command {
+        let operation = &self.run.operations[operation_index];
         let mut command = Command {
-            class: self.run.operations[operation].class(None),
+            class: operation.class(None),
             start_ns: UNKNOWN_NS,
             end_ns: UNKNOWN_NS,
             call: CallIndex::new(self.run.calls.len()),
-            operation,
+            operation: operation_index,
             arguments,
             status: 0,
             outcome: Outcome::Unfinished,
         };
-        let Some(completion) = self.completions.of(ordinal) else { return (command, stages_ns) };
+        let Some(completion) = self.completions.of(ordinal) else { return command };
         command.status = completion.status.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
-        let device = self.run.operations[operation].device.map(|at| &self.catalog.devices[at]);
-        let is_batch = self.run.operations[operation].kind == format::CommandKind::CommandBuffer;
-        command.outcome = match self.align(call, completion, device) {
-            Ok([.., start_ns, end_ns]) if is_batch && end_ns - start_ns < END_ONLY_NS => {
+        let is_batch = operation.kind == CommandKind::CommandBuffer;
+        command.outcome = match self.align(call, completion, operation) {
+            Ok(ran) if is_batch && ran.duration_ns() < END_ONLY_NS => {
                 Outcome::Untimed(NoTime::EndOnly)
             }
             Ok(_) | Err(NoTime::Impossible) if self.completions.repeats_stamps(ordinal) => {
                 Outcome::Untimed(NoTime::Repeated)
             }
-            Ok(times) => {
-                [stages_ns[0], stages_ns[1], command.start_ns, command.end_ns] = times;
+            Ok(ran) => {
+                command.start_ns = ran.start_ns;
+                command.end_ns = ran.end_ns;
+                command.class = operation.class(Some(ran));
                 Outcome::Timed
             }
             Err(reason) => Outcome::Untimed(reason),
         };
-        command.class = self.run.operations[operation].class(command.span());
-        (command, stages_ns)
+        command
     }
 
+    /// When a command ran, on the trace's clock.
+    #[inline]
     fn align(
         &self,
         call: &Call,
         completion: &Completion,
-        device: Option<&Device>,
-    ) -> Result<[i64; 4], NoTime> {
+        operation: &Operation,
+    ) -> Result<Span, NoTime> {
         let raw = RawTimes::of(completion)?;
-        let clock = match device {
-            Some(Device { clock: Some(clock), .. }) => clock,
-            Some(device) if device.constant_stamps => return Err(NoTime::Constant),
-            Some(_) => return Err(NoTime::Impossible),
-            None => return Err(NoTime::Refused),
-        };
+        let clock = self.clock(operation)?;
         let shift_ns = self.ids.process.shift_ns;
-        let aligned = |stamp| clock.host_ns(stamp) + shift_ns;
-        let (start_ns, end_ns) = (aligned(raw.start), aligned(raw.end));
+        let ran = Span::new(clock.host_ns(raw.start) + shift_ns, clock.host_ns(raw.end) + shift_ns);
         let seen_ns = completion.observed_ns as i64 + shift_ns;
         let latest_ns = (seen_ns + END_TOLERANCE_NS).saturating_add(clock.error_ns);
-        if start_ns < call.begin_ns || end_ns > latest_ns.min(self.run.trace_duration_ns) {
+        if ran.start_ns < call.begin_ns || ran.end_ns > latest_ns.min(self.run.trace_duration_ns) {
             return Err(NoTime::Impossible);
         }
-        let stage = |stamp: Option<i64>| {
-            stamp.map(aligned).filter(|&ns| ns >= call.begin_ns).unwrap_or(UNKNOWN_NS)
-        };
-        Ok([stage(raw.queued), stage(raw.submit), start_ns, end_ns])
+        Ok(ran)
+    }
+
+    #[inline]
+    fn clock(&self, operation: &Operation) -> Result<&ClockFit, NoTime> {
+        let device = &self.catalog.devices[operation.device.ok_or(NoTime::Refused)?];
+        match &device.clock {
+            Some(clock) => Ok(clock),
+            None if device.constant_stamps => Err(NoTime::Constant),
+            None => Err(NoTime::Impossible),
+        }
+    }
+
+    /// The QUEUED and SUBMIT of a measured command.
+    fn stages_ns(&self, call: &Call, command: &Command, ordinal: u64) -> Option<[i64; 2]> {
+        command.measured_span()?;
+        let raw = RawTimes::of(self.completions.of(ordinal)?).ok()?;
+        let clock = self.clock(&self.run.operations[command.operation]).ok()?;
+        Some([raw.queued, raw.submit].map(|stamp| {
+            let aligned_ns = stamp.map(|stamp| clock.host_ns(stamp) + self.ids.process.shift_ns);
+            aligned_ns.filter(|&ns| ns >= call.begin_ns).unwrap_or(UNKNOWN_NS)
+        }))
     }
 }

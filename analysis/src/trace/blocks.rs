@@ -27,6 +27,9 @@ pub(super) struct Block {
     last_seen_ns: u64,
 }
 
+/// One chunk of calls: its block, and its position there.
+pub(super) type CallChunk<'a> = (&'a Block, usize);
+
 /// Names a block, and changes whenever it gains a chunk.
 pub(super) type BlockVersion = (ProcessIndex, ThreadId, u64, usize);
 
@@ -78,38 +81,85 @@ pub(super) fn number_calls(blocks: &mut [Block]) {
     }
 }
 
+/// How many commands back a driver may have taken a command's stamps from.
+const REPEAT_DISTANCE: usize = 8;
+
 /// A block's completions, by ordinal.
 pub(super) struct Completions {
     first_command: u64,
-    slots: Vec<Option<Completion>>,
+    rows: Vec<Completion>,
+    /// For each of the block's commands, the position in `rows` of its completion, or [`Self::NONE`].
+    positions: Vec<u32>,
+    /// The START of each, after [`REPEAT_DISTANCE`] zeros. A quick look here rules out most repeats.
+    starts: Vec<u64>,
     pub damaged: bool,
 }
 
 impl Completions {
+    const NONE: u32 = u32::MAX;
+
+    /// The first completion of a command counts.
+    fn add(&mut self, completions: Vec<Completion>) {
+        let is_first_chunk = self.rows.is_empty();
+        for (row, completion) in completions.iter().enumerate() {
+            let place = (completion.event.0 % BLOCK_COMMANDS) as usize;
+            if self.positions.get(place) != Some(&Self::NONE) {
+                continue;
+            }
+            if is_first_chunk {
+                self.positions[place] = row as u32;
+            } else {
+                self.positions[place] = self.rows.len() as u32;
+                self.rows.push(*completion);
+            }
+            if let Stamps::Read([_, _, start, _]) = completion.stamps {
+                self.starts[REPEAT_DISTANCE + place] = start;
+            }
+        }
+        // Most blocks have one chunk, whose rows then need no copy.
+        if is_first_chunk {
+            self.rows = completions;
+        }
+    }
+
+    #[inline]
     pub fn of(&self, ordinal: u64) -> Option<&Completion> {
-        self.slots.get((ordinal - self.first_command) as usize)?.as_ref()
+        let position = *self.positions.get((ordinal - self.first_command) as usize)?;
+        self.rows.get(position as usize)
     }
 
     /// Whether a command has the stamps of one shortly before it, as NVIDIA's migrations do.
+    #[inline]
     pub fn repeats_stamps(&self, ordinal: u64) -> bool {
-        const LOOK_BACK: usize = 8;
-        let stamps = |slot: &Option<Completion>| match slot.as_ref()?.stamps {
+        let place = (ordinal - self.first_command) as usize;
+        let Some([earlier_starts @ .., start]) = self.starts.get(place..=place + REPEAT_DISTANCE)
+        else {
+            return false;
+        };
+        if !earlier_starts.contains(start) {
+            return false;
+        }
+        let stamps = |ordinal: u64| match self.of(ordinal)?.stamps {
             Stamps::Read(stamps) => Some(stamps),
             _ => None,
         };
-        let (earlier, own) =
-            self.slots.split_at(((ordinal - self.first_command) as usize).min(self.slots.len()));
-        own.first().and_then(stamps).is_some_and(|[queued, _, start, end]| {
-            let mut recent = earlier.iter().rev().take(LOOK_BACK).filter_map(stamps);
-            start < end
-                && recent.any(|other| other[2] == start && other[3] == end && other[0] >= queued)
-        })
+        let Some([queued, _, start, end]) = stamps(ordinal) else { return false };
+        let mut recent =
+            (self.first_command..ordinal).rev().take(REPEAT_DISTANCE).filter_map(stamps);
+        start < end
+            && recent.any(|[other_queued, _, other_start, other_end]| {
+                other_start == start && other_end == end && other_queued >= queued
+            })
     }
 }
 
 impl Block {
     pub fn version(&self) -> BlockVersion {
         (self.process, self.thread, self.first_command, self.calls.len() + self.completions.len())
+    }
+
+    pub fn call_chunks(&self) -> impl Iterator<Item = CallChunk<'_>> {
+        (0..self.calls.len()).map(move |position| (self, position))
     }
 
     pub fn completion_count(&self) -> u64 {
@@ -129,18 +179,21 @@ impl Block {
     }
 
     pub fn read_completions(&self, file: &File) -> Result<Completions, OpenError> {
-        let mut slots = vec![None; (self.end_command() - self.first_command) as usize];
-        let mut damaged = false;
+        let command_count = (self.end_command() - self.first_command) as usize;
+        let mut completions = Completions {
+            first_command: self.first_command,
+            rows: Vec::new(),
+            positions: vec![Completions::NONE; command_count],
+            starts: vec![0; REPEAT_DISTANCE + command_count],
+            damaged: false,
+        };
         for chunk in &self.completions {
-            let completions = file.salvage(file.reader.completions(chunk))?;
-            damaged |= completions.is_none();
-            for completion in completions.into_iter().flatten() {
-                if let Some(slot) = slots.get_mut((completion.event.0 % BLOCK_COMMANDS) as usize) {
-                    slot.get_or_insert(completion);
-                }
+            match file.salvage(file.reader.completions(chunk))? {
+                Some(rows) => completions.add(rows),
+                None => completions.damaged = true,
             }
         }
-        Ok(Completions { first_command: self.first_command, slots, damaged })
+        Ok(completions)
     }
 }
 

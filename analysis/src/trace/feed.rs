@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use super::load::{CallChunk, Stages};
+use super::blocks::CallChunk;
 use super::{OpenError, Trace};
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::*;
-use crate::trace::run::Run;
+use crate::trace::run::{Run, Stages};
 
 /// How many of its thread's next calls are loaded with any call of a window.
 pub(crate) const LOOK_AHEAD_CALLS: usize = 64;

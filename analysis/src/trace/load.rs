@@ -4,23 +4,16 @@ use clscope_format::Malformed;
 use rayon::prelude::*;
 
 use super::block_loader::{BlockLoader, END_TOLERANCE_NS};
-use super::blocks::Block;
+use super::blocks::{Block, CallChunk};
 use super::sampling::LaunchMeans;
 use super::{DAMAGED, OpenError, Trace};
 use crate::base::span::Span;
 use crate::trace::catalog::Resolver;
+pub(crate) use crate::trace::run::Stages;
 use crate::trace::run::{MAX_RUN_CALLS, Run};
 
-/// One chunk of calls: its block, and its position there.
-pub(super) type CallChunk<'a> = (&'a Block, usize);
-
-/// Whether to load each command's QUEUED and SUBMIT. No total needs them, and without them a
-/// command takes a third less memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stages {
-    With,
-    Without,
-}
+/// So many blocks are decoded at once. Few decoded blocks then lie in memory beside the result.
+const BATCH_BLOCKS: usize = 8;
 
 impl Trace {
     /// Loads each call that touches `span`, and each command that was pending or running in it.
@@ -29,7 +22,8 @@ impl Trace {
     }
 
     pub(crate) fn load_run(&self, span: Span, stages: Stages) -> Result<Run, OpenError> {
-        let (mut run, chunks) = (self.empty_run(span), self.chunks_touching(span));
+        let mut run = self.empty_run(span);
+        let chunks = self.chunks_touching(span);
         if span == self.span() {
             let headers = chunks.iter().map(|&(block, position)| &block.calls[position]);
             run.calls.items.reserve(headers.clone().map(|chunk| chunk.rows as usize).sum());
@@ -50,8 +44,7 @@ impl Trace {
 
     /// The chunks that may hold a call or command that touches `span`, by thread and in order.
     pub(super) fn chunks_touching(&self, span: Span) -> Vec<CallChunk<'_>> {
-        let chunks =
-            self.blocks.iter().flat_map(|block| (0..block.calls.len()).map(move |at| (block, at)));
+        let chunks = self.blocks.iter().flat_map(Block::call_chunks);
         let may_touch = |&(block, position): &CallChunk| {
             let shift_ns = self.catalog.processes[block.process].shift_ns;
             let reach = block.reach(&block.calls[position]);
@@ -69,47 +62,46 @@ impl Trace {
         stages: Stages,
     ) -> Result<(), OpenError> {
         let blocks: Vec<_> = chunks.chunk_by(|a, b| std::ptr::eq(a.0, b.0)).collect();
-        let (span, mut decoded) = (run.span, Vec::<Run>::new());
-        // Small batches keep only a few decoded blocks beside the result. Each is appended while the
-        // next is decoded, and an empty one ends that.
-        for batch in blocks.chunks(rayon::current_num_threads().min(4) * 2).chain([&[][..]]) {
-            let append = || {
-                for mut part in decoded.drain(..) {
-                    if stages == Stages::Without {
-                        part.stages_ns.clear();
-                    }
-                    run.append(part);
-                }
-            };
-            let decode = || batch.par_iter().map(|chunks| self.load_block(chunks, span)).collect();
+        let span = run.span;
+        let mut decoded = Vec::<Run>::new();
+        // Each batch is appended while the next is decoded.
+        for batch in blocks.chunks(BATCH_BLOCKS) {
+            let append = || decoded.drain(..).for_each(|part| run.append(part));
+            let decode =
+                || batch.par_iter().map(|chunks| self.load_block(chunks, span, stages)).collect();
             let ((), next): (_, Result<_, _>) = rayon::join(append, decode);
             decoded = next?;
             self.check_size(run)?;
         }
-        Ok(())
+        decoded.into_iter().for_each(|part| run.append(part));
+        self.check_size(run)
     }
 
     fn check_size(&self, run: &Run) -> Result<(), OpenError> {
-        match run.calls.len() {
-            ..=MAX_RUN_CALLS => Ok(()),
-            _ => Err(self.files[0].error(Malformed("too many calls fall in one moment"))),
+        if run.calls.len() > MAX_RUN_CALLS {
+            return Err(self.files[0].error(Malformed("too many calls fall in one moment")));
         }
+        Ok(())
     }
 
     /// Refuses a run that no program could have made, and tells it what the trace has lost.
     pub(super) fn verify(&self, run: &mut Run) -> Result<(), OpenError> {
         self.check_size(run)?;
         run.losses.extend(self.losses.iter().cloned());
-        match run.waits_only_for_earlier_commands() {
-            true => Ok(()),
-            false => {
-                Err(self.files[0].error(Malformed("its commands wait for each other in a cycle")))
-            }
+        if !run.waits_only_for_earlier_commands() {
+            let cause = Malformed("its commands wait for each other in a cycle");
+            return Err(self.files[0].error(cause));
         }
+        Ok(())
     }
 
     /// `chunks` are all of one block.
-    pub(super) fn load_block(&self, chunks: &[CallChunk], span: Span) -> Result<Run, OpenError> {
+    pub(super) fn load_block(
+        &self,
+        chunks: &[CallChunk],
+        span: Span,
+        stages: Stages,
+    ) -> Result<Run, OpenError> {
         let block = chunks[0].0;
         let file = &self.files[block.file];
         let process = &self.catalog.processes[block.process];
@@ -118,6 +110,7 @@ impl Trace {
             ids: Resolver { process, strict: self.losses.is_empty() },
             thread: process.threads[&block.thread],
             completions: block.read_completions(file)?,
+            stages,
             run: self.empty_run(span),
         };
         let mut damaged = loader.completions.damaged;
@@ -128,7 +121,9 @@ impl Trace {
                 None => damaged = true,
             }
         }
-        loader.run.losses.extend(damaged.then(|| DAMAGED.into()));
+        if damaged {
+            loader.run.losses.insert(DAMAGED.into());
+        }
         Ok(loader.run)
     }
 }

@@ -189,6 +189,7 @@ pub struct CallTable {
 }
 
 impl CallTable {
+    #[inline]
     pub fn events_of(&self, row: &CallRow) -> &[EventId] {
         &self.events[row.events.start as usize..row.events.end as usize]
     }
@@ -217,10 +218,13 @@ impl CallTable {
             }
             let first_event = events_used;
             events_used = events_used.saturating_add(event_counts[row]);
-            let site = sites.get(site_indexes[row] as usize).filter(|_| {
-                argument_indexes[row] < arguments.len() as u64 && events_used <= events.len() as u64
-            });
-            let site = site.ok_or(Malformed("a call points outside its chunk"))?;
+            if site_indexes[row] >= sites.len() as u64
+                || argument_indexes[row] >= arguments.len() as u64
+                || events_used > events.len() as u64
+            {
+                return Err(Malformed("a call points outside its chunk"));
+            }
+            let site = &sites[site_indexes[row] as usize];
             commands += u32::from(matches!(site.detail, Detail::Enqueue(_)));
             rows.push(CallRow {
                 begin_ns,

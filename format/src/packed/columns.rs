@@ -61,8 +61,11 @@ impl<'a> Cursor<'a> {
         if width > 8 {
             return Err(Malformed("a column is wider than 64 bits"));
         }
-        let mut values = vec![0; rows];
-        for plane in 0..width {
+        if width == 0 {
+            return Ok(vec![0; rows]);
+        }
+        let mut values: Vec<u64> = self.take(rows)?.iter().map(|&byte| byte.into()).collect();
+        for plane in 1..width {
             for (value, &byte) in values.iter_mut().zip(self.take(rows)?) {
                 *value |= u64::from(byte) << (plane * 8);
             }

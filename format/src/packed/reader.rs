@@ -5,6 +5,7 @@
 //! file's size. Damage costs only the chunks that it hits. Nonsense behind valid checksums is
 //! refused.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -191,7 +192,7 @@ impl Reader {
         {
             return Err(FAILED_CHECKSUM);
         }
-        let raw = zstd::bulk::decompress(stored, chunk.raw_bytes as usize).ok();
+        let raw = decompress(stored, chunk.raw_bytes as usize).ok();
         let raw = raw.filter(|raw| raw.len() == chunk.raw_bytes as usize);
         Ok(raw.ok_or(Malformed("a chunk does not unpack to its stated size"))?)
     }
@@ -266,6 +267,14 @@ impl Reader {
         });
         Ok(found.map_or(from + SCAN_BYTES, |(_, offset)| offset))
     }
+}
+
+fn decompress(stored: &[u8], raw_bytes: usize) -> std::io::Result<Vec<u8>> {
+    // Making a context asks the processor for its features, which is slow in a virtual machine.
+    thread_local! {
+        static CONTEXT: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
+    }
+    CONTEXT.with_borrow_mut(|context| context.decompress(stored, raw_bytes))
 }
 
 fn read_version(source: &mut (impl Read + Seek)) -> Result<u32, ReadError> {

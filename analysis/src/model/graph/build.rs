@@ -1,13 +1,19 @@
 //! Collects the edges.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::*;
+use super::edge::{Edge, Link, Node};
+use super::edge_lists::EdgeLists;
+use super::order::Order;
+use super::queues::{Finish, QueueOrders};
+use super::steps::{HostSteps, Phase};
+use super::{Graph, UsualEdges, device_span, engines, handoffs};
 use crate::base::marks::Marks;
 use crate::base::numbering::IdSet;
-use crate::trace::run::{Role, Site};
+use crate::base::table::{CallIndex, CommandIndex, Table, UserEventIndex};
+use crate::trace::run::{Role, Run};
 
 /// What the window before knew of the commands that it handed on, and this one cannot see.
 #[derive(Default)]
@@ -18,34 +24,42 @@ pub(crate) struct Inherited {
     pub order: Vec<(u64, u64)>,
 }
 
+/// Edges, each with the node that it leads to.
+type EdgesInto = Vec<(Node, Edge)>;
+
 impl Graph {
     pub fn of(run: &Arc<Run>, queues: &QueueOrders, inherited: &Inherited) -> Self {
-        let held: Marks = run.command_ids.indexes::<CommandIndex>(&inherited.held_calls).collect();
         let throttled = queues.throttled(run);
-        let ((steps, threads), (usual_edges, queue_edges, busy_edges)) = rayon::join(
+        let held_before = run.command_ids.indexes::<CommandIndex>(&inherited.held_calls);
+        let held: Marks = held_before.chain(throttled.keys().copied()).collect();
+        let mut queue_edges = Vec::new();
+        let mut busy_edges = Vec::new();
+        let (host, usual_edges) = rayon::join(
+            || HostSteps::of(run, |command| held.has(command)),
             || {
-                steps::host_steps(run, |command| {
-                    held.has(command) || throttled.contains_key(&command)
-                })
-            },
-            || {
-                let (usual_edges, queue_edges) = queue_edges(run, queues);
-                (usual_edges, queue_edges, engines::busy_edges(run))
+                busy_edges = engines::busy_edges(run);
+                usual_queue_edges(run, queues, &mut queue_edges)
             },
         );
         let mut graph = Self {
-            steps,
+            steps: host.steps,
             usual_edges,
             other_edges: EdgeLists::default(),
             order: Order::default(),
             ready_ends_ns: Table::default(),
-            last_ns: 0,
+            last_ns: host.last_ns,
             run: run.clone(),
         };
         // Of two predecessors that end together, the one added later counts as binding.
         let mut edges = busy_edges;
-        edges.extend(graph.handoff_edges(&threads));
+        for handoff in handoffs::handoffs(run, &graph.steps, &host.threads) {
+            let edge = Edge::new(graph.step_node(handoff.from), Link::Handoff);
+            edges.push((graph.step_node(handoff.to), edge));
+        }
         edges.extend(graph.forwarding_edges());
+        // Most steps that are no enqueue call have one edge.
+        let waits = graph.steps.len() - run.commands.len();
+        edges.reserve(run.events.len() + queue_edges.len() + waits / 2);
         let finishes = graph.add_step_edges(&throttled, &mut edges);
         edges.extend(queue_edges);
         edges.extend(inherited.order.iter().filter_map(|&(earlier, later)| {
@@ -53,21 +67,18 @@ impl Graph {
             Some((run.command_with_id(later)?.into(), edge))
         }));
         let finishes = finishes.into_iter().filter_map(|node| {
-            let call = graph.step(node)?.call(run);
+            let call = graph.call(node);
             let Role::Finish(queue) = run.site(call).role else { return None };
-            Some((queue, run.calls[call].begin_ns, node))
+            Some(Finish { queue, begin_ns: run.calls[call].begin_ns, node })
         });
-        queues.finish_edges(run, finishes, &mut |node, edge| edges.push((node, edge)));
+        queues.add_finish_edges(run, finishes, &mut edges);
         graph.other_edges = EdgeLists::new(graph.node_count(), &edges);
         drop(edges);
         graph.sort();
-        graph.settle_ends();
+        if host.has_untimed {
+            graph.settle_untimed_commands();
+        }
         graph
-    }
-
-    fn handoff_edges(&self, threads: &[Range<usize>]) -> impl Iterator<Item = (Node, Edge)> {
-        let pairs = handoffs::handoffs(&self.run, &self.steps, threads).into_iter();
-        pairs.map(|(to, from)| (self.step_node(to), Edge::new(self.step_node(from), Link::Handoff)))
     }
 
     /// The step that first set each user event.
@@ -79,10 +90,8 @@ impl Graph {
         }
         for (&step, node) in self.steps.iter().zip(self.step_nodes()) {
             let call = step.call(run);
-            if let (Site { role: Role::SetUserEvent { .. }, result: 0, .. }, Phase::Enter) =
-                (run.site(call), step.phase())
-            {
-                for event in run.events(call).iter().filter_map(|event| event.user_event()) {
+            if step.phase() == Phase::Enter && run.site(call).sets_user_event() {
+                for event in run.user_events(call) {
                     setters[event].get_or_insert(node);
                 }
             }
@@ -90,38 +99,16 @@ impl Graph {
         setters
     }
 
-    /// Adds what follows from each call alone. Returns the returns from `clFinish`, by its begin.
+    /// Adds what follows from each call alone. Returns the returns from `clFinish`, in the order in
+    /// which those calls began.
     fn add_step_edges(
         &mut self,
         throttled: &FxHashMap<CommandIndex, CommandIndex>,
-        edges: &mut Vec<(Node, Edge)>,
+        edges: &mut EdgesInto,
     ) -> Vec<Node> {
-        let (run, setters, mut finishes) = (&*self.run, self.setters(), Vec::new());
-        for (&step, node) in self.steps.iter().zip(self.step_nodes()) {
-            let call = step.call(run);
-            let (to, link) = match (step.command(), step.phase()) {
-                (Some(command), Phase::Return) => {
-                    let earlier = step.own_link().is_none().then(|| throttled.get(&command));
-                    edges.extend(earlier.flatten().map(|&c| (node, Edge::new(c, Link::Inside))));
-                    continue;
-                }
-                (Some(command), _) => {
-                    self.usual_edges[command][1] = Edge::new(node, Link::Issue);
-                    (command.into(), Link::WaitList)
-                }
-                (None, phase) => match (run.site(call).role, phase) {
-                    (Role::Finish(_), Phase::Return) if run.site(call).result == 0 => {
-                        finishes.push(node);
-                        continue;
-                    }
-                    (Role::Wait, Phase::Return) | (Role::Callback, Phase::Enter) => {
-                        (node, Link::Waited)
-                    }
-                    (Role::SawEnd, _) if polls(run, call) => (node, Link::Waited),
-                    (Role::SawEnd, _) => (node, Link::Learned),
-                    _ => continue,
-                },
-            };
+        let run = &*self.run;
+        let setters = self.setters();
+        let add_events = |edges: &mut EdgesInto, call: CallIndex, to: Node, link: Link| {
             for event in run.events(call) {
                 if let Some(command) = event.command_id().and_then(|id| run.command_with_id(id)) {
                     edges.push((to, Edge::new(command, link)));
@@ -130,47 +117,77 @@ impl Graph {
                     edges.push((to, Edge::new(setter, link)));
                 }
             }
+        };
+        let mut finishes = Vec::new();
+        let mut last_finish_ns = i64::MIN;
+        let mut finishes_are_sorted = true;
+        for (&step, node) in self.steps.iter().zip(self.step_nodes()) {
+            if let Some(command) = step.command() {
+                if step.phase() != Phase::Return {
+                    self.usual_edges[command][1] = Edge::new(node, Link::Issue);
+                    if !run.events.is_empty() {
+                        add_events(edges, step.call(run), command.into(), Link::WaitList);
+                    }
+                } else if step.link_from_command().is_none()
+                    && let Some(&made_room) = throttled.get(&command)
+                {
+                    edges.push((node, Edge::new(made_room, Link::Inside)));
+                }
+                continue;
+            }
+            let call = step.call(run);
+            let site = run.site(call);
+            match (site.role, step.phase()) {
+                (Role::Finish(_), Phase::Return) if site.result == 0 => {
+                    finishes.push(node);
+                    finishes_are_sorted &= last_finish_ns <= run.calls[call].begin_ns;
+                    last_finish_ns = run.calls[call].begin_ns;
+                }
+                (Role::Wait, Phase::Return) | (Role::Callback, Phase::Enter) => {
+                    add_events(edges, call, node, Link::Waited);
+                }
+                (Role::SawEnd, _) if ends_polling(run, call) => {
+                    add_events(edges, call, node, Link::Waited);
+                }
+                (Role::SawEnd, _) => add_events(edges, call, node, Link::Learned),
+                _ => {}
+            }
         }
-        let begin_ns =
-            |&node: &Node| self.step(node).map(|step| run.calls[step.call(run)].begin_ns);
-        if !finishes.is_sorted_by_key(begin_ns) {
-            finishes.sort_by_cached_key(begin_ns);
+        if !finishes_are_sorted {
+            finishes.sort_by_cached_key(|&node| run.calls[self.call(node)].begin_ns);
         }
         finishes
     }
 
-    fn settle_ends(&mut self) {
+    /// A command without a device time is taken to end when it becomes ready.
+    fn settle_untimed_commands(&mut self) {
         let run = &*self.run;
-        if run.commands.indexes().any(|command| own_span(run, command).is_none()) {
-            self.ready_ends_ns = run.commands.map(|_| 0);
-            let untimed = |&command: &CommandIndex| own_span(run, command).is_none();
-            for command in self.sorted_commands().filter(untimed).collect::<Vec<_>>() {
-                self.ready_ends_ns[command] = self.ready_ns(command).unwrap_or(0);
-            }
+        self.ready_ends_ns = vec![0; run.commands.len()].into();
+        let untimed = self.sorted_commands().filter(|&command| device_span(run, command).is_none());
+        for command in untimed.collect::<Vec<_>>() {
+            self.ready_ends_ns[command] = self.ready_ns(command).unwrap_or(0);
         }
-        // The call that returns last is a step.
-        let commands = run.commands.indexes().filter_map(|command| own_span(run, command));
-        let ends_ns =
-            commands.map(|span| span.end_ns).chain(run.calls.iter().map(|call| call.end_ns));
-        self.last_ns = ends_ns.max().unwrap_or(0);
     }
 }
 
-/// Each command's last edge from its queue, and all the others.
-fn queue_edges(run: &Run, queues: &QueueOrders) -> (UsualEdges, Vec<(Node, Edge)>) {
-    let (mut usual, mut others) = (run.commands.map(|_| [Edge::NONE; 2]), Vec::new());
-    queues.edges(run, &mut |command, edge| {
+/// Each command's last edge from its queue. Those before it go to `others`.
+fn usual_queue_edges(run: &Run, queues: &QueueOrders, others: &mut EdgesInto) -> UsualEdges {
+    let mut usual = run.commands.map(|_| [Edge::NONE; 2]);
+    queues.each_edge(run, |command, edge| {
         let displaced = std::mem::replace(&mut usual[command][0], edge);
-        others.extend(displaced.if_any().map(|edge| (command.into(), edge)));
+        if displaced != Edge::NONE {
+            others.push((command.into(), displaced));
+        }
     });
-    (usual, others)
+    usual
 }
 
-/// Whether the same query had just come back empty-handed.
-fn polls(run: &Run, call: CallIndex) -> bool {
+/// Whether the call before this query was the same query, and did not see the event's end.
+fn ends_polling(run: &Run, call: CallIndex) -> bool {
+    let Some(previous) = call.0.checked_sub(1) else { return false };
+    let previous = run.site(CallIndex(previous));
     let site = run.site(call);
-    call.0.checked_sub(1).map(CallIndex).is_some_and(|previous| {
-        let asked = run.site(previous);
-        (asked.thread, asked.role) == (site.thread, Role::Plain) && asked.function == site.function
-    })
+    previous.thread == site.thread
+        && previous.role == Role::Plain
+        && previous.function == site.function
 }

@@ -1,8 +1,8 @@
 //! The nodes and edges of the graph.
 
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, TableIndex};
 
-/// Commands come first, under their own indexes; then the host's steps, thread by thread.
+/// Commands come first, under their indexes in the run; then the host's steps, thread by thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Node(u32);
 
@@ -30,7 +30,7 @@ pub(crate) enum NodeId {
     CallEnd(u64),
 }
 
-/// Why a node comes after another.
+/// Why a node comes after another. [`Edge::link`] depends on the order of the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Link {
     /// The thread's previous step.
@@ -57,21 +57,6 @@ pub(crate) enum Link {
 }
 
 impl Link {
-    /// By discriminant.
-    const ALL: [Self; 11] = [
-        Self::Program,
-        Self::Issue,
-        Self::Queue,
-        Self::WaitList,
-        Self::UserEvent,
-        Self::Waited,
-        Self::Learned,
-        Self::Busy,
-        Self::Inside,
-        Self::Handoff,
-        Self::Implied,
-    ];
-
     /// Whether OpenCL guarantees this order between two commands.
     pub fn orders_commands(self) -> bool {
         matches!(self, Self::Queue | Self::WaitList | Self::Implied)
@@ -105,7 +90,20 @@ impl Edge {
         Node(self.0 & ((1 << Self::NODE_BITS) - 1))
     }
 
+    #[inline(always)]
     pub fn link(self) -> Link {
-        Link::ALL[(self.0 >> Self::NODE_BITS) as usize]
+        match self.0 >> Self::NODE_BITS {
+            0 => Link::Program,
+            1 => Link::Issue,
+            2 => Link::Queue,
+            3 => Link::WaitList,
+            4 => Link::UserEvent,
+            5 => Link::Waited,
+            6 => Link::Learned,
+            7 => Link::Busy,
+            8 => Link::Inside,
+            9 => Link::Handoff,
+            _ => Link::Implied,
+        }
     }
 }

@@ -1,14 +1,23 @@
-//! A list of edges for each node, where most lists are empty and take under two bits.
+//! A list of edges for each node, where most lists are empty and take two bits.
 
 use std::ops::Range;
 
-use super::{Edge, Node};
+use super::edge::{Edge, Node};
 use crate::base::table::TableIndex;
+
+const GROUP_NODES: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+struct Group {
+    /// A bit for each node that has a list.
+    members: u32,
+    /// How many lists belong to earlier groups.
+    first_list: u32,
+}
 
 #[derive(Default)]
 pub(super) struct EdgeLists {
-    /// For each 32 nodes: which have a list, and how many lists come before theirs.
-    groups: Vec<(u32, u32)>,
+    groups: Vec<Group>,
     /// Where each list starts, and where the last one ends.
     starts: Vec<u32>,
     edges: Vec<Edge>,
@@ -16,27 +25,34 @@ pub(super) struct EdgeLists {
 
 impl EdgeLists {
     /// `edges` lead to their nodes. Each list has them in reverse.
-    pub fn new(nodes: usize, edges: &[(Node, Edge)]) -> Self {
-        let mut lists = Self { groups: vec![(0, 0); nodes.div_ceil(32)], ..Self::default() };
+    pub fn new(node_count: usize, edges: &[(Node, Edge)]) -> Self {
+        let mut groups = vec![Group::default(); node_count.div_ceil(GROUP_NODES)];
         for (node, _) in edges {
-            lists.groups[node.position() / 32].0 |= 1 << (node.position() % 32);
+            groups[node.position() / GROUP_NODES].members |= 1 << (node.position() % GROUP_NODES);
         }
-        let mut count = 0;
-        for (members, earlier) in &mut lists.groups {
-            *earlier = count;
-            count += members.count_ones();
+        let mut list_count = 0;
+        for group in &mut groups {
+            group.first_list = list_count;
+            list_count += group.members.count_ones();
         }
-        let mut starts = vec![0; count as usize + 1];
-        edges.iter().filter_map(|&(node, _)| lists.number(node)).for_each(|at| starts[at] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-        lists.edges = vec![Edge::NONE; edges.len()];
+        // A counting sort: each list is filled from its end, which leaves its start behind.
+        let mut starts = vec![0; list_count as usize + 1];
+        for list in edges.iter().filter_map(|&(node, _)| list_of(&groups, node)) {
+            starts[list] += 1;
+        }
+        let mut end = 0;
+        for start in &mut starts {
+            end += *start;
+            *start = end;
+        }
+        let mut sorted = vec![Edge::NONE; edges.len()];
         for &(node, edge) in edges {
-            if let Some(at) = lists.number(node) {
-                starts[at] -= 1;
-                lists.edges[starts[at] as usize] = edge;
+            if let Some(list) = list_of(&groups, node) {
+                starts[list] -= 1;
+                sorted[starts[list] as usize] = edge;
             }
         }
-        Self { starts, ..lists }
+        Self { groups, starts, edges: sorted }
     }
 
     #[inline(always)]
@@ -51,14 +67,14 @@ impl EdgeLists {
 
     #[inline(always)]
     fn range(&self, node: Node) -> Option<Range<usize>> {
-        let at = self.number(node)?;
-        Some(self.starts[at] as usize..self.starts[at + 1] as usize)
+        let list = list_of(&self.groups, node)?;
+        Some(self.starts[list] as usize..self.starts[list + 1] as usize)
     }
+}
 
-    #[inline(always)]
-    fn number(&self, node: Node) -> Option<usize> {
-        let (members, earlier) = self.groups[node.position() / 32];
-        let bit = 1 << (node.position() % 32);
-        (members & bit != 0).then(|| (earlier + (members & (bit - 1)).count_ones()) as usize)
-    }
+#[inline(always)]
+fn list_of(groups: &[Group], node: Node) -> Option<usize> {
+    let Group { members, first_list } = groups[node.position() / GROUP_NODES];
+    let bit = 1 << (node.position() % GROUP_NODES);
+    (members & bit != 0).then(|| (first_list + (members & (bit - 1)).count_ones()) as usize)
 }

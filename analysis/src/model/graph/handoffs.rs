@@ -6,76 +6,98 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Phase, Step};
+use super::steps::{Phase, Step};
 use crate::base::span::Span;
+use crate::thresholds::{HANDOFF_DELAY_SHARE, MIN_HANDOFF_PAUSE_NS};
 use crate::trace::run::{Role, Run};
 
-/// A shorter pause is not taken for a wait.
-const MIN_PAUSE_NS: i64 = 200_000;
 const MAX_JOINED_THREADS: usize = 64;
+/// Steps are searched for pauses in chunks of this many, most of which are too brief to hold one.
+const CHUNK_STEPS: usize = 64;
+
+/// Positions in the steps: one that was waited for, and the one that waited.
+pub(super) struct Handoff {
+    pub from: usize,
+    pub to: usize,
+}
 
 /// A thread's first step, or one after a pause.
 struct Waking {
     start_ns: i64,
     position: usize,
+    /// When the pause began. `None` for a first step.
     paused_ns: Option<i64>,
 }
 
-/// Pairs of positions in `steps`: the step that waited, and the one that it waited for.
-pub(super) fn handoffs(run: &Run, steps: &[Step], threads: &[Range<usize>]) -> Vec<(usize, usize)> {
+pub(super) fn handoffs(run: &Run, steps: &[Step], threads: &[Range<usize>]) -> Vec<Handoff> {
     if threads.len() < 2 {
         return Vec::new();
     }
-    let end_ns = |&at: &usize| steps[at].span(run).end_ns;
+    let end_ns = |position: usize| steps[position].span(run).end_ns;
     let wakings = wakings(run, steps, threads);
     let mut last_steps: Vec<_> = threads.iter().map(|thread| thread.end - 1).collect();
-    last_steps.sort_by_key(end_ns);
+    last_steps.sort_by_key(|&position| end_ns(position));
 
-    let mut pairs = Vec::new();
+    let mut handoffs = Vec::new();
     for (waking, latest) in wakings.iter().zip(latest_before(run, steps, threads, &wakings)) {
-        let (&Waking { start_ns, position, paused_ns }, Some(latest)) = (waking, latest) else {
-            continue;
-        };
+        let Waking { start_ns, position: to, paused_ns } = *waking;
+        let Some(latest) = latest else { continue };
         let Some(paused_ns) = paused_ns else {
-            pairs.push((position, latest));
+            handoffs.push(Handoff { from: latest, to });
             continue;
         };
-        let just_before = |other: &usize| (start_ns - end_ns(other)) * 4 < start_ns - paused_ns;
-        let finished = &last_steps[..last_steps.partition_point(|last| end_ns(last) < start_ns)];
+        let pause = Span::new(paused_ns, start_ns);
+        let is_prompt =
+            |delay_ns: i64, wait_ns: i64| (delay_ns as f64) < wait_ns as f64 * HANDOFF_DELAY_SHARE;
+        let ended_just_before = |other| is_prompt(start_ns - end_ns(other), pause.duration_ns());
+        let finished = &last_steps[..last_steps.partition_point(|&last| end_ns(last) < start_ns)];
+        if finished.last().is_some_and(|&last| ended_just_before(last)) {
+            let joined = finished.iter().rev().take_while(|&&last| end_ns(last) > paused_ns);
+            handoffs.extend(joined.take(MAX_JOINED_THREADS).map(|&from| Handoff { from, to }));
+            continue;
+        }
         // The thread that a callback wakes can run before that callback has returned.
-        let is_callback = run.site(steps[latest].call(run)).role == Role::Callback;
-        let slept_until_callback = || {
-            let sleeps = run.catalog.sleeps(run.site(steps[position].call(run)).thread);
-            let asleep_ns = sleeps.map_or(0, |own| own.overlap_ns(Span::new(paused_ns, start_ns)));
-            asleep_ns >= MIN_PAUSE_NS
-                && (end_ns(&latest) - paused_ns - asleep_ns).abs() * 4 < asleep_ns
+        let slept_until_latest = || {
+            let sleeps = run.catalog.sleeps(run.site(steps[to].call(run)).thread);
+            let asleep_ns = sleeps.map_or(0, |sleeps| sleeps.overlap_ns(pause));
+            asleep_ns >= MIN_HANDOFF_PAUSE_NS
+                && is_prompt((end_ns(latest) - paused_ns - asleep_ns).abs(), asleep_ns)
         };
-        if finished.last().is_some_and(just_before) {
-            let joined = finished.iter().rev().take_while(|other| end_ns(other) > paused_ns);
-            pairs.extend(joined.take(MAX_JOINED_THREADS).map(|&other| (position, other)));
-        } else if just_before(&latest) && (is_callback || steps[latest].phase() == Phase::Return)
-            || is_callback && slept_until_callback()
-        {
-            pairs.push((position, latest));
+        let woke_it = if run.site(steps[latest].call(run)).role == Role::Callback {
+            ended_just_before(latest) || slept_until_latest()
+        } else {
+            ended_just_before(latest) && steps[latest].phase() == Phase::Return
+        };
+        if woke_it {
+            handoffs.push(Handoff { from: latest, to });
         }
     }
-    pairs
+    handoffs
 }
 
 /// In order of time.
 fn wakings(run: &Run, steps: &[Step], threads: &[Range<usize>]) -> Vec<Waking> {
-    let of_thread = |thread: &Range<usize>| {
-        let first = thread.start;
-        thread.clone().into_par_iter().filter_map(move |position| {
-            let step = Some(steps[position]).filter(|step| step.phase() != Phase::Return)?;
-            let start_ns = step.span(run).start_ns;
-            let paused_ns = (position > first).then(|| steps[position - 1].span(run).end_ns);
-            let wakes = paused_ns.is_none_or(|paused_ns| start_ns - paused_ns >= MIN_PAUSE_NS)
-                && run.site(step.call(run)).role != Role::Callback;
-            wakes.then_some(Waking { start_ns, position, paused_ns })
-        })
+    let span = |position: usize| steps[position].span(run);
+    let waking_at = |position: usize, paused_ns: Option<i64>| {
+        let step = steps[position];
+        let start_ns = span(position).start_ns;
+        let wakes = step.phase() != Phase::Return
+            && paused_ns.is_none_or(|paused_ns| start_ns - paused_ns >= MIN_HANDOFF_PAUSE_NS)
+            && run.site(step.call(run)).role != Role::Callback;
+        wakes.then_some(Waking { start_ns, position, paused_ns })
     };
-    let mut wakings: Vec<_> = threads.par_iter().flat_map(of_thread).collect();
+    let of_thread = |thread: &Range<usize>| {
+        let mut wakings = Vec::from_iter(waking_at(thread.start, None));
+        for before in thread.clone().step_by(CHUNK_STEPS) {
+            let last = (before + CHUNK_STEPS).min(thread.end - 1);
+            if span(last).start_ns - span(before).start_ns >= MIN_HANDOFF_PAUSE_NS {
+                let after_pause = |position| waking_at(position, Some(span(position - 1).end_ns));
+                wakings.extend((before + 1..=last).filter_map(after_pause));
+            }
+        }
+        wakings
+    };
+    let mut wakings: Vec<_> = threads.par_iter().flat_map_iter(of_thread).collect();
     wakings.sort_by_key(|waking| waking.start_ns);
     wakings
 }
@@ -88,6 +110,7 @@ fn latest_before(
     wakings: &[Waking],
 ) -> impl Iterator<Item = Option<usize>> {
     let end_ns = |step: &Step| step.span(run).end_ns;
+    // The end and the position of the latest step between each waking and the one before it.
     let mut since_previous = vec![None; wakings.len()];
     for mut rest in threads.iter().cloned() {
         while let Some(first_ns) = steps[rest.clone()].first().map(end_ns) {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 use self::edge_lists::EdgeLists;
 use self::order::Order;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, Table, TableIndex};
 use crate::trace::run::{Class, Run};
 
 /// Each command's edge from its queue, and the one from its enqueue call.
@@ -39,7 +39,7 @@ pub(crate) struct Graph {
     usual_edges: UsualEdges,
     other_edges: EdgeLists,
     order: Order,
-    /// When each command without a time of its own became ready, and so is taken to end. Empty
+    /// When each command without a device time became ready, and so is taken to end. Empty
     /// where there is none. All other times are read from the run, which saves 16 bytes a command.
     ready_ends_ns: Table<CommandIndex, i64>,
     /// When the last node ended.
@@ -64,6 +64,10 @@ impl Graph {
 
     pub fn node_count(&self) -> usize {
         self.usual_edges.len() + self.steps.len()
+    }
+
+    pub fn nodes(&self) -> impl DoubleEndedIterator<Item = Node> + use<> {
+        (0..self.node_count()).map(Node::new)
     }
 
     pub fn step_nodes(&self) -> impl Iterator<Item = Node> + Clone + use<> {
@@ -93,9 +97,27 @@ impl Graph {
         }
     }
 
-    /// The commands that OpenCL's own rules put directly before this one.
+    /// Whether `earlier` is among the first few of [`Self::ordered_before`] `command`.
+    #[inline]
+    pub fn is_ordered_directly(
+        &self,
+        earlier: CommandIndex,
+        command: CommandIndex,
+        max_edges: usize,
+    ) -> bool {
+        let orders = |edge: &Edge| edge.from() == earlier.into() && edge.link().orders_commands();
+        let [from_queue, _] = self.usual_edges[command];
+        from_queue == Edge::new(earlier, Link::Queue)
+            || self.other_edges.of(command.into()).iter().take(max_edges).any(orders)
+    }
+
+    /// The commands that OpenCL's rules put directly before this one.
+    #[inline]
     pub fn ordered_before(&self, command: CommandIndex) -> impl Iterator<Item = CommandIndex> {
-        let edges = self.edges(command).filter(|edge| edge.link().orders_commands());
+        let [from_queue, _] = self.usual_edges[command];
+        let others = self.other_edges.of(command.into()).iter().copied();
+        let edges = from_queue.if_any().into_iter().chain(others);
+        let edges = edges.filter(|edge| edge.link().orders_commands());
         edges.filter_map(|edge| self.command(edge.from()))
     }
 
@@ -113,7 +135,7 @@ impl Graph {
             Some(step) => step.span(&self.run),
             None => {
                 let command = CommandIndex::new(node.position());
-                own_span(&self.run, command).unwrap_or_else(|| {
+                device_span(&self.run, command).unwrap_or_else(|| {
                     Span::new(self.ready_ends_ns[command], self.ready_ends_ns[command])
                 })
             }
@@ -125,19 +147,19 @@ impl Graph {
         self.span(node).end_ns
     }
 
-    /// Whether some command has no time of its own.
+    /// Whether some command has no device time.
     pub fn has_untimed(&self) -> bool {
         !self.ready_ends_ns.is_empty()
     }
 
-    /// Whether a command's times are its own, and not those of what it waited for.
+    /// Whether a command has a device time. Otherwise it has that of what it waited for.
     pub fn is_timed(&self, command: CommandIndex) -> bool {
-        own_span(&self.run, command).is_some()
+        device_span(&self.run, command).is_some()
     }
 
     /// The node that ended last. Of several, it is the last step.
     pub fn last_node(&self) -> Option<Node> {
-        (0..self.node_count()).map(Node::new).rfind(|&node| self.end_ns(node) == self.last_ns)
+        self.nodes().rfind(|&node| self.end_ns(node) == self.last_ns)
     }
 
     /// The nodes of the critical path, from its end.
@@ -166,14 +188,19 @@ impl Graph {
     #[inline(always)]
     pub fn each_holding_edge(&self, node: Node, mut visit: impl FnMut(Edge, i64)) {
         let (first, middle, last) = self.edge_parts(node);
-        let holds = |edge: &Edge| edge.link().holds_back();
-        if let Some(edge) = first.filter(holds) {
+        if let Some(edge) = first
+            && edge.link().holds_back()
+        {
             visit(edge, self.end_ns(edge.from()));
         }
-        for edge in middle.iter().copied().filter(holds) {
-            visit(edge, self.end_ns(edge.from()));
+        for &edge in middle {
+            if edge.link().holds_back() {
+                visit(edge, self.end_ns(edge.from()));
+            }
         }
-        if let Some(edge) = last.filter(holds) {
+        if let Some(edge) = last
+            && edge.link().holds_back()
+        {
             visit(edge, self.end_ns(edge.from()));
         }
     }
@@ -181,13 +208,15 @@ impl Graph {
     /// The predecessor that ended last, and when. Of two that ended together, it is the first.
     #[inline(always)]
     pub fn binding_edge(&self, node: impl Into<Node>) -> Option<(Edge, i64)> {
-        let mut latest = (Edge::NONE, i64::MIN);
+        let mut binding = Edge::NONE;
+        let mut ready_ns = i64::MIN;
         self.each_holding_edge(node.into(), |edge, end_ns| {
-            if end_ns > latest.1 {
-                latest = (edge, end_ns);
+            if end_ns > ready_ns {
+                binding = edge;
+                ready_ns = end_ns;
             }
         });
-        latest.0.if_any().map(|_| latest)
+        Some((binding.if_any()?, ready_ns))
     }
 
     /// When the last predecessor ended; `None` without any.
@@ -208,23 +237,27 @@ impl Graph {
     }
 
     /// Whether a command's enqueue call returned without waiting for anything.
+    #[inline(always)]
     pub fn returned_at_once(&self, command: CommandIndex) -> bool {
         let step = self.issuing_step(command).and_then(|node| self.step(node));
         step.is_some_and(|step| step.phase() == Phase::Whole)
     }
 
     /// The time that a command's enqueue call took, apart from waiting for the command.
+    #[inline(always)]
     pub fn own_call_ns(&self, command: CommandIndex) -> i64 {
         let call = self.run.call_of(command);
-        match self.returned_at_once(command) {
-            true => call.span().duration_ns(),
-            false => (call.end_ns - self.end_ns(command)).max(0),
+        if self.returned_at_once(command) {
+            call.span().duration_ns()
+        } else {
+            (call.end_ns - self.end_ns(command)).max(0)
         }
     }
 }
 
 /// When a command ran, if that says anything. Drivers stamp markers and barriers carelessly.
 #[inline]
-fn own_span(run: &Run, command: CommandIndex) -> Option<Span> {
-    run.commands[command].span().filter(|_| run.class(command) != Class::Ordering)
+fn device_span(run: &Run, command: CommandIndex) -> Option<Span> {
+    let command = &run.commands[command];
+    if command.class == Class::Ordering { None } else { command.span() }
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Edge, Graph, Link, Node, Phase};
-use crate::base::table::*;
+use super::Graph;
+use super::edge::{Edge, Link, Node};
+use super::steps::Phase;
+use crate::base::table::{Table, TableIndex};
 
 /// Stretches of consecutive nodes, each a first node and how many follow it, in four bytes.
 #[derive(Default)]
@@ -17,6 +19,7 @@ impl Order {
         first..first + 1 + (packed & Self::MAX_FOLLOWERS) as usize
     }
 
+    #[inline(always)]
     fn push(&mut self, node: Node) {
         let has_room = |last: u32| last & Self::MAX_FOLLOWERS < Self::MAX_FOLLOWERS;
         match self.0.last_mut() {
@@ -54,18 +57,23 @@ impl Graph {
     /// A depth-first search. An edge that closes a cycle, as in a deadlock on a user event or from
     /// a wrong guess, is turned into one that holds nothing back.
     pub(super) fn sort(&mut self) {
+        self.order.0.reserve(self.node_count());
         let marks = vec![Mark::New; self.node_count()].into();
         let mut search = Search { graph: self, marks, stack: Vec::new() };
         // Taking each command right after its call keeps the search shallow and the order local.
         for position in 0..search.graph.steps.len() {
             let step = search.graph.steps[position];
-            let command = step.command().map(Node::from);
-            if let Some(command) = command.filter(|_| step.own_link().is_some()) {
-                search.place_if_free(command);
-            }
-            search.place(search.graph.step_node(position));
-            if let Some(command) = command.filter(|_| step.phase() == Phase::Whole) {
-                search.place(command);
+            let node = search.graph.step_node(position);
+            match step.command() {
+                Some(command) if step.phase() == Phase::Whole => {
+                    search.place(node);
+                    search.place(command.into());
+                }
+                Some(command) if step.link_from_command().is_some() => {
+                    search.place_if_free(command.into());
+                    search.place(node);
+                }
+                _ => search.place(node),
             }
         }
         // A command whose call is two steps is reached through what waits for it, if anything does.

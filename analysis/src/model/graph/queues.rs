@@ -4,93 +4,114 @@ use clscope_format::CommandKind;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Edge, Link, Node};
+use super::edge::{Edge, Link, Node};
 use crate::base::hardware::{MIN_FULL_QUEUE_COMMANDS, MIN_HELD_CALL_NS};
-use crate::base::table::*;
+use crate::base::marks::Marks;
+use crate::base::table::{CommandIndex, QueueIndex, Table};
 use crate::trace::run::{Class, Run};
 
-/// Each queue's commands, in the order in which the queue took them.
-pub(crate) struct QueueOrders(pub Table<QueueIndex, Vec<CommandIndex>>);
+/// How far a command may be moved to where its start shows that it belongs.
+const MAX_OVERLAPPING_CALLS: usize = 256;
 
-/// Where the calls of several threads overlap, only the starts tell which the queue took first.
-fn untangle(run: &Run, commands: &mut [CommandIndex]) {
-    const MAX_OVERLAPPING_CALLS: usize = 256;
-    let is_inverted = |earlier: CommandIndex, later: CommandIndex| {
-        let ran = run.commands[earlier].measured_span().zip(run.commands[later].measured_span());
-        run.call_of(earlier).end_ns > run.call_of(later).begin_ns
-            && ran.is_some_and(|(earlier, later)| later.start_ns < earlier.start_ns)
-    };
-    for last in 1..commands.len() {
-        for at in (1..=last).rev().take(MAX_OVERLAPPING_CALLS) {
-            if !is_inverted(commands[at - 1], commands[at]) {
-                break;
-            }
-            commands.swap(at - 1, at);
-        }
-    }
+pub(crate) struct QueueOrders {
+    /// Each queue's commands, in the order in which the queue took them.
+    pub commands: Table<QueueIndex, Vec<CommandIndex>>,
+    /// Each enqueue call began after that of the command before it had returned, as with one thread.
+    pub calls_are_sequential: bool,
+    /// The commands whose enqueue calls took long enough to have waited for something.
+    slow_calls: Marks,
+}
+
+/// A `clFinish` that succeeded.
+pub(super) struct Finish {
+    pub queue: QueueIndex,
+    pub begin_ns: i64,
+    /// Its return.
+    pub node: Node,
 }
 
 impl QueueOrders {
     pub fn of(run: &Run) -> Self {
         let mut queues = run.catalog.queues.map(|_| Vec::new());
-        for command in run.commands.indexes() {
-            queues[run.operation(command).queue].push(command);
+        let mut last_returns_ns = run.catalog.queues.map(|_| i64::MIN);
+        let mut has_overlap = run.catalog.queues.map(|_| false);
+        let mut slow_calls = Marks::default();
+        let mut calls_are_sequential = true;
+        let mut last_return_ns = i64::MIN;
+        for (index, command) in run.commands.entries() {
+            let queue = run.operations[command.operation].queue;
+            let call = &run.calls[command.call];
+            queues[queue].push(index);
+            if call.begin_ns < last_returns_ns[queue] {
+                has_overlap[queue] = true;
+            }
+            last_returns_ns[queue] = call.end_ns;
+            calls_are_sequential &= last_return_ns < call.begin_ns;
+            last_return_ns = call.end_ns;
+            if call.span().duration_ns() >= MIN_HELD_CALL_NS {
+                slow_calls.add(index);
+            }
         }
-        queues.par_iter_mut().for_each(|commands| {
-            if !commands.is_sorted_by(|&a, &b| run.call_of(a).end_ns <= run.call_of(b).begin_ns) {
+        queues.par_iter_mut().zip(&*has_overlap).for_each(|(commands, &has_overlap)| {
+            if has_overlap {
                 commands.sort_by_cached_key(|&command| run.call_of(command).begin_ns);
-                untangle(run, commands);
+                sort_overlapping_calls(run, commands);
             }
         });
-        Self(queues)
+        Self { commands: queues, calls_are_sequential, slow_calls }
     }
 
     /// The commands whose slow enqueue calls waited for room in a deep queue, each with the command
     /// whose end made that room.
     pub(super) fn throttled(&self, run: &Run) -> FxHashMap<CommandIndex, CommandIndex> {
         let mut throttled = FxHashMap::default();
-        for commands in self.0.iter() {
-            let (mut ended, mut last) = (0, None);
+        if self.slow_calls.is_empty() {
+            return throttled;
+        }
+        for commands in self.commands.iter() {
+            let mut ended = 0;
+            let mut last_ended = None;
             for (position, &command) in commands.iter().enumerate().skip(MIN_FULL_QUEUE_COMMANDS) {
-                let call = run.call_of(command);
-                if call.span().duration_ns() < MIN_HELD_CALL_NS {
+                if !self.slow_calls.has(command) {
                     continue;
                 }
+                let call = run.call_of(command);
                 while ended < position && run.commands[commands[ended]].end_ns <= call.end_ns {
-                    last = Some(commands[ended])
-                        .filter(|&other| run.commands[other].span().is_some())
-                        .or(last);
+                    if run.commands[commands[ended]].span().is_some() {
+                        last_ended = Some(commands[ended]);
+                    }
                     ended += 1;
                 }
-                let freed = last.filter(|&other| {
-                    run.commands[other].end_ns > call.begin_ns
-                        && position - ended >= MIN_FULL_QUEUE_COMMANDS
-                });
-                throttled.extend(freed.map(|other| (command, other)));
+                if let Some(made_room) = last_ended
+                    && run.commands[made_room].end_ns > call.begin_ns
+                    && position - ended >= MIN_FULL_QUEUE_COMMANDS
+                {
+                    throttled.insert(command, made_room);
+                }
             }
         }
         throttled
     }
 
-    /// Calls `add` with each edge between the commands of one queue.
-    pub(super) fn edges(&self, run: &Run, add: &mut impl FnMut(CommandIndex, Edge)) {
-        for (queue, commands) in self.0.entries() {
-            let mut after = |command: CommandIndex, earlier: CommandIndex| {
-                add(command, Edge::new(earlier, Link::Queue));
-            };
+    /// Calls `add` with each edge between the commands of one queue, and the command it leads to.
+    pub(super) fn each_edge(&self, run: &Run, mut add: impl FnMut(CommandIndex, Edge)) {
+        for (queue, commands) in self.commands.entries() {
             if !run.catalog.queues[queue].out_of_order {
-                commands.windows(2).for_each(|pair| after(pair[1], pair[0]));
+                for pair in commands.windows(2) {
+                    add(pair[1], Edge::new(pair[0], Link::Queue));
+                }
                 continue;
             }
-            let (mut barrier, mut last_fence) = (None, 0);
+            let mut barrier = None;
+            let mut last_fence = 0;
             for (position, &command) in commands.iter().enumerate() {
                 if waits_for_all(run, command) {
-                    commands[last_fence..position]
-                        .iter()
-                        .for_each(|&earlier| after(command, earlier));
+                    for &earlier in &commands[last_fence..position] {
+                        add(command, Edge::new(earlier, Link::Queue));
+                    }
                     last_fence = position;
                 } else if let Some(barrier) = barrier {
-                    after(command, barrier);
+                    add(command, Edge::new(barrier, Link::Queue));
                 }
                 if run.operation(command).kind == CommandKind::Barrier {
                     barrier = Some(command);
@@ -99,28 +120,46 @@ impl QueueOrders {
         }
     }
 
-    /// Calls `add` with the edges into each `clFinish`, given as its queue, begin and node, in
-    /// order of time. What an earlier one waited for is implied.
-    pub(super) fn finish_edges(
+    /// Adds the edges into each of `finishes`, which are in order of time. What an earlier one
+    /// waited for is implied.
+    pub(super) fn add_finish_edges(
         &self,
         run: &Run,
-        finishes: impl Iterator<Item = (QueueIndex, i64, Node)>,
-        add: &mut impl FnMut(Node, Edge),
+        finishes: impl Iterator<Item = Finish>,
+        edges: &mut Vec<(Node, Edge)>,
     ) {
-        let mut covered = self.0.map(|_| 0);
-        for (queue, begin_ns, node) in finishes {
-            let (commands, first) = (&self.0[queue], covered[queue]);
-            let newly = commands[first..]
-                .iter()
-                .take_while(|&&c| run.call_of(c).end_ns <= begin_ns)
-                .count();
-            let end = first + newly;
-            let last = end.saturating_sub(1);
-            let first = if run.catalog.queues[queue].out_of_order { first.min(last) } else { last };
-            commands[first..end]
-                .iter()
-                .for_each(|&command| add(node, Edge::new(command, Link::Waited)));
+        let mut covered = self.commands.map(|_| 0);
+        for Finish { queue, begin_ns, node } in finishes {
+            let commands = &self.commands[queue];
+            let uncovered = commands[covered[queue]..].iter();
+            let enqueued =
+                uncovered.take_while(|&&command| run.call_of(command).end_ns <= begin_ns);
+            let end = covered[queue] + enqueued.count();
+            let mut first = end.saturating_sub(1);
+            if run.catalog.queues[queue].out_of_order {
+                first = first.min(covered[queue]);
+            }
+            for &command in &commands[first..end] {
+                edges.push((node, Edge::new(command, Link::Waited)));
+            }
             covered[queue] = end;
+        }
+    }
+}
+
+/// Where the calls of several threads overlap, only the starts tell which the queue took first.
+fn sort_overlapping_calls(run: &Run, commands: &mut [CommandIndex]) {
+    let is_inverted = |earlier: CommandIndex, later: CommandIndex| {
+        let ran = run.commands[earlier].measured_span().zip(run.commands[later].measured_span());
+        run.call_of(earlier).end_ns > run.call_of(later).begin_ns
+            && ran.is_some_and(|(earlier, later)| later.start_ns < earlier.start_ns)
+    };
+    for last in 1..commands.len() {
+        for position in (1..=last).rev().take(MAX_OVERLAPPING_CALLS) {
+            if !is_inverted(commands[position - 1], commands[position]) {
+                break;
+            }
+            commands.swap(position - 1, position);
         }
     }
 }

@@ -1,16 +1,17 @@
 //! Runs the graph backwards, to find how much each command could be delayed.
 
-use super::{Graph, Node};
-use crate::base::table::*;
+use super::Graph;
+use super::edge::Node;
+use crate::base::table::{CommandIndex, Table};
 
 impl Graph {
     /// How much later each command could have ended without the run ending later.
     pub fn slacks_ns(&self) -> Table<CommandIndex, i64> {
-        let last_ns = self.last_ns;
         let mut slacks_ns: Table<Node, _> =
-            (0..self.node_count()).map(|at| last_ns - self.end_ns(Node::new(at))).collect();
+            self.nodes().map(|node| self.last_ns - self.end_ns(node)).collect();
         for node in self.order.nodes().rev() {
-            let (start_ns, lag_ns) = (self.span(node).start_ns, self.lag_ns(node));
+            let start_ns = self.span(node).start_ns;
+            let lag_ns = self.lag_ns(node);
             self.each_holding_edge(node, |edge, ended_ns| {
                 let since_ns = start_ns - ended_ns;
                 let free_ns = (since_ns - lag_ns).max(0);

@@ -9,11 +9,11 @@ pub(crate) mod open_gaps;
 use serde::Serialize;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, Table, TableIndex, ThreadIndex};
 use crate::base::units;
 use crate::model::activity::{DeviceActivity, DeviceWork};
 use crate::model::graph::Graph;
-use crate::model::host_activity::HostActivity;
+use crate::model::host_activity::{Cursor, HeldTime, HostActivity};
 use crate::model::residency::InferredTransfer;
 use crate::model::start_cause::StartCause;
 use crate::trace::run::{Class, Role, Run};
@@ -57,36 +57,37 @@ impl IdleSplit {
         ]
     }
 
-    /// For time in which `next` was not ready. `host_ns` tells for how much of it a thread was
-    /// blocked, and building.
-    fn held(
+    /// Adds time in which `next` was not ready. `host_time` tells for how much of it a thread was
+    /// held up.
+    #[inline(always)]
+    fn add_waiting(
+        &mut self,
         run: &Run,
         next: CommandIndex,
         cause: StartCause,
-        held_ns: i64,
-        host_ns: impl FnOnce(ThreadIndex) -> [i64; 2],
-    ) -> Self {
-        let mut split = Self::default();
-        let rest_ns = match (cause, cause.command().map(|command| run.class(command))) {
-            (_, Some(Class::Transfer(_))) => &mut split.transfer_ns,
-            (_, Some(_)) => &mut split.command_ns,
-            (StartCause::UserEvent(_), _) => &mut split.user_event_ns,
+        waiting_ns: i64,
+        host_time: impl FnOnce(ThreadIndex) -> HeldTime,
+    ) {
+        match (cause, cause.command().map(|command| run.class(command))) {
+            (_, Some(Class::Transfer(_))) => self.transfer_ns += waiting_ns,
+            (_, Some(_)) => self.command_ns += waiting_ns,
+            (StartCause::UserEvent(_), _) => self.user_event_ns += waiting_ns,
             _ => {
-                [split.host_blocked_ns, split.host_building_ns] =
-                    host_ns(run.site(run.commands[next].call).thread);
-                &mut split.host_computing_ns
+                let held = host_time(run.site(run.commands[next].call).thread);
+                self.host_blocked_ns += held.blocked_ns;
+                self.host_building_ns += held.building_ns;
+                self.host_computing_ns += waiting_ns - held.blocked_ns - held.building_ns;
             }
-        };
-        *rest_ns = held_ns - split.host_blocked_ns - split.host_building_ns;
-        split
+        }
     }
 
     /// For time after the last command that `run` holds. One that the host has yet to enqueue is
     /// all that can follow.
     fn without_next_command(run: &Run, device: DeviceIndex, idle_ns: i64) -> Self {
-        match works_later(run, device) {
-            true => Self { host_computing_ns: idle_ns, ..Self::default() },
-            false => Self { no_more_work_ns: idle_ns, ..Self::default() },
+        if works_later(run, device) {
+            Self { host_computing_ns: idle_ns, ..Self::default() }
+        } else {
+            Self { no_more_work_ns: idle_ns, ..Self::default() }
         }
     }
 }
@@ -152,53 +153,68 @@ impl IdleReasons {
         activity: &DeviceActivity,
         span: Span,
     ) -> (IdleSplit, Vec<Span>) {
-        let mut later = self.starting_from(run, device, span.start_ns).iter().copied().peekable();
-        let (mut total, mut open, mut hint) = (IdleSplit::default(), Vec::new(), 0);
+        let mut later = self.starting_from(run, device, span.start_ns);
+        let start_ns = |command: CommandIndex| run.commands[command].start_ns;
+        let mut split = IdleSplit::default();
+        let mut open = Vec::new();
+        let mut cursor = Cursor::default();
         for gap in activity.idle(span) {
-            while later.next_if(|&command| run.commands[command].start_ns < gap.end_ns).is_some() {}
-            match later.peek().filter(|&&next| run.commands[next].start_ns < run.span.end_ns) {
-                Some(&next) => total += self.split_gap(run, graph, gap, next, &mut hint),
-                None => open.push(gap),
+            while let [first, rest @ ..] = later
+                && start_ns(*first) < gap.end_ns
+            {
+                later = rest;
+            }
+            match later.first() {
+                Some(&next) if start_ns(next) < run.span.end_ns => {
+                    self.add_gap(run, graph, gap, next, &mut cursor, &mut split);
+                }
+                _ => open.push(gap),
             }
         }
-        (total, open)
+        (split, open)
     }
 
-    fn split_gap(
+    /// Adds to `split` the reasons of a gap that `next` ends.
+    #[inline(always)]
+    fn add_gap(
         &self,
         run: &Run,
         graph: &Graph,
         gap: Span,
         next: CommandIndex,
-        hint: &mut usize,
-    ) -> IdleSplit {
+        cursor: &mut Cursor,
+        split: &mut IdleSplit,
+    ) {
         let (binding, ready_ns) = graph.binding_edge(next).unzip();
-        let held = Span::new(gap.start_ns, ready_ns.unwrap_or(gap.start_ns)).clip(gap);
-        let mut split = IdleSplit::default();
-        if !held.is_empty() {
+        let waiting = Span::new(gap.start_ns, ready_ns.unwrap_or(gap.start_ns)).clip(gap);
+        split.launch_ns += gap.duration_ns() - waiting.duration_ns();
+        if !waiting.is_empty() {
             let cause = StartCause::behind(run, graph, binding);
-            split = IdleSplit::held(run, next, cause, held.duration_ns(), |thread| {
-                let host = &self.threads[thread];
-                [host.blocked_ns(run, held, hint), host.building.overlap_ns(held)]
+            split.add_waiting(run, next, cause, waiting.duration_ns(), |thread| {
+                self.threads[thread].held_time(run, waiting, cursor)
             });
         }
-        IdleSplit { launch_ns: gap.duration_ns() - held.duration_ns(), ..split }
     }
 
     pub fn explain(&self, run: &Run, graph: &Graph, device: DeviceIndex, span: Span) -> IdleGap {
         let next = self.starting_from(run, device, span.end_ns).first();
-        let split = match next {
-            Some(&next) => self.split_gap(run, graph, span, next, &mut 0),
-            None => IdleSplit::without_next_command(run, device, span.duration_ns()),
-        };
+        let mut split = IdleSplit::default();
+        match next {
+            Some(&next) => self.add_gap(run, graph, span, next, &mut Cursor::default(), &mut split),
+            None => split = IdleSplit::without_next_command(run, device, span.duration_ns()),
+        }
         let next = next.map(|&next| (next, StartCause::of(run, graph, next)));
         let process = run.catalog.devices[device].process;
-        let sentence = match next {
-            _ if run.catalog.quiet_spans(process, span).next().is_some() => NOT_TIMED.into(),
-            _ if !run.losses.is_empty() => MAY_BE_LOST.into(),
-            Some((next, cause)) => sentence(run, span, next, cause, &split),
-            None if split.no_more_work_ns > 0 => "The device was given no more work.".into(),
-            None => "The host had not enqueued its next command yet.".into(),
+        let sentence = if run.catalog.quiet_spans(process, span).next().is_some() {
+            NOT_TIMED.into()
+        } else if !run.losses.is_empty() {
+            MAY_BE_LOST.into()
+        } else if let Some((next, cause)) = next {
+            sentence(run, span, next, cause, &split)
+        } else if split.no_more_work_ns > 0 {
+            "The device was given no more work.".into()
+        } else {
+            "The host had not enqueued its next command yet.".into()
         };
         IdleGap { span, next, split, sentence }
     }
@@ -212,7 +228,17 @@ fn sentence(
     split: &IdleSplit,
 ) -> String {
     let largest_ns = split.parts().into_iter().map(|(_, ns)| ns).max().unwrap_or(0);
-    let (next_call, next) = (run.commands[next].call, run.phrase(next));
+    let next_call = run.commands[next].call;
+    let next = run.phrase(next);
+    if split.launch_ns == largest_ns {
+        return format!("The driver had yet to start {next}, which was ready.");
+    }
+    if let Some(other) = cause.command() {
+        return format!("Waiting for {}, which {next} comes after.", run.phrase(other));
+    }
+    if let StartCause::UserEvent(_) = cause {
+        return format!("Waiting for the host to set a user event for {next}.");
+    }
     let longest_call = |matches: &dyn Fn(CallIndex) -> bool| {
         let earlier = (run.calls_of(run.site(next_call).thread).start..next_call.position()).rev();
         let during =
@@ -222,29 +248,14 @@ fn sentence(
             .max_by_key(|&call| run.calls[call].span().clip(gap).duration_ns());
         call.map_or("a call".into(), |call| run.call_phrase(call))
     };
-    let host = match (cause, cause.command()) {
-        _ if split.launch_ns == largest_ns => {
-            return format!("The driver had yet to start {next}, which was ready.");
-        }
-        (_, Some(other)) => {
-            return format!("Waiting for {}, which {next} comes after.", run.phrase(other));
-        }
-        (StartCause::UserEvent(_), _) => {
-            return format!("Waiting for the host to set a user event for {next}.");
-        }
-        _ if split.host_blocked_ns == largest_ns => {
-            format!("blocked in {}", longest_call(&|call| run.blocks(call)))
-        }
-        _ if split.host_building_ns == largest_ns => {
-            format!(
-                "building, in {}",
-                longest_call(&|call| matches!(run.site(call).role, Role::Build(_)))
-            )
-        }
-        _ => "computing or making other calls".into(),
+    let host = if split.host_blocked_ns == largest_ns {
+        format!("blocked in {}", longest_call(&|call| run.blocks(call)))
+    } else if split.host_building_ns == largest_ns {
+        let builds = |call| matches!(run.site(call).role, Role::Build(_));
+        format!("building, in {}", longest_call(&builds))
+    } else {
+        "computing or making other calls".into()
     };
-    format!(
-        "Waiting for the host to enqueue {next}: for {} it was {host}.",
-        units::duration(largest_ns)
-    )
+    let duration = units::duration(largest_ns);
+    format!("Waiting for the host to enqueue {next}: for {duration} it was {host}.")
 }

@@ -9,16 +9,17 @@ use rustc_hash::FxHashMap;
 
 use super::{IdleReasons, IdleSplit, works_later};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, DeviceIndex, ThreadIndex};
 use crate::model::analysis::Analysis;
+use crate::model::host_activity::{Cursor, HeldTime};
 use crate::model::start_cause::StartCause;
 
-/// Those of one device.
+/// The idle time of one device that has no reason yet.
 #[derive(Default)]
 pub(crate) struct OpenGaps {
     idle_ns: i64,
-    /// For how much of that each thread was blocked, and building.
-    host_ns: FxHashMap<ThreadIndex, [i64; 2]>,
+    /// For how much of that each thread was held up.
+    held_times: FxHashMap<ThreadIndex, HeldTime>,
     /// The reasons, if the command that is first in line is indeed the next to start.
     expected: IdleSplit,
     /// The pass ended before the device's next command started, so its reasons are a guess.
@@ -35,7 +36,8 @@ impl OpenGaps {
         device: DeviceIndex,
         gaps: &[Span],
     ) -> IdleSplit {
-        let (run, mut settled) = (&*analysis.run, IdleSplit::default());
+        let run = &*analysis.run;
+        let mut settled = IdleSplit::default();
         let first = reasons.starting_from(run, device, run.span.start_ns).first();
         if let Some(&next) = first.filter(|&&next| run.commands[next].start_ns < run.span.end_ns) {
             settled = std::mem::take(self).reasons_if(analysis, next);
@@ -43,8 +45,9 @@ impl OpenGaps {
         let in_line = reasons.starting_from(run, device, run.span.end_ns).first();
         if let Some(&next) = in_line {
             self.expected = self.reasons_if(analysis, next);
+            let mut cursor = Cursor::default();
             for &gap in gaps {
-                self.expected += reasons.split_gap(run, &analysis.graph, gap, next, &mut 0);
+                reasons.add_gap(run, &analysis.graph, gap, next, &mut cursor, &mut self.expected);
             }
         }
         self.idle_ns += gaps.iter().map(|gap| gap.duration_ns()).sum::<i64>();
@@ -62,13 +65,17 @@ impl OpenGaps {
 
     /// The reasons for the gaps of earlier windows, if `next` is the command that ends them.
     fn reasons_if(&self, Analysis { run, graph, .. }: &Analysis, next: CommandIndex) -> IdleSplit {
+        let mut split = IdleSplit::default();
+        if self.idle_ns == 0 {
+            return split;
+        }
         match graph.binding_edge(next) {
-            _ if self.idle_ns == 0 => IdleSplit::default(),
             Some((edge, ready_ns)) if ready_ns >= run.span.start_ns => {
                 let cause = StartCause::behind(run, graph, Some(edge));
-                IdleSplit::held(run, next, cause, self.idle_ns, |thread| {
-                    self.host_ns.get(&thread).copied().unwrap_or_default()
-                })
+                split.add_waiting(run, next, cause, self.idle_ns, |thread| {
+                    self.held_times.get(&thread).copied().unwrap_or_default()
+                });
+                split
             }
             _ => self.expected,
         }
@@ -85,17 +92,15 @@ impl OpenGaps {
         if gaps.is_empty() || device.clock.is_none() {
             return;
         }
-        let threads = reasons.threads.entries();
-        for (thread, host) in
-            threads.filter(|&(at, _)| run.catalog.threads[at].process == device.process)
-        {
-            let mut hint = 0;
+        for (thread, host) in reasons.threads.entries() {
+            if run.catalog.threads[thread].process != device.process {
+                continue;
+            }
+            let mut cursor = Cursor::default();
             for &gap in gaps {
-                let more_ns = [host.blocked_ns(run, gap, &mut hint), host.building.overlap_ns(gap)];
-                if more_ns != [0, 0] {
-                    let [blocked_ns, building_ns] = self.host_ns.entry(thread).or_default();
-                    (*blocked_ns, *building_ns) =
-                        (*blocked_ns + more_ns[0], *building_ns + more_ns[1]);
+                let held = host.held_time(run, gap, &mut cursor);
+                if held != HeldTime::default() {
+                    *self.held_times.entry(thread).or_default() += held;
                 }
             }
         }

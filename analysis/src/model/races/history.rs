@@ -6,6 +6,9 @@ use super::order::Order;
 use crate::base::table::CommandIndex;
 use crate::model::effect::Effect;
 
+/// A list of fewer commands is pruned whenever one joins it.
+const ALWAYS_PRUNED: usize = 8;
+
 pub(super) type Touch = (CommandIndex, AccessMode);
 
 /// The last writer, and who has read or accumulated since: by index in a window, and by id between.
@@ -22,7 +25,8 @@ impl<C: Copy> History<C> {
 
     /// With each command renamed, and without those that have no new name.
     pub fn filter_map<D>(&self, name: impl Fn(C) -> Option<D>) -> History<D> {
-        let renamed = |commands: &[C]| commands.iter().filter_map(|&own| name(own)).collect();
+        let renamed =
+            |commands: &[C]| commands.iter().filter_map(|&command| name(command)).collect();
         History {
             writer: self.writer.and_then(|(command, mode)| Some((name(command)?, mode))),
             readers: renamed(&self.readers),
@@ -49,7 +53,9 @@ impl History {
         order: &mut Order,
         report: &mut impl FnMut(Touch),
     ) {
-        if let Some(writer) = self.writer.filter(|writer| !order.precedes(writer.0)) {
+        if let Some(writer @ (earlier, _)) = self.writer
+            && !order.precedes(earlier)
+        {
             report(writer);
         }
         // The latest comes first, as it is the one that no pruning can have removed.
@@ -82,11 +88,11 @@ impl History {
     }
 }
 
-/// One that precedes the newcomer can be forgotten. Pruning only a full list, and then leaving as
+/// A command that precedes the newcomer can be forgotten. Pruning only a full list, and then leaving as
 /// much room again, keeps many independent commands linear.
-fn join(commands: &mut Vec<CommandIndex>, newcomer: CommandIndex, order: &Order) {
-    if commands.len() < 8 || commands.len() == commands.capacity() {
-        commands.retain(|&earlier| !order.plainly_precedes(earlier));
+fn join(commands: &mut Vec<CommandIndex>, newcomer: CommandIndex, order: &mut Order) {
+    if commands.len() < ALWAYS_PRUNED || commands.len() == commands.capacity() {
+        commands.retain(|&earlier| !order.precedes_without_search(earlier));
         commands.reserve(commands.len());
     }
     commands.push(newcomer);

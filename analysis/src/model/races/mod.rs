@@ -8,6 +8,7 @@
 //! A pair is left out where the trace cannot tell: see [`holes`].
 
 mod basis;
+mod clocks;
 mod history;
 mod holes;
 mod implied;
@@ -15,7 +16,7 @@ mod order;
 
 use std::ops::Range;
 
-use clscope_format::{AccessMode, CommandKind};
+use clscope_format::{AccessMode, CommandKind, MemoryKind};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::basis::{Basis, effect_on};
@@ -25,7 +26,7 @@ pub(crate) use self::implied::implied_order;
 use self::order::Order;
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex, OperationIndex, Table, TableIndex};
 use crate::model::effect::{Effect, effects};
 use crate::model::graph::{Graph, QueueOrders};
 use crate::model::ordering::Ordering;
@@ -63,11 +64,18 @@ pub struct Races {
 /// basis, are of one kind.
 pub(crate) type RaceKind = (MemoryIndex, AccessMode, AccessMode, Basis);
 
+/// Who has used some bytes, by command id.
+struct OpenAccesses {
+    memory: MemoryIndex,
+    bytes: Range<u64>,
+    history: History<u64>,
+}
+
 /// The search, through any number of windows.
 #[derive(Default)]
 pub(crate) struct RaceSearch {
     /// The accesses of commands that the host does not yet know to have ended.
-    open: Vec<(MemoryIndex, Range<u64>, History<u64>)>,
+    open: Vec<OpenAccesses>,
     /// Some order could not be kept for the next window.
     has_lost_order: bool,
     holes: Holes,
@@ -81,13 +89,13 @@ impl RaceSearch {
 
     /// The ids of the commands that the next window must still hold.
     pub fn open_commands(&self) -> impl Iterator<Item = u64> {
-        self.open.iter().flat_map(|(_, _, history)| history.commands())
+        self.open.iter().flat_map(|open| open.history.commands())
     }
 
     /// Gives up on races with the commands so far, since missing order would look like one.
     pub fn give_up(&mut self) {
-        *self =
-            Self { open: Vec::new(), has_lost_order: true, holes: std::mem::take(&mut self.holes) };
+        self.open.clear();
+        self.has_lost_order = true;
     }
 
     /// The races whose second command the window released. `known_ns` is asked for only if needed.
@@ -96,15 +104,15 @@ impl RaceSearch {
         run: &Run,
         graph: &Graph,
         window: &Window,
-        queues: QueueOrders,
+        queues: &QueueOrders,
         ordering: &Ordering,
         known_ns: impl FnOnce() -> &'a Table<CommandIndex, i64>,
     ) -> Races {
-        let (earlier, contested) = (std::mem::take(self), contested_memories(run));
-        self.holes = earlier.holes;
+        let contested = contested_memories(run);
+        let earlier_accesses = std::mem::take(&mut self.open);
         self.holes.add(run);
-        let (mut found, holes) = (Found::default(), &self.holes);
-        found.races.cut_short = earlier.has_lost_order;
+        let mut found = Found::default();
+        found.races.cut_short = std::mem::take(&mut self.has_lost_order);
         if window.is_last && !contested.contains(&true) {
             return found.races;
         }
@@ -113,87 +121,131 @@ impl RaceSearch {
         let mut order = Order::new(run, graph, queues, ordering, known_ns);
         let mut histories =
             run.catalog.memories.map(|memory| RangeMap::new(memory.size_bytes, History::EMPTY));
-        for (memory, bytes, history) in earlier.open {
-            let history = history.filter_map(|id| run.command_with_id(id));
-            histories[memory].update(bytes, |_, slot| *slot = history.clone());
+        for open in earlier_accesses {
+            let history = open.history.filter_map(|id| run.command_with_id(id));
+            histories[open.memory].update(open.bytes, |_, slot| *slot = history.clone());
         }
-        let mut effects_of = run.operations.map(|_| None::<Box<[Effect]>>);
-        for (position, &command) in ordering.sequence[..window.released.end].iter().enumerate() {
-            order.advance_to(command);
-            let is_new = position >= window.released.start;
-            // An object that one queue has to itself here may be shared in a later window.
-            let is_followed =
-                |access: &Access| is_new && (contested[access.root] || stays_open(command));
-            let own_effects = match touches(run, command).any(is_followed) {
-                true => &effects_of[run.commands[command].operation]
-                    .get_or_insert_with(|| effects(run, command).collect())[..],
-                false => &[],
-            };
-            let mut accesses = (touches(run, command).zip(own_effects.iter().copied()))
-                .filter(|&(access, effect)| is_followed(access) && effect != Effect::Nothing);
-            let has_budget = order.spend(0)
-                && accesses.all(|(access, effect)| {
-                    let mode = if effect == Effect::Reads { AccessMode::Read } else { access.mode };
-                    let access = &Access { mode, ..*access };
-                    check(
-                        (access, effect),
-                        command,
-                        &mut histories[access.root],
-                        &mut order,
-                        |first, bytes| {
-                            if both_reach(run, [first.0, command], access.root, bytes.start)
-                                && !holes.may_order(run, first.0, command)
-                            {
-                                found.add(run, window.range, access, bytes, first, command);
-                            }
-                        },
-                    )
-                });
-            if !has_budget {
-                return Races { cut_short: true, ..found.races };
+        let mut effects = EffectCache::new(run);
+        for position in window.released.clone() {
+            order.advance_to(position);
+            let command = ordering.sequence[position];
+            for (number, access) in touches(run, command).iter().enumerate() {
+                // An object that one queue has to itself here may be shared in a later window.
+                if !contested[access.root] && !stays_open(command) {
+                    continue;
+                }
+                let effect = effects.of(run, command, number);
+                let mode = match effect {
+                    Effect::Nothing => continue,
+                    Effect::Reads => AccessMode::Read,
+                    _ => access.mode,
+                };
+                let second = (command, mode);
+                let report = |first: Touch, bytes: Range<u64>| {
+                    if both_reach(run, [first.0, command], access.root, bytes.start)
+                        && !self.holes.may_order(run, first.0, command)
+                    {
+                        found.add(run, window.range, access.root, bytes, first, second);
+                    }
+                };
+                check(access, second, effect, &mut histories[access.root], &mut order, report);
+                if !order.has_budget() {
+                    return Races { cut_short: true, ..found.races };
+                }
             }
         }
-        for (memory, histories) in histories.iter_mut().enumerate().filter(|_| !window.is_last) {
-            histories.update(0..u64::MAX, |bytes, history| {
-                let open = history.filter_map(|own| stays_open(own).then(|| run.id(own)));
-                if open != History::EMPTY {
-                    self.open.push((MemoryIndex::new(memory), bytes, open));
-                }
-            });
+        if !window.is_last {
+            let open_id = |command| stays_open(command).then(|| run.id(command));
+            for (memory, histories) in histories.iter_mut().enumerate() {
+                histories.update(0..u64::MAX, |bytes, history| {
+                    let history = history.filter_map(open_id);
+                    if history != History::EMPTY {
+                        let memory = MemoryIndex::new(memory);
+                        self.open.push(OpenAccesses { memory, bytes, history });
+                    }
+                });
+            }
         }
         found.races
     }
 }
 
+/// The effects of each operation's accesses, found when they are first asked for.
+struct EffectCache {
+    firsts: Table<OperationIndex, Option<u32>>,
+    effects: Vec<Effect>,
+}
+
+impl EffectCache {
+    fn new(run: &Run) -> Self {
+        Self { firsts: run.operations.map(|_| None), effects: Vec::new() }
+    }
+
+    #[inline]
+    fn of(&mut self, run: &Run, command: CommandIndex, access_number: usize) -> Effect {
+        let first = *self.firsts[run.commands[command].operation].get_or_insert_with(|| {
+            let first = self.effects.len() as u32;
+            self.effects.extend(effects(run, command));
+            first
+        });
+        self.effects[first as usize + access_number]
+    }
+}
+
 /// Adds one access to its object's histories, and reports each earlier one that it races with.
-/// Returns whether there is any budget left.
+/// It stops where the budget ends.
 fn check(
-    (access, effect): (&Access, Effect),
-    command: CommandIndex,
+    access: &Access,
+    touch: Touch,
+    effect: Effect,
     histories: &mut RangeMap<History>,
     order: &mut Order,
     mut report: impl FnMut(Touch, Range<u64>),
-) -> bool {
-    access.ranges().all(|range| {
-        let (boundaries, mut most_readers) = (histories.boundaries(), 0);
-        let stretches = histories.update(range.clone(), |bytes, history| {
+) {
+    let mut check_row = |row: Range<u64>| {
+        let boundaries = histories.boundaries();
+        let mut most_readers = 0;
+        let stretches = histories.update(row.clone(), |bytes, history| {
             most_readers = history.listed().max(most_readers);
-            let report = &mut |first| report(first, bytes.start..range.end);
-            history.touch((command, access.mode), effect, order, report);
+            history.touch(touch, effect, order, &mut |first| report(first, bytes.start..row.end));
         });
         // Each new boundary copies a history, so this bounds the memory too.
         let copies = histories.boundaries().saturating_sub(boundaries);
         order.spend(stretches + 1 + (copies * (HISTORY_WORK + most_readers / 2)) as u64)
-    })
+    };
+    if access.rect.is_none() {
+        check_row(access.extent());
+        return;
+    }
+    for row in access.ranges() {
+        if !check_row(row) {
+            break;
+        }
+    }
 }
 
 /// The races of one window, by kind.
 #[derive(Default)]
 struct Found {
     races: Races,
-    /// Each kind's position, and the last commands that added to its count and its strikes.
-    kinds: FxHashMap<RaceKind, (usize, [Option<CommandIndex>; 2])>,
-    bases: FxHashMap<([(OperationIndex, AccessMode); 2], MemoryIndex), Basis>,
+    kinds: FxHashMap<RaceKind, Tally>,
+    bases: FxHashMap<BasisKey, Basis>,
+}
+
+/// A command adds at most once to each count of a kind, however many others it races with.
+struct Tally {
+    /// In [`Races::found`].
+    position: usize,
+    last_counted: Option<CommandIndex>,
+    last_struck: Option<CommandIndex>,
+}
+
+/// All that the [`Basis`] of a race depends on.
+#[derive(PartialEq, Eq, Hash)]
+struct BasisKey {
+    operations: [OperationIndex; 2],
+    modes: [AccessMode; 2],
+    memory: MemoryIndex,
 }
 
 impl Found {
@@ -202,73 +254,84 @@ impl Found {
         &mut self,
         run: &Run,
         range: Span,
-        access: &Access,
+        memory: MemoryIndex,
         bytes: Range<u64>,
-        first: Touch,
-        second: CommandIndex,
+        first @ (earlier, earlier_mode): Touch,
+        second @ (later, later_mode): Touch,
     ) {
-        let call = run.call_of(second);
-        if !Span::new(call.begin_ns, call.end_ns.max(run.commands[second].end_ns)).touches(range) {
+        let call = run.call_of(later);
+        if !Span::new(call.begin_ns, call.end_ns.max(run.commands[later].end_ns)).touches(range) {
             return;
         }
-        let pair = [first, (second, access.mode)];
-        let operations = pair.map(|(command, mode)| (run.commands[command].operation, mode));
-        let basis = self.bases.entry((operations, access.root));
-        let basis = *basis.or_insert_with(|| Basis::of(run, pair, access.root));
-        let kind = (access.root, first.1, access.mode, basis);
-        let (position, [counted, struck]) = self.kinds.entry(kind).or_insert_with(|| {
-            let theirs = touches(run, first.0).filter(|theirs| theirs.root == access.root);
-            let mut rows = theirs.flat_map(|theirs| theirs.ranges().take(MAX_SEARCHED_ROWS));
+        let operations = [earlier, later].map(|command| run.commands[command].operation);
+        let key = BasisKey { operations, modes: [earlier_mode, later_mode], memory };
+        let basis =
+            *self.bases.entry(key).or_insert_with(|| Basis::of(run, [first, second], memory));
+        let kind = (memory, earlier_mode, later_mode, basis);
+        let tally = self.kinds.entry(kind).or_insert_with(|| {
+            let accesses = touches(run, earlier).iter().filter(|access| access.root == memory);
+            let mut rows = accesses.flat_map(|access| access.ranges().take(MAX_SEARCHED_ROWS));
             let row = rows.find(|row| row.contains(&bytes.start));
             self.races.found.push(Race {
-                memory: access.root,
+                memory,
                 bytes: bytes.start..row.map_or(bytes.start + 1, |row| row.end.min(bytes.end)),
                 first,
-                second: (second, access.mode),
+                second,
                 count: 0,
                 struck_count: 0,
                 has_untimed: false,
             });
-            (self.races.found.len() - 1, [None; 2])
+            Tally { position: self.races.found.len() - 1, last_counted: None, last_struck: None }
         });
-        let race = &mut self.races.found[*position];
-        race.count += u64::from(counted.replace(second) != Some(second));
-        match starts_too_soon(run, first.0, second) {
-            Some(true) => race.struck_count += u64::from(struck.replace(second) != Some(second)),
-            Some(false) => {}
+        let race = &mut self.races.found[tally.position];
+        if tally.last_counted != Some(later) {
+            tally.last_counted = Some(later);
+            race.count += 1;
+        }
+        match starts_too_soon(run, earlier, later) {
+            Some(true) if tally.last_struck != Some(later) => {
+                tally.last_struck = Some(later);
+                race.struck_count += 1;
+            }
+            Some(_) => {}
             None => race.has_untimed = true,
         }
     }
 }
 
+/// `None` unless both were measured.
 fn starts_too_soon(run: &Run, first: CommandIndex, second: CommandIndex) -> Option<bool> {
-    Some(
-        run.commands[second].measured_span()?.start_ns
-            < run.commands[first].measured_span()?.end_ns,
-    )
+    let first = run.commands[first].measured_span()?;
+    let second = run.commands[second].measured_span()?;
+    Some(second.start_ns < first.end_ns)
 }
 
 /// What a command does to the content of memory. A migration changes none.
-fn touches(run: &Run, command: CommandIndex) -> impl Iterator<Item = &Access> {
+fn touches(run: &Run, command: CommandIndex) -> &[Access] {
     let operation = run.operation(command);
     let moves = matches!(operation.kind, CommandKind::Migrate | CommandKind::MigrateToHost);
-    operation.accesses.iter().filter(move |_| !moves && run.commands[command].status == 0)
+    if moves || run.commands[command].status != 0 { &[] } else { &operation.accesses }
 }
 
 /// The objects that are not confined to one in-order queue.
 fn contested_memories(run: &Run) -> Table<MemoryIndex, bool> {
-    let (mut contested, mut users) =
-        (run.catalog.memories.map(|_| false), run.catalog.memories.map(|_| None));
+    let catalog = &run.catalog;
     // A forwarding platform orders the real commands by means that a trace cannot see.
-    let mut forwarding = run.catalog.processes.map(|_| false);
-    run.catalog.queues.iter().for_each(|queue| forwarding[queue.process] |= queue.forwards);
+    let mut is_forwarding = catalog.processes.map(|_| false);
+    for queue in catalog.queues.iter() {
+        is_forwarding[queue.process] |= queue.forwards;
+    }
+    let mut contested = catalog.memories.map(|_| false);
+    let mut first_users = catalog.memories.map(|_| None);
     for operation in run.operations.iter() {
-        let queue = &run.catalog.queues[operation.queue];
-        for access in operation.accesses.iter().filter(|_| !forwarding[queue.process]) {
-            let shared = *users[access.root].get_or_insert(operation.queue) != operation.queue;
-            let is_pipe =
-                run.catalog.memories[access.root].kind == clscope_format::MemoryKind::Pipe;
-            contested[access.root] |= (shared || queue.out_of_order) && !is_pipe;
+        let queue = &catalog.queues[operation.queue];
+        if is_forwarding[queue.process] {
+            continue;
+        }
+        for &Access { root, .. } in &operation.accesses {
+            let is_shared = *first_users[root].get_or_insert(operation.queue) != operation.queue;
+            let is_pipe = catalog.memories[root].kind == MemoryKind::Pipe;
+            contested[root] |= (is_shared || queue.out_of_order) && !is_pipe;
         }
     }
     contested

@@ -1,164 +1,192 @@
-//! Whether one command is guaranteed to precede another. Order between queues is looked up in
-//! vector clocks; only the events of an out-of-order queue take a search.
+//! Whether one command is guaranteed to precede another.
+//!
+//! Most order is an edge or two deep. The rest of the order between queues is looked up in vector
+//! clocks, which are brought up to date only then. Only the events of an out-of-order queue take a
+//! search.
 
-use std::rc::Rc;
-
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use crate::base::table::*;
-use crate::model::graph::{Graph, QueueOrders, waits_for_all};
+use super::clocks::VectorClocks;
+use crate::base::table::{CommandIndex, Table};
+use crate::model::graph::{Graph, QueueOrders};
 use crate::model::ordering::Ordering;
 use crate::trace::run::Run;
 
-/// For each queue's slot, how many of its first commands are known to precede.
-type Clock = Rc<Vec<u32>>;
-
-/// Clocks of up to this many queues take memory in proportion to the commands.
-const USUAL_SLOTS: usize = 64;
-/// What all clocks may hold beyond that: 256 MiB.
-const MAX_HELD_COUNTS: usize = 1 << 26;
+/// How many predecessors of a command are looked at before the clocks are asked.
+const MAX_NEAR_PREDECESSORS: usize = 6;
 
 /// Answers whether an earlier command precedes the current one.
 pub(super) struct Order<'a> {
     run: &'a Run,
     graph: &'a Graph,
+    queues: &'a QueueOrders,
     ordering: &'a Ordering,
     known_ns: &'a Table<CommandIndex, i64>,
-    /// Each command's position in its queue.
-    positions: Table<CommandIndex, u32>,
-    /// How many commands have yet to take over each command's clock.
-    heirs: Table<CommandIndex, u32>,
-    clocks: FxHashMap<CommandIndex, Clock>,
-    /// A queue gets a slot when another first waits for it, which keeps clocks short.
-    slots: Table<QueueIndex, Option<usize>>,
-    slots_taken: usize,
+    /// The current command, and its position in the ordering's sequence.
     current: CommandIndex,
-    clock: Option<Clock>,
-    /// Pairs that an earlier search joined.
-    joined: FxHashSet<(CommandIndex, CommandIndex)>,
+    position: usize,
+    clocks: Option<VectorClocks<'a>>,
+    searches: Option<SearchCache>,
     work_left: u64,
 }
 
+/// What the searches through out-of-order queues have found so far.
+struct SearchCache {
+    /// The commands that a search found before each command, as a stretch of `ancestors`.
+    stretches: Table<CommandIndex, [u32; 2]>,
+    /// Each stretch is sorted, except that of the current command.
+    ancestors: Vec<CommandIndex>,
+    /// Where the current command's stretch starts.
+    first_of_current: usize,
+    /// The number of the last search that reached each command.
+    visits: Table<CommandIndex, u32>,
+    search_count: u32,
+    stack: Vec<CommandIndex>,
+}
+
+impl SearchCache {
+    fn new(run: &Run) -> Self {
+        Self {
+            stretches: vec![[0; 2]; run.commands.len()].into(),
+            ancestors: Vec::new(),
+            first_of_current: 0,
+            visits: vec![0; run.commands.len()].into(),
+            search_count: 0,
+            stack: Vec::new(),
+        }
+    }
+
+    fn has_found(&self, ancestor: CommandIndex, command: CommandIndex) -> bool {
+        let [first, end] = self.stretches[command];
+        self.ancestors[first as usize..end as usize].binary_search(&ancestor).is_ok()
+    }
+
+    fn close_stretch(&mut self, command: CommandIndex) {
+        if self.first_of_current < self.ancestors.len() {
+            self.ancestors[self.first_of_current..].sort_unstable();
+            self.stretches[command] = [self.first_of_current as u32, self.ancestors.len() as u32];
+            self.first_of_current = self.ancestors.len();
+        }
+    }
+}
+
 impl<'a> Order<'a> {
-    pub(super) fn new(
+    pub fn new(
         run: &'a Run,
         graph: &'a Graph,
-        queues: QueueOrders,
+        queues: &'a QueueOrders,
         ordering: &'a Ordering,
         known_ns: &'a Table<CommandIndex, i64>,
     ) -> Self {
-        let (mut positions, mut heirs) = (run.commands.map(|_| 0), run.commands.map(|_| 0));
-        for commands in queues.0.items {
-            commands.iter().zip(0..).for_each(|(&command, position)| positions[command] = position);
-        }
-        for command in run.commands.indexes() {
-            graph.ordered_before(command).for_each(|earlier| heirs[earlier] += 1);
-        }
         Self {
             run,
             graph,
+            queues,
             ordering,
             known_ns,
-            positions,
-            heirs,
-            clocks: FxHashMap::default(),
-            slots: run.catalog.queues.map(|_| None),
-            slots_taken: 0,
             current: CommandIndex(0),
-            clock: None,
-            joined: FxHashSet::default(),
+            position: 0,
+            clocks: None,
+            searches: None,
             work_left: run.work_budget(),
         }
     }
 
-    pub(super) fn spend(&mut self, work: u64) -> bool {
+    /// Returns whether any of the budget is left.
+    pub fn spend(&mut self, work: u64) -> bool {
         self.work_left = self.work_left.saturating_sub(work);
+        self.has_budget()
+    }
+
+    pub fn has_budget(&self) -> bool {
         self.work_left > 0
     }
 
-    pub(super) fn advance_to(&mut self, command: CommandIndex) {
-        let (run, graph) = (self.run, self.graph);
-        let own_queue = run.operation(command).queue;
-        // Letting go of the last command's clock first saves copying it.
-        self.clock = None;
-        let mut clock = None::<Clock>;
-        for earlier in graph.ordered_before(command) {
-            self.heirs[earlier] -= 1;
-            let theirs = if self.heirs[earlier] == 0 {
-                self.clocks.remove(&earlier)
-            } else {
-                self.clocks.get(&earlier).cloned()
-            };
-            let ours = match (&mut clock, theirs) {
-                (Some(ours), Some(theirs)) if !Rc::ptr_eq(ours, &theirs) => {
-                    self.work_left = self.work_left.saturating_sub(theirs.len() as u64 / 16);
-                    let counts = at_least(ours, theirs.len()).iter_mut().zip(theirs.iter());
-                    counts.for_each(|(count, &their_count)| *count = their_count.max(*count));
-                    ours
-                }
-                (clock, theirs) => clock.get_or_insert_with(|| theirs.unwrap_or_default()),
-            };
-            let queue = run.operation(earlier).queue;
-            let in_order = !run.catalog.queues[queue].out_of_order;
-            if (in_order && queue != own_queue) || (!in_order && waits_for_all(run, earlier)) {
-                let slot = *self.slots[queue].get_or_insert_with(|| {
-                    self.slots_taken += 1;
-                    self.slots_taken - 1
-                });
-                let count = &mut at_least(ours, slot + 1)[slot];
-                *count = (self.positions[earlier] + 1).max(*count);
-            }
+    /// Makes the command at a later position of the sequence the current one.
+    pub fn advance_to(&mut self, position: usize) {
+        if let Some(searches) = &mut self.searches {
+            searches.close_stretch(self.current);
         }
-        (self.current, self.clock) = (command, clock);
-        if let Some(clock) = self.clock.as_ref().filter(|_| self.heirs[command] > 0) {
-            self.clocks.insert(command, clock.clone());
+        self.position = position;
+        self.current = self.ordering.sequence[position];
+    }
+
+    /// Without a budget left, the answer is yes: no race is better than a wrong one.
+    pub fn precedes(&mut self, earlier: CommandIndex) -> bool {
+        if self.precedes_without_search(earlier) {
+            return true;
         }
-        if self.clocks.len().saturating_mul(self.slots_taken.saturating_sub(USUAL_SLOTS))
-            > MAX_HELD_COUNTS
-        {
-            self.work_left = 0;
-        }
+        self.is_out_of_order(earlier) && self.search(earlier)
     }
 
     /// Misses only order that runs through the events of an out-of-order queue.
-    pub(super) fn plainly_precedes(&self, earlier: CommandIndex) -> bool {
-        let queue = self.run.operation(earlier).queue;
-        let passed = || self.clock.as_ref()?.get(self.slots[queue]?).copied();
+    pub fn precedes_without_search(&mut self, earlier: CommandIndex) -> bool {
+        let run = self.run;
+        if !self.is_out_of_order(earlier) {
+            let shares_queue = run.operation(earlier).queue == run.operation(self.current).queue;
+            if shares_queue || self.is_near_predecessor(earlier) {
+                return true;
+            }
+        }
         earlier == self.current
-            || (queue == self.run.operation(self.current).queue
-                && !self.run.catalog.queues[queue].out_of_order)
-            || self.known_ns[earlier] <= self.ordering.released_ns[self.current]
-            || passed().is_some_and(|passed| self.positions[earlier] < passed)
+            || self.known_ns[earlier] <= self.ordering.released_ns(run, self.current)
+            || self.clocks_have_passed(earlier)
     }
 
-    pub(super) fn precedes(&mut self, earlier: CommandIndex) -> bool {
-        let out_of_order = self.run.catalog.queues[self.run.operation(earlier).queue].out_of_order;
-        self.plainly_precedes(earlier) || (out_of_order && self.search(earlier))
+    fn is_out_of_order(&self, command: CommandIndex) -> bool {
+        self.run.catalog.queues[self.run.operation(command).queue].out_of_order
+    }
+
+    /// Whether one or two edges lead from `earlier` to the current command.
+    fn is_near_predecessor(&self, earlier: CommandIndex) -> bool {
+        let follows_directly = |command: CommandIndex| {
+            self.graph.is_ordered_directly(earlier, command, MAX_NEAR_PREDECESSORS)
+        };
+        follows_directly(self.current)
+            || self
+                .graph
+                .ordered_before(self.current)
+                .take(MAX_NEAR_PREDECESSORS)
+                .any(follows_directly)
+    }
+
+    fn clocks_have_passed(&mut self, earlier: CommandIndex) -> bool {
+        let clocks =
+            self.clocks.get_or_insert_with(|| VectorClocks::new(self.run, self.graph, self.queues));
+        for &command in &self.ordering.sequence[clocks.commands_taken..=self.position] {
+            if self.work_left == 0 {
+                return true;
+            }
+            self.work_left = self.work_left.saturating_sub(clocks.take(command));
+        }
+        clocks.has_passed(earlier)
     }
 
     fn search(&mut self, target: CommandIndex) -> bool {
-        let not_before_ns = self.ordering.released_ns[target];
-        let (mut seen, mut stack) = (FxHashSet::default(), vec![self.current]);
-        while let Some(command) = stack.pop() {
+        let released_ns = |command| self.ordering.released_ns(self.run, command);
+        let not_before_ns = released_ns(target);
+        let cache = self.searches.get_or_insert_with(|| SearchCache::new(self.run));
+        cache.search_count += 1;
+        cache.stack.clear();
+        cache.stack.push(self.current);
+        while let Some(command) = cache.stack.pop() {
             for earlier in self.graph.ordered_before(command) {
-                // Without a budget left, claim no race rather than a wrong one.
-                if earlier == target || self.joined.contains(&(target, earlier)) || !self.spend(1) {
+                if earlier == target || cache.has_found(target, earlier) {
                     if earlier != target || command != self.current {
-                        self.joined.insert((target, self.current));
+                        cache.ancestors.push(target);
                     }
                     return true;
                 }
-                if self.ordering.released_ns[earlier] >= not_before_ns && seen.insert(earlier) {
-                    stack.push(earlier);
+                self.work_left = self.work_left.saturating_sub(1);
+                if self.work_left == 0 {
+                    return true;
+                }
+                if cache.visits[earlier] != cache.search_count
+                    && released_ns(earlier) >= not_before_ns
+                {
+                    cache.visits[earlier] = cache.search_count;
+                    cache.stack.push(earlier);
                 }
             }
         }
         false
     }
-}
-
-fn at_least(clock: &mut Clock, slots: usize) -> &mut [u32] {
-    let counts = Rc::make_mut(clock);
-    counts.resize(counts.len().max(slots), 0);
-    counts
 }

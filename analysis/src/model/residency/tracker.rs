@@ -6,16 +6,19 @@ use super::fetch::{Fetch, Need};
 use super::{BufferLocation, Place, Residency};
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
 use crate::model::graph::Graph;
 use crate::model::late_facts::LateFacts;
 use crate::model::latency::{Latencies, Latency};
 use crate::model::window::Window;
-use crate::trace::run::{Access, Class, Run};
+use crate::trace::run::{Class, Run};
 
-/// Where some bytes are. `None` for bytes that hold nothing yet, or whose past was not loaded.
-type Whereabouts = Option<Copies>;
+/// How many of a command's latest needs are searched for one that a new need can join.
+const MAX_MERGED_NEEDS: usize = 8;
 
+type Locations = Table<MemoryIndex, Vec<BufferLocation>>;
+
+/// Where some bytes are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Copies {
     latest: Place,
@@ -30,15 +33,28 @@ fn bit(place: Place) -> u64 {
     }
 }
 
+/// Where a command leaves its memory.
+#[derive(Clone, Copy)]
+struct Destination {
+    place: Place,
+    /// The driver must first fetch the memory there, and no event shows that.
+    is_fetched: bool,
+}
+
 pub(crate) struct BufferTracker {
-    whereabouts: Table<MemoryIndex, RangeMap<Whereabouts>>,
+    /// `None` for bytes that hold nothing yet, or whose past was not loaded.
+    copies: Table<MemoryIndex, RangeMap<Option<Copies>>>,
     /// Each object's last two, which tell a first upload from a later one.
-    locations: Table<MemoryIndex, Vec<BufferLocation>>,
+    locations: Locations,
     /// By command id, for the commands that the last window held.
     fetches: Vec<(u64, Fetch)>,
     latencies: Latencies,
     /// The usual latencies that inferences have rested on, while more were still being measured.
     assumed_latencies: Vec<Table<DeviceIndex, Latency>>,
+    /// The memory in which each device works.
+    places: Table<DeviceIndex, Place>,
+    /// Some queue's device does not share the host's memory. Otherwise nothing ever moves.
+    has_device_memory: bool,
     /// Nothing is known of the time before.
     from_ns: i64,
     /// A command in the range used bytes whose earlier place is unknown, or had to fetch some.
@@ -48,23 +64,33 @@ pub(crate) struct BufferTracker {
 impl BufferTracker {
     /// Knows nothing of the time before `run`.
     pub fn at_start_of(run: &Run) -> Self {
-        let (mut whereabouts, mut locations) = (Table::default(), Table::default());
-        for (index, memory) in run.catalog.memories.entries() {
-            let filled =
+        let catalog = &run.catalog;
+        let mut copies = Table::default();
+        let mut locations = Table::default();
+        for (index, memory) in catalog.memories.entries() {
+            let is_filled =
                 memory.flags & (format::Memory::COPY_HOST_PTR | format::Memory::USE_HOST_PTR) != 0;
             let since_ns = memory.lifetime.created_ns;
-            let on_host = filled && memory.root == index && since_ns >= run.span.start_ns;
-            let location = BufferLocation { since_ns, place: Place::Host };
-            locations.push(Vec::from_iter(on_host.then_some(location)));
-            let copies = on_host.then_some(Copies { latest: Place::Host, valid: bit(Place::Host) });
-            whereabouts.push(RangeMap::new(memory.size_bytes, copies));
+            if is_filled && memory.root == index && since_ns >= run.span.start_ns {
+                let on_host = Copies { latest: Place::Host, valid: bit(Place::Host) };
+                copies.push(RangeMap::new(memory.size_bytes, Some(on_host)));
+                locations.push(vec![BufferLocation { since_ns, place: Place::Host }]);
+            } else {
+                copies.push(RangeMap::new(memory.size_bytes, None));
+                locations.push(Vec::new());
+            }
         }
+        let place_of = |device| catalog.own_memory(device).map_or(Place::Host, Place::Device);
+        let places: Table<DeviceIndex, _> = catalog.devices.indexes().map(place_of).collect();
+        let mut used_devices = catalog.queues.iter().filter_map(|queue| queue.device);
         Self {
-            whereabouts,
+            copies,
             locations,
             fetches: Vec::new(),
-            latencies: Latencies::new(&run.catalog),
+            latencies: Latencies::new(catalog),
             assumed_latencies: Vec::new(),
+            has_device_memory: used_devices.any(|device| places[device] != Place::Host),
+            places,
             from_ns: run.span.start_ns,
             depends_on_whole_trace: false,
         }
@@ -79,20 +105,28 @@ impl BufferTracker {
         released: &[CommandIndex],
         late_facts: &mut LateFacts,
     ) -> Residency {
+        if !self.has_device_memory {
+            self.note_first_uses(run, released);
+            return Residency { stays: self.locations.clone(), ..Residency::default() };
+        }
         self.review_fetches(run, graph, window);
         let mut residency = Residency { stays: self.locations.clone(), ..Residency::default() };
         self.follow(run, graph, window, released, &mut residency);
         self.locations = residency.stays.map(|all| all[all.len().saturating_sub(2)..].to_vec());
-        if late_facts.latencies.is_none() && !(window.is_last && self.has_timed_nothing()) {
+        let has_fetched = !self.fetches.is_empty() || !self.assumed_latencies.is_empty();
+        if late_facts.latencies.is_none() && (has_fetched || !window.is_last) {
             self.latencies.add(run, graph, window);
         }
-        for (id, fetch) in self.fetches.iter().filter(|(_, fetch)| fetch.was_misjudged) {
-            if run.command_with_id(*id).is_some_and(|own| window.is_last || window.settles(own)) {
+        for (id, fetch) in &self.fetches {
+            if fetch.was_misjudged
+                && let Some(command) = run.command_with_id(*id)
+                && (window.is_last || window.settles(command))
+            {
                 late_facts.learn_fetch(*id, fetch);
             }
         }
-        let own = self.fetches.iter().filter(|(id, _)| !late_facts.fetches.contains_key(id));
-        let fetches = own.map(|(id, fetch)| (id, fetch)).chain(&late_facts.fetches);
+        let fresh = self.fetches.iter().filter(|(id, _)| !late_facts.fetches.contains_key(id));
+        let fetches = fresh.map(|(id, fetch)| (id, fetch)).chain(&late_facts.fetches);
         let mut fetches =
             fetches.filter_map(|(&id, fetch)| Some((run.command_with_id(id)?, fetch))).peekable();
         if fetches.peek().is_some() {
@@ -110,16 +144,28 @@ impl BufferTracker {
         residency
     }
 
-    fn has_timed_nothing(&self) -> bool {
-        self.fetches.is_empty() && self.assumed_latencies.is_empty()
-    }
-
     /// Tells `late_facts` the usual latencies of all the windows, if some window assumed others.
     pub fn finish(&self, late_facts: &mut LateFacts) {
         let usual = self.latencies.usual();
-        if late_facts.latencies.is_none() && self.assumed_latencies.iter().any(|at| **at != *usual)
-        {
+        let assumed_others = self.assumed_latencies.iter().any(|assumed| **assumed != *usual);
+        if late_facts.latencies.is_none() && assumed_others {
             late_facts.learn_latencies(usual);
+        }
+    }
+
+    /// Where nothing moves, an object has one location, from its first use on.
+    fn note_first_uses(&mut self, run: &Run, released: &[CommandIndex]) {
+        let mut accesses = run.operations.iter().flat_map(|operation| &operation.accesses);
+        if accesses.all(|access| !self.locations[access.root].is_empty()) {
+            return;
+        }
+        let mut is_noted = run.operations.map(|_| false);
+        for &command in released {
+            let operation = run.commands[command].operation;
+            if !is_noted[operation] && self.destination(run, command).is_some() {
+                note_locations(&mut self.locations, run, command, Place::Host);
+                is_noted[operation] = true;
+            }
         }
     }
 
@@ -127,8 +173,10 @@ impl BufferTracker {
     fn review_fetches(&mut self, run: &Run, graph: &Graph, window: &Window) {
         self.fetches.retain_mut(|(id, fetch)| {
             let Some(command) = run.command_with_id(*id) else { return false };
-            let ran = run.commands[command].measured_span().filter(|_| !window.past.has(command));
-            if let Some(ran) = ran.filter(|_| graph.lag_ns(command) < fetch.lag_ns) {
+            if let Some(ran) = run.commands[command].measured_span()
+                && !window.past.has(command)
+                && graph.lag_ns(command) < fetch.lag_ns
+            {
                 fetch.was_misjudged |= ran.start_ns - fetch.lag_ns < run.span.start_ns;
                 fetch.lag_ns = graph.lag_ns(command);
             }
@@ -144,38 +192,48 @@ impl BufferTracker {
         released: &[CommandIndex],
         residency: &mut Residency,
     ) {
-        let places = run.catalog.devices.indexes().map(|device| run.catalog.own_memory(device));
-        let places: Table<DeviceIndex, _> =
-            places.map(|own| own.map_or(Place::Host, Place::Device)).collect();
-        let mut used = run.catalog.queues.iter().filter_map(|queue| queue.device);
-        let misses_past = self.from_ns > 0 && used.any(|device| places[device] != Place::Host);
         let mut work_left = run.work_budget();
         for &command in released {
+            let Some(Destination { place: to, is_fetched }) = self.destination(run, command) else {
+                continue;
+            };
             let operation = run.operation(command);
-            let Some(device) = operation.device.filter(|_| !operation.forwarded) else { continue };
-            let Some((to, fetches)) = destination(run, command, places[device]) else { continue };
-            let (mut needs, mut is_unknown) = (Vec::new(), false);
-            for access in operation.accesses.iter().filter(|access| can_move(run, access)) {
-                let (memory, mode) = (access.root, access.mode);
-                let wanted = fetches && (mode != AccessMode::Write || operation.launch.is_some());
-                let stretches = self.whereabouts[memory].update(access.extent(), |range, copies| {
-                    if let Some(old) = copies.filter(|old| wanted && old.latest != to) {
-                        let (bytes, doubtful) = (range.end - range.start, old.valid & bit(to) != 0);
-                        let first_upload =
-                            matches!(residency.stays[memory][..], [only] if only.place == Place::Host);
-                        let from = old.latest;
-                        add_need(&mut needs, Need { memory, from, bytes, doubtful, first_upload });
+            let mut needs = Vec::new();
+            let mut has_unknown_past = false;
+            for access in &operation.accesses {
+                let memory = access.root;
+                let object = &run.catalog.memories[memory];
+                // USM host and device blocks stay where they were made.
+                if matches!(object.kind, MemoryKind::UsmHost | MemoryKind::UsmDevice) {
+                    continue;
+                }
+                let needs_content =
+                    is_fetched && (access.mode != AccessMode::Write || operation.launch.is_some());
+                let stretches = self.copies[memory].update(access.extent(), |range, copies| {
+                    let mut valid = bit(to);
+                    if let Some(old) = *copies {
+                        if needs_content && old.latest != to {
+                            let stays = &residency.stays[memory][..];
+                            let need = Need {
+                                memory,
+                                from: old.latest,
+                                bytes: range.end - range.start,
+                                doubtful: old.valid & bit(to) != 0,
+                                first_upload: matches!(stays, [only] if only.place == Place::Host),
+                            };
+                            add_need(&mut needs, need);
+                        }
+                        if access.mode == AccessMode::Read {
+                            valid |= old.valid;
+                        }
+                    } else if needs_content && self.from_ns > 0 {
+                        has_unknown_past |= object.lifetime.created_ns < self.from_ns;
                     }
-                    is_unknown |= misses_past
-                        && wanted
-                        && copies.is_none()
-                        && run.catalog.memories[memory].lifetime.created_ns < self.from_ns;
-                    let kept = copies.filter(|_| mode == AccessMode::Read).map_or(0, |at| at.valid);
-                    *copies = Some(Copies { latest: to, valid: kept | bit(to) });
+                    *copies = Some(Copies { latest: to, valid });
                 });
                 work_left = work_left.saturating_sub(stretches);
             }
-            if is_unknown || !needs.is_empty() {
+            if has_unknown_past || !needs.is_empty() {
                 let call = run.call_of(command).span();
                 let until_ns = run.commands[command].end_ns.max(call.end_ns);
                 self.depends_on_whole_trace |=
@@ -194,58 +252,53 @@ impl BufferTracker {
             }
         }
     }
+
+    /// `None` for a command that moves nothing.
+    #[inline]
+    fn destination(&self, run: &Run, command: CommandIndex) -> Option<Destination> {
+        let operation = run.operation(command);
+        let device = self.places[operation.real_device()?];
+        if run.commands[command].status != 0 {
+            return None;
+        }
+        let is_shown = matches!(run.class(command), Class::Transfer(_));
+        let writes = || operation.accesses.iter().any(|access| access.mode != AccessMode::Read);
+        let (place, is_fetched) = match operation.kind {
+            CommandKind::Kernel
+            | CommandKind::NativeKernel
+            | CommandKind::CommandBuffer
+            | CommandKind::Copy => (device, true),
+            CommandKind::Write | CommandKind::Fill => (device, false),
+            CommandKind::Migrate => (device, !is_shown),
+            CommandKind::MigrateToHost => (Place::Host, !is_shown),
+            // A mapping for reading leaves the device's copy in use.
+            CommandKind::Map if writes() => (Place::Host, false),
+            CommandKind::Unmap if is_shown => (device, false),
+            _ => return None,
+        };
+        Some(Destination { place, is_fetched })
+    }
 }
 
-fn note_locations(
-    locations: &mut Table<MemoryIndex, Vec<BufferLocation>>,
-    run: &Run,
-    command: CommandIndex,
-    place: Place,
-) {
+#[inline]
+fn note_locations(locations: &mut Locations, run: &Run, command: CommandIndex, place: Place) {
     for access in &run.operation(command).accesses {
-        let own = &mut locations[access.root];
-        if own.last().is_none_or(|last| last.place != place) {
+        let stays = &mut locations[access.root];
+        if stays.last().is_none_or(|last| last.place != place) {
             let ran = run.commands[command].span();
             let at_ns = ran.map_or(run.call_of(command).end_ns, |ran| ran.start_ns);
-            let since_ns = at_ns.max(own.last().map_or(0, |last| last.since_ns));
-            own.push(BufferLocation { since_ns, place });
+            let since_ns = at_ns.max(stays.last().map_or(0, |last| last.since_ns));
+            stays.push(BufferLocation { since_ns, place });
         }
     }
 }
 
 fn add_need(needs: &mut Vec<Need>, need: Need) {
-    let same = |other: &&mut Need| {
-        (other.memory, other.from, other.doubtful) == (need.memory, need.from, need.doubtful)
+    let is_alike = |other: &&mut Need| {
+        other.memory == need.memory && other.from == need.from && other.doubtful == need.doubtful
     };
-    match needs.iter_mut().rev().take(8).find(same) {
+    match needs.iter_mut().rev().take(MAX_MERGED_NEEDS).find(is_alike) {
         Some(other) => other.bytes = other.bytes.saturating_add(need.bytes),
         None => needs.push(need),
-    }
-}
-
-/// USM host and device blocks stay where they were made.
-fn can_move(run: &Run, access: &Access) -> bool {
-    !matches!(run.catalog.memories[access.root].kind, MemoryKind::UsmHost | MemoryKind::UsmDevice)
-}
-
-/// Where a command leaves its memory, and whether the driver must first fetch it there unseen.
-fn destination(run: &Run, command: CommandIndex, device: Place) -> Option<(Place, bool)> {
-    let shown = matches!(run.class(command), Class::Transfer(_));
-    match run.operation(command).kind {
-        _ if run.commands[command].status != 0 => None,
-        CommandKind::Kernel
-        | CommandKind::NativeKernel
-        | CommandKind::CommandBuffer
-        | CommandKind::Copy => Some((device, true)),
-        CommandKind::Write | CommandKind::Fill => Some((device, false)),
-        CommandKind::Migrate => Some((device, !shown)),
-        CommandKind::MigrateToHost => Some((Place::Host, !shown)),
-        // A mapping for reading leaves the device's copy in use.
-        CommandKind::Map => {
-            (run.operation(command).accesses.iter().any(|a| a.mode != AccessMode::Read))
-                .then_some((Place::Host, false))
-        }
-        CommandKind::Unmap => shown.then_some((device, false)),
-        _ => None,
     }
 }

@@ -78,7 +78,7 @@ impl Carry {
     ) -> (Analysis, Marks) {
         let queues = QueueOrders::of(&run);
         let graph = Graph::of(&run, &queues, &self.inherited);
-        let ordering = Ordering::of(&run, &graph, &late_facts.set_ns);
+        let ordering = Ordering::of(&run, &graph, &queues, &late_facts.set_ns);
         let is_first = std::mem::take(&mut self.is_first);
         let mut window = place(&run, &graph, &ordering, range, is_first, successor);
         if !is_first || successor != Successor::Nothing {
@@ -89,7 +89,7 @@ impl Carry {
         let released = &ordering.sequence[window.released.clone()];
         let (races, residency) = rayon::join(
             || match &mut self.races {
-                Some(search) => search.add(&run, &graph, &window, queues, &ordering, known_ns),
+                Some(search) => search.add(&run, &graph, &window, &queues, &ordering, known_ns),
                 None => Races::default(),
             },
             || self.buffers.add(&run, &graph, &window, released, late_facts),
@@ -108,7 +108,7 @@ impl Carry {
             window.handed_on = graph.sorted_nodes().filter(is_handed_on).collect();
             self.bequeath(&run, &graph, &ordering, &kept, known_ns);
         }
-        (Analysis::new(run.clone(), graph, ordering.sequence, window, residency, races), kept)
+        (Analysis::new(run, graph, ordering.sequence, window, residency, races, known), kept)
     }
 
     /// Notes what the next window's graph could not find among the `kept` calls alone.
@@ -199,7 +199,7 @@ fn place(
     let from_ns = if is_first { i64::MIN } else { run.span.start_ns };
     let until_ns = if successor == Successor::Nothing { i64::MAX } else { run.span.end_ns };
     let released_before =
-        |ns| ordering.sequence.partition_point(|&command| ordering.released_ns[command] < ns);
+        |ns| ordering.sequence.partition_point(|&command| ordering.released_ns(run, command) < ns);
     let mut window = Window {
         range,
         is_first,
@@ -208,18 +208,25 @@ fn place(
         ..Window::default()
     };
     if !run.catalog.user_events.is_empty() {
-        let released = ordering.released_ns.entries().map(|(command, &ns)| (command, ns));
-        window.held_until_ns =
-            released.filter(|&(own, ns)| ns > run.call_of(own).begin_ns).collect();
-    }
-    if (from_ns, until_ns) != (i64::MIN, i64::MAX) {
-        for node in (0..graph.node_count()).map(Node::new) {
-            let released_ns = graph.command(node).map_or(i64::MIN, |own| ordering.released_ns[own]);
-            match graph.span(node).start_ns.max(released_ns) {
-                at_ns if at_ns < from_ns => window.past.add(node),
-                at_ns if at_ns >= until_ns => window.future.add(node),
-                _ => {}
+        for command in run.commands.indexes() {
+            let released_ns = ordering.released_ns(run, command);
+            if released_ns > run.call_of(command).begin_ns {
+                window.held_until_ns.insert(command, released_ns);
             }
+        }
+    }
+    if is_first && successor == Successor::Nothing {
+        return window;
+    }
+    for node in graph.nodes() {
+        let mut start_ns = graph.span(node).start_ns;
+        if let Some(command) = graph.command(node) {
+            start_ns = start_ns.max(ordering.released_ns(run, command));
+        }
+        if start_ns < from_ns {
+            window.past.add(node);
+        } else if start_ns >= until_ns {
+            window.future.add(node);
         }
     }
     window

@@ -23,6 +23,7 @@ use crate::model::analysis::Analysis;
 use crate::model::loops::{RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
 use crate::trace::catalog::Catalog;
+use crate::trace::run::Run;
 
 /// About so many commands of a loop are looked at, in so many stretches.
 const MAX_SWEPT_COMMANDS: u64 = 200_000;
@@ -100,8 +101,12 @@ impl RunningTimeUse {
     pub fn add(&mut self, analysis: &Analysis) {
         self.main.add(analysis);
         self.start_up.add(analysis);
+    }
+
+    /// Takes the same windows as [`Self::add`], and needs no model.
+    pub fn add_concurrency(&mut self, run: &Run) {
         if let Some(concurrency_ns) = &mut self.concurrency_ns {
-            scaling::add_concurrency(concurrency_ns, &analysis.run);
+            scaling::add_concurrency(concurrency_ns, run);
         }
     }
 

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 pub(super) use self::lengths::Lengths;
 pub use self::outcome::BudgetOutcome;
 use super::{OpenError, Trace};
-use crate::trace::run::Run;
+use crate::trace::run::{Run, Stages};
 
 impl Trace {
     /// Commands that were enqueued before `from_ns` keep the estimate that they have.
@@ -35,8 +35,8 @@ impl Trace {
             .par_iter()
             .filter(|block| self.catalog.processes[block.process].has_budget());
         let parts = blocks.map(|block| {
-            let chunks = Vec::from_iter((0..block.calls.len()).map(|position| (block, position)));
-            Ok(Lengths::of(&self.load_block(&chunks, self.span())?))
+            let chunks = Vec::from_iter(block.call_chunks());
+            Ok(Lengths::of(&self.load_block(&chunks, self.span(), Stages::Without)?))
         });
         let all = parts.try_reduce(Lengths::default, |all, more| Ok(all.merged(more)))?;
         Ok(self.lengths.get_or_init(|| all.without_warm_up()))

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Call, Command, Role, Run, Site};
@@ -129,9 +130,9 @@ impl Run {
             let source = self.commands[awaited].call;
             source != call && self.calls[source].begin_ns <= self.calls[call].end_ns
         };
-        self.events.is_empty()
-            || self.commands.iter().all(|command| {
-                self.awaited_commands(command.call).all(|awaited| is_earlier(awaited, command.call))
-            })
+        let waits_for_earlier = |command: &Command| {
+            self.awaited_commands(command.call).all(|awaited| is_earlier(awaited, command.call))
+        };
+        self.events.is_empty() || self.commands.par_iter().all(waits_for_earlier)
     }
 }

@@ -39,6 +39,10 @@ impl Site {
         self.role == Role::Plain && frees.iter().any(|name| self.function.starts_with(name))
     }
 
+    pub(crate) fn sets_user_event(&self) -> bool {
+        matches!(self.role, Role::SetUserEvent { .. }) && self.result == 0
+    }
+
     /// `clFinish (solver.c:52)`: for sentences.
     pub(crate) fn phrase(&self, catalog: &Catalog) -> String {
         let line = self.stack.and_then(|stack| catalog.source_line(stack));

@@ -25,6 +25,14 @@ use crate::trace::catalog::{Catalog, NamedRange, Object};
 /// The most calls that one run can number.
 pub(crate) const MAX_RUN_CALLS: usize = 1 << 26;
 
+/// Whether to load each command's QUEUED and SUBMIT. No total needs them, and without them a
+/// command takes a third less memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stages {
+    With,
+    Without,
+}
+
 pub struct Run {
     pub catalog: Arc<Catalog>,
     /// What was asked for. Calls and commands that straddle its edges are held whole.
@@ -140,6 +148,11 @@ impl Run {
         self.events(call).iter().filter_map(|event| self.command_with_id(event.command_id()?))
     }
 
+    /// The user events among a call's events.
+    pub(crate) fn user_events(&self, call: CallIndex) -> impl Iterator<Item = UserEventIndex> {
+        self.events(call).iter().filter_map(|event| event.user_event())
+    }
+
     /// How many status polls count for this span and are not among its calls.
     pub(crate) fn folded_polls(&self) -> u64 {
         let threads = self.catalog.threads.indexes();
@@ -150,7 +163,11 @@ impl Run {
 
     /// Whether the call holds its thread until commands end.
     pub fn blocks(&self, call: CallIndex) -> bool {
-        match self.site(call).role {
+        self.role_blocks(self.site(call).role)
+    }
+
+    pub(crate) fn role_blocks(&self, role: Role) -> bool {
+        match role {
             Role::Enqueue(operation) => self.operations[operation].blocking,
             Role::Finish(_) | Role::Wait => true,
             _ => false,

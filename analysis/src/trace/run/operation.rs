@@ -158,6 +158,11 @@ impl Access {
 }
 
 impl Operation {
+    /// The device that runs it. `None` also where a platform only forwards it.
+    pub(crate) fn real_device(&self) -> Option<DeviceIndex> {
+        if self.forwarded { None } else { self.device }
+    }
+
     /// By `--sample` or by a budget.
     pub(crate) fn is_left_untimed(&self) -> bool {
         self.skipped_by_sampling || self.is_quiet
