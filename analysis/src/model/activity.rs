@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::by_start::ByStart;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CommandIndex, DeviceIndex, Table};
 use crate::model::residency::InferredTransfer;
-use crate::trace::run::{Class, Run};
+use crate::trace::run::{Class, Command, Run};
 
-/// So many commands, their calls and their spans fit a core's cache.
-const SLICE_COMMANDS: usize = 2048;
+/// A slice has about so many commands for each device. With their calls, they fit a core's cache.
+const SLICE_COMMANDS: usize = 1024;
+const MAX_SLICE_DEVICES: usize = 16;
 
 /// Unions of intervals, clipped to the run's span.
 #[derive(Clone, Debug, Default)]
@@ -50,34 +52,56 @@ fn kind_of(class: Class) -> usize {
     }
 }
 
-/// All that occupied one device.
+/// All that occupied the devices. With a gap after each command, a device's whole activity is as
+/// large as the run, so it can also be had for one slice of time after another.
 pub(crate) struct DeviceWork {
-    /// The commands that took any time, by start.
-    pub commands: Vec<CommandIndex>,
-    inferred: SpanSet,
+    /// They tile the run's span.
+    pub slices: Vec<Span>,
+    devices: Table<DeviceIndex, Work>,
 }
 
-/// A part of the run's span in which one device's activity can be found by itself.
-pub(crate) struct Slice {
-    pub device: DeviceIndex,
-    pub span: Span,
-    /// Positions in [`DeviceWork::commands`].
-    commands: Range<usize>,
-    /// Until when the commands of earlier slices keep the device busy.
-    busy_until_ns: ByKind<i64>,
+/// That of one device.
+struct Work {
+    /// The commands that took any time, by start.
+    commands: Vec<CommandIndex>,
+    inferred: SpanSet,
+    /// For each slice, the commands that start before it; and last, all commands.
+    before_slices: Vec<Prefix>,
+}
+
+/// Some of a device's first commands.
+#[derive(Clone, Copy)]
+struct Prefix {
+    count: usize,
+    last_ends_ns: ByKind<i64>,
+}
+
+impl Prefix {
+    const EMPTY: Self = Self { count: 0, last_ends_ns: [i64::MIN; 3] };
 }
 
 impl DeviceWork {
-    pub fn of_each_device(run: &Run, inferred: &[InferredTransfer]) -> Table<DeviceIndex, Self> {
+    pub fn of(run: &Run, inferred: &[InferredTransfer]) -> Self {
+        let cuts_ns = slice_cuts_ns(run);
         let mut commands = run.catalog.devices.map(|_| ByStart::default());
+        let mut prefixes = run.catalog.devices.map(|_| vec![Prefix::EMPTY; cuts_ns.len()]);
         let devices = run.operations.map(|operation| operation.real_device());
+        let mut slice = 0;
         for (index, command) in run.commands.entries() {
-            if let Some(device) = devices[command.operation]
-                && command.span().is_some_and(|ran| !ran.is_empty())
-                && command.class != Class::Ordering
-            {
-                commands[device].push(run, index);
+            let (Some(device), Some(ran)) = (devices[command.operation], command.span()) else {
+                continue;
+            };
+            if ran.is_empty() || command.class == Class::Ordering {
+                continue;
             }
+            commands[device].push(run, index);
+            if !(cuts_ns[slice]..cuts_ns[slice + 1]).contains(&ran.start_ns) {
+                slice = cuts_ns.partition_point(|&cut_ns| cut_ns <= ran.start_ns) - 1;
+            }
+            let prefix = &mut prefixes[device][slice + 1];
+            prefix.count += 1;
+            let last_end_ns = &mut prefix.last_ends_ns[kind_of(command.class)];
+            *last_end_ns = ran.end_ns.max(*last_end_ns);
         }
         let mut transfers = run.catalog.devices.map(|_| Vec::new());
         for transfer in inferred {
@@ -85,73 +109,48 @@ impl DeviceWork {
                 transfers[device].push(transfer.span);
             }
         }
-        let works = commands.items.into_par_iter().zip(transfers.items).map(|(commands, spans)| {
-            Self { commands: commands.into_sorted(run), inferred: SpanSet::union_of(spans) }
-        });
-        works.collect::<Vec<_>>().into()
-    }
-
-    /// Tiles the run's span for each device. With a gap after each command, a whole activity is as
-    /// large as the run. The slices are in order of time, so that neighbours read the same pages.
-    pub fn slices(run: &Run, works: &Table<DeviceIndex, Self>) -> Vec<Slice> {
-        let mut slices = Vec::new();
-        for (device, work) in works.entries() {
-            let mut start_ns = run.span.start_ns;
-            for first in (0..work.commands.len().max(1)).step_by(SLICE_COMMANDS) {
-                let commands = first..work.commands.len().min(first + SLICE_COMMANDS);
-                let next = work.commands.get(commands.end);
-                let next_ns = next.map_or(i64::MAX, |&next| run.commands[next].start_ns);
-                let span = Span::new(start_ns, next_ns.min(run.span.end_ns).max(start_ns));
-                slices.push(Slice { device, span, commands, busy_until_ns: [i64::MIN; 3] });
-                start_ns = span.end_ns;
+        let works = (commands.items, transfers.items, prefixes.items).into_par_iter();
+        let works = works.map(|(commands, transfers, mut prefixes)| {
+            accumulate(&mut prefixes);
+            Work {
+                commands: commands.into_sorted(run),
+                inferred: SpanSet::union_of(transfers),
+                before_slices: prefixes,
             }
-        }
-        slices.sort_by_key(|slice| slice.span.start_ns);
-        let last_ends_ns: Vec<_> =
-            slices.par_iter().map(|slice| works[slice.device].last_ends_ns(run, slice)).collect();
-        let mut busy_until_ns = works.map(|_| [run.span.start_ns; 3]);
-        for (slice, ends_ns) in slices.iter_mut().zip(last_ends_ns) {
-            let before_ns = busy_until_ns[slice.device];
-            slice.busy_until_ns = before_ns;
-            busy_until_ns[slice.device] = std::array::from_fn(|i| before_ns[i].max(ends_ns[i]));
-        }
-        slices
+        });
+        let slices = cuts_ns.array_windows().map(|&[from, to]| Span::new(from, to).clip(run.span));
+        Self { slices: slices.collect(), devices: works.collect::<Vec<_>>().into() }
     }
 
-    fn last_ends_ns(&self, run: &Run, slice: &Slice) -> ByKind<i64> {
-        let mut ends_ns = [i64::MIN; 3];
-        for &command in &self.commands[slice.commands.clone()] {
-            let command = &run.commands[command];
-            let end_ns = &mut ends_ns[kind_of(command.class)];
-            *end_ns = command.end_ns.max(*end_ns);
-        }
-        ends_ns
+    /// The device's commands that took any time and start at `time_ns` or later, by start.
+    pub fn starting_from(&self, run: &Run, device: DeviceIndex, time_ns: i64) -> &[CommandIndex] {
+        let all = &self.devices[device].commands;
+        &all[all.partition_point(|&command| run.commands[command].start_ns < time_ns)..]
     }
 
-    pub fn whole_activity(&self, run: &Run) -> DeviceActivity {
-        self.activity_of(run, run.span, &self.commands, [run.span.start_ns; 3])
+    /// The same from a slice on. The first slice also has the commands that start before the run's span.
+    pub fn from_slice_on(&self, device: DeviceIndex, slice: usize) -> &[CommandIndex] {
+        let work = &self.devices[device];
+        &work.commands[work.before_slices[slice].count..]
     }
 
-    pub fn activity(&self, run: &Run, slice: &Slice) -> DeviceActivity {
-        let commands = &self.commands[slice.commands.clone()];
-        self.activity_of(run, slice.span, commands, slice.busy_until_ns)
+    pub fn whole_activity(&self, run: &Run, device: DeviceIndex) -> DeviceActivity {
+        self.activity(run, device, 0..self.slices.len())
     }
 
-    fn activity_of(
-        &self,
-        run: &Run,
-        span: Span,
-        commands: &[CommandIndex],
-        busy_until_ns: ByKind<i64>,
-    ) -> DeviceActivity {
+    /// In some consecutive slices.
+    pub fn activity(&self, run: &Run, device: DeviceIndex, slices: Range<usize>) -> DeviceActivity {
+        let work = &self.devices[device];
+        let span = self.slices[slices.start].hull(self.slices[slices.end - 1]);
+        let before = work.before_slices[slices.start];
         let mut spans =
-            busy_until_ns.map(|until_ns| vec![Span::new(span.start_ns, until_ns).clip(span)]);
-        for &command in commands {
+            before.last_ends_ns.map(|end_ns| vec![Span::new(span.start_ns, end_ns).clip(span)]);
+        for &command in &work.commands[before.count..work.before_slices[slices.end].count] {
             let command = &run.commands[command];
             let ran = Span::new(command.start_ns, command.end_ns);
             spans[kind_of(command.class)].push(ran.clip(span));
         }
-        let inferred = self.inferred.overlapping(span).iter();
+        let inferred = work.inferred.overlapping(span).iter();
         spans[TRANSFERS].extend(inferred.map(|transfer| transfer.clip(span)));
         let [kernels, transfers, other] = spans.map(SpanSet::union_of);
         DeviceActivity {
@@ -160,5 +159,26 @@ impl DeviceWork {
             kernels,
             transfers,
         }
+    }
+}
+
+/// Where the slices begin and end, from `i64::MIN` to `i64::MAX`.
+fn slice_cuts_ns(run: &Run) -> Vec<i64> {
+    let devices = run.catalog.queues.iter().filter_map(|queue| queue.device).unique().count();
+    let chunks = run.commands.chunks(SLICE_COMMANDS * devices.clamp(1, MAX_SLICE_DEVICES));
+    let starts_ns = chunks.filter_map(|chunk| Some(chunk.iter().find_map(Command::span)?.start_ns));
+    let inside_ns = starts_ns.filter(|&start_ns| run.span.contains(start_ns));
+    inside_ns.chain([i64::MIN, i64::MAX]).sorted_unstable().collect()
+}
+
+/// Turns what each slice adds into what there is up to it.
+fn accumulate(prefixes: &mut [Prefix]) {
+    let mut so_far = Prefix::EMPTY;
+    for prefix in prefixes {
+        so_far.count += prefix.count;
+        for (last_ns, more_ns) in so_far.last_ends_ns.iter_mut().zip(prefix.last_ends_ns) {
+            *last_ns = more_ns.max(*last_ns);
+        }
+        *prefix = so_far;
     }
 }

@@ -106,7 +106,8 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
-        let of_all = || self.idle_reasons().devices.map(|work| work.whole_activity(&self.run));
+        let of_device = |device| self.idle_reasons().work.whole_activity(&self.run, device);
+        let of_all = || self.run.catalog.devices.indexes().map(of_device).collect();
         &self.activities.get_or_init(of_all)[device]
     }
 

@@ -14,7 +14,7 @@ use crate::base::table::*;
 use crate::base::units;
 use crate::thresholds::LARGE_BYTES;
 use crate::trace::catalog::Catalog;
-use crate::trace::run::{Class, Direction, Operation};
+use crate::trace::run::{Class, Direction, Operation, Outcome};
 
 /// Where a rate comes from, the surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,19 +87,20 @@ impl Hardware {
 
     pub fn add(&mut self, Analysis { run, graph, window, .. }: &Analysis) {
         self.latencies.add(run, graph, window);
-        for (index, command) in run.commands.entries() {
-            let operation = &run.operations[command.operation];
-            let ran = command.measured_span().filter(|ran| run.owns(ran.start_ns));
-            let (Some(ran), Some(device)) = (ran, operation.device) else { continue };
-            let (measured, ns) = (&mut self.devices[device], ran.duration_ns());
-            match run.class(index) {
+        for group in run.command_groups().iter().filter(|group| group.key.outcome == Outcome::Timed)
+        {
+            let operation = &run.operations[group.key.operation];
+            let (Some(times), Some(device)) = (group.times, operation.device) else { continue };
+            let measured = &mut self.devices[device];
+            match group.key.class {
                 Class::Kernel => {
-                    measured.shortest_kernel_ns =
-                        Some(ns.min(measured.shortest_kernel_ns.unwrap_or(ns)));
+                    let shortest_ns = measured.shortest_kernel_ns.get_or_insert(i64::MAX);
+                    *shortest_ns = times.shortest_ns.min(*shortest_ns);
                 }
                 Class::Transfer(direction) if !operation.forwarded => {
                     if let Some(pinned) = large_transfer_is_pinned(operation) {
-                        let traffic = Traffic { bytes: operation.bytes.unwrap_or(0), ns };
+                        let bytes = operation.bytes.unwrap_or(0).saturating_mul(group.count);
+                        let traffic = Traffic { bytes, ns: times.total_ns };
                         measured.traffic[way(direction)][usize::from(pinned)].add(traffic);
                     }
                 }

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{CommandIndex, Table, UserEventIndex};
-use crate::model::graph::{Graph, Link, QueueOrders};
+use crate::model::graph::{Graph, Link};
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Operation, Run};
 
@@ -20,14 +20,8 @@ pub(crate) struct Ordering {
 
 impl Ordering {
     /// `set_ns` has the user events that are set by a call which `run` may not hold.
-    pub fn of(
-        run: &Run,
-        graph: &Graph,
-        queues: &QueueOrders,
-        set_ns: &FxHashMap<UserEventIndex, i64>,
-    ) -> Self {
-        // A command can only wait for those whose calls came before.
-        if queues.calls_are_sequential && run.catalog.user_events.is_empty() {
+    pub fn of(run: &Run, graph: &Graph, set_ns: &FxHashMap<UserEventIndex, i64>) -> Self {
+        if graph.is_sequential && run.catalog.user_events.is_empty() {
             return Self { sequence: run.commands.indexes().collect(), released_ns: None };
         }
         let mut released_ns = run.commands.map(|command| run.calls[command.call].begin_ns);

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::Totals;
 use super::functions::{self, FunctionTotals};
-use super::kernels::KernelTotals;
 use super::launches::{self, LaunchTotals, Launches};
 use super::ranges::{self, RangeTotals};
 use super::redundancy::{Redundancy, RunningRedundancy};
@@ -24,17 +23,6 @@ pub(super) struct Breakdown {
 }
 
 impl Breakdown {
-    /// Launches are summed in one pass for this and for `kernels`.
-    pub fn add_counts(&mut self, kernels: &mut BTreeMap<Arc<str>, KernelTotals>, run: &Run) {
-        rayon::join(
-            || launches::add(kernels, &mut self.launches, run),
-            || {
-                functions::add(&mut self.functions, run);
-                ranges::add(&mut self.ranges, run);
-            },
-        );
-    }
-
     pub fn add_redundancy(&mut self, analysis: &Analysis) {
         if analysis.run.catalog.has_fingerprints() {
             self.redundancy.get_or_insert_default().add(analysis);
@@ -49,6 +37,19 @@ fn by_falling<T>(all: &BTreeMap<Arc<str>, T>, time_ns: fn(&T) -> i64) -> Vec<(&s
 }
 
 impl Totals {
+    /// The same passes also give [`Self::kernels`], and count the recorded calls.
+    pub(super) fn add_breakdown(&mut self, run: &Run) {
+        let breakdown = &mut self.breakdown;
+        rayon::join(
+            || launches::add(&mut self.kernels, &mut breakdown.launches, run),
+            || {
+                let calls = functions::add(&mut breakdown.functions, run);
+                self.calls = self.calls.saturating_add(calls);
+                ranges::add(&mut breakdown.ranges, run);
+            },
+        );
+    }
+
     /// The OpenCL functions, by falling total time.
     pub fn functions_by_time(&self) -> Vec<(&str, &FunctionTotals)> {
         by_falling(&self.breakdown.functions, |totals| totals.total_ns)

@@ -2,16 +2,19 @@
 
 use rayon::prelude::*;
 
-use crate::base::span::Span;
+use super::Totals;
+use crate::base::span::{Span, SpanSet};
 use crate::base::table::{DeviceIndex, Table};
-use crate::model::activity::{DeviceActivity, DeviceWork, Slice};
+use crate::model::activity::DeviceActivity;
 use crate::model::analysis::Analysis;
 use crate::model::idle::open_gaps::OpenGaps;
 use crate::model::idle::{IdleReasons, IdleSplit};
-use crate::trace::run::{Class, Outcome};
+use crate::trace::run::{Class, CommandGroup, Outcome};
 
 /// The columns of a text timeline.
 pub const STRIP_BINS: usize = 72;
+/// Short tasks let a core that has finished other work join in.
+const MAX_TASK_SLICES: usize = 8;
 
 /// What a device did in one of [`STRIP_BINS`] equal parts of the span.
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,20 +82,20 @@ impl DeviceTotals {
         (!self.is_unknown()).then_some(time_ns)
     }
 
-    pub(super) fn count(&mut self, class: Class, outcome: Outcome) {
-        self.commands += 1;
-        self.estimated |= outcome == Outcome::Estimated;
-        if class == Class::Ordering {
+    pub(super) fn count(&mut self, group: &CommandGroup) {
+        self.commands += group.count;
+        self.estimated |= group.key.outcome == Outcome::Estimated;
+        if group.key.class == Class::Ordering {
             return;
         }
-        match outcome {
-            Outcome::Timed | Outcome::Estimated => self.timed_commands += 1,
-            Outcome::Untimed(_) | Outcome::Unfinished => self.untimed_commands += 1,
+        match group.times {
+            Some(_) => self.timed_commands += group.count,
+            None => self.untimed_commands += group.count,
         }
     }
 
     /// The bins tile the span, so the times are their sums.
-    fn add_slice(&mut self, slice: &SliceTotals) {
+    fn add_slice(&mut self, slice: &DeviceSlice) {
         self.idle += slice.idle;
         self.strip.resize(STRIP_BINS, StripBin::default());
         for (bin, more) in self.strip[slice.first_bin..].iter_mut().zip(&slice.bins) {
@@ -106,9 +109,8 @@ impl DeviceTotals {
     }
 }
 
-/// What one slice adds to its device's totals.
-struct SliceTotals {
-    device: DeviceIndex,
+/// What one slice of time adds to one device's totals.
+struct DeviceSlice {
     first_bin: usize,
     /// Those that the slice overlaps.
     bins: Vec<StripBin>,
@@ -117,40 +119,85 @@ struct SliceTotals {
     open_gaps: Vec<Span>,
 }
 
-fn slice_totals(analysis: &Analysis, reasons: &IdleReasons) -> Vec<SliceTotals> {
-    let Analysis { run, graph, window, .. } = analysis;
-    let edge_ns = |bin: usize| {
-        let offset_ns = i128::from(window.range.duration_ns()) * bin as i128 / STRIP_BINS as i128;
-        window.range.start_ns + offset_ns as i64
-    };
-    let bins: [Span; STRIP_BINS] =
-        std::array::from_fn(|bin| Span::new(edge_ns(bin), edge_ns(bin + 1)));
-    let slices = DeviceWork::slices(run, &reasons.devices).into_par_iter().map(|slice| {
-        let Slice { device, span, .. } = slice;
-        let activity = reasons.devices[device].activity(run, &slice);
-        let (idle, open_gaps) = reasons.split(run, graph, device, &activity, span);
+struct Slice {
+    devices: Table<DeviceIndex, DeviceSlice>,
+    concurrency_ns: Vec<i64>,
+}
+
+impl Slice {
+    fn of(analysis: &Analysis, reasons: &IdleReasons, bins: &[Span], number: usize) -> Self {
+        let Analysis { run, graph, .. } = analysis;
+        let span = reasons.work.slices[number];
         let first_bin = bins.partition_point(|bin| bin.end_ns <= span.start_ns);
         let overlapped = bins[first_bin..].iter().take_while(|bin| bin.start_ns < span.end_ns);
-        let bins = overlapped.map(|bin| StripBin::of(&activity, bin.clip(span))).collect();
-        SliceTotals { device, first_bin, bins, idle, open_gaps }
-    });
-    slices.collect()
+        let mut devices = Table::default();
+        let mut kernels = Vec::new();
+        for device in run.catalog.devices.indexes() {
+            let activity = reasons.work.activity(run, device, number..number + 1);
+            let (idle, open_gaps) = reasons.split(run, graph, device, number, &activity);
+            let bins = overlapped.clone().map(|bin| StripBin::of(&activity, bin.clip(span)));
+            devices.push(DeviceSlice { first_bin, bins: bins.collect(), idle, open_gaps });
+            if !activity.kernels.spans().is_empty() {
+                kernels.push(activity.kernels);
+            }
+        }
+        Self { devices, concurrency_ns: concurrency_ns(&kernels, span) }
+    }
+}
+
+/// Element n is the time within `span` that exactly n of the sets cover.
+fn concurrency_ns(sets: &[SpanSet], span: Span) -> Vec<i64> {
+    if let [only] = sets {
+        return vec![span.duration_ns() - only.total_ns(), only.total_ns()];
+    }
+    let mut changes = Vec::<(i64, isize)>::new();
+    for member in sets.iter().flat_map(SpanSet::spans) {
+        changes.extend([(member.start_ns, 1), (member.end_ns, -1)]);
+    }
+    // The stable sort merges the sets' sorted runs.
+    changes.sort_by_key(|&(time_ns, _)| time_ns);
+    let mut concurrency_ns = vec![0; sets.len() + 1];
+    let mut at_ns = span.start_ns;
+    let mut covering = 0;
+    for (time_ns, change) in changes {
+        concurrency_ns[covering] += time_ns - at_ns;
+        at_ns = time_ns;
+        covering = covering.wrapping_add_signed(change);
+    }
+    concurrency_ns[0] += span.end_ns - at_ns;
+    concurrency_ns
+}
+
+fn strip_bins(range: Span) -> [Span; STRIP_BINS] {
+    let edge_ns = |bin: usize| {
+        range.start_ns + (i128::from(range.duration_ns()) * bin as i128 / STRIP_BINS as i128) as i64
+    };
+    std::array::from_fn(|bin| Span::new(edge_ns(bin), edge_ns(bin + 1)))
 }
 
 pub(super) fn add(
-    devices: &mut Table<DeviceIndex, DeviceTotals>,
+    totals: &mut Totals,
     open_gaps: &mut Table<DeviceIndex, OpenGaps>,
     analysis: &Analysis,
     reasons: &IdleReasons,
 ) {
-    let mut new_gaps = devices.map(|_| Vec::new());
+    let mut new_gaps = totals.devices.map(|_| Vec::new());
     if analysis.is_in_range() {
-        for slice in slice_totals(analysis, reasons) {
-            devices[slice.device].add_slice(&slice);
-            new_gaps[slice.device].extend(slice.open_gaps);
+        let bins = strip_bins(analysis.window.range);
+        let numbers = (0..reasons.work.slices.len()).into_par_iter().with_max_len(MAX_TASK_SLICES);
+        let slices = numbers.map(|number| Slice::of(analysis, reasons, &bins, number));
+        for slice in slices.collect::<Vec<_>>() {
+            for (device, part) in slice.devices.entries() {
+                totals.devices[device].add_slice(part);
+                new_gaps[device].extend_from_slice(&part.open_gaps);
+            }
+            totals.concurrency_ns.resize(totals.devices.len() + 1, 0);
+            for (total_ns, more_ns) in totals.concurrency_ns.iter_mut().zip(slice.concurrency_ns) {
+                *total_ns += more_ns;
+            }
         }
     }
     for (device, gaps) in new_gaps.entries() {
-        devices[device].idle += open_gaps[device].add(analysis, reasons, device, gaps);
+        totals.devices[device].idle += open_gaps[device].add(analysis, reasons, device, gaps);
     }
 }

@@ -25,26 +25,34 @@ impl FunctionTotals {
     }
 }
 
-pub(super) fn add(functions: &mut BTreeMap<Arc<str>, FunctionTotals>, run: &Run) {
+/// Returns how many of the run's recorded calls count for its span.
+pub(super) fn add(functions: &mut BTreeMap<Arc<str>, FunctionTotals>, run: &Run) -> u64 {
     let mut by_site = run.sites.map(|_| FunctionTotals::default());
     for call in run.calls.iter().filter(|call| run.owns(call.begin_ns)) {
         let ns = call.span().duration_ns();
         by_site[call.site].add(FunctionTotals { count: 1, total_ns: ns, max_ns: ns });
     }
-    for (site, &own) in run.sites.iter().zip(by_site.iter()) {
-        if own.count > 0 && site.role != Role::Callback {
-            functions.entry(site.function.clone()).or_default().add(own);
+    let mut add = |function: &Arc<str>, more: FunctionTotals| match functions.get_mut(function) {
+        Some(totals) => totals.add(more),
+        None => drop(functions.insert(function.clone(), more)),
+    };
+    for (site, &totals) in run.sites.iter().zip(by_site.iter()) {
+        if totals.count > 0 && site.role != Role::Callback {
+            add(&site.function, totals);
         }
     }
     for folded in run.catalog.folded_calls(run.span) {
-        let own = FunctionTotals { count: folded.count, total_ns: folded.total_ns, max_ns: 0 };
-        functions.entry(folded.function.clone()).or_default().add(own);
+        let totals = FunctionTotals { count: folded.count, total_ns: folded.total_ns, max_ns: 0 };
+        add(&folded.function, totals);
     }
-    let polls =
-        run.catalog.threads.indexes().flat_map(|own| run.catalog.polls_touching(own, run.span));
-    for polls in polls.filter(|polls| run.owns(polls.span.start_ns)) {
-        let own =
-            FunctionTotals { count: polls.count, total_ns: polls.span.duration_ns(), max_ns: 0 };
-        functions.entry(POLL.into()).or_default().add(own);
+    let poll = Arc::from(POLL);
+    for thread in run.catalog.threads.indexes() {
+        for polls in run.catalog.polls_touching(thread, run.span) {
+            if run.owns(polls.span.start_ns) {
+                let total_ns = polls.span.duration_ns();
+                add(&poll, FunctionTotals { count: polls.count, total_ns, max_ns: 0 });
+            }
+        }
     }
+    by_site.iter().map(|totals| totals.count).sum()
 }

@@ -44,7 +44,7 @@ use crate::model::idle::IdleReasons;
 use crate::model::idle::open_gaps::OpenGaps;
 use crate::trace::catalog::Catalog;
 use crate::trace::clock::NoTime;
-use crate::trace::run::{Class, Direction, Outcome, Run};
+use crate::trace::run::{Class, CommandGroup, Direction, Outcome, Run};
 
 /// An error or a finding lists the ids of this many of its commands, from the first on.
 pub(crate) const MAX_LISTED_COMMANDS: usize = 1000;
@@ -60,13 +60,14 @@ pub struct TransferTotals {
 }
 
 impl TransferTotals {
-    fn add(&mut self, bytes: u64, ran: Option<Span>) {
-        self.count += 1;
+    fn add(&mut self, count: u64, bytes_each: u64, total_ns: Option<i64>) {
+        let bytes = bytes_each.saturating_mul(count);
+        self.count += count;
         self.bytes = self.bytes.saturating_add(bytes);
-        if let Some(ran) = ran {
-            self.timed_count += 1;
+        if let Some(total_ns) = total_ns {
+            self.timed_count += count;
             self.timed_bytes = self.timed_bytes.saturating_add(bytes);
-            self.timed_ns = self.timed_ns.saturating_add(ran.duration_ns());
+            self.timed_ns = self.timed_ns.saturating_add(total_ns);
         }
     }
 
@@ -109,6 +110,8 @@ pub struct Totals {
     pub margins: Margins,
     /// `None` without `--host`.
     pub host: Option<HostTotals>,
+    /// Element n is the time in which exactly n devices ran a kernel.
+    concurrency_ns: Vec<i64>,
     breakdown: breakdown::Breakdown,
     pub(crate) has_non_blocking_writes: bool,
 }
@@ -150,11 +153,10 @@ impl RunningTotals {
     /// The part of [`Self::add`] that need not wait for the model.
     pub fn add_counts(&mut self, run: &Run) {
         let totals = &mut self.totals;
-        totals.calls += run.calls.iter().filter(|call| run.owns(call.begin_ns)).count() as u64;
         totals.add_commands(run);
         totals.calls = totals.calls.saturating_add(run.folded_polls());
         totals.calls = totals.calls.saturating_add(run.catalog.folded_call_count(run.span));
-        totals.breakdown.add_counts(&mut totals.kernels, run);
+        totals.add_breakdown(run);
         errors::add(&mut totals.errors, run);
         totals.margins.add(run);
         host::add(&mut totals.host, run);
@@ -174,7 +176,7 @@ impl RunningTotals {
             || self.path.add(analysis),
             || {
                 let reasons = IdleReasons::of(run, &analysis.residency.transfers);
-                devices::add(&mut totals.devices, &mut self.open_gaps, analysis, &reasons);
+                devices::add(totals, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
                     totals.add_inferred_and_blocked(analysis, &reasons);
                     totals.breakdown.add_redundancy(analysis);
@@ -211,7 +213,7 @@ impl Totals {
                 continue;
             }
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
-            totals.add(transfer.bytes, Some(transfer.span));
+            totals.add(1, transfer.bytes, Some(transfer.span.duration_ns()));
         }
         let held = HostActivity::of_any(run, &reasons.threads);
         self.host_blocked_ns += held.blocked_ns;
@@ -219,31 +221,30 @@ impl Totals {
     }
 
     fn add_commands(&mut self, run: &Run) {
-        for (index, command) in run.commands.entries() {
-            if !run.owns_command(index) {
-                continue;
-            }
-            let operation = &run.operations[command.operation];
-            let class = command.class;
+        for group @ &CommandGroup { key, count, .. } in run.command_groups() {
+            let operation = &run.operations[key.operation];
             if operation.forwarded {
-                self.forwarded_commands += 1;
+                self.forwarded_commands += count;
                 continue;
             }
-            self.commands += 1;
-            match command.outcome {
-                Outcome::Unfinished => self.unfinished_commands += 1,
-                Outcome::Estimated => self.estimated_commands += 1,
-                Outcome::Untimed(reason) if class != Class::Ordering => {
-                    *self.untimed_commands.entry(reason).or_default() += 1;
+            self.commands += count;
+            match key.outcome {
+                Outcome::Unfinished => self.unfinished_commands += count,
+                Outcome::Estimated => self.estimated_commands += count,
+                Outcome::Untimed(reason) if key.class != Class::Ordering => {
+                    *self.untimed_commands.entry(reason).or_default() += count;
                 }
                 Outcome::Untimed(_) | Outcome::Timed => {}
             }
             if let Some(device) = operation.device {
-                self.devices[device].count(class, command.outcome);
+                self.devices[device].count(group);
             }
-            if let (Class::Transfer(direction), 0) = (class, command.status) {
+            if let Class::Transfer(direction) = key.class
+                && !key.has_failed
+            {
+                let total_ns = group.times.map(|times| times.total_ns);
                 let totals = self.transfers.entry((direction, false)).or_default();
-                totals.add(operation.bytes.unwrap_or(0), command.span());
+                totals.add(count, operation.bytes.unwrap_or(0), total_ns);
             }
         }
     }

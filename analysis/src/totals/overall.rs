@@ -87,24 +87,16 @@ impl Overall {
         if self.running_time_use.is_none() {
             self.set_structure(Arc::new(Structure::of_run(run)));
         }
-        if let Some(time_use) = &mut self.running_time_use {
-            time_use.add_concurrency(run);
-        }
-        let devices = run.operations.map(|operation| operation.real_device());
-        for (index, command) in run.commands.entries() {
-            let (Some(device), Some(ran)) = (devices[command.operation], command.span()) else {
-                continue;
-            };
-            if !run.owns_command(index) {
-                continue;
-            }
-            widen(&mut self.working, ran);
-            if command.class == Class::Kernel {
+        for group in run.command_groups() {
+            let device = run.operations[group.key.operation].real_device();
+            let (Some(device), Some(times)) = (device, group.times) else { continue };
+            widen(&mut self.working, times.hull);
+            if group.key.class == Class::Kernel {
                 let kernels = &mut self.devices[device];
-                kernels.count += 1;
-                kernels.total_ns = kernels.total_ns.saturating_add(ran.duration_ns());
-                widen(&mut kernels.kernel_span, ran);
-                self.first_launch_ns = self.first_launch_ns.min(run.calls[command.call].begin_ns);
+                kernels.count += group.count;
+                kernels.total_ns = kernels.total_ns.saturating_add(times.total_ns);
+                widen(&mut kernels.kernel_span, times.hull);
+                self.first_launch_ns = self.first_launch_ns.min(group.first_call_ns);
             }
         }
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::columns::{Cursor, Payload, add_difference, difference};
+use super::columns::{Cursor, Payload, add_difference, difference, each_row};
 use super::{BLOCK_COMMANDS, ChunkHeader, ChunkKind};
 use crate::limits::{MAX_CHUNK_BYTES, MAX_CHUNK_ROWS, MAX_EXPANSION};
 use crate::{Argument, Call, Detail, EventId, Malformed, StackId, codec};
@@ -201,39 +201,37 @@ impl CallTable {
         let sites = sites.collect::<Result<Vec<_>, _>>()?;
         let arguments = cursor.blobs(count)?.into_iter().map(decode_arguments);
         let arguments = arguments.collect::<Result<Vec<_>, _>>()?;
-        let site_indexes = cursor.column(count)?;
-        let argument_indexes = cursor.column(count)?;
-        let gaps = cursor.column(count)?;
-        let durations = cursor.column(count)?;
-        let event_counts = cursor.column(count)?;
+        let columns = cursor.columns(count)?;
         let events = decode_events(header, &mut cursor)?;
 
         let mut rows = Vec::with_capacity(count);
-        let (mut end_ns, mut events_used, mut commands) = (header.first_ns, 0u64, 0);
-        for row in 0..count {
-            let begin_ns = add_difference(end_ns, gaps[row]);
-            end_ns = begin_ns.saturating_add(durations[row]);
+        let mut end_ns = header.first_ns;
+        let mut events_used = 0u64;
+        let mut commands = 0;
+        each_row(columns, |[site, argument_list, gap, duration_ns, event_count]| {
+            let begin_ns = add_difference(end_ns, gap);
+            end_ns = begin_ns.saturating_add(duration_ns);
             if begin_ns < header.first_ns || end_ns > header.last_ns {
                 return Err(Malformed("a call lies outside its chunk's time span"));
             }
             let first_event = events_used;
-            events_used = events_used.saturating_add(event_counts[row]);
-            if site_indexes[row] >= sites.len() as u64
-                || argument_indexes[row] >= arguments.len() as u64
+            events_used = events_used.saturating_add(event_count);
+            if site >= sites.len() as u64
+                || argument_list >= arguments.len() as u64
                 || events_used > events.len() as u64
             {
                 return Err(Malformed("a call points outside its chunk"));
             }
-            let site = &sites[site_indexes[row] as usize];
-            commands += u32::from(matches!(site.detail, Detail::Enqueue(_)));
+            commands += u32::from(matches!(sites[site as usize].detail, Detail::Enqueue(_)));
             rows.push(CallRow {
                 begin_ns,
                 end_ns,
-                site: site_indexes[row] as u32,
-                arguments: argument_indexes[row] as u32,
+                site: site as u32,
+                arguments: argument_list as u32,
                 events: first_event as u32..events_used as u32,
             });
-        }
+            Ok(())
+        })?;
         if commands != header.commands {
             return Err(Malformed("a chunk miscounts its commands"));
         }
@@ -250,7 +248,7 @@ fn decode_events(header: &ChunkHeader, cursor: &mut Cursor) -> Result<Vec<EventI
     let at_most = header.stored_bytes as usize * MAX_EVENTS_PER_STORED_BYTE;
     let count = cursor.count(at_most.min(MAX_CHUNK_BYTES / size_of::<EventId>()))?;
     let mut event = 0;
-    let events = cursor.column(count)?.into_iter().map(|folded| {
+    let events = cursor.column(count)?.values().into_iter().map(|folded| {
         event = add_difference(event, folded);
         EventId(event)
     });

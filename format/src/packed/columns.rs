@@ -49,6 +49,55 @@ impl Payload {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Column<'a> {
+    planes: &'a [u8],
+    rows: usize,
+}
+
+impl Column<'_> {
+    pub fn values(self) -> Vec<u64> {
+        let mut values = vec![0; self.rows];
+        self.unpack(0, &mut values);
+        values
+    }
+
+    /// Fills `values` from the row `first` on. A column of width 0 leaves them as they are.
+    fn unpack(self, first: usize, values: &mut [u64]) {
+        let mut planes = self.planes.chunks_exact(self.rows.max(1));
+        let Some(lowest) = planes.next() else { return };
+        for (value, &byte) in values.iter_mut().zip(&lowest[first..]) {
+            *value = byte.into();
+        }
+        for (plane, number) in planes.zip(1..) {
+            for (value, &byte) in values.iter_mut().zip(&plane[first..]) {
+                *value |= u64::from(byte) << (number * 8);
+            }
+        }
+    }
+}
+
+/// Hands `take` each row of some columns of one length.
+#[inline]
+pub(super) fn each_row<const N: usize>(
+    columns: [Column; N],
+    mut take: impl FnMut([u64; N]) -> Result<(), Malformed>,
+) -> Result<(), Malformed> {
+    /// So many rows stay in the first-level cache.
+    const BATCH_ROWS: usize = 256;
+    let rows = columns[0].rows;
+    let mut batch = [[0; BATCH_ROWS]; N];
+    for first in (0..rows).step_by(BATCH_ROWS) {
+        for (column, values) in columns.iter().zip(&mut batch) {
+            column.unpack(first, values);
+        }
+        for row in 0..BATCH_ROWS.min(rows - first) {
+            take(batch.each_ref().map(|values| values[row]))?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) struct Cursor<'a>(pub &'a [u8]);
 
 impl<'a> Cursor<'a> {
@@ -56,21 +105,21 @@ impl<'a> Cursor<'a> {
         self.0.split_off(..bytes).ok_or(CUT_SHORT)
     }
 
-    pub fn column(&mut self, rows: usize) -> Result<Vec<u64>, Malformed> {
-        let width = self.take(1)?[0];
-        if width > 8 {
+    pub fn column(&mut self, rows: usize) -> Result<Column<'a>, Malformed> {
+        let width = usize::from(self.take(1)?[0]);
+        if width > size_of::<u64>() {
             return Err(Malformed("a column is wider than 64 bits"));
         }
-        if width == 0 {
-            return Ok(vec![0; rows]);
+        Ok(Column { planes: self.take(rows.checked_mul(width).ok_or(CUT_SHORT)?)?, rows })
+    }
+
+    /// Consecutive columns of one length.
+    pub fn columns<const N: usize>(&mut self, rows: usize) -> Result<[Column<'a>; N], Malformed> {
+        let mut columns = [Column { planes: &[], rows }; N];
+        for column in &mut columns {
+            *column = self.column(rows)?;
         }
-        let mut values: Vec<u64> = self.take(rows)?.iter().map(|&byte| byte.into()).collect();
-        for plane in 1..width {
-            for (value, &byte) in values.iter_mut().zip(self.take(rows)?) {
-                *value |= u64::from(byte) << (plane * 8);
-            }
-        }
-        Ok(values)
+        Ok(columns)
     }
 
     pub fn count(&mut self, at_most: usize) -> Result<usize, Malformed> {
@@ -81,7 +130,7 @@ impl<'a> Cursor<'a> {
 
     pub fn blobs(&mut self, at_most: usize) -> Result<Vec<&'a [u8]>, Malformed> {
         let count = self.count(at_most)?;
-        self.column(count)?.into_iter().map(|length| self.take(length as usize)).collect()
+        self.column(count)?.values().into_iter().map(|length| self.take(length as usize)).collect()
     }
 }
 

@@ -8,7 +8,7 @@
 //! before, and each other stamp from the stamp before it. `outcome` is 0 for stamps read, 1 for
 //! refused and 2 for untouched.
 
-use super::columns::{Cursor, Payload, add_difference, difference};
+use super::columns::{Cursor, Payload, add_difference, difference, each_row};
 use super::{BLOCK_COMMANDS, ChunkHeader, ChunkKind};
 use crate::{Completion, EventId, Malformed, Stamps, ThreadId};
 
@@ -65,36 +65,34 @@ pub(super) fn encode(
 pub(super) fn decode(header: &ChunkHeader, payload: &[u8]) -> Result<Vec<Completion>, Malformed> {
     let count = header.rows as usize;
     let mut cursor = Cursor(payload);
-    let mut queued = cursor.column(1)?[0];
-    let mut columns: [Vec<u64>; COLUMNS] = Default::default();
-    for column in &mut columns {
-        *column = cursor.column(count)?;
-    }
-    let [steps, statuses, outcomes, observed, queueds, submits, starts, ends] = columns;
-    let (mut in_block, mut observed_ns) = (0u64, header.first_ns);
+    let mut queued = cursor.column(1)?.values()[0];
+    let mut in_block = 0u64;
+    let mut observed_ns = header.first_ns;
     let mut completions = Vec::with_capacity(count);
-    for row in 0..count {
-        in_block = in_block.saturating_add(steps[row]);
-        observed_ns = add_difference(observed_ns, observed[row]);
+    each_row(cursor.columns::<COLUMNS>(count)?, |row| {
+        let [step, status, outcome, observed, to_queued, to_submit, to_start, to_end] = row;
+        in_block = in_block.saturating_add(step);
+        observed_ns = add_difference(observed_ns, observed);
         if in_block >= BLOCK_COMMANDS || !(header.first_ns..=header.last_ns).contains(&observed_ns)
         {
             return Err(Malformed("a completion lies outside its chunk"));
         }
-        queued = add_difference(queued, queueds[row]);
-        let submit = add_difference(queued, submits[row]);
-        let start = add_difference(submit, starts[row]);
-        let stamps = match outcomes[row] {
-            0 => Stamps::Read([queued, submit, start, add_difference(start, ends[row])]),
+        queued = add_difference(queued, to_queued);
+        let submit = add_difference(queued, to_submit);
+        let start = add_difference(submit, to_start);
+        let stamps = match outcome {
+            0 => Stamps::Read([queued, submit, start, add_difference(start, to_end)]),
             1 => Stamps::Refused,
             2 => Stamps::Untouched,
             _ => return Err(Malformed("a completion has an unknown outcome")),
         };
         completions.push(Completion {
             event: EventId::command(header.thread, header.first_command + in_block),
-            status: add_difference(0, statuses[row]) as i32,
+            status: add_difference(0, status) as i32,
             observed_ns,
             stamps,
         });
-    }
+        Ok(())
+    })?;
     Ok(completions)
 }

@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use super::columns::{Cursor, Payload, add_difference, difference};
+use super::columns::{Column, Cursor, Payload, add_difference, difference};
 use super::{ChunkHeader, ChunkKind};
 use crate::limits::MAX_CHUNK_ROWS;
 use crate::{EncodedEvidence, Malformed};
@@ -67,7 +67,7 @@ pub(super) fn decode<'a>(
     let tag = header.kind.evidence_tag().ok_or(Malformed("a chunk holds no evidence"))?;
     let count = header.rows as usize;
     let mut cursor = Cursor(payload);
-    let (steps, durations) = (cursor.column(count)?, cursor.column(count)?);
+    let [steps, durations] = cursor.columns(count)?.map(Column::values);
     let records = cursor.blobs(count)?;
     if records.len() != count {
         return Err(Malformed("a chunk miscounts its evidence"));

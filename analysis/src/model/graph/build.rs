@@ -1,12 +1,11 @@
 //! Collects the edges.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
 use super::edge::{Edge, Link, Node};
 use super::edge_lists::EdgeLists;
-use super::order::Order;
 use super::queues::{Finish, QueueOrders};
 use super::steps::{HostSteps, Phase};
 use super::{Graph, UsualEdges, device_span, engines, handoffs};
@@ -45,7 +44,8 @@ impl Graph {
             steps: host.steps,
             usual_edges,
             other_edges: EdgeLists::default(),
-            order: Order::default(),
+            order: OnceLock::new(),
+            is_sequential: false,
             ready_ends_ns: Table::default(),
             last_ns: host.last_ns,
             run: run.clone(),
@@ -73,12 +73,29 @@ impl Graph {
         });
         queues.add_finish_edges(run, finishes, &mut edges);
         graph.other_edges = EdgeLists::new(graph.node_count(), &edges);
+        graph.is_sequential = queues.calls_are_sequential
+            && edges.iter().all(|(to, edge)| edge.from() < *to || !edge.link().orders_commands());
+        // The usual edges of such a run follow the host's time, so a cycle needs another that does not.
+        let is_acyclic = graph.is_sequential
+            && !host.has_overlap
+            && edges.iter().all(|&(to, edge)| graph.host_ns(edge.from()) < graph.host_ns(to));
         drop(edges);
-        graph.sort();
+        if !is_acyclic {
+            graph.break_cycles();
+        }
         if host.has_untimed {
             graph.settle_untimed_commands();
         }
         graph
+    }
+
+    /// When the host reached a step, or enqueued a command.
+    #[inline]
+    fn host_ns(&self, node: Node) -> i64 {
+        match self.step(node) {
+            Some(step) => step.span(&self.run).start_ns,
+            None => self.run.calls[self.call(node)].begin_ns,
+        }
     }
 
     /// The step that first set each user event.

@@ -23,7 +23,7 @@ pub(crate) use edge::{Edge, Link, Node, NodeId};
 pub(crate) use queues::{QueueOrders, waits_for_all};
 pub(crate) use steps::{Phase, Step};
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::edge_lists::EdgeLists;
 use self::order::Order;
@@ -38,7 +38,10 @@ pub(crate) struct Graph {
     steps: Vec<Step>,
     usual_edges: UsualEdges,
     other_edges: EdgeLists,
-    order: Order,
+    /// Made when first asked for, unless it took a search to rule out cycles.
+    order: OnceLock<Order>,
+    /// Each command is enqueued after those with lower indexes, and is ordered after no others.
+    pub is_sequential: bool,
     /// When each command without a device time became ready, and so is taken to end. Empty
     /// where there is none. All other times are read from the run, which saves 16 bytes a command.
     ready_ends_ns: Table<CommandIndex, i64>,
@@ -76,7 +79,7 @@ impl Graph {
 
     /// Every node, after its predecessors.
     pub fn sorted_nodes(&self) -> impl DoubleEndedIterator<Item = Node> {
-        self.order.nodes()
+        self.order().nodes()
     }
 
     /// The call that a step is part of, or that enqueued a command.
@@ -124,7 +127,7 @@ impl Graph {
     /// Every command, after its predecessors.
     pub fn sorted_commands(&self) -> impl DoubleEndedIterator<Item = CommandIndex> {
         let commands = self.usual_edges.len();
-        let stretches = self.order.stretches();
+        let stretches = self.order().stretches();
         stretches.flat_map(move |nodes| nodes.start..nodes.end.min(commands)).map(CommandIndex::new)
     }
 
@@ -214,6 +217,9 @@ impl Graph {
             if end_ns > ready_ns {
                 binding = edge;
                 ready_ns = end_ns;
+            } else {
+                // A branch lets a walk go on to the next node before these times are loaded.
+                std::hint::cold_path();
             }
         });
         Some((binding.if_any()?, ready_ns))

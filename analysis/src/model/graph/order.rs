@@ -8,7 +8,6 @@ use super::steps::Phase;
 use crate::base::table::{Table, TableIndex};
 
 /// Stretches of consecutive nodes, each a first node and how many follow it, in four bytes.
-#[derive(Default)]
 pub(super) struct Order(Vec<u32>);
 
 impl Order {
@@ -46,38 +45,36 @@ enum Mark {
     Placed,
 }
 
+/// An edge, by the node that it leads to and its place among that node's edges.
+struct EdgePlace {
+    node: Node,
+    place: usize,
+}
+
+/// A depth-first search.
 struct Search<'a> {
-    graph: &'a mut Graph,
+    graph: &'a Graph,
+    order: Order,
     marks: Table<Node, Mark>,
-    /// The open nodes, each with the place of its next edge.
-    stack: Vec<(Node, usize)>,
+    /// The next edge of each open node.
+    stack: Vec<EdgePlace>,
+    /// The edges that close a cycle.
+    back_edges: Vec<EdgePlace>,
 }
 
 impl Graph {
-    /// A depth-first search. An edge that closes a cycle, as in a deadlock on a user event or from
-    /// a wrong guess, is turned into one that holds nothing back.
-    pub(super) fn sort(&mut self) {
-        self.order.0.reserve(self.node_count());
-        let marks = vec![Mark::New; self.node_count()].into();
-        let mut search = Search { graph: self, marks, stack: Vec::new() };
-        // Taking each command right after its call keeps the search shallow and the order local.
-        for position in 0..search.graph.steps.len() {
-            let step = search.graph.steps[position];
-            let node = search.graph.step_node(position);
-            match step.command() {
-                Some(command) if step.phase() == Phase::Whole => {
-                    search.place(node);
-                    search.place(command.into());
-                }
-                Some(command) if step.link_from_command().is_some() => {
-                    search.place_if_free(command.into());
-                    search.place(node);
-                }
-                _ => search.place(node),
-            }
+    pub(super) fn order(&self) -> &Order {
+        self.order.get_or_init(|| Search::through(self).order)
+    }
+
+    /// An edge that closes a cycle, as in a deadlock on a user event or from a wrong guess, is turned
+    /// into one that holds nothing back.
+    pub(super) fn break_cycles(&mut self) {
+        let Search { order, back_edges, .. } = Search::through(self);
+        self.order = order.into();
+        for EdgePlace { node, place } in back_edges {
+            self.loosen(node, place);
         }
-        // A command whose call is two steps is reached through what waits for it, if anything does.
-        search.graph.run.commands.indexes().for_each(|command| search.place(command.into()));
     }
 
     /// Keeps the edge at `place` from holding `node` back.
@@ -95,7 +92,36 @@ impl Graph {
     }
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    fn through(graph: &'a Graph) -> Self {
+        let mut search = Self {
+            graph,
+            order: Order(Vec::with_capacity(graph.node_count())),
+            marks: vec![Mark::New; graph.node_count()].into(),
+            stack: Vec::new(),
+            back_edges: Vec::new(),
+        };
+        // Taking each command right after its call keeps the search shallow and the order local.
+        for (step, node) in graph.steps.iter().zip(graph.step_nodes()) {
+            match step.command() {
+                Some(command) if step.phase() == Phase::Whole => {
+                    search.place(node);
+                    search.place(command.into());
+                }
+                Some(command) if step.link_from_command().is_some() => {
+                    search.place_if_free(command.into());
+                    search.place(node);
+                }
+                _ => search.place(node),
+            }
+        }
+        // A command whose call is two steps is reached through what waits for it, if anything does.
+        for command in graph.run.commands.indexes() {
+            search.place(command.into());
+        }
+        search
+    }
+
     /// Whether the node is placed now: most need no search.
     #[inline(always)]
     fn place_if_free(&mut self, node: Node) -> bool {
@@ -109,7 +135,7 @@ impl Search<'_> {
             && middle.iter().copied().all(is_placed);
         if is_free {
             self.marks[node] = Mark::Placed;
-            self.graph.order.push(node);
+            self.order.push(node);
         }
         is_free
     }
@@ -123,10 +149,10 @@ impl Search<'_> {
 
     fn descend(&mut self, root: Node) {
         self.marks[root] = Mark::Open;
-        self.stack.push((root, 0));
-        while let Some((node, next)) = self.stack.last_mut() {
-            let (node, place) = (*node, *next);
-            *next += 1;
+        self.stack.push(EdgePlace { node: root, place: 0 });
+        while let Some(next) = self.stack.last_mut() {
+            let EdgePlace { node, place } = *next;
+            next.place += 1;
             let (first, middle, last) = self.graph.edge_parts(node);
             let edge = match place.checked_sub(1) {
                 None => first,
@@ -134,7 +160,7 @@ impl Search<'_> {
                 Some(at) if at == middle.len() => last,
                 Some(_) => {
                     self.marks[node] = Mark::Placed;
-                    self.graph.order.push(node);
+                    self.order.push(node);
                     self.stack.pop();
                     None
                 }
@@ -142,10 +168,10 @@ impl Search<'_> {
             let Some(from) = edge.map(Edge::from) else { continue };
             match self.marks[from] {
                 Mark::Placed => {}
-                Mark::Open => self.graph.loosen(node, place),
+                Mark::Open => self.back_edges.push(EdgePlace { node, place }),
                 Mark::New => {
                     self.marks[from] = Mark::Open;
-                    self.stack.push((from, 0));
+                    self.stack.push(EdgePlace { node: from, place: 0 });
                 }
             }
         }

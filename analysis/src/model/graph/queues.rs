@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::edge::{Edge, Link, Node};
 use crate::base::hardware::{MIN_FULL_QUEUE_COMMANDS, MIN_HELD_CALL_NS};
 use crate::base::marks::Marks;
+use crate::base::span::Span;
 use crate::base::table::{CommandIndex, QueueIndex, Table};
 use crate::trace::run::{Class, Run};
 
@@ -37,7 +38,7 @@ impl QueueOrders {
         let mut has_overlap = run.catalog.queues.map(|_| false);
         let mut slow_calls = Marks::default();
         let mut calls_are_sequential = true;
-        let mut last_return_ns = i64::MIN;
+        let mut previous = Span::new(i64::MIN, i64::MIN);
         for (index, command) in run.commands.entries() {
             let queue = run.operations[command.operation].queue;
             let call = &run.calls[command.call];
@@ -46,8 +47,9 @@ impl QueueOrders {
                 has_overlap[queue] = true;
             }
             last_returns_ns[queue] = call.end_ns;
-            calls_are_sequential &= last_return_ns < call.begin_ns;
-            last_return_ns = call.end_ns;
+            calls_are_sequential &=
+                previous.start_ns < call.begin_ns && previous.end_ns <= call.begin_ns;
+            previous = call.span();
             if call.span().duration_ns() >= MIN_HELD_CALL_NS {
                 slow_calls.add(index);
             }

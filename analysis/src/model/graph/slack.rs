@@ -9,7 +9,7 @@ impl Graph {
     pub fn slacks_ns(&self) -> Table<CommandIndex, i64> {
         let mut slacks_ns: Table<Node, _> =
             self.nodes().map(|node| self.last_ns - self.end_ns(node)).collect();
-        for node in self.order.nodes().rev() {
+        for node in self.sorted_nodes().rev() {
             let start_ns = self.span(node).start_ns;
             let lag_ns = self.lag_ns(node);
             self.each_holding_edge(node, |edge, ended_ns| {

@@ -108,6 +108,8 @@ pub(super) struct HostSteps {
     pub last_ns: i64,
     /// Some command has no [`device_span`].
     pub has_untimed: bool,
+    /// Some thread began a call before its previous one had returned, as with a callback.
+    pub has_overlap: bool,
 }
 
 /// The entry into a call that encloses others. It belongs before steps that are already listed.
@@ -122,7 +124,8 @@ impl HostSteps {
     pub fn of(run: &Run, is_throttled: impl Fn(CommandIndex) -> bool) -> Self {
         // Pages that are never written cost nothing, and growing would copy.
         let steps = Vec::with_capacity(2 * run.calls.len());
-        let mut host = Self { steps, threads: Vec::new(), last_ns: 0, has_untimed: false };
+        let mut host =
+            Self { steps, threads: Vec::new(), last_ns: 0, has_untimed: false, has_overlap: false };
         for thread in run.catalog.threads.indexes() {
             let calls = run.calls_of(thread);
             if !calls.is_empty() {
@@ -143,11 +146,16 @@ impl HostSteps {
         let mut next_command =
             run.commands.partition_point(|command| command.call.position() < calls.start);
         let mut last_ns = self.last_ns;
+        let mut previous_end_ns = i64::MIN;
         let mut previous_begin_ns = i64::MIN;
         let mut late_entries = Vec::new();
         for index in calls.clone().map(CallIndex::new) {
             let call = &run.calls[index];
             last_ns = last_ns.max(call.end_ns);
+            if call.begin_ns < previous_end_ns {
+                self.has_overlap = true;
+            }
+            previous_end_ns = call.end_ns;
             let mut command = None;
             let mut link_bits = 0;
             let waits = match run.sites[call.site].role {

@@ -124,41 +124,33 @@ pub struct IdleGap {
 
 /// What it takes to explain any gap.
 pub(crate) struct IdleReasons {
-    pub devices: Table<DeviceIndex, DeviceWork>,
+    pub work: DeviceWork,
     pub threads: Table<ThreadIndex, HostActivity>,
 }
 
 impl IdleReasons {
     pub fn of(run: &Run, inferred: &[InferredTransfer]) -> Self {
-        let (devices, threads) = rayon::join(
-            || DeviceWork::of_each_device(run, inferred),
-            || HostActivity::of_each_thread(run),
-        );
-        Self { devices, threads }
+        let (work, threads) =
+            rayon::join(|| DeviceWork::of(run, inferred), || HostActivity::of_each_thread(run));
+        Self { work, threads }
     }
 
-    /// The device's commands that start at `time_ns` or later.
-    fn starting_from(&self, run: &Run, device: DeviceIndex, time_ns: i64) -> &[CommandIndex] {
-        let all = &self.devices[device].commands;
-        &all[all.partition_point(|&command| run.commands[command].start_ns < time_ns)..]
-    }
-
-    /// The reasons of the gaps in `span` whose next command starts in this window, and the other
+    /// The reasons of the gaps in one slice whose next command starts in this window, and the other
     /// gaps, which are for [`open_gaps::OpenGaps`].
     pub fn split(
         &self,
         run: &Run,
         graph: &Graph,
         device: DeviceIndex,
+        slice: usize,
         activity: &DeviceActivity,
-        span: Span,
     ) -> (IdleSplit, Vec<Span>) {
-        let mut later = self.starting_from(run, device, span.start_ns);
+        let mut later = self.work.from_slice_on(device, slice);
         let start_ns = |command: CommandIndex| run.commands[command].start_ns;
         let mut split = IdleSplit::default();
         let mut open = Vec::new();
         let mut cursor = Cursor::default();
-        for gap in activity.idle(span) {
+        for gap in activity.idle(self.work.slices[slice]) {
             while let [first, rest @ ..] = later
                 && start_ns(*first) < gap.end_ns
             {
@@ -197,7 +189,7 @@ impl IdleReasons {
     }
 
     pub fn explain(&self, run: &Run, graph: &Graph, device: DeviceIndex, span: Span) -> IdleGap {
-        let next = self.starting_from(run, device, span.end_ns).first();
+        let next = self.work.starting_from(run, device, span.end_ns).first();
         let mut split = IdleSplit::default();
         match next {
             Some(&next) => self.add_gap(run, graph, span, next, &mut Cursor::default(), &mut split),

@@ -38,11 +38,11 @@ impl OpenGaps {
     ) -> IdleSplit {
         let run = &*analysis.run;
         let mut settled = IdleSplit::default();
-        let first = reasons.starting_from(run, device, run.span.start_ns).first();
+        let first = reasons.work.starting_from(run, device, run.span.start_ns).first();
         if let Some(&next) = first.filter(|&&next| run.commands[next].start_ns < run.span.end_ns) {
             settled = std::mem::take(self).reasons_if(analysis, next);
         }
-        let in_line = reasons.starting_from(run, device, run.span.end_ns).first();
+        let in_line = reasons.work.starting_from(run, device, run.span.end_ns).first();
         if let Some(&next) = in_line {
             self.expected = self.reasons_if(analysis, next);
             let mut cursor = Cursor::default();

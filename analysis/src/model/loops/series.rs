@@ -202,7 +202,12 @@ impl Series {
     }
 
     pub fn extend(&mut self, batch: &Batch) {
-        batch.each_step(self.span.end_ns, self.is_synchronous, |step| self.add(step));
+        batch.each_step(
+            self.span.end_ns,
+            self.is_synchronous,
+            #[inline(always)]
+            |step| self.add(step),
+        );
     }
 
     #[inline(always)]

@@ -78,7 +78,7 @@ impl Carry {
     ) -> (Analysis, Marks) {
         let queues = QueueOrders::of(&run);
         let graph = Graph::of(&run, &queues, &self.inherited);
-        let ordering = Ordering::of(&run, &graph, &queues, &late_facts.set_ns);
+        let ordering = Ordering::of(&run, &graph, &late_facts.set_ns);
         let is_first = std::mem::take(&mut self.is_first);
         let mut window = place(&run, &graph, &ordering, range, is_first, successor);
         if !is_first || successor != Successor::Nothing {

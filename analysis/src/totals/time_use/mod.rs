@@ -15,7 +15,7 @@ use itertools::Itertools;
 pub use self::host::HostPlace;
 pub use self::scaling::Scaling;
 pub use self::split::{Part, TimeSplit};
-use self::sweep::Sweep;
+use self::sweep::{Nearby, Sweep};
 use super::{StripBin, Totals};
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::*;
@@ -23,7 +23,6 @@ use crate::model::analysis::Analysis;
 use crate::model::loops::{RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
 use crate::trace::catalog::Catalog;
-use crate::trace::run::Run;
 
 /// About so many commands of a loop are looked at, in so many stretches.
 const MAX_SWEPT_COMMANDS: u64 = 200_000;
@@ -64,8 +63,6 @@ pub(crate) struct RunningTimeUse {
     main: Sweep,
     is_drawn: bool,
     start_up: Sweep,
-    /// `None` where all queues feed one device, whose totals then tell it.
-    concurrency_ns: Option<Vec<i64>>,
 }
 
 /// An even draw of `spans` that holds about [`MAX_SWEPT_COMMANDS`] of its `commands`.
@@ -88,26 +85,19 @@ impl RunningTimeUse {
     pub fn new(catalog: &Catalog, structure: &Structure) -> Self {
         let drawn = draw(&structure.main, structure.loop_commands);
         let start_up = SpanSet::union_of(structure.start_up().into_iter().collect());
-        let has_one_device = catalog.queues.iter().map(|queue| queue.device).all_equal();
         Self {
             is_drawn: drawn.is_some(),
             main: Sweep::new(catalog, drawn.unwrap_or_else(|| structure.main.clone())),
             start_up: Sweep::new(catalog, start_up),
-            concurrency_ns: (!has_one_device).then(Vec::new),
         }
     }
 
     /// Takes the next window of the range.
     pub fn add(&mut self, analysis: &Analysis) {
-        self.main.add(analysis);
-        self.start_up.add(analysis);
-    }
-
-    /// Takes the same windows as [`Self::add`], and needs no model.
-    pub fn add_concurrency(&mut self, run: &Run) {
-        if let Some(concurrency_ns) = &mut self.concurrency_ns {
-            scaling::add_concurrency(concurrency_ns, run);
-        }
+        let spans = [self.main.spans.spans(), self.start_up.spans.spans()].concat();
+        let nearby = Nearby::of(&analysis.run, &SpanSet::union_of(spans));
+        self.main.add(analysis, &nearby);
+        self.start_up.add(analysis, &nearby);
     }
 
     /// For how long stacks and fingerprints kept every device waiting: in the main part, and in the
@@ -155,7 +145,7 @@ impl RunningTimeUse {
             shared_device: self.main.devices.shared_device().filter(|&(_, contexts)| {
                 structure.steps.as_ref().is_some_and(|steps| steps.count > 2 * contexts as u64)
             }),
-            concurrency_ns: self.concurrency_ns(totals),
+            concurrency_ns: concurrency_ns(totals),
             tracing_cost_is_measured: cost.measured_event_ns.is_some(),
         }
     }
@@ -171,15 +161,12 @@ impl RunningTimeUse {
             .map(|(name, ns)| (crate::base::units::shortened(name, 80), ns as f64 / all_ns))
             .collect()
     }
+}
 
-    fn concurrency_ns(&self, totals: &Totals) -> Vec<i64> {
-        let mut concurrency_ns = self.concurrency_ns.clone().unwrap_or_else(|| {
-            let kernel_ns = totals.devices.iter().map(|device| device.kernel_ns).sum::<i64>();
-            vec![totals.span.duration_ns() - kernel_ns, kernel_ns]
-        });
-        let used =
-            totals.devices.iter().filter(|own| own.commands > 0 || own.kernel_ns > 0).count();
-        concurrency_ns.resize(used + 1, 0);
-        concurrency_ns
-    }
+/// Up to as many devices as were used.
+fn concurrency_ns(totals: &Totals) -> Vec<i64> {
+    let used = totals.devices.iter().filter(|device| device.commands > 0 || device.kernel_ns > 0);
+    let mut concurrency_ns = totals.concurrency_ns.clone();
+    concurrency_ns.resize(used.count() + 1, 0);
+    concurrency_ns
 }

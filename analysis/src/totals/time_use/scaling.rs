@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::split::{Part, TimeSplit};
-use crate::base::span::{Span, SpanSet};
+use crate::base::span::SpanSet;
 use crate::base::table::*;
 use crate::totals::StripBin;
 use crate::trace::catalog::Catalog;
-use crate::trace::run::{Class, Operation, Run};
+use crate::trace::run::{Operation, Run};
 
 /// A context is at work if it has one part in this many of its device's kernel time.
 const WORKING_CONTEXT_SHARE: i64 = 10;
@@ -155,25 +155,5 @@ impl DeviceUse {
             (device, contexts.filter(|(_, ns)| **ns > least_ns).count())
         });
         counts.max_by_key(|&(_, count)| count).filter(|&(_, count)| count > 1)
-    }
-}
-
-/// Element n is the time in which exactly n devices ran a kernel.
-pub(super) fn add_concurrency(concurrency_ns: &mut Vec<i64>, run: &Run) {
-    let mut kernels = run.catalog.devices.map(|_| Vec::new());
-    let device_of = run.operations.map(|own| own.device.filter(|_| !own.forwarded));
-    for command in run.commands.iter().filter(|command| command.class == Class::Kernel) {
-        if let Some((device, ran)) = device_of[command.operation].zip(command.span()) {
-            kernels[device].push(ran.clip(run.span));
-        }
-    }
-    let sets = kernels.items.into_iter().map(SpanSet::union_of).collect_vec();
-    let edges = |span: &Span| [(span.start_ns, true), (span.end_ns, false)];
-    let edges = sets.iter().map(|set| set.spans().iter().flat_map(edges)).kmerge();
-    let (mut at_ns, mut running) = (run.span.start_ns, 0);
-    for (time_ns, starts) in edges.chain([(run.span.end_ns, true)]) {
-        concurrency_ns.resize(concurrency_ns.len().max(running + 1), 0);
-        concurrency_ns[running] += time_ns - std::mem::replace(&mut at_ns, time_ns);
-        running = if starts { running + 1 } else { running - 1 };
     }
 }

@@ -16,7 +16,7 @@ use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Class, Role, Run, Site};
 
 pub(super) struct Sweep {
-    spans: SpanSet,
+    pub spans: SpanSet,
     pub split: TimeSplit,
     pub devices: DeviceUse,
     pub host: HostTime,
@@ -31,7 +31,11 @@ struct Filter<'a> {
     gap: Span,
 }
 
-impl Filter<'_> {
+impl<'a> Filter<'a> {
+    fn new(set: &'a SpanSet) -> Self {
+        Self { set, member: Span::default(), gap: Span::default() }
+    }
+
     #[inline(always)]
     fn touches(&mut self, span: Span) -> bool {
         if self.gap.start_ns <= span.start_ns && span.end_ns <= self.gap.end_ns {
@@ -49,6 +53,36 @@ impl Filter<'_> {
             Span::new(before.last().map_or(i64::MIN, |own| own.end_ns), self.member.start_ns);
         self.member.start_ns < span.end_ns
     }
+}
+
+/// The calls and commands that touch some spans. One pass over the run serves several sweeps.
+pub(super) struct Nearby {
+    calls: Vec<CallIndex>,
+    commands: Vec<CommandIndex>,
+}
+
+impl Nearby {
+    pub fn of(run: &Run, spans: &SpanSet) -> Self {
+        let calls = || {
+            let mut filter = Filter::new(spans);
+            let touching = run.calls.entries().filter(|(_, call)| filter.touches(call.span()));
+            touching.map(|(index, _)| index).collect()
+        };
+        let commands = || {
+            let mut filter = Filter::new(spans);
+            let touching = run.commands.entries().filter(|(_, command)| {
+                command.span().is_some_and(|ran| filter.touches(with_launch_latency(ran)))
+            });
+            touching.map(|(index, _)| index).collect()
+        };
+        let (calls, commands) = rayon::join(calls, commands);
+        Self { calls, commands }
+    }
+}
+
+/// A command's time, and that before it in which it may have been on its way to the device.
+fn with_launch_latency(ran: Span) -> Span {
+    Span::new(ran.start_ns - MAX_LAUNCH_LATENCY_NS, ran.end_ns)
 }
 
 /// What the host is at while it is in a call. A callback is the program's own code.
@@ -81,14 +115,14 @@ impl Sweep {
         Self { spans, split, devices, host, kernels_ns }
     }
 
-    pub fn add(&mut self, analysis: &Analysis) {
+    pub fn add(&mut self, analysis: &Analysis, nearby: &Nearby) {
         let run = &*analysis.run;
         let clipped = self.spans.overlapping(run.span).iter().map(|span| span.clip(run.span));
         let spans = SpanSet::union_of(clipped.collect());
         let Some(hull) = spans.hull() else { return };
         let mut claims = Claims::default();
-        self.claim_for_devices(analysis, &spans, &mut claims);
-        claim_for_calls(run, &spans, &mut claims);
+        self.claim_for_devices(analysis, &nearby.commands, &spans, &mut claims);
+        claim_for_calls(run, &nearby.calls, &spans, &mut claims);
         for thread in run.catalog.threads.indexes() {
             let polls = run.catalog.polls_touching(thread, hull);
             claims[Part::Polling as usize].extend(polls.iter().map(|own| own.span));
@@ -110,15 +144,21 @@ impl Sweep {
         self.host.add(run, &free, &mut self.split);
     }
 
-    fn claim_for_devices(&mut self, analysis: &Analysis, spans: &SpanSet, claims: &mut Claims) {
+    fn claim_for_devices(
+        &mut self,
+        analysis: &Analysis,
+        commands: &[CommandIndex],
+        spans: &SpanSet,
+        claims: &mut Claims,
+    ) {
         let run = &*analysis.run;
-        let mut filter = Filter { set: spans, member: Span::default(), gap: Span::default() };
+        let mut filter = Filter::new(spans);
         let mut devices = run.catalog.devices.map(|_| [Vec::new(), Vec::new(), Vec::new()]);
-        for command in run.commands.iter() {
+        for command in commands.iter().map(|&command| &run.commands[command]) {
             let Some(ran) = command.span().filter(|_| command.class != Class::Ordering) else {
                 continue;
             };
-            let earliest_ns = ran.start_ns - MAX_LAUNCH_LATENCY_NS;
+            let earliest_ns = with_launch_latency(ran).start_ns;
             if !filter.touches(Span::new(earliest_ns, ran.end_ns)) {
                 continue;
             }
@@ -172,11 +212,13 @@ fn held_by_user_events(analysis: &Analysis) -> SpanSet {
     SpanSet::union_of(held.collect())
 }
 
-fn claim_for_calls(run: &Run, spans: &SpanSet, claims: &mut Claims) {
-    let mut filter = Filter { set: spans, member: Span::default(), gap: Span::default() };
+fn claim_for_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, claims: &mut Claims) {
+    let mut filter = Filter::new(spans);
     let parts = run.sites.map(part_of);
-    for call in run.calls.iter().filter(|call| filter.touches(call.span())) {
-        if let Some(part) = parts[call.site] {
+    for call in calls.iter().map(|&call| &run.calls[call]) {
+        if let Some(part) = parts[call.site]
+            && filter.touches(call.span())
+        {
             claims[part as usize].push(call.span());
         }
     }

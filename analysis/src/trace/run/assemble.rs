@@ -27,6 +27,7 @@ impl Run {
             stages_ns: Vec::new(),
             command_ids: Default::default(),
             call_ids: Default::default(),
+            groups: Default::default(),
         }
     }
 

@@ -18,7 +18,7 @@ pub struct Command {
     pub(crate) class: crate::trace::run::Class,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Outcome {
     /// The device measured it.
     Timed,

@@ -3,19 +3,22 @@
 mod assemble;
 mod call;
 mod command;
+mod groups;
 mod operation;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clscope_format::{Argument, CommandKind};
 
 pub use call::{Call, Event, Role, Site};
 pub(crate) use command::UNKNOWN_NS;
 pub use command::{Command, Outcome};
+pub(crate) use groups::CommandGroup;
 pub use operation::{Access, Class, Direction, Launch, Operation, kind_key};
 
+use self::groups::CommandGroups;
 use crate::base::numbering::Numbering;
 use crate::base::span::Span;
 use crate::base::table::*;
@@ -55,6 +58,8 @@ pub struct Run {
     pub(crate) command_ids: Numbering,
     /// Calls are numbered through the trace as commands are, though users never see that.
     pub(crate) call_ids: Numbering,
+    /// Made when first asked for, which must be after the last change to a command.
+    groups: OnceLock<CommandGroups>,
 }
 
 impl Run {
@@ -90,6 +95,15 @@ impl Run {
     pub(crate) fn counts_at_ns(&self, command: CommandIndex) -> i64 {
         let measured = self.commands[command].measured_span();
         measured.map_or_else(|| self.call_of(command).begin_ns, |span| span.start_ns)
+    }
+
+    /// The commands that count for this span. The first call makes a pass over all commands.
+    pub(crate) fn command_groups(&self) -> &[CommandGroup] {
+        &self.groups.get_or_init(|| CommandGroups::of(self)).groups
+    }
+
+    pub(crate) fn has_failed_commands(&self) -> bool {
+        self.groups.get_or_init(|| CommandGroups::of(self)).has_failures
     }
 
     /// Orders commands as they were enqueued, the same way in every span.
