@@ -55,6 +55,79 @@ pub(crate) const NAMED_LOSS_DEVICES: f64 = 0.05;
 pub(crate) const MIN_HANDOFF_PAUSE_NS: i64 = 200_000;
 /// A thread that another woke runs again within this share of its pause. A judgement.
 pub(crate) const HANDOFF_DELAY_SHARE: f64 = 0.25;
+/// With more than this share of the commands untimed, idle time is not known to be idle. A judgement.
+pub(crate) const MAX_UNTIMED_SHARE: f64 = 0.1;
+/// A context is at work if it has this share of its device's kernel time. A judgement.
+pub(crate) const WORKING_CONTEXT_SHARE: f64 = 0.1;
+/// A shorter time between two calls is only the code around them. A judgement.
+pub(crate) const MIN_PLACED_NS: i64 = 5_000;
+/// Sampled functions say where the host was if it ran for this share of its time, and there are
+/// this many samples. Judgements.
+pub(crate) const MIN_RUNNING_SHARE: f64 = 0.5;
+pub(crate) const MIN_HOST_SAMPLES: u64 = 5;
+/// A difference between two steps is named if it is this share of what one took longer. A judgement.
+pub(crate) const NAMED_SHARE_OF_SLOW_STEP: f64 = 0.1;
+
+// Finding the loop. All are judgements.
+
+/// Fewer repeats are no loop.
+pub(crate) const MIN_STEPS: usize = 4;
+/// Without a kernel, fewer repeats are only the loading of a program's input.
+pub(crate) const MIN_STEPS_WITHOUT_KERNEL: usize = 32;
+/// A program that starts a thread for each step has this many threads, of at most so many commands.
+pub(crate) const MIN_SHORT_THREADS: usize = 8;
+pub(crate) const MAX_SHORT_THREAD_COMMANDS: u64 = 16;
+/// Tokens belong to one loop if their counts differ by at most this share.
+pub(crate) const SAME_FREQUENCY_SHARE: f64 = 0.02;
+/// Set-up often waits as the loop does, so counts of at least the second may also differ by the first.
+pub(crate) const SPARE_OCCURRENCES: usize = 2;
+pub(crate) const MIN_COUNT_WITH_SPARES: usize = 10;
+/// In a loop of fixed shape, at most this share of the tokens lie outside the core.
+pub(crate) const MAX_EXTRA_TOKEN_SHARE: f64 = 0.3;
+/// In a loop whose inner loops vary, at most this share are of kinds that the core lacks.
+pub(crate) const MAX_FOREIGN_TOKEN_SHARE: f64 = 0.15;
+/// This share of such a loop's steps meet the kinds of the core in one order.
+pub(crate) const SAME_ORDER_SHARE: f64 = 0.75;
+/// Two patterns are one loop if they have this share of their kinds in common, and their steps
+/// differ in length by at most this factor.
+pub(crate) const SAME_LOOP_SHARE: f64 = 0.8;
+pub(crate) const SAME_LOOP_FACTOR: usize = 4;
+/// A pattern can be the step if it covers this share of what the widest covers.
+pub(crate) const MIN_PATTERN_EXTENT_SHARE: f64 = 0.6;
+/// A pattern lies around another if it has at most this share of its repeats.
+pub(crate) const MAX_OUTER_REPEAT_SHARE: f64 = 2.0 / 3.0;
+/// An inner loop has a constant count if this share of its runs are within the second of the median.
+pub(crate) const CONSTANT_COUNT_SHARE: f64 = 0.8;
+pub(crate) const CONSTANT_COUNT_TOLERANCE: f64 = 0.01;
+/// Two inner rounds are halves of one step if their extras come to this share of a round.
+pub(crate) const UNLIKE_HALVES_SHARE: f64 = 1.0 / 3.0;
+/// An extra that comes exactly every so many steps, or more rarely, is usually output or upkeep.
+pub(crate) const RARE_EXTRA_STEPS: usize = 50;
+/// A solver that converges takes at least about this many iterations.
+pub(crate) const MIN_SOLVER_ITERATIONS: usize = 8;
+/// A step has at most so many stages whose kernels share a name.
+pub(crate) const MAX_LIKE_STAGES: usize = 16;
+/// A named range can make the step if it repeats over this share of the longest such time.
+pub(crate) const NAMED_LOOP_SHARE: f64 = 0.5;
+/// Named ranges with fewer commands each than this are no steps.
+pub(crate) const MIN_COMMANDS_PER_NAMED_STEP: f64 = 0.5;
+/// The last named step takes in the ranges that end within this factor of a usual step.
+pub(crate) const LAST_NAMED_STEP_FACTOR: f64 = 1.5;
+/// A first step is a warm-up if it takes this many times the median, and that much longer.
+pub(crate) const WARM_UP_FACTOR: i64 = 3;
+pub(crate) const WARM_UP_EXCESS_NS: i64 = 1_000_000;
+/// A slow step marks all before it as warm-up, if it is among the first so many.
+pub(crate) const WARM_UP_STEPS: usize = 3;
+/// A loop matters if it lasts this share of the longest.
+pub(crate) const MIN_LOOP_SHARE: f64 = 0.1;
+/// A step is a pause in its loop if it takes this many times the median, and this share of the loop.
+pub(crate) const PAUSE_FACTOR: i64 = 20;
+pub(crate) const PAUSE_SHARE: f64 = 0.05;
+/// More such steps are part of what the loop does.
+pub(crate) const MAX_PAUSES: usize = 2;
+/// The quiet steps alone stand for a loop if there are this many, and they are this share of all.
+pub(crate) const MIN_QUIET_STEPS: u64 = 4;
+pub(crate) const MIN_QUIET_STEP_SHARE: f64 = 0.25;
 
 // Transfers.
 

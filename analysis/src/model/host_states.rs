@@ -23,11 +23,11 @@ impl HostStates {
         let span = catalog.watched_span(thread)?.clip(run.span);
         let calls = (*run.calls)[run.calls_of(thread)].iter().map(|call| call.span());
         let polls = catalog.polls_touching(thread, span).iter().map(|polls| polls.span);
-        let own_work = catalog.own_work(thread).overlapping(span).iter().copied();
+        let recording = catalog.own_work(thread).overlapping(span).iter().copied();
         let in_opencl = SpanSet::union_of(
-            calls.chain(polls).chain(own_work).map(|own| own.clip(span)).collect(),
+            calls.chain(polls).chain(recording).map(|part| part.clip(span)).collect(),
         );
-        let sleeps = catalog.sleeps(thread)?.overlapping(span).iter().map(|own| own.clip(span));
+        let sleeps = catalog.sleeps(thread)?.overlapping(span).iter().map(|part| part.clip(span));
         let sleeping = SpanSet::union_of(sleeps.collect()).without(&in_opencl);
         let running = SpanSet::union_of(sleeping.uncovered(in_opencl.gaps(span)).collect());
         Some(Self { running, sleeping, in_opencl })

@@ -22,18 +22,21 @@ pub(super) fn add(totals: &mut Option<HostTotals>, run: &Run) {
         return;
     }
     let of_any = |state: fn(&HostStates) -> &SpanSet| {
-        SpanSet::union_of(threads.iter().flat_map(|(_, own)| state(own).spans()).copied().collect())
+        SpanSet::union_of(
+            threads.iter().flat_map(|(_, states)| state(states).spans()).copied().collect(),
+        )
     };
-    let (totals, running) = (totals.get_or_insert_default(), of_any(|own| &own.running));
+    let totals = totals.get_or_insert_default();
+    let running = of_any(|states| &states.running);
     totals.running_ns += running.total_ns();
-    totals.sleeping_ns += of_any(|own| &own.sleeping)
+    totals.sleeping_ns += of_any(|states| &states.sleeping)
         .without(&running)
-        .without(&of_any(|own| &own.in_opencl))
+        .without(&of_any(|states| &states.in_opencl))
         .total_ns();
-    for (thread, own) in &threads {
+    for (thread, states) in &threads {
         // A sample may lie where the sleep of its pause was assumed to be.
-        own.in_opencl
-            .gaps(run.span)
-            .for_each(|pause| totals.functions.add(&run.catalog, *thread, pause));
+        for pause in states.in_opencl.gaps(run.span) {
+            totals.functions.add(&run.catalog, *thread, pause);
+        }
     }
 }

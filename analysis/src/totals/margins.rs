@@ -20,12 +20,12 @@ impl Margins {
             return;
         }
         for command in run.commands.indexes().filter(|&command| run.owns_command(command)) {
-            let (Some(margin_ns), operation) = (run.margin_ns(command), run.operation(command))
-            else {
+            let Some(margin_ns) = run.margin_ns(command) else { continue };
+            let operation = run.operation(command);
+            if operation.forwarded {
                 continue;
-            };
+            }
             let total_ns = match (run.class(command), operation.device) {
-                _ if operation.forwarded => continue,
                 (Class::Kernel, Some(device)) => self.devices_ns.entry(device).or_default(),
                 (Class::Transfer(direction), _) => self.transfers_ns.entry(direction).or_default(),
                 _ => continue,

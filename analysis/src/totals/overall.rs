@@ -6,7 +6,7 @@ use std::sync::Arc;
 use clscope_format::FoldedCalls;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::hardware::Hardware;
 use crate::model::loops::Structure;
@@ -116,8 +116,8 @@ impl Overall {
         let timed: u64 = totals.devices.iter().map(|device| device.timed_commands).sum();
         let blocked = totals.host_blocked_ns as f64 / self.range.duration_ns().max(1) as f64;
         let folded = self.catalog.folded_call_count(self.range);
-        let spendings = self.catalog.processes.iter().filter_map(|own| own.pacing.spending);
-        let call_ns = spendings.map(|own| own.call_ns).max().unwrap_or(0);
+        let spendings = self.catalog.processes.iter().filter_map(|process| process.pacing.spending);
+        let call_ns = spendings.map(|spending| spending.call_ns).max().unwrap_or(0);
         let paid_calls =
             totals.calls.saturating_sub(folded - FoldedCalls::as_recorded(folded, call_ns));
         let traced = Traced {
@@ -125,7 +125,7 @@ impl Overall {
             own_work_ns: self
                 .running_time_use
                 .as_ref()
-                .map_or([0; 2], |own| own.own_work_ns(&self.structure)),
+                .map_or([0; 2], |time_use| time_use.recorder_work_ns(&self.structure)),
             estimate_ns: totals.tracing_cost_ns,
             timed_commands: timed.saturating_sub(totals.estimated_commands),
             calls_per_command: paid_calls as f64 / totals.commands.max(1) as f64,

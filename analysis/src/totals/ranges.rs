@@ -45,15 +45,13 @@ pub(super) fn add(totals: &mut BTreeMap<Arc<str>, RangeTotals>, run: &Run) {
         return;
     }
     let begun = &all[..all.partition_point(|range| range.span.start_ns <= run.span.end_ns)];
-    for range in
-        begun.iter().filter(|range| !range.is_mark && range.span.end_ns >= run.span.start_ns)
-    {
-        let (is_new, inside_ns) =
-            (run.owns(range.span.start_ns), range.span.clip(run.span).duration_ns());
+    for range in begun.iter().filter(|range| !range.is_mark) {
+        let is_new = run.owns(range.span.start_ns);
+        let inside_ns = range.span.clip(run.span).duration_ns();
         if is_new || inside_ns > 0 {
-            let own = totals.entry(range.name.clone()).or_default();
-            (own.count, own.total_ns) =
-                (own.count + u64::from(is_new), own.total_ns.saturating_add(inside_ns));
+            let totals = totals.entry(range.name.clone()).or_default();
+            totals.count += u64::from(is_new);
+            totals.total_ns = totals.total_ns.saturating_add(inside_ns);
         }
     }
     let mut names = Vec::new();
@@ -67,15 +65,15 @@ pub(super) fn add(totals: &mut BTreeMap<Arc<str>, RangeTotals>, run: &Run) {
         names.clear();
         for name in around.map(|range| &range.name) {
             // A range may lie inside another of its name.
-            if !names.contains(&name) {
-                names.push(name);
-                let own = totals.entry(name.clone()).or_default();
-                (if command.class == Class::Kernel {
-                    &mut own.kernels
-                } else {
-                    &mut own.transfers
-                })
-                .add(command);
+            if names.contains(&name) {
+                continue;
+            }
+            names.push(name);
+            let totals = totals.entry(name.clone()).or_default();
+            if command.class == Class::Kernel {
+                totals.kernels.add(command);
+            } else {
+                totals.transfers.add(command);
             }
         }
     }

@@ -24,10 +24,10 @@ pub(super) struct RunningRedundancy {
 impl RunningRedundancy {
     pub fn add(&mut self, analysis: &Analysis) {
         each_fingerprinted(&mut self.contents, analysis, |_, direction, more| {
-            let own = &mut self.by_direction[direction as usize];
-            own.fingerprinted_bytes =
-                own.fingerprinted_bytes.saturating_add(more.fingerprinted_bytes);
-            own.redundant_bytes = own.redundant_bytes.saturating_add(more.redundant_bytes);
+            let total = &mut self.by_direction[direction as usize];
+            total.fingerprinted_bytes =
+                total.fingerprinted_bytes.saturating_add(more.fingerprinted_bytes);
+            total.redundant_bytes = total.redundant_bytes.saturating_add(more.redundant_bytes);
         });
     }
 }
@@ -40,10 +40,13 @@ pub(crate) fn each_fingerprinted(
 ) {
     let run = &*analysis.run;
     for command in analysis.commands_in_order() {
-        let (held, id) = (contents.add(run, command), run.id(command));
+        let held = contents.add(run, command);
+        let id = run.id(command);
         let Class::Transfer(direction) = run.class(command) else { continue };
-        let counts = !run.operation(command).forwarded && run.commands[command].status == 0;
-        let Some(blocks) = run.catalog.fingerprint(id).filter(|_| counts) else { continue };
+        if run.operation(command).forwarded || run.commands[command].status != 0 {
+            continue;
+        }
+        let Some(blocks) = run.catalog.fingerprint(id) else { continue };
         let redundant_bytes = match direction {
             Direction::HostToDevice => held.map_or(0, |held| held.same_bytes),
             _ if run.catalog.brought_nothing_new(id) == Some(true) => blocks.bytes,

@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, DeviceIndex};
 use crate::base::units;
 use crate::model::loops::{StepTime, Steps};
-use crate::trace::run::{Class, Outcome, Role};
+use crate::thresholds::NAMED_SHARE_OF_SLOW_STEP;
+use crate::trace::run::{Class, Outcome, Role, Run};
 use crate::trace::{OpenError, Trace};
 
-const OWN_WORK: &str = "clscope's own stacks and fingerprints";
+const RECORDER_WORK: &str = "clscope's own stacks and fingerprints";
 const MAX_DIFFERENCES: usize = 3;
-/// A difference is named if it is one part in this many of what the step took longer.
-const NAMED_SHARE: i64 = 10;
 
 #[derive(Clone, Debug)]
 pub struct StepCommand {
@@ -34,72 +33,89 @@ pub struct StepDetail {
     /// In the order in which they were enqueued, without markers and barriers.
     pub commands: Vec<StepCommand>,
     /// The count and the measured time of each kernel, kind of command and OpenCL function.
-    sums: BTreeMap<String, (i64, Option<i64>)>,
+    sums: BTreeMap<String, Sum>,
     /// The time in which the host was in no call.
     outside_ns: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Sum {
+    count: i64,
+    /// `None` if some had no measured time.
+    total_ns: Option<i64>,
+}
+
+impl Sum {
+    const ZERO: Self = Self { count: 0, total_ns: Some(0) };
+}
+
+impl StepCommand {
+    fn of(run: &Run, index: CommandIndex) -> Self {
+        let command = &run.commands[index];
+        let operation = run.operation(index);
+        let mut label = run.label(index);
+        if operation.launch.is_none()
+            && let Some(access) = operation.accesses.first()
+        {
+            label += &format!(" of {}", run.catalog.memory_label(access.memory));
+        }
+        Self {
+            label,
+            device: operation.device,
+            bytes: operation.bytes,
+            ran: command.span(),
+            is_estimated: command.outcome == Outcome::Estimated,
+            source_line: run.source_line(command.call),
+        }
+    }
 }
 
 impl Steps {
     /// Reads one of these steps from their trace.
     pub fn detail(&self, trace: &Trace, step: StepTime) -> Result<StepDetail, OpenError> {
         let run = trace.load(step.span.hull(step.calls))?;
-        let is_own = |call: CallIndex| {
+        let is_in_step = |call: CallIndex| {
             step.calls.contains(run.calls[call].begin_ns)
                 && run.catalog.threads[run.site(call).thread].process == self.process
         };
-        let mut sums = BTreeMap::<String, (i64, Option<i64>)>::new();
+        let mut sums = BTreeMap::new();
         let mut add = |name: String, ns: Option<i64>| {
-            let (count, total_ns) = sums.entry(name).or_insert((0, Some(0)));
-            (*count, *total_ns) = (*count + 1, total_ns.zip(ns).map(|(a, b)| a.saturating_add(b)));
+            let sum = sums.entry(name).or_insert(Sum::ZERO);
+            sum.count += 1;
+            sum.total_ns = sum.total_ns.zip(ns).map(|(total_ns, ns)| total_ns.saturating_add(ns));
         };
-        let mut commands = Vec::new();
-        let own = run.commands.indexes().filter(|&own| {
-            is_own(run.commands[own].call)
-                && !run.operation(own).forwarded
-                && run.class(own) != Class::Ordering
+
+        let working = run.commands.indexes().filter(|&command| {
+            is_in_step(run.commands[command].call)
+                && !run.operation(command).forwarded
+                && run.class(command) != Class::Ordering
         });
-        for index in own.sorted_by_key(|&own| run.enqueue_order(own)) {
-            let (command, operation, label) =
-                (&run.commands[index], run.operation(index), run.label(index));
-            let name = if command.class == Class::Kernel {
-                format!("kernel {label}")
-            } else {
-                label.clone()
-            };
-            add(name, command.measured_span().map(Span::duration_ns));
-            commands.push(StepCommand {
-                label: match operation.accesses.first().filter(|_| operation.launch.is_none()) {
-                    Some(access) => {
-                        format!("{label} of {}", run.catalog.memory_label(access.memory))
-                    }
-                    None => label,
-                },
-                device: operation.device,
-                bytes: operation.bytes,
-                ran: command.span(),
-                is_estimated: command.outcome == Outcome::Estimated,
-                source_line: run.source_line(command.call),
-            });
+        let mut commands = Vec::new();
+        for command in working.sorted_by_key(|&command| run.enqueue_order(command)) {
+            let prefix = if run.class(command) == Class::Kernel { "kernel " } else { "" };
+            let measured_ns = run.commands[command].measured_span().map(Span::duration_ns);
+            add(format!("{prefix}{}", run.label(command)), measured_ns);
+            commands.push(StepCommand::of(&run, command));
         }
-        let calls = run
-            .calls
-            .indexes()
-            .filter(|&call| is_own(call) && run.site(call).role != Role::Callback)
-            .collect_vec();
-        for &call in &calls {
-            add(
-                units::shortened(&run.site(call).function, 40),
-                Some(run.calls[call].span().duration_ns()),
-            );
+
+        let mut busy = Vec::new();
+        for (index, call) in run.calls.entries() {
+            let site = run.site(index);
+            if is_in_step(index) && site.role != Role::Callback {
+                add(units::shortened(&site.function, 40), Some(call.span().duration_ns()));
+                busy.push(call.span());
+            }
         }
-        let threads = run.catalog.threads.entries().filter(|own| own.1.process == self.process);
-        let own_work =
-            threads.flat_map(|(own, _)| run.catalog.own_work(own).overlapping(step.calls));
-        let own_work = SpanSet::union_of(own_work.copied().collect());
-        sums.insert(OWN_WORK.into(), (0, Some(own_work.overlap_ns(step.calls))));
-        let spans = calls.iter().map(|&call| run.calls[call].span());
-        let in_calls = SpanSet::union_of(spans.chain(own_work.spans().iter().copied()).collect());
-        let outside_ns = step.calls.duration_ns() - in_calls.overlap_ns(step.calls);
+        let mut recording = Vec::new();
+        for (index, thread) in run.catalog.threads.entries() {
+            if thread.process == self.process {
+                recording.extend(run.catalog.own_work(index).overlapping(step.calls));
+            }
+        }
+        busy.extend(&recording);
+        let recording_ns = SpanSet::union_of(recording).overlap_ns(step.calls);
+        sums.insert(RECORDER_WORK.into(), Sum { count: 0, total_ns: Some(recording_ns) });
+        let outside_ns = step.calls.duration_ns() - SpanSet::union_of(busy).overlap_ns(step.calls);
         Ok(StepDetail { step, commands, sums, outside_ns })
     }
 }
@@ -107,23 +123,26 @@ impl Steps {
 impl StepDetail {
     /// What this step had more of than the typical one, as printable phrases, the costliest first.
     pub fn differences(&self, typical: &Self) -> Vec<String> {
-        let least_ns =
-            ((self.step.span.duration_ns() - typical.step.span.duration_ns()) / NAMED_SHARE).max(1);
-        let of_sums = self.sums.iter().filter_map(|(name, &(count, total_ns))| {
-            let (usual_count, usual_ns) = typical.sums.get(name).copied().unwrap_or((0, Some(0)));
-            let more_ns = total_ns.zip(usual_ns).map(|(own, usual)| own - usual);
-            let more =
-                (count > usual_count).then(|| format!("{} more {name}", count - usual_count));
-            match (more, more_ns) {
-                (Some(more), Some(ns)) => Some((ns, format!("{more} (+{})", units::duration(ns)))),
-                (Some(more), None) => Some((least_ns, format!("{more} (not timed)"))),
-                (None, ns) => Some((ns?, format!("+{} in {name}", units::duration(ns?)))),
-            }
-        });
+        let longer_ns = self.step.span.duration_ns() - typical.step.span.duration_ns();
+        let least_ns = ((longer_ns as f64 * NAMED_SHARE_OF_SLOW_STEP) as i64).max(1);
+        let mut differences = Vec::new();
+        for (name, sum) in &self.sums {
+            let usual = typical.sums.get(name).unwrap_or(&Sum::ZERO);
+            let more = sum.count - usual.count;
+            let more_ns = sum.total_ns.zip(usual.total_ns).map(|(ns, usual_ns)| ns - usual_ns);
+            differences.push(match more_ns {
+                Some(ns) if more > 0 => {
+                    (ns, format!("{more} more {name} (+{})", units::duration(ns)))
+                }
+                Some(ns) => (ns, format!("+{} in {name}", units::duration(ns))),
+                None if more > 0 => (least_ns, format!("{more} more {name} (not timed)")),
+                None => continue,
+            });
+        }
         let outside_ns = self.outside_ns - typical.outside_ns;
-        let outside =
-            (outside_ns, format!("+{} on the host, outside OpenCL", units::duration(outside_ns)));
-        let large = of_sums.chain([outside]).filter(|own| own.0 >= least_ns);
-        large.k_largest(MAX_DIFFERENCES).map(|own| own.1).collect()
+        let outside = format!("+{} on the host, outside OpenCL", units::duration(outside_ns));
+        differences.push((outside_ns, outside));
+        differences.retain(|&(ns, _)| ns >= least_ns);
+        differences.into_iter().k_largest(MAX_DIFFERENCES).map(|(_, phrase)| phrase).collect()
     }
 }

@@ -221,20 +221,24 @@ impl Trace {
 
     /// `span`, and at least `calls` more calls on each side where the trace has them.
     pub(crate) fn widened(&self, span: Span, calls: u64) -> Span {
-        let chunks: Vec<_> = self.call_chunks().collect();
-        let reach_ns = |distance_ns: &dyn Fn(Span) -> (i64, i64)| {
-            let outside = chunks.iter().map(|&(during, calls)| (distance_ns(during), calls));
-            let outside = outside.filter(|&((nearest_ns, _), _)| nearest_ns >= 0);
+        // `chunks` have the distance of their far end from the span, and their number of calls.
+        let reach_ns = |chunks: Vec<(i64, u64)>| {
             let mut held = 0;
-            let mut by_distance = outside.map(|((_, far_ns), calls)| (far_ns, calls)).sorted();
-            let enough = by_distance.find(|&(_, more)| {
+            for (distance_ns, more) in chunks.into_iter().sorted() {
                 held += more;
-                held >= calls
-            });
-            enough.map_or(self.duration_ns, |(far_ns, _)| far_ns)
+                if held >= calls {
+                    return distance_ns;
+                }
+            }
+            self.duration_ns
         };
-        let before_ns = reach_ns(&|at| (span.start_ns - at.end_ns, span.start_ns - at.start_ns));
-        let after_ns = reach_ns(&|at| (at.start_ns - span.end_ns, at.end_ns - span.end_ns));
+        let before = self.call_chunks().filter(|(during, _)| during.end_ns <= span.start_ns);
+        let after = self.call_chunks().filter(|(during, _)| during.start_ns >= span.end_ns);
+        let before_ns = reach_ns(
+            before.map(|(during, calls)| (span.start_ns - during.start_ns, calls)).collect(),
+        );
+        let after_ns =
+            reach_ns(after.map(|(during, calls)| (during.end_ns - span.end_ns, calls)).collect());
         let wide = Span::new(span.start_ns - before_ns, span.end_ns.saturating_add(after_ns));
         wide.clip(self.span()).hull(span)
     }
@@ -242,14 +246,18 @@ impl Trace {
     /// Cuts `span` into consecutive spans of about `max_calls` calls each, for streaming.
     /// [`crate::trace::run::Run::owns`] gives each call and command to exactly one of them.
     pub fn windows(&self, span: Span, max_calls: u64) -> Vec<Span> {
-        let mut chunks: Vec<_> = self.call_chunks().map(|(at, calls)| (at.end_ns, calls)).collect();
+        let mut chunks: Vec<_> =
+            self.call_chunks().map(|(during, calls)| (during.end_ns, calls)).collect();
         chunks.sort_unstable();
-        let (mut windows, mut start_ns, mut held) = (Vec::new(), span.start_ns, 0);
+        let mut windows = Vec::new();
+        let mut start_ns = span.start_ns;
+        let mut held = 0;
         for (end_ns, calls) in chunks.into_iter().filter(|&(end_ns, _)| span.contains(end_ns)) {
             held += calls;
             if held >= max_calls && end_ns > start_ns {
                 windows.push(Span::new(start_ns, end_ns));
-                (start_ns, held) = (end_ns, 0);
+                start_ns = end_ns;
+                held = 0;
             }
         }
         windows.push(Span::new(start_ns, span.end_ns));

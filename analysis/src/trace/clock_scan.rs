@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{ChunkKind, CommandKind, Detail, codec};
+use clscope_format::{CallSite, ChunkKind, CommandKind, Detail, codec};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -106,12 +106,41 @@ pub(super) fn fit_clocks(
     Ok(intact)
 }
 
+/// What some blocks show of the clocks.
 #[derive(Clone, Default)]
 struct Seen {
-    /// Weak witnesses are kept apart (`true`), and count only where a device has no others. Drivers
-    /// stamp markers carelessly, and so does one that cannot tell when a command was queued.
-    devices: BTreeMap<(DeviceIndex, bool), SeenOnDevice>,
+    devices: BTreeMap<(DeviceIndex, Reliability), SeenOnDevice>,
     damaged: bool,
+}
+
+/// Weak stamps count only where a device has no others. Drivers stamp markers carelessly, and so does
+/// one that cannot tell when a command was queued.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reliability {
+    Strong,
+    Weak,
+}
+
+/// What the commands of one site can tell of a clock.
+#[derive(Clone, Copy)]
+enum SiteUse {
+    NoCommand,
+    UnknownDevice,
+    Device(DeviceIndex, Reliability),
+}
+
+impl SiteUse {
+    fn of(site: &CallSite, ids: Resolver, catalog: &Catalog) -> Self {
+        let Detail::Enqueue(command) = &site.detail else { return Self::NoCommand };
+        let queue = ids.queue(command.queue).ok().flatten();
+        match (queue.and_then(|queue| catalog.queues[queue].device), command.kind) {
+            (None, _) => Self::UnknownDevice,
+            (Some(device), CommandKind::Marker | CommandKind::Barrier) => {
+                Self::Device(device, Reliability::Weak)
+            }
+            (Some(device), _) => Self::Device(device, Reliability::Strong),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -133,37 +162,33 @@ impl Seen {
                 damaged = true;
                 continue;
             };
-            let witnesses = table.sites.iter().map(|site| match &site.detail {
-                Detail::Enqueue(command) => {
-                    let queue = ids.queue(command.queue).ok().flatten();
-                    let orders = matches!(command.kind, CommandKind::Marker | CommandKind::Barrier);
-                    Some(queue.and_then(|queue| Some((catalog.queues[queue].device?, orders))))
+            let uses =
+                Vec::from_iter(table.sites.iter().map(|site| SiteUse::of(site, ids, catalog)));
+            let rows = table.rows.iter().map(|row| (row, uses[row.site as usize]));
+            let commands = rows.filter(|(_, site_use)| !matches!(site_use, SiteUse::NoCommand));
+            for ((row, site_use), ordinal) in commands.zip(chunk.first_command..) {
+                let SiteUse::Device(device, mut reliability) = site_use else { continue };
+                let Some(completion) = completions.of(ordinal) else { continue };
+                let Ok(raw) = RawTimes::of(completion) else { continue };
+                if raw.queued.is_none() {
+                    reliability = Reliability::Weak;
                 }
-                _ => None,
-            });
-            let witnesses: Vec<_> = witnesses.collect();
-            let commands =
-                table.rows.iter().filter_map(|row| Some((row, witnesses[row.site as usize]?)));
-            for ((row, device), ordinal) in commands.zip(chunk.first_command..) {
-                if let (Some((device, orders)), Some(completion)) =
-                    (device, completions.of(ordinal))
-                    && let Ok(raw) = RawTimes::of(completion)
-                {
+                let (starts, witnesses) = timed.entry((device, reliability)).or_default();
+                starts.push(raw.start);
+                if !completions.repeats_stamps(ordinal) {
                     let seen_ns = completion.observed_ns.max(row.begin_ns);
                     let alive = Span::new(row.begin_ns as i64, seen_ns as i64);
-                    let (starts, witnesses) =
-                        timed.entry((device, orders || raw.queued.is_none())).or_default();
-                    starts.push(raw.start);
-                    if !completions.repeats_stamps(ordinal) {
-                        witnesses.push(Witness { raw, alive, call_end_ns: row.end_ns as i64 });
-                    }
+                    witnesses.push((raw, alive, row.end_ns as i64));
                 }
             }
         }
-        let devices = timed.into_iter().filter_map(|(device, (starts, commands))| {
-            let (starts, count) =
-                (Span::new(*starts.iter().min()?, *starts.iter().max()?), starts.len());
-            Some((device, SeenOnDevice { bases: Bases::of(commands), commands: count, starts }))
+        let devices = timed.into_iter().filter_map(|(key, (starts, witnesses))| {
+            let seen = SeenOnDevice {
+                bases: Bases::of(witnesses),
+                commands: starts.len(),
+                starts: Span::new(*starts.iter().min()?, *starts.iter().max()?),
+            };
+            Some((key, seen))
         });
         Ok(Self { devices: devices.collect(), damaged })
     }
@@ -185,9 +210,12 @@ impl Seen {
     fn fits(&self, devices: &[DeviceIndex], catalog: &Catalog) -> Vec<(Option<ClockFit>, bool)> {
         let family = |device| (catalog.devices[device].process, catalog.devices[device].platform);
         let mut families = BTreeMap::<_, Evidence>::new();
-        let best =
-            |device| self.devices.get(&(device, false)).or(self.devices.get(&(device, true)));
-        let believed = devices.iter().filter_map(|&at| Some((at, best(at)?.bases.believed())));
+        let best = |device| {
+            let seen = |reliability| self.devices.get(&(device, reliability));
+            seen(Reliability::Strong).or(seen(Reliability::Weak))
+        };
+        let believed =
+            devices.iter().filter_map(|&device| Some((device, best(device)?.bases.believed())));
         let believed: BTreeMap<_, _> = believed.collect();
         for (&device, evidence) in &believed {
             families.entry(family(device)).or_default().merge(evidence);

@@ -11,7 +11,7 @@ use super::blocks::CallChunk;
 use super::{OpenError, Trace};
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, ThreadIndex};
 use crate::trace::run::{Run, Stages};
 
 /// How many of its thread's next calls are loaded with any call of a window.
@@ -26,7 +26,10 @@ pub(crate) struct Feed<'a> {
 }
 
 /// The next calls of one thread.
-pub(crate) type Delivery = (ThreadIndex, Run);
+pub(crate) struct Delivery {
+    thread: ThreadIndex,
+    pub calls: Run,
+}
 
 struct ThreadFeed<'a> {
     thread: ThreadIndex,
@@ -45,17 +48,19 @@ impl<'a> Feed<'a> {
         let span = Span::new(from_ns, i64::MAX);
         let chunks = trace.chunks_touching(span);
         let by_thread =
-            chunks.chunk_by(|a, b| (a.0.process, a.0.thread) == (b.0.process, b.0.thread));
-        let threads = by_thread.map(|own| {
-            let process = &trace.catalog.processes[own[0].0.process];
-            let (mut chunks, mut earliest_ns) = (VecDeque::new(), i64::MAX);
-            for &(block, position) in own.iter().rev() {
+            chunks.chunk_by(|(a, _), (b, _)| a.process == b.process && a.thread == b.thread);
+        let threads = by_thread.map(|of_thread| {
+            let (first_block, _) = of_thread[0];
+            let process = &trace.catalog.processes[first_block.process];
+            let mut chunks = VecDeque::new();
+            let mut earliest_ns = i64::MAX;
+            for &(block, position) in of_thread.iter().rev() {
                 let first_ns = block.calls[position].first_ns as i64 + process.shift_ns;
                 earliest_ns = earliest_ns.min(first_ns);
                 chunks.push_front(((block, position), earliest_ns));
             }
             ThreadFeed {
-                thread: process.threads[&own[0].0.thread],
+                thread: process.threads[&first_block.thread],
                 chunks,
                 decoded: trace.empty_run(span),
                 latest_begins_ns: Vec::new(),
@@ -67,12 +72,13 @@ impl<'a> Feed<'a> {
 
     /// The calls that a window which ends at `until_ns` needs, and that no earlier one got.
     pub fn deliver(&mut self, until_ns: i64) -> Result<Vec<Delivery>, OpenError> {
-        let deliveries = self
-            .threads
-            .par_iter_mut()
-            .map(|feed| Ok((feed.thread, feed.deliver(self.trace, until_ns, self.stages)?)));
+        let deliveries = self.threads.par_iter_mut().map(|feed| {
+            let calls = feed.deliver(self.trace, until_ns, self.stages)?;
+            Ok(Delivery { thread: feed.thread, calls })
+        });
         let mut deliveries = deliveries.collect::<Result<Vec<_>, _>>()?;
-        deliveries.retain(|(_, run)| !run.calls.is_empty() || !run.losses.is_empty());
+        deliveries
+            .retain(|Delivery { calls: run, .. }| !run.calls.is_empty() || !run.losses.is_empty());
         self.threads.retain(|feed| !feed.chunks.is_empty() || !feed.decoded.calls.is_empty());
         Ok(deliveries)
     }
@@ -87,16 +93,20 @@ impl<'a> Feed<'a> {
         let mut parts = Vec::new();
         if let Some((last, kept)) = last {
             let kept: Vec<CallIndex> = kept.iter().collect();
-            for own in kept.chunk_by(|&a, &b| last.site(a).thread == last.site(b).thread) {
-                parts.push((last.site(own[0]).thread, last.copy_of(own.iter().copied())));
+            for of_thread in kept.chunk_by(|&a, &b| last.site(a).thread == last.site(b).thread) {
+                let calls = last.copy_of(of_thread.iter().copied());
+                parts.push(Delivery { thread: last.site(of_thread[0]).thread, calls });
             }
         }
         parts.extend(deliveries);
-        parts.sort_by_key(|&(thread, _)| thread);
+        parts.sort_by_key(|part| part.thread);
+        let parts = Vec::from_iter(parts.into_iter().map(|part| part.calls));
         let mut run = self.trace.empty_run(span);
-        run.calls.items.reserve(parts.iter().map(|(_, part)| part.calls.len()).sum());
-        run.commands.items.reserve(parts.iter().map(|(_, part)| part.commands.len()).sum());
-        parts.into_iter().for_each(|(_, part)| run.append(part));
+        run.calls.items.reserve(parts.iter().map(|part| part.calls.len()).sum());
+        run.commands.items.reserve(parts.iter().map(|part| part.commands.len()).sum());
+        for part in parts {
+            run.append(part);
+        }
         self.trace.verify(&mut run)?;
         Ok(run)
     }
@@ -107,7 +117,7 @@ impl ThreadFeed<'_> {
         let begun = self.chunks.partition_point(|&(_, earliest_ns)| earliest_ns <= until_ns);
         let chunks: Vec<_> = self.chunks.drain(..begun).map(|(chunk, _)| chunk).collect();
         trace.load_chunks(&mut self.decoded, &chunks, stages)?;
-        if self.decoded.operations.iter().any(|own| own.is_left_untimed()) {
+        if self.decoded.operations.iter().any(|operation| operation.is_left_untimed()) {
             self.look_ahead_calls = SAMPLED_LOOK_AHEAD_CALLS;
         }
         let count = self.wanted_calls(until_ns);

@@ -13,7 +13,7 @@ pub(crate) use crate::trace::run::Stages;
 use crate::trace::run::{MAX_RUN_CALLS, Run};
 
 /// So many blocks are decoded at once. Few decoded blocks then lie in memory beside the result.
-const BATCH_BLOCKS: usize = 8;
+const BATCH_BLOCKS: usize = 6;
 
 impl Trace {
     /// Loads each call that touches `span`, and each command that was pending or running in it.

@@ -9,7 +9,7 @@ use clscope_format::Command;
 use rustc_hash::FxHashMap;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, OperationIndex, QueueIndex, Table, ThreadIndex};
 use crate::trace::clock::NoTime;
 use crate::trace::run::{Launch, Operation, Outcome, Role, Run};
 
@@ -25,15 +25,39 @@ struct Shape {
 
 impl Shape {
     fn of(run: &Run, operation: &Operation) -> Self {
-        let describe =
-            |own: Launch| (run.catalog.kernels[own.kernel].name.clone(), own.global, own.local);
+        let describe = |launch: Launch| {
+            (run.catalog.kernels[launch.kernel].name.clone(), launch.global, launch.local)
+        };
         Self { device: operation.device, launch: operation.launch.map(describe) }
     }
 }
 
-/// The total and the count of three ever fairer sets of timed launches: all; those drawn from among
-/// the skipped, which leaves out the warm-up; and of these, the ones that did not open their burst.
-type Sums = [(i64, i64); 3];
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    total_ns: i64,
+    count: i64,
+}
+
+impl Sum {
+    fn add(&mut self, ran: Span) {
+        self.total_ns += ran.duration_ns();
+        self.count += 1;
+    }
+
+    fn mean_ns(self) -> Option<i64> {
+        (self.total_ns + self.count / 2).checked_div(self.count)
+    }
+}
+
+/// Three ever fairer sets of timed launches.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    all: Sum,
+    /// Those after the first skipped one, which leaves out the warm-up.
+    warm: Sum,
+    /// Of these, the ones that did not open their burst.
+    inside_burst: Sum,
+}
 
 /// Where one thread stands in the sampling of one shape.
 #[derive(Clone, Copy, Default)]
@@ -75,9 +99,13 @@ impl LaunchMeans {
             // A long launch is always timed, and so stands for no skipped one.
             let is_short = |span: &Span| span.duration_ns() < Command::ALWAYS_TIMED_NS as i64;
             if let Some(span) = command.measured_span().filter(is_short) {
-                let sets = 1 + usize::from(burst.has_skipped) * (2 - usize::from(opens_burst));
-                for (total_ns, count) in &mut self.sums[number][..sets] {
-                    (*total_ns, *count) = (*total_ns + span.duration_ns(), *count + 1);
+                let sums = &mut self.sums[number];
+                sums.all.add(span);
+                if burst.has_skipped {
+                    sums.warm.add(span);
+                    if !opens_burst {
+                        sums.inside_burst.add(span);
+                    }
                 }
             }
         }
@@ -112,8 +140,10 @@ impl LaunchMeans {
 
     /// The mean of each shape, from the fairest set that has a launch.
     pub fn means_ns(&self) -> Vec<Option<i64>> {
-        let mean_ns = |&(total_ns, count): &(i64, i64)| (total_ns + count / 2).checked_div(count);
-        self.sums.iter().map(|sums| sums.iter().rev().find_map(mean_ns)).collect()
+        let mean_ns = |sums: &Sums| {
+            [sums.inside_burst, sums.warm, sums.all].into_iter().find_map(Sum::mean_ns)
+        };
+        self.sums.iter().map(mean_ns).collect()
     }
 
     fn number_of(&self, run: &Run) -> Table<OperationIndex, Option<usize>> {
@@ -131,7 +161,8 @@ impl LaunchMeans {
         let mut free_ns = run.catalog.queues.map(|_| 0);
         for index in run.commands.indexes() {
             let command = &mut run.commands[index];
-            let (call, operation) = (&run.calls[command.call], &run.operations[command.operation]);
+            let call = &run.calls[command.call];
+            let operation = &run.operations[command.operation];
             let has_no_event = matches!(
                 command.outcome,
                 Outcome::Unfinished | Outcome::Estimated | Outcome::Untimed(NoTime::NotSampled)
@@ -145,12 +176,15 @@ impl LaunchMeans {
                     command.outcome = Outcome::Estimated;
                 }
             }
-            let runs_on = run.catalog.queues[operation.queue].out_of_order;
-            free_ns[operation.queue] = if runs_on { 0 } else { command.end_ns.max(0) };
+            let is_out_of_order = run.catalog.queues[operation.queue].out_of_order;
+            free_ns[operation.queue] = if is_out_of_order { 0 } else { command.end_ns.max(0) };
         }
-        let proven_until_ns = run.catalog.queues.indexes().map(|queue| match have_seen_all {
-            true => self.last_proofs_ns.get(&queue).copied().unwrap_or(0),
-            false => i64::MAX,
+        let proven_until_ns = run.catalog.queues.indexes().map(|queue| {
+            if have_seen_all {
+                self.last_proofs_ns.get(&queue).copied().unwrap_or(0)
+            } else {
+                i64::MAX
+            }
         });
         end_before_what_follows(run, from_ns, &proven_until_ns.collect());
     }
@@ -162,19 +196,22 @@ fn end_before_what_follows(run: &mut Run, from_ns: i64, proven_until_ns: &Table<
     let mut finishes = run.catalog.queues.map(|_| Vec::new());
     for call in run.calls.iter() {
         if let Role::Finish(queue) = run.sites[call.site].role {
-            finishes[queue].push((call.begin_ns, call.end_ns));
+            finishes[queue].push(call.span());
         }
     }
-    finishes.iter_mut().for_each(|calls| calls.sort_unstable());
+    for calls in finishes.iter_mut() {
+        calls.sort_unstable();
+    }
     let mut next_start_ns = run.catalog.queues.map(|_| None);
     for index in run.commands.indexes().rev() {
         let command = &mut run.commands[index];
-        let (call, queue) = (&run.calls[command.call], run.operations[command.operation].queue);
+        let call = &run.calls[command.call];
+        let queue = run.operations[command.operation].queue;
         if call.begin_ns >= from_ns
             && matches!(command.outcome, Outcome::Estimated | Outcome::Untimed(NoTime::NotSampled))
         {
-            let later = finishes[queue].partition_point(|&(begin_ns, _)| begin_ns < call.end_ns);
-            let finished_ns = finishes[queue].get(later).map(|&(_, end_ns)| end_ns);
+            let later = finishes[queue].partition_point(|finish| finish.start_ns < call.end_ns);
+            let finished_ns = finishes[queue].get(later).map(|finish| finish.end_ns);
             let followed_ns = next_start_ns[queue].filter(|&ns| ns >= call.begin_ns);
             let beyond_ns =
                 (call.begin_ns < proven_until_ns[queue]).then_some(run.trace_duration_ns);

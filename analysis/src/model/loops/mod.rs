@@ -21,18 +21,18 @@ use serde::Serialize;
 use self::named::NamedLoop;
 use self::stream::Stream;
 pub(crate) use self::structure::Structure;
-use self::tokens::{Alphabet, Reader};
+use self::tokens::{Alphabet, Kind, Moment, Reader};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{ProcessIndex, Table, ThreadIndex};
+use crate::thresholds::{MAX_SHORT_THREAD_COMMANDS, MIN_SHORT_THREADS};
 use crate::trace::catalog::Catalog;
-use crate::trace::load::Stages;
-use crate::trace::run::Run;
+use crate::trace::run::{Run, Stages};
 use crate::trace::{OpenError, Trace};
 
 /// The main loop of a run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Steps {
-    /// The program's own NVTX range that makes the step, printable. `None` where it is inferred.
+    /// The program's NVTX range that makes the step, printable. `None` where it is inferred.
     pub name: Option<String>,
     /// Without the slow first ones, which belong to the start-up.
     pub count: u64,
@@ -53,7 +53,7 @@ pub struct Steps {
     pub typical: StepTime,
     /// By falling length.
     pub slowest: Vec<StepTime>,
-    /// All steps, or an even draw of some 30,000. In order.
+    /// All steps, or an even sample of some 30,000. In order.
     pub sample: Vec<StepTime>,
     /// The process that runs the loop.
     pub process: ProcessIndex,
@@ -89,16 +89,19 @@ pub struct RunPhase {
     pub span: Span,
 }
 
-/// A program that starts a thread for each step has threads of at most this many commands.
-const MAX_SHORT_THREAD_COMMANDS: u64 = 16;
-/// It takes this many of them to be such a program.
-const MIN_SHORT_THREADS: usize = 8;
-
 /// Whose tokens make one stream.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
     Thread(ThreadIndex),
     ShortThreads(ProcessIndex),
+}
+
+/// A token of one of several short threads, which make one stream in the order of their returns.
+struct PooledToken {
+    returned_ns: i64,
+    source: Source,
+    kind: Kind,
+    moment: Moment,
 }
 
 /// Takes the windows of a range in order.
@@ -125,50 +128,51 @@ impl LoopFinder {
             }
             _ => Some(Source::Thread(index)),
         });
-        let (streams, forwarding) = Default::default();
         Self {
             alphabet: Alphabet::new(catalog),
             sources: sources.collect(),
-            streams,
-            forwarding,
+            streams: BTreeMap::new(),
+            forwarding: Vec::new(),
             named: NamedLoop::of(catalog, range),
         }
     }
 
     fn add(&mut self, run: &Run) {
         let reader = Reader::new(run, &mut self.alphabet);
-        let (traits, mut pooled) = (&self.alphabet.traits, Vec::new());
+        let traits = &self.alphabet.traits;
+        let mut pooled = Vec::new();
         for (thread, &source) in self.sources.entries() {
-            match (source, reader.new_calls(thread)) {
-                (Some(source @ Source::Thread(_)), calls) if !calls.is_empty() => {
+            let calls = reader.new_calls(thread);
+            match source {
+                Some(source @ Source::Thread(_)) if !calls.is_empty() => {
                     let stream = self.streams.entry(source).or_default();
                     reader.read(calls, |kind, moment| stream.push(kind, moment, traits));
                 }
-                (Some(source), calls) => {
+                Some(source) => {
                     for call in calls {
-                        let end_ns = (*run.calls)[call].end_ns;
-                        reader.read(call..call + 1, |kind, own| {
-                            pooled.push((end_ns, source, kind, own))
+                        let returned_ns = (*run.calls)[call].end_ns;
+                        reader.read(call..call + 1, |kind, moment| {
+                            pooled.push(PooledToken { returned_ns, source, kind, moment });
                         });
                     }
                 }
-                (None, _) => {}
+                None => {}
             }
         }
         if let Some(named) = &mut self.named {
-            reader.read(reader.new_calls(named.thread), |kind, moment| {
-                named.push(kind, moment, traits)
-            });
+            let calls = reader.new_calls(named.thread);
+            reader.read(calls, |kind, moment| named.push(kind, moment, traits));
         }
-        pooled.sort_by_key(|&(end_ns, ..)| end_ns);
-        for (_, source, kind, moment) in pooled {
+        pooled.sort_by_key(|token| token.returned_ns);
+        for PooledToken { source, kind, moment, .. } in pooled {
             self.streams.entry(source).or_default().push(kind, moment, traits);
         }
         if run.catalog.queues.iter().any(|queue| queue.forwards) {
-            let forwarded =
-                run.commands.iter().filter(|own| run.operations[own.operation].forwarded);
-            for source in forwarded.filter_map(|own| self.sources[run.site(own.call).thread]) {
-                if !self.forwarding.contains(&source) {
+            for command in run.commands.iter() {
+                if run.operations[command.operation].forwarded
+                    && let Some(source) = self.sources[run.site(command.call).thread]
+                    && !self.forwarding.contains(&source)
+                {
                     self.forwarding.push(source);
                 }
             }
@@ -176,21 +180,25 @@ impl LoopFinder {
     }
 
     fn finish(mut self, catalog: &Catalog, range: Span, trace_duration_ns: i64) -> Structure {
-        // A scheduler's own threads only carry out what the program's loop asks for.
-        self.streams
-            .retain(|source, _| self.forwarding.is_empty() || self.forwarding.contains(source));
+        // A scheduler's threads only carry out what the program's loop asks for.
+        if !self.forwarding.is_empty() {
+            self.streams.retain(|source, _| self.forwarding.contains(source));
+        }
         let traits = &self.alphabet.traits;
-        let mut named =
-            self.named.and_then(|own| Some((Source::Thread(own.thread), own.finish(traits)?)));
-        let streams = self.streams.into_iter().map(|(source, mut stream)| {
+        let mut streams = Vec::new();
+        for (source, mut stream) in self.streams {
             stream.end_segment(traits, true);
-            named.take_if(|own| own.0 == source).into_iter().for_each(|own| stream.prefer(own.1));
-            match source {
-                Source::Thread(thread) => (catalog.threads[thread].process, stream),
-                Source::ShortThreads(process) => (process, stream),
+            let named = self.named.take_if(|named| source == Source::Thread(named.thread));
+            if let Some(series) = named.and_then(|named| named.finish(traits)) {
+                stream.prefer(series);
             }
-        });
-        Structure::new(streams.collect(), range, trace_duration_ns)
+            let process = match source {
+                Source::Thread(thread) => catalog.threads[thread].process,
+                Source::ShortThreads(process) => process,
+            };
+            streams.push((process, stream));
+        }
+        Structure::new(&streams, range, trace_duration_ns)
     }
 }
 

@@ -7,12 +7,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::pattern::MIN_STEPS;
 use super::series::{Batch, Series};
 use super::stream::SEGMENT_TOKENS;
-use super::tokens::{CUT, Kind, Moment, Timing, Traits};
+use super::tokens::{CUT, Kind, Moment, Traits};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{ProcessIndex, ThreadIndex};
+use crate::thresholds::{
+    LAST_NAMED_STEP_FACTOR, MIN_COMMANDS_PER_NAMED_STEP, MIN_STEPS, NAMED_LOOP_SHARE,
+};
 use crate::trace::catalog::Catalog;
 
 pub(super) struct NamedLoop {
@@ -26,42 +28,61 @@ pub(super) struct NamedLoop {
     series: Option<Series>,
 }
 
+/// The ranges that may be the steps of one loop have this in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RangeKey<'a> {
+    depth: u32,
+    process: ProcessIndex,
+    thread: Option<ThreadIndex>,
+    name: &'a str,
+}
+
 impl NamedLoop {
     pub fn of(catalog: &Catalog, range: Span) -> Option<Self> {
         let mut by_name = BTreeMap::<_, Vec<Span>>::new();
-        for own in
-            catalog.ranges().iter().filter(|own| !own.is_mark && range.contains(own.span.start_ns))
-        {
+        for named in catalog.ranges() {
+            if named.is_mark || !range.contains(named.span.start_ns) {
+                continue;
+            }
             // "step 17" and "step 18" are the same range to their author.
-            let name =
-                own.name.trim_end_matches(|c: char| c.is_ascii_digit() || " #_-:=".contains(c));
-            by_name.entry((own.depth, own.process, own.thread, name)).or_default().push(own.span);
+            let is_numbering = |letter: char| letter.is_ascii_digit() || " #_-:=".contains(letter);
+            let name = named.name.trim_end_matches(is_numbering);
+            let key =
+                RangeKey { depth: named.depth, process: named.process, thread: named.thread, name };
+            by_name.entry(key).or_default().push(named.span);
         }
         by_name.retain(|_, spans| spans.len() >= MIN_STEPS);
         let extent_ns = |spans: &[Span]| spans[spans.len() - 1].end_ns - spans[0].start_ns;
         let longest_ns = by_name.values().map(|spans| extent_ns(spans)).max()?;
-        by_name.retain(|_, spans| extent_ns(spans) >= longest_ns / 2);
+        by_name.retain(|_, spans| extent_ns(spans) as f64 >= longest_ns as f64 * NAMED_LOOP_SHARE);
         // Of ranges that follow each other in a step, the first opens it.
-        let rank = |((depth, ..), spans): &((u32, _, _, _), Vec<Span>)| (*depth, spans[0].start_ns);
-        let ((_, process, thread, name), spans) = by_name.into_iter().min_by_key(rank)?;
-        let workers =
-            catalog.threads.entries().filter(|(_, own)| own.process == process && own.commands > 0);
-        let (thread, _) =
-            workers.min_by_key(|&(index, own)| (Some(index) != thread, Reverse(own.commands)))?;
+        let (key, spans) =
+            by_name.into_iter().min_by_key(|(key, spans)| (key.depth, spans[0].start_ns))?;
+        let threads = catalog.threads.entries();
+        let (thread, _) = threads
+            .filter(|(_, thread)| thread.process == key.process && thread.commands > 0)
+            .min_by_key(|&(index, thread)| (Some(index) != key.thread, Reverse(thread.commands)))?;
+
         let last = spans[spans.len() - 1];
-        let siblings = catalog
-            .ranges()
-            .iter()
-            .filter(|own| own.process == process && own.span.start_ns >= last.start_ns);
         let usual_ns = (last.start_ns - spans[0].start_ns) / (spans.len() as i64 - 1);
-        let end_ns = siblings
-            .map(|own| own.span.end_ns)
-            .filter(|ns| ns - last.start_ns < usual_ns * 3 / 2)
-            .fold(last.end_ns, i64::max);
-        let cuts_ns =
-            spans.iter().map(|own| own.start_ns).chain([end_ns.min(range.end_ns)]).rev().collect();
-        let (kinds, moments, boundaries) = Default::default();
-        Some(Self { thread, name: name.into(), cuts_ns, kinds, moments, boundaries, series: None })
+        let longest_last_ns = (usual_ns as f64 * LAST_NAMED_STEP_FACTOR) as i64;
+        let mut end_ns = last.end_ns;
+        for named in catalog.ranges().iter().filter(|named| named.process == key.process) {
+            let Span { start_ns, end_ns: named_end_ns } = named.span;
+            if start_ns >= last.start_ns && named_end_ns - last.start_ns < longest_last_ns {
+                end_ns = end_ns.max(named_end_ns);
+            }
+        }
+        let starts_ns = spans.iter().map(|span| span.start_ns);
+        Some(Self {
+            thread,
+            name: key.name.into(),
+            cuts_ns: starts_ns.chain([end_ns.min(range.end_ns)]).rev().collect(),
+            kinds: Vec::new(),
+            moments: Vec::new(),
+            boundaries: Vec::new(),
+            series: None,
+        })
     }
 
     pub fn push(&mut self, kind: Kind, moment: Moment, traits: &[Traits]) {
@@ -76,14 +97,7 @@ impl NamedLoop {
         while let Some(cut_ns) = self.cuts_ns.pop_if(|cut_ns| *cut_ns <= time_ns) {
             self.boundaries.push(self.kinds.len());
             self.kinds.push(CUT);
-            self.moments.push(Moment {
-                begin_ns: cut_ns,
-                end_ns: cut_ns,
-                kernel_ns: 0.0,
-                variant: 0,
-                program: 0,
-                timing: Timing::NotNeeded,
-            });
+            self.moments.push(Moment::on_host(Span::new(cut_ns, cut_ns)));
             if self.kinds.len() >= SEGMENT_TOKENS || self.cuts_ns.is_empty() {
                 self.end_batch(traits);
             }
@@ -91,16 +105,13 @@ impl NamedLoop {
     }
 
     fn end_batch(&mut self, traits: &[Traits]) {
-        let (kinds, moments, boundaries) =
-            (&self.kinds[..], &self.moments[..], &self.boundaries[..]);
+        let Self { kinds, moments, boundaries, .. } = self;
         let batch = Batch { kinds, moments, traits, boundaries, goes_on: true };
         match &mut self.series {
             Some(series) => series.extend(&batch),
             None => {
-                self.series = Some(Series::new(
-                    &batch,
-                    kinds.iter().any(|&own| traits[own as usize].is_kernel),
-                ))
+                let has_kernel = kinds.iter().any(|&kind| traits[kind as usize].is_kernel);
+                self.series = Some(Series::new(&batch, has_kernel));
             }
         }
         // The last cut opens the next batch.
@@ -112,8 +123,9 @@ impl NamedLoop {
     /// `None` where the ranges hold too few commands to be steps.
     pub fn finish(mut self, traits: &[Traits]) -> Option<Series> {
         self.cut_until(i64::MAX, traits);
-        let series =
-            self.series.filter(|own| own.commands() * 2 >= own.count() && !own.span.is_empty())?;
-        Some(series.named(self.name))
+        let series = self.series?;
+        let has_commands =
+            series.commands() as f64 >= series.count() as f64 * MIN_COMMANDS_PER_NAMED_STEP;
+        (has_commands && !series.span.is_empty()).then(|| series.named(self.name))
     }
 }

@@ -12,20 +12,14 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::tokens::{Kind, Traits};
+use crate::thresholds::{
+    MAX_EXTRA_TOKEN_SHARE, MAX_FOREIGN_TOKEN_SHARE, MIN_COUNT_WITH_SPARES, MIN_STEPS,
+    MIN_STEPS_WITHOUT_KERNEL, SAME_FREQUENCY_SHARE, SAME_LOOP_FACTOR, SAME_LOOP_SHARE,
+    SAME_ORDER_SHARE, SPARE_OCCURRENCES,
+};
 
-/// Fewer repeats are no loop.
-pub(super) const MIN_STEPS: usize = 4;
-/// Without a kernel, fewer repeats are only the loading of a program's input.
-const MIN_STEPS_WITHOUT_KERNEL: usize = 32;
-/// Set-up often waits once or twice as the loop does. Among few, that cannot be told from a rarer kind.
-const SPARE_OCCURRENCES: usize = 2;
-const MIN_COUNT_WITH_SPARES: usize = 10;
 const MAX_ANCHORS: usize = 20;
 const MAX_SAMPLED_GAPS: usize = 256;
-/// In a loop of fixed shape, at most this share of the tokens lie outside the core.
-const MAX_EXTRA_SHARE: f64 = 0.3;
-/// In a loop whose inner loops vary, at most this share are of kinds that the core lacks.
-const MAX_FOREIGN_SHARE: f64 = 0.15;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Anchor {
@@ -51,6 +45,16 @@ pub(super) struct Pattern {
     pub has_fixed_shape: bool,
 }
 
+pub(super) fn share(part: usize, whole: usize) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+struct Candidate {
+    anchor: Anchor,
+    count: usize,
+    first_position: usize,
+}
+
 /// The anchors worth trying: one for each frequency, the most frequent first. A pair begins with a
 /// kind that passes `opens_pair`.
 pub(super) fn anchors(
@@ -58,30 +62,40 @@ pub(super) fn anchors(
     traits: &[Traits],
     opens_pair: fn(&Traits) -> bool,
 ) -> Vec<Anchor> {
-    let mut seen = FxHashMap::<Anchor, (usize, usize)>::default();
-    let (mut position, mut previous) = (0, None);
+    let mut seen = FxHashMap::default();
+    let mut position = 0;
+    let mut previous = None;
     for same in kinds.chunk_by(|a, b| a == b) {
         let kind = same[0];
-        seen.entry(Anchor { kind, after: None }).or_insert((0, position)).0 += same.len();
+        let mut add = |anchor: Anchor, count: usize| {
+            let new = Candidate { anchor, count: 0, first_position: position };
+            seen.entry(anchor).or_insert(new).count += count;
+        };
+        add(Anchor { kind, after: None }, same.len());
         if previous.is_some() {
-            seen.entry(Anchor { kind, after: previous }).or_insert((0, position)).0 += 1;
+            add(Anchor { kind, after: previous }, 1);
         }
         position += same.len();
         previous = opens_pair(&traits[kind as usize]).then_some(kind);
     }
-    let frequent = seen.into_iter().filter(|(_, (count, _))| *count >= MIN_STEPS);
-    let frequent = frequent.sorted_by_key(|(_, (count, _))| Reverse(*count)).collect_vec();
-    let (mut rest, mut anchors) = (&frequent[..], Vec::new());
-    while let Some(&(_, (count, _))) = rest.first().filter(|_| anchors.len() < MAX_ANCHORS) {
+    let frequent = seen.into_values().filter(|candidate| candidate.count >= MIN_STEPS);
+    let frequent = frequent.sorted_by_key(|candidate| Reverse(candidate.count)).collect_vec();
+    let mut rest = &frequent[..];
+    let mut anchors = Vec::new();
+    while let Some(&Candidate { count, .. }) = rest.first()
+        && anchors.len() < MAX_ANCHORS
+    {
         // A warm-up or a last result adds a few occurrences to some kinds of the same loop.
         let spare = if count < MIN_COUNT_WITH_SPARES { 0 } else { SPARE_OCCURRENCES };
-        let alike =
-            rest.partition_point(|(_, (other, _))| count - other <= (count / 50).max(spare));
-        let best = rest[..alike].iter().min_by_key(|(anchor, (count, first))| {
-            (anchor.after.is_some(), !traits[anchor.kind as usize].is_kernel, *count, *first)
+        let (alike, rarer) = rest.split_at(rest.partition_point(|other| {
+            let fewer = count - other.count;
+            fewer <= spare || share(fewer, count) <= SAME_FREQUENCY_SHARE
+        }));
+        let best = alike.iter().min_by_key(|&&Candidate { anchor, count, first_position }| {
+            (anchor.after.is_some(), !traits[anchor.kind as usize].is_kernel, count, first_position)
         });
-        anchors.extend(best.map(|&(anchor, _)| anchor));
-        rest = &rest[alike..];
+        anchors.extend(best.map(|candidate| candidate.anchor));
+        rest = rarer;
     }
     anchors
 }
@@ -95,10 +109,10 @@ fn median_gap(positions: &[usize]) -> Option<usize> {
 /// All gaps, or some of many. The golden ratio spreads those evenly, whatever period they have.
 pub(super) fn sampled_gaps(positions: &[usize]) -> impl Iterator<Item = Range<usize>> + Clone {
     let gaps = positions.len().saturating_sub(1);
-    (0..gaps.min(MAX_SAMPLED_GAPS)).map(move |draw| {
-        let spread = (draw as f64 * 0.618_033_988_749_895).fract() * gaps as f64;
-        let at = if gaps <= MAX_SAMPLED_GAPS { draw } else { spread as usize };
-        positions[at]..positions[at + 1]
+    (0..gaps.min(MAX_SAMPLED_GAPS)).map(move |number| {
+        let spread = (number as f64 * 0.618_033_988_749_895).fract() * gaps as f64;
+        let gap = if gaps <= MAX_SAMPLED_GAPS { number } else { spread as usize };
+        positions[gap]..positions[gap + 1]
     })
 }
 
@@ -124,17 +138,20 @@ fn longest_run(positions: &[usize]) -> Option<&[usize]> {
     {
         run = &run[..run.len() - 1];
     }
-    Some(run).filter(|run| run.len() >= MIN_STEPS)
+    (run.len() >= MIN_STEPS).then_some(run)
 }
 
 fn core_of(kinds: &[Kind], positions: &[usize]) -> FxHashMap<Kind, Presence> {
-    let (mut counts, mut gaps) = (FxHashMap::<Kind, Vec<usize>>::default(), 0_usize);
+    let mut counts = FxHashMap::<Kind, Vec<usize>>::default();
+    let mut gaps = 0_usize;
     let mut in_gap = FxHashMap::<Kind, usize>::default();
     for gap in sampled_gaps(positions) {
         for same in kinds[gap].chunk_by(|a, b| a == b) {
             *in_gap.entry(same[0]).or_default() += same.len();
         }
-        in_gap.drain().for_each(|(kind, count)| counts.entry(kind).or_default().push(count));
+        for (kind, count) in in_gap.drain() {
+            counts.entry(kind).or_default().push(count);
+        }
         gaps += 1;
     }
     let fifth = (gaps + 2) / 5;
@@ -149,24 +166,29 @@ fn core_of(kinds: &[Kind], positions: &[usize]) -> FxHashMap<Kind, Presence> {
 impl Pattern {
     /// `None` unless the anchor's gaps are alike.
     pub fn of(anchor: Anchor, kinds: &[Kind], traits: &[Traits]) -> Option<Self> {
-        let follows = |&at: &usize| anchor.after.is_none_or(|own| at > 0 && kinds[at - 1] == own);
+        let follows = |&token: &usize| {
+            anchor.after.is_none_or(|before| token > 0 && kinds[token - 1] == before)
+        };
         let all = kinds.iter().positions(|&kind| kind == anchor.kind).filter(follows).collect_vec();
         let run = longest_run(&all)?;
         let core = core_of(kinds, run);
-        let is_own_kernel =
-            |kind: &Kind| traits[*kind as usize].is_kernel && core.contains_key(kind);
         // Two loops in a row may share a wait or a read. Their kernels tell them apart.
-        let has_own_kernel = |gap: &[usize]| kinds[gap[0]..gap[1]].iter().any(is_own_kernel);
-        let first = run.windows(2).position(has_own_kernel).unwrap_or(0);
-        let last = run.windows(2).rposition(has_own_kernel).map_or(run.len() - 1, |gap| gap + 1);
-        let positions = Some(run[first..=last].to_vec()).filter(|own| own.len() >= MIN_STEPS)?;
+        let is_core_kernel =
+            |kind: &Kind| traits[*kind as usize].is_kernel && core.contains_key(kind);
+        let has_core_kernel = |gap: &[usize]| kinds[gap[0]..gap[1]].iter().any(is_core_kernel);
+        let first = run.windows(2).position(has_core_kernel).unwrap_or(0);
+        let last = run.windows(2).rposition(has_core_kernel).map_or(run.len() - 1, |gap| gap + 1);
+        let positions = run[first..=last].to_vec();
+        if positions.len() < MIN_STEPS {
+            return None;
+        }
         let median_gap = median_gap(&positions)?;
         let mut pattern = Self { anchor, positions, median_gap, core, has_fixed_shape: false };
         let in_core = pattern.core_length() * (pattern.positions.len() - 1);
         pattern.has_fixed_shape =
-            in_core as f64 > pattern.extent() as f64 * (1.0 - MAX_EXTRA_SHARE);
-        let does_work = pattern.has(traits, |own| own.is_kernel)
-            || (pattern.has(traits, |own| own.is_command)
+            in_core as f64 > pattern.extent() as f64 * (1.0 - MAX_EXTRA_TOKEN_SHARE);
+        let does_work = pattern.has(traits, |traits| traits.is_kernel)
+            || (pattern.has(traits, |traits| traits.is_command)
                 && pattern.positions.len() >= MIN_STEPS_WITHOUT_KERNEL);
         (does_work && (pattern.has_fixed_shape || pattern.has_fixed_order(kinds)))
             .then_some(pattern)
@@ -183,14 +205,13 @@ impl Pattern {
     fn has_fixed_order(&self, kinds: &[Kind]) -> bool {
         let gaps = sampled_gaps(&self.positions).map(|gap| &kinds[gap]);
         let is_core = |kind: &&Kind| self.core.contains_key(kind);
-        let (all, own) = (gaps.clone().flatten().count(), gaps.clone().flatten().filter(is_core));
+        let tokens = gaps.clone().flatten().count();
+        let core_tokens = gaps.clone().flatten().filter(is_core).count();
         let orders = gaps.map(|gap| gap.iter().filter(is_core).unique().collect_vec()).counts();
+        let commonest = orders.values().copied().max().unwrap_or(0);
         self.core.len() > 1
-            && own.count() as f64 > all as f64 * (1.0 - MAX_FOREIGN_SHARE)
-            && orders
-                .values()
-                .max()
-                .is_some_and(|most| most * 4 >= orders.values().sum::<usize>() * 3)
+            && core_tokens as f64 > tokens as f64 * (1.0 - MAX_FOREIGN_TOKEN_SHARE)
+            && share(commonest, orders.values().sum()) >= SAME_ORDER_SHARE
     }
 
     pub fn has(&self, traits: &[Traits], test: impl Fn(&Traits) -> bool) -> bool {
@@ -208,20 +229,23 @@ impl Pattern {
 
     /// Whether the two are the same loop, seen in different tokens.
     pub fn continues(&self, earlier: &Self) -> bool {
-        let (shorter, longer) =
-            (self.median_gap.min(earlier.median_gap), self.median_gap.max(earlier.median_gap));
+        let shorter = self.median_gap.min(earlier.median_gap);
+        let longer = self.median_gap.max(earlier.median_gap);
         let shared = self.core.keys().filter(|kind| earlier.core.contains_key(kind)).count();
-        shared * 5 >= self.core.len().max(earlier.core.len()) * 4
-            && longer <= shorter * 4
+        share(shared, self.core.len().max(earlier.core.len())) >= SAME_LOOP_SHARE
+            && longer <= shorter * SAME_LOOP_FACTOR
             && self.positions[0] <= longest_gap(earlier.median_gap)
     }
 
     /// Where each step begins, and where the last one ends. An anchor can lie anywhere in its step,
     /// and only the ends of the loop show where. `is_cut` says that the far end is not in `kinds`.
     pub fn boundaries(&self, kinds: &[Kind], traits: &[Traits], is_cut: bool) -> Vec<usize> {
-        let (first, last) = (self.positions[0], self.positions[self.positions.len() - 1]);
+        let first = self.positions[0];
+        let last = self.positions[self.positions.len() - 1];
         let mut left = self.core.clone();
-        let varies = |kind: &Kind| self.core.get(kind).is_some_and(|own| own.least != own.most);
+        let varies = |kind: &Kind| {
+            self.core.get(kind).is_some_and(|presence| presence.least != presence.most)
+        };
         let mut belongs = |kind: &&Kind| match left.get_mut(kind) {
             Some(_) if varies(kind) => true,
             Some(Presence { least: count @ 1.., .. }) => {
@@ -236,15 +260,18 @@ impl Pattern {
         let before = kinds[..first].iter().rev().take(reach).take_while(belongs).count();
         // A step does not begin by waiting for the set-up.
         let closes = |kind: &&Kind| {
-            let own = traits[**kind as usize];
-            !own.is_command || own.reads_back
+            let Traits { is_command, reads_back, .. } = traits[**kind as usize];
+            !is_command || reads_back
         };
         let head = before - kinds[first - before..first].iter().take_while(closes).count();
         let counts_from_tail =
             !is_cut && tail < self.core_length() && !after[..tail].iter().any(varies);
-        let starts = self.positions.windows(2).map(|pair| match counts_from_tail {
-            true => (pair[0] + tail).min(pair[1]),
-            false => pair[1].saturating_sub(head).max(pair[0] + 1),
+        let starts = self.positions.windows(2).map(|pair| {
+            if counts_from_tail {
+                (pair[0] + tail).min(pair[1])
+            } else {
+                pair[1].saturating_sub(head).max(pair[0] + 1)
+            }
         });
         [first - head].into_iter().chain(starts).chain([last + tail]).collect()
     }

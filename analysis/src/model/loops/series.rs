@@ -12,14 +12,12 @@ use itertools::Itertools;
 use super::StepTime;
 use super::tokens::{Kind, Moment, Timing, Traits};
 use crate::base::span::Span;
+use crate::thresholds::{WARM_UP_EXCESS_NS, WARM_UP_FACTOR, WARM_UP_STEPS};
 
 const MAX_SAMPLED_STEPS: usize = 1 << 15;
 pub(super) const MAX_SLOWEST: usize = 5;
-/// A first step is a slow one if it takes this many times the median, and that much longer.
-const WARM_UP_FACTOR: i64 = 3;
-const WARM_UP_EXCESS_NS: i64 = 1_000_000;
-/// A slow step marks all before it as warm-up, if it is among so many.
-const WARM_UP_REACH: usize = 3;
+/// The wait that closes a loop is among so many tokens after it.
+const MAX_TOKENS_TO_CLOSING_WAIT: usize = 4;
 
 /// The steps that were timed, or those that were left quiet.
 #[derive(Clone, Default)]
@@ -40,18 +38,23 @@ impl Group {
         self.commands += u64::from(step.commands);
         self.total_ns += duration_ns;
         self.min_ns = Some(self.min_ns.unwrap_or(i64::MAX).min(duration_ns));
-        if self.slowest.get(MAX_SLOWEST - 1).is_none_or(|own| duration_ns > own.span.duration_ns())
-        {
-            self.slowest.push(*step);
-            self.slowest.sort_by_key(|own| Reverse(own.span.duration_ns()));
-            self.slowest.truncate(MAX_SLOWEST);
+        let last_listed = self.slowest.get(MAX_SLOWEST - 1);
+        if last_listed.is_none_or(|listed| duration_ns > listed.span.duration_ns()) {
+            self.list_as_slow(*step);
         }
+    }
+
+    #[cold]
+    fn list_as_slow(&mut self, step: StepTime) {
+        self.slowest.push(step);
+        self.slowest.sort_by_key(|step| Reverse(step.span.duration_ns()));
+        self.slowest.truncate(MAX_SLOWEST);
     }
 }
 
 #[derive(Clone)]
 pub(super) struct Series {
-    /// Of the program's own range, where that makes the step.
+    /// Of the program's range, where that makes the step.
     pub name: Option<Arc<str>>,
     pub has_kernel: bool,
     pub span: Span,
@@ -60,9 +63,10 @@ pub(super) struct Series {
     pub commands_per_wait: f64,
     pub timed: Group,
     pub quiet: Group,
-    /// All steps, or an even draw of very many. In order.
+    /// All steps, or an even sample of very many. In order.
     pub sample: Vec<StepTime>,
-    max_lot: u64,
+    /// A step is sampled if its index hashes to at most this. Halved when the sample is full.
+    max_hash: u64,
     is_synchronous: bool,
 }
 
@@ -77,7 +81,8 @@ pub(super) struct Batch<'a> {
     pub goes_on: bool,
 }
 
-fn lot(index: u64) -> u64 {
+/// Multiplying by the golden ratio spreads indexes evenly, whatever period the steps have.
+fn hash(index: u64) -> u64 {
     index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
@@ -91,11 +96,14 @@ impl Batch<'_> {
         let [.., start, end] = *self.boundaries else { return 0 };
         let last = self.moments[start..end].iter();
         let is_known =
-            last.clone().all(|own| !matches!(own.timing, Timing::Skipped | Timing::Unknown));
+            last.clone().all(|moment| !matches!(moment.timing, Timing::Skipped | Timing::Unknown));
         let is_closed = is_known || (is_synchronous && self.waits(end - 1..end));
-        let closing = (end..self.kinds.len()).take(4).find(|&at| self.waits(at..at + 1));
-        let closing = closing.filter(|_| !is_closed).map(|at| &self.moments[at]);
-        last.chain(closing).map(|own| own.end_ns).max().unwrap_or(0)
+        let mut end_ns = last.map(|moment| moment.end_ns).max().unwrap_or(0);
+        let mut after = (end..self.kinds.len()).take(MAX_TOKENS_TO_CLOSING_WAIT);
+        if !is_closed && let Some(wait) = after.find(|&token| self.waits(token..token + 1)) {
+            end_ns = end_ns.max(self.moments[wait].end_ns);
+        }
+        end_ns
     }
 
     /// Hands `take` each step, from `start_ns` on. Their indexes are left at 0.
@@ -104,20 +112,25 @@ impl Batch<'_> {
         let mut unplaced = Vec::<StepTime>::new();
         let count = self.boundaries.len() - 1;
         for (number, pair) in self.boundaries.windows(2).enumerate() {
-            let (mut commands, mut skipped, mut unknown, mut last_ns) = (0, 0, 0, i64::MIN);
+            let mut commands = 0;
+            let mut skipped = 0;
+            let mut has_unknown_end = false;
+            let mut last_ns = i64::MIN;
             let mut waits = false;
-            for at in pair[0]..pair[1] {
-                let (moment, traits) = (&self.moments[at], self.traits[self.kinds[at] as usize]);
+            for token in pair[0]..pair[1] {
+                let moment = &self.moments[token];
+                let traits = self.traits[self.kinds[token] as usize];
                 commands += u32::from(traits.is_command);
                 skipped += u32::from(moment.timing == Timing::Skipped);
-                unknown += u32::from(moment.timing == Timing::Unknown);
+                has_unknown_end |= matches!(moment.timing, Timing::Skipped | Timing::Unknown);
                 last_ns = last_ns.max(moment.end_ns);
                 waits |= traits.waits;
             }
             let is_last = number + 1 == count;
-            let next_call_ns = match is_last && !self.goes_on {
-                true => self.end_ns(is_synchronous),
-                false => self.moments[pair[1]].begin_ns,
+            let next_call_ns = if is_last && !self.goes_on {
+                self.end_ns(is_synchronous)
+            } else {
+                self.moments[pair[1]].begin_ns
             };
             let calls = Span::new(self.moments[pair[0]].begin_ns, next_call_ns);
             let step = StepTime {
@@ -127,14 +140,15 @@ impl Batch<'_> {
                 commands,
                 is_timed: skipped * 2 < commands.max(1),
             };
-            let end_ns = match () {
-                _ if is_synchronous => next_call_ns,
-                _ if waits || is_last => next_call_ns.max(last_ns),
-                _ if skipped + unknown == 0 => last_ns,
-                _ => {
-                    unplaced.push(step);
-                    continue;
-                }
+            let end_ns = if is_synchronous {
+                next_call_ns
+            } else if waits || is_last {
+                next_call_ns.max(last_ns)
+            } else if has_unknown_end {
+                unplaced.push(step);
+                continue;
+            } else {
+                last_ns
             };
             let end_ns = end_ns.max(start_ns);
             if !unplaced.is_empty() {
@@ -157,14 +171,14 @@ fn warm_up_count(steps: &[StepTime]) -> usize {
         let alike = steps.iter().filter(|step| step.is_timed == is_timed);
         let mut durations_ns = alike.map(|step| step.span.duration_ns()).collect_vec();
         let middle = durations_ns.len().checked_sub(1)? / 2;
-        Some(*durations_ns.select_nth_unstable(middle).1).filter(|_| middle > 0)
+        (middle > 0).then(|| *durations_ns.select_nth_unstable(middle).1)
     };
     let usual_ns = median_ns(true).max(median_ns(false)).unwrap_or(i64::MAX);
     let slow_ns =
         usual_ns.saturating_mul(WARM_UP_FACTOR).max(usual_ns.saturating_add(WARM_UP_EXCESS_NS));
     let is_slow = |step: &StepTime| step.span.duration_ns() > slow_ns;
-    let early = steps.iter().take(WARM_UP_REACH).rposition(is_slow).map_or(0, |at| at + 1);
-    let count = early + steps[early..].iter().take_while(|step| early > 0 && is_slow(step)).count();
+    let Some(last_early) = steps.iter().take(WARM_UP_STEPS).rposition(is_slow) else { return 0 };
+    let count = last_early + steps[last_early..].iter().take_while(|step| is_slow(step)).count();
     count.min(steps.len() / 2)
 }
 
@@ -172,7 +186,7 @@ impl Series {
     pub fn new(batch: &Batch, has_kernel: bool) -> Self {
         let waiting = batch.boundaries.windows(2).filter(|pair| batch.waits(pair[0]..pair[1]));
         let is_synchronous = waiting.count() * 2 >= batch.boundaries.len() - 1;
-        let mut steps = Vec::new();
+        let mut steps = Vec::with_capacity(batch.boundaries.len());
         let first_ns = batch.moments[batch.boundaries[0]].begin_ns;
         batch.each_step(first_ns, is_synchronous, |step| steps.push(step));
         let warm_up_count = warm_up_count(&steps);
@@ -182,7 +196,7 @@ impl Series {
             tokens.iter().filter(|&&kind| test(&batch.traits[kind as usize])).count() as f64
         };
         let mut series = Self {
-            commands_per_wait: count(|own| own.is_command) / count(|own| own.waits),
+            commands_per_wait: count(|traits| traits.is_command) / count(|traits| traits.waits),
             name: None,
             has_kernel,
             span: Span::new(start_ns, start_ns),
@@ -190,10 +204,12 @@ impl Series {
             timed: Group::default(),
             quiet: Group::default(),
             sample: Vec::new(),
-            max_lot: u64::MAX,
+            max_hash: u64::MAX,
             is_synchronous,
         };
-        steps.into_iter().skip(warm_up_count).for_each(|step| series.add(step));
+        for &step in &steps[warm_up_count..] {
+            series.add(step);
+        }
         series
     }
 
@@ -214,12 +230,16 @@ impl Series {
     fn add(&mut self, step: StepTime) {
         let step = StepTime { index: self.count(), ..step };
         self.span.end_ns = step.span.end_ns;
-        if step.is_timed { &mut self.timed } else { &mut self.quiet }.add(&step);
-        if lot(step.index) <= self.max_lot {
+        if step.is_timed {
+            self.timed.add(&step);
+        } else {
+            self.quiet.add(&step);
+        }
+        if hash(step.index) <= self.max_hash {
             self.sample.push(step);
             if self.sample.len() > MAX_SAMPLED_STEPS {
-                self.max_lot /= 2;
-                self.sample.retain(|own| lot(own.index) <= self.max_lot);
+                self.max_hash /= 2;
+                self.sample.retain(|step| hash(step.index) <= self.max_hash);
             }
         }
     }

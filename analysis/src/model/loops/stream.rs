@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use super::nesting::{join_stages, step_pattern};
-use super::pattern::{MIN_STEPS, Pattern, longest_gap};
+use super::pattern::{Pattern, longest_gap};
 use super::series::{Batch, Series};
 use super::tokens::{Kind, Moment, Traits, WAIT};
+use crate::thresholds::{MIN_STEPS, NAMED_LOOP_SHARE};
 
 /// A step of more than a quarter of this is not found, and its inner loops are taken for steps.
 pub(super) const SEGMENT_TOKENS: usize = 1 << 17;
@@ -57,11 +58,13 @@ impl Stream {
             let first = self.kinds.iter().position(|&kind| test(&traits[kind as usize]))?;
             Some(self.moments[first].begin_ns)
         };
-        self.first_launch_ns = self.first_launch_ns.or_else(|| first_ns(|own| own.is_kernel));
-        self.first_command_ns = self.first_command_ns.or_else(|| first_ns(|own| own.is_command));
+        self.first_launch_ns = self.first_launch_ns.or_else(|| first_ns(|traits| traits.is_kernel));
+        self.first_command_ns =
+            self.first_command_ns.or_else(|| first_ns(|traits| traits.is_command));
         let last = self.moments.iter().rev().take(if is_last { usize::MAX } else { 1 });
-        self.last_end_ns = last.map(|own| own.end_ns).fold(self.last_end_ns, i64::max);
-        let (mut done, mut is_open) = (0, false);
+        self.last_end_ns = last.map(|moment| moment.end_ns).fold(self.last_end_ns, i64::max);
+        let mut done = 0;
+        let mut is_open = false;
         for Found { pattern, mut boundaries, is_cut } in self.search(traits, is_last) {
             self.add_outside(done..boundaries[0]);
             // The last step may be unfinished. With a few before it, it starts the next segment,
@@ -72,36 +75,44 @@ impl Stream {
             if !goes_on {
                 self.drop_shortest_loops();
             }
-            let (kinds, moments) = (&self.kinds[..], &self.moments[..]);
-            let batch = Batch { kinds, moments, traits, boundaries: &boundaries, goes_on: is_cut };
-            match self.loops.last_mut().filter(|_| goes_on) {
-                Some(series) => series.extend(&batch),
-                None => {
-                    self.loops.push(Series::new(&batch, pattern.has(traits, |own| own.is_kernel)))
-                }
+            let batch = Batch {
+                kinds: &self.kinds,
+                moments: &self.moments,
+                traits,
+                boundaries: &boundaries,
+                goes_on: is_cut,
+            };
+            match self.loops.last_mut() {
+                Some(series) if goes_on => series.extend(&batch),
+                _ => self
+                    .loops
+                    .push(Series::new(&batch, pattern.has(traits, |traits| traits.is_kernel))),
             }
-            (done, is_open) = (boundaries[boundaries.len() - 1], is_cut);
+            done = boundaries[boundaries.len() - 1];
+            is_open = is_cut;
             self.open = is_cut.then_some(pattern);
         }
         if !is_open {
             self.add_outside(done..self.kinds.len());
-            (done, self.open) = (self.kinds.len(), None);
+            done = self.kinds.len();
+            self.open = None;
         }
         self.kinds.drain(..done);
         self.moments.drain(..done);
     }
 
-    /// Takes the program's own steps for those that were found, unless they miss most of the work.
+    /// Takes the program's named steps for those that were found, unless they miss most of the work.
     pub fn prefer(&mut self, named: Series) {
-        if self.loops.iter().all(|own| own.span.duration_ns() / 2 <= named.span.duration_ns()) {
-            self.loops.retain(|own| own.span.clip(named.span).is_empty());
+        let longest_ns = self.loops.iter().map(|found| found.span.duration_ns()).max().unwrap_or(0);
+        if named.span.duration_ns() as f64 >= longest_ns as f64 * NAMED_LOOP_SHARE {
+            self.loops.retain(|found| found.span.clip(named.span).is_empty());
             self.loops.push(named);
             self.kernel_outside_ns = 0.0;
         }
     }
 
     fn add_outside(&mut self, tokens: Range<usize>) {
-        let kernels_ns = self.moments[tokens].iter().map(|own| f64::from(own.kernel_ns));
+        let kernels_ns = self.moments[tokens].iter().map(|moment| f64::from(moment.kernel_ns));
         self.kernel_outside_ns += kernels_ns.sum::<f64>();
     }
 
@@ -114,13 +125,19 @@ impl Stream {
 
     /// The segment's loops in order: the widest, and then those before and after it.
     fn search(&self, traits: &[Traits], is_last: bool) -> Vec<Found> {
-        let (mut found, mut unsearched) = (Vec::new(), Vec::from_iter(Some(0..self.kinds.len())));
+        let mut found = Vec::new();
+        let all_tokens = 0..self.kinds.len();
+        let mut unsearched = vec![all_tokens];
         let mut carried = self.open.as_ref().and_then(|open| {
             let pattern = Pattern::of(open.anchor, &self.kinds, traits)?;
-            Some(join_stages(pattern, &self.kinds, &self.moments)).filter(|own| own.continues(open))
+            let pattern = join_stages(pattern, &self.kinds, &self.moments);
+            pattern.continues(open).then_some(pattern)
         });
-        while let Some(tokens) = unsearched.pop().filter(|_| found.len() < MAX_LOOPS) {
-            let (kinds, moments) = (&self.kinds[tokens.clone()], &self.moments[tokens.clone()]);
+        while found.len() < MAX_LOOPS
+            && let Some(tokens) = unsearched.pop()
+        {
+            let kinds = &self.kinds[tokens.clone()];
+            let moments = &self.moments[tokens.clone()];
             let Some(pattern) = carried.take().or_else(|| step_pattern(kinds, moments, traits))
             else {
                 continue;
@@ -132,13 +149,17 @@ impl Stream {
                 && tokens.end == self.kinds.len()
                 && after <= longest_gap(pattern.median_gap).min(SEGMENT_TOKENS / 3);
             let mut boundaries = pattern.boundaries(kinds, traits, is_cut);
-            boundaries.iter_mut().for_each(|at| *at += tokens.start);
+            for boundary in &mut boundaries {
+                *boundary += tokens.start;
+            }
             unsearched.push(tokens.start..boundaries[0]);
-            unsearched.extend((!is_cut).then(|| boundaries[boundaries.len() - 1]..tokens.end));
+            if !is_cut {
+                unsearched.push(boundaries[boundaries.len() - 1]..tokens.end);
+            }
             unsearched.sort_by_key(Range::len);
             found.push(Found { pattern, boundaries, is_cut });
         }
-        found.sort_by_key(|own| own.boundaries[0]);
+        found.sort_by_key(|found| found.boundaries[0]);
         found
     }
 }

@@ -8,17 +8,11 @@ use super::series::{Group, MAX_SLOWEST, Series};
 use super::stream::Stream;
 use super::{PhaseKind, RunPhase, StepTime, Steps};
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
-
-/// A loop matters if it lasts at least one part in this many of the longest.
-const LOOP_SHARE: i64 = 10;
-/// A step is a pause in its loop if it takes this many times the median, and this part of the loop.
-const PAUSE_FACTOR: i64 = 20;
-const PAUSE_SHARE: i64 = 20;
-/// More such steps are part of what the loop does.
-const MAX_PAUSES: usize = 2;
-/// With fewer steps left quiet, all steps are measured.
-const MIN_QUIET_STEPS: u64 = 4;
+use crate::base::table::ProcessIndex;
+use crate::base::units;
+use crate::thresholds::{
+    MAX_PAUSES, MIN_LOOP_SHARE, MIN_QUIET_STEP_SHARE, MIN_QUIET_STEPS, PAUSE_FACTOR, PAUSE_SHARE,
+};
 
 /// How a range of a run is built.
 #[derive(Clone, Debug, Default)]
@@ -39,37 +33,45 @@ pub(crate) struct Structure {
     pub timed_excess: Option<(i64, u64)>,
 }
 
+struct Loop<'a> {
+    process: ProcessIndex,
+    series: &'a Series,
+}
+
 impl Structure {
     pub(super) fn new(
-        streams: Vec<(ProcessIndex, Stream)>,
+        streams: &[(ProcessIndex, Stream)],
         range: Span,
         trace_duration_ns: i64,
     ) -> Self {
         let mut structure = Self::default();
-        let loops = loops_that_matter(&streams);
-        let lasting = |(_, series): &&(ProcessIndex, &Series)| {
+        let loops = loops_that_matter(streams);
+        let main = loops.iter().min_by_key(|Loop { series, .. }| {
             (series.name.is_none(), Reverse(stepping_ns(series)))
-        };
-        let (busy, steady) = match loops.iter().min_by_key(lasting) {
-            Some(&(process, main)) => {
-                let beside = loops.iter().filter(|own| own.0 == process).map(|own| own.1);
-                let steps = steps_of(main, process, beside);
-                let pauses = pauses(main, steps.median_ns);
-                structure.timed_excess = timed_excess(main, &pauses);
-                structure.loop_commands =
-                    steps.commands_per_step.saturating_mul(steps.count).max(main.commands());
-                structure.steps = Some(steps);
-                structure.commands_per_wait =
-                    loops.iter().map(|own| own.1.commands_per_wait).reduce(f64::min);
-                let looping =
-                    loops.iter().map(|own| own.1.span).fold(main.span, Span::hull).clip(range);
-                structure.looping = Some(looping);
-                let pauses = SpanSet::union_of(pauses.iter().map(|step| step.span).collect());
-                (looping, pauses.gaps(main.span.clip(range)).collect())
-            }
-            None => (working_span(&streams, range), Vec::new()),
-        };
-        // A range that is cut out of a run has no start-up or shutdown of its own.
+        });
+        let mut busy = working_span(streams, range);
+        let mut steady = Vec::new();
+        if let Some(&Loop { process, series: main }) = main {
+            let beside = loops.iter().filter(|other| other.process == process);
+            let steps = steps_of(main, process, beside.map(|other| other.series));
+            let pauses = pauses(main, steps.median_ns);
+            let all_series = loops.iter().map(|other| other.series);
+            busy = all_series
+                .clone()
+                .map(|series| series.span)
+                .fold(main.span, Span::hull)
+                .clip(range);
+            structure.timed_excess = timed_excess(main, &pauses);
+            structure.loop_commands =
+                steps.commands_per_step.saturating_mul(steps.count).max(main.commands());
+            structure.steps = Some(steps);
+            structure.commands_per_wait =
+                all_series.map(|series| series.commands_per_wait).reduce(f64::min);
+            structure.looping = Some(busy);
+            let pauses = SpanSet::union_of(pauses.iter().map(|step| step.span).collect());
+            steady = pauses.gaps(main.span.clip(range)).collect();
+        }
+        // A range that is cut out of a run has no start-up or shutdown.
         let edge = |is_real, kind| if is_real { kind } else { PhaseKind::Other };
         let mut ends = vec![(edge(range.start_ns == 0, PhaseKind::Startup), busy.start_ns)];
         for span in &steady {
@@ -92,12 +94,15 @@ impl Structure {
 
 /// The phases that end at these times.
 fn tile(range: Span, ends_ns: Vec<(PhaseKind, i64)>) -> Vec<RunPhase> {
-    let (mut phases, mut start_ns) = (Vec::<RunPhase>::new(), range.start_ns);
+    let mut phases = Vec::<RunPhase>::new();
+    let mut start_ns = range.start_ns;
     for (kind, end_ns) in ends_ns {
         let span = Span::new(start_ns, end_ns).clip(range);
         start_ns = span.end_ns;
+        if span.is_empty() {
+            continue;
+        }
         match phases.last_mut() {
-            _ if span.is_empty() => {}
             Some(last) if last.kind == kind => last.span.end_ns = span.end_ns,
             _ => phases.push(RunPhase { kind, span }),
         }
@@ -107,40 +112,46 @@ fn tile(range: Span, ends_ns: Vec<(PhaseKind, i64)>) -> Vec<RunPhase> {
 
 /// From the first launch, or else the first command, to the end of the last command.
 fn working_span(streams: &[(ProcessIndex, Stream)], range: Span) -> Span {
-    let streams = streams.iter().map(|own| &own.1);
-    let first_launch_ns = streams.clone().filter_map(|own| own.first_launch_ns).min();
-    let first_ns = first_launch_ns.or(streams.clone().filter_map(|own| own.first_command_ns).min());
-    let last_ns = streams.map(|own| own.last_end_ns).max();
-    Span::new(first_ns.unwrap_or(range.end_ns), last_ns.unwrap_or(range.end_ns)).clip(range)
+    let streams = streams.iter().map(|(_, stream)| stream);
+    let first_launch_ns = streams.clone().filter_map(|stream| stream.first_launch_ns).min();
+    let first_command_ns = streams.clone().filter_map(|stream| stream.first_command_ns).min();
+    let first_ns = first_launch_ns.or(first_command_ns).unwrap_or(range.end_ns);
+    let last_ns = streams.map(|stream| stream.last_end_ns).max().unwrap_or(range.end_ns);
+    Span::new(first_ns, last_ns).clip(range)
 }
 
-fn loops_that_matter(streams: &[(ProcessIndex, Stream)]) -> Vec<(ProcessIndex, &Series)> {
-    let each =
-        streams.iter().flat_map(|(process, own)| own.loops.iter().map(|one| (*process, one)));
-    let mut loops = each.filter(|(_, series)| !series.span.is_empty()).collect_vec();
-    let longest_ns = loops.iter().map(|own| own.1.span.duration_ns()).max().unwrap_or(0);
-    loops.retain(|own| own.1.span.duration_ns() >= longest_ns / LOOP_SHARE);
-    // Beside a loop of kernels, one of transfers alone loads its input or fetches its result.
-    if loops.iter().any(|own| own.1.has_kernel) {
-        loops.retain(|own| own.1.has_kernel);
+fn loops_that_matter(streams: &[(ProcessIndex, Stream)]) -> Vec<Loop<'_>> {
+    let mut loops = Vec::new();
+    for (process, stream) in streams {
+        let lasting = stream.loops.iter().filter(|series| !series.span.is_empty());
+        loops.extend(lasting.map(|series| Loop { process: *process, series }));
     }
-    let outside_ns: f64 = streams.iter().map(|own| own.1.kernel_outside_ns).sum();
-    let inside_ns: f64 = loops.iter().map(|own| own.1.span.duration_ns() as f64).sum();
+    let duration_ns = |found: &Loop| found.series.span.duration_ns() as f64;
+    let longest_ns = loops.iter().map(duration_ns).fold(0.0, f64::max);
+    loops.retain(|found| duration_ns(found) >= longest_ns * MIN_LOOP_SHARE);
+    // Beside a loop of kernels, one of transfers alone loads its input or fetches its result.
+    if loops.iter().any(|found| found.series.has_kernel) {
+        loops.retain(|found| found.series.has_kernel);
+    }
+    let outside_ns: f64 = streams.iter().map(|(_, stream)| stream.kernel_outside_ns).sum();
+    let inside_ns: f64 = loops.iter().map(duration_ns).sum();
     if outside_ns > inside_ns { Vec::new() } else { loops }
 }
 
 /// The steps that stand for the program as it runs untraced.
 fn measured_groups(series: &Series) -> Vec<&Group> {
-    match series.quiet.count >= MIN_QUIET_STEPS.max(series.count() / 4) {
-        true => vec![&series.quiet],
-        false => vec![&series.quiet, &series.timed],
+    let enough = MIN_QUIET_STEPS.max((series.count() as f64 * MIN_QUIET_STEP_SHARE) as u64);
+    if series.quiet.count >= enough {
+        vec![&series.quiet]
+    } else {
+        vec![&series.quiet, &series.timed]
     }
 }
 
 fn quantiles<const N: usize>(values: impl Iterator<Item = i64>, tenths: [usize; N]) -> [i64; N] {
-    let values = values.sorted_unstable().collect_vec();
-    tenths
-        .map(|tenth| values.get(values.len().saturating_sub(1) * tenth / 10).copied().unwrap_or(0))
+    let mut values = values.collect_vec();
+    let Some(last) = values.len().checked_sub(1) else { return [0; N] };
+    tenths.map(|tenth| *values.select_nth_unstable(last * tenth / 10).1)
 }
 
 fn usual_commands(series: &Series) -> i64 {
@@ -155,7 +166,7 @@ fn steps_of<'a>(
     let groups = measured_groups(main);
     let measured = main.sample.iter().filter(|step| groups.len() > 1 || !step.is_timed);
     let [low_ns, median_ns, high_ns] =
-        quantiles(measured.map(|own| own.span.duration_ns()), [1, 5, 9]);
+        quantiles(measured.map(|step| step.span.duration_ns()), [1, 5, 9]);
     let slowest = groups.iter().flat_map(|group| &group.slowest).copied();
     let slowest = slowest.sorted_by_key(|step| Reverse(step.span.duration_ns())).take(MAX_SLOWEST);
     let slowest = slowest.collect_vec();
@@ -166,7 +177,7 @@ fn steps_of<'a>(
         usual_commands(series) as f64 * series.count() as f64 * shared / main.count() as f64
     });
     Steps {
-        name: main.name.as_deref().map(|name| crate::base::units::shortened(name, 40)),
+        name: main.name.as_deref().map(|name| units::shortened(name, 40)),
         count: main.count(),
         warm_up_count: main.warm_up_count,
         span: main.span,
@@ -185,8 +196,8 @@ fn steps_of<'a>(
 }
 
 fn typical(series: &Series) -> StepTime {
-    let (commands, has_timed) =
-        (usual_commands(series), series.sample.iter().any(|own| own.is_timed));
+    let commands = usual_commands(series);
+    let has_timed = series.sample.iter().any(|step| step.is_timed);
     let steps = series.sample.iter().filter(|step| step.is_timed || !has_timed);
     let [median_ns] = quantiles(steps.clone().map(|step| step.span.duration_ns()), [5]);
     let distance = |step: &&StepTime| {
@@ -197,8 +208,9 @@ fn typical(series: &Series) -> StepTime {
 
 /// The one or two steps in which the program did something else for a long time.
 fn pauses(series: &Series, median_ns: i64) -> Vec<StepTime> {
-    let least_ns =
-        median_ns.saturating_mul(PAUSE_FACTOR).max(series.span.duration_ns() / PAUSE_SHARE);
+    let least_ns = median_ns
+        .saturating_mul(PAUSE_FACTOR)
+        .max((series.span.duration_ns() as f64 * PAUSE_SHARE) as i64);
     let slowest = series.timed.slowest.iter().chain(&series.quiet.slowest).copied();
     let pauses = slowest.filter(|step| step.span.duration_ns() > least_ns).collect_vec();
     if pauses.len() > MAX_PAUSES { Vec::new() } else { pauses }
@@ -213,8 +225,8 @@ fn stepping_ns(series: &Series) -> i64 {
 
 fn timed_excess(series: &Series, pauses: &[StepTime]) -> Option<(i64, u64)> {
     let without_pauses = |group: &Group, is_timed: bool| {
-        let own = pauses.iter().filter(|step| step.is_timed == is_timed);
-        own.fold((group.total_ns, group.commands), |(ns, commands), step| {
+        let in_group = pauses.iter().filter(|step| step.is_timed == is_timed);
+        in_group.fold((group.total_ns, group.commands), |(ns, commands), step| {
             (ns - step.span.duration_ns(), commands - u64::from(step.commands))
         })
     };

@@ -9,11 +9,14 @@ use std::ops::Range;
 use clscope_format::CommandKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::base::table::*;
+use crate::base::span::Span;
+use crate::base::table::{
+    CallIndex, DeviceIndex, KernelIndex, OperationIndex, Table, TableIndex, ThreadIndex,
+};
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Operation, Outcome, Role, Run};
 
-/// Its number depends on how the trace is cut into windows, so nothing may be ordered by it.
+/// A kind's number depends on how the trace is cut into windows, so nothing may be ordered by it.
 pub(super) type Kind = u32;
 
 /// `clFinish`, `clWaitForEvents`, or a query that saw a command's end.
@@ -54,13 +57,35 @@ pub(super) struct Moment {
     pub timing: Timing,
 }
 
+impl Moment {
+    /// For a token that is no command.
+    pub fn on_host(span: Span) -> Self {
+        Self {
+            begin_ns: span.start_ns,
+            end_ns: span.end_ns,
+            kernel_ns: 0.0,
+            variant: 0,
+            program: 0,
+            timing: Timing::NotNeeded,
+        }
+    }
+}
+
 /// The kinds that a trace has shown so far.
 pub(super) struct Alphabet {
     pub traits: Vec<Traits>,
     /// Kernels of one name have one number.
     name_numbers: Table<KernelIndex, usize>,
     programs: Table<KernelIndex, u8>,
-    kinds: FxHashMap<(Option<usize>, CommandKind, bool, Option<DeviceIndex>), Kind>,
+    kinds: FxHashMap<KindKey, Kind>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct KindKey {
+    name_number: Option<usize>,
+    kind: CommandKind,
+    blocking: bool,
+    device: Option<DeviceIndex>,
 }
 
 impl Alphabet {
@@ -81,8 +106,12 @@ impl Alphabet {
     }
 
     fn kind_of(&mut self, operation: &Operation) -> Kind {
-        let name = operation.launch.map(|launch| self.name_numbers[launch.kernel]);
-        let key = (name, operation.kind, operation.blocking, operation.device);
+        let key = KindKey {
+            name_number: operation.launch.map(|launch| self.name_numbers[launch.kernel]),
+            kind: operation.kind,
+            blocking: operation.blocking,
+            device: operation.device,
+        };
         *self.kinds.entry(key).or_insert_with(|| {
             self.traits.push(Traits {
                 is_command: true,
@@ -96,10 +125,19 @@ impl Alphabet {
     }
 }
 
+/// What the tokens of one operation have in common.
+#[derive(Clone, Copy)]
+struct Template {
+    kind: Kind,
+    /// Of its sizes, without its arguments.
+    variant: u16,
+    program: u8,
+}
+
 /// Reads the tokens of one window.
 pub(super) struct Reader<'a> {
     run: &'a Run,
-    operations: Table<OperationIndex, (Kind, u16, u8)>,
+    operations: Table<OperationIndex, Template>,
     argument_variants: Vec<u16>,
 }
 
@@ -109,22 +147,23 @@ fn variant_of(value: impl std::hash::Hash) -> u16 {
 
 impl<'a> Reader<'a> {
     pub fn new(run: &'a Run, alphabet: &mut Alphabet) -> Self {
-        let operations = run.operations.iter().map(|own| {
-            let shape = variant_of(own.launch.map(|own| (own.offset, own.global)));
-            let program = own.launch.map_or(0, |own| alphabet.programs[own.kernel]);
-            (alphabet.kind_of(own), shape, program)
+        let operations = run.operations.map(|operation| Template {
+            kind: alphabet.kind_of(operation),
+            variant: variant_of(operation.launch.map(|launch| (launch.offset, launch.global))),
+            program: operation.launch.map_or(0, |launch| alphabet.programs[launch.kernel]),
         });
         let argument_variants = run.argument_lists.iter().map(variant_of).collect();
-        Self { run, operations: operations.collect(), argument_variants }
+        Self { run, operations, argument_variants }
     }
 
     /// The positions of a thread's calls that returned in this window and in no other.
     pub fn new_calls(&self, thread: ThreadIndex) -> Range<usize> {
-        let (run, own) = (self.run, self.run.calls_of(thread));
-        let calls = &(*run.calls)[own.clone()];
+        let run = self.run;
+        let all = run.calls_of(thread);
+        let calls = &(*run.calls)[all.clone()];
         let first = calls.partition_point(|call| call.end_ns < run.span.start_ns);
         let end = first + calls[first..].partition_point(|call| run.owns(call.end_ns));
-        own.start + first..own.start + end
+        all.start + first..all.start + end
     }
 
     /// Hands `take` each token of some consecutive calls.
@@ -135,14 +174,7 @@ impl<'a> Reader<'a> {
         let mut commands = (*run.commands)[first..].iter().peekable();
         for index in calls.map(CallIndex::new) {
             let call = &run.calls[index];
-            let mut moment = Moment {
-                begin_ns: call.begin_ns,
-                end_ns: call.end_ns,
-                kernel_ns: 0.0,
-                variant: 0,
-                program: 0,
-                timing: Timing::NotNeeded,
-            };
+            let mut moment = Moment::on_host(call.span());
             let Some(command) = commands.next_if(|command| command.call == index) else {
                 if matches!(run.sites[call.site].role, Role::Finish(_) | Role::Wait | Role::SawEnd)
                 {
@@ -150,21 +182,22 @@ impl<'a> Reader<'a> {
                 }
                 continue;
             };
-            let (kind, variant, program) = self.operations[command.operation];
+            let Template { kind, variant, program } = self.operations[command.operation];
             moment.program = program;
             moment.variant = variant ^ self.argument_variants[command.arguments as usize];
-            moment.timing = match command.outcome {
-                _ if command.class == Class::Ordering => Timing::NotNeeded,
-                Outcome::Timed => {
-                    moment.end_ns = moment.end_ns.max(command.end_ns);
-                    if command.class == Class::Kernel {
-                        moment.kernel_ns = (command.end_ns - command.start_ns) as f32;
-                    }
-                    Timing::Measured
+            if command.class == Class::Ordering {
+                moment.timing = Timing::NotNeeded;
+            } else if command.outcome == Outcome::Timed {
+                moment.timing = Timing::Measured;
+                moment.end_ns = moment.end_ns.max(command.end_ns);
+                if command.class == Class::Kernel {
+                    moment.kernel_ns = (command.end_ns - command.start_ns) as f32;
                 }
-                _ if run.operations[command.operation].is_left_untimed() => Timing::Skipped,
-                _ => Timing::Unknown,
-            };
+            } else if run.operations[command.operation].is_left_untimed() {
+                moment.timing = Timing::Skipped;
+            } else {
+                moment.timing = Timing::Unknown;
+            }
             take(kind, moment);
         }
     }

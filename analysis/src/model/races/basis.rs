@@ -3,7 +3,7 @@
 use clscope_format::AccessMode;
 
 use super::history::Touch;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::model::effect::{Effect, bindings, effects};
 use crate::trace::run::{Launch, Run};
 
@@ -35,8 +35,8 @@ pub(crate) enum Basis {
 /// What a command does to an object through the accesses that have this part in a race.
 pub(crate) fn effect_on(run: &Run, (command, mode): Touch, root: MemoryIndex) -> Effect {
     let all = run.operation(command).accesses.iter().zip(effects(run, command));
-    let own = all.filter(|(access, _)| access.root == root).map(|(_, effect)| effect);
-    if mode == AccessMode::Read { Effect::Reads } else { own.min().unwrap_or(Effect::Unknown) }
+    let on_root = all.filter(|(access, _)| access.root == root).map(|(_, effect)| effect);
+    if mode == AccessMode::Read { Effect::Reads } else { on_root.min().unwrap_or(Effect::Unknown) }
 }
 
 impl Basis {
@@ -45,9 +45,9 @@ impl Basis {
         effects.sort();
         let commands = pair.map(|(command, _)| command);
         let [one, other] = commands.map(|command| run.operation(command));
-        let own_memories = [one, other].map(|own| run.catalog.own_memory(own.device?));
+        let memories = [one, other].map(|operation| run.catalog.own_memory(operation.device?));
         match effects {
-            [Effect::Accumulates, Effect::Accumulates] if own_memories[0] != own_memories[1] => {
+            [Effect::Accumulates, Effect::Accumulates] if memories[0] != memories[1] => {
                 Self::AtomicsOnCopies
             }
             [Effect::Accumulates, Effect::Accumulates] => Self::Atomics,
@@ -56,7 +56,9 @@ impl Basis {
                 Self::SplitRange
             }
             _ if let Some(part) = transferred_part(run, commands, root) => part,
-            [Effect::Writes, _] if commands.iter().all(|&own| surely_uses(run, own, root)) => {
+            [Effect::Writes, _]
+                if commands.iter().all(|&command| surely_uses(run, command, root)) =>
+            {
                 Self::KnownBytes
             }
             [Effect::Writes, _] => Self::WrittenArgument,
@@ -83,28 +85,30 @@ fn transferred_part(
     [one, other]: [CommandIndex; 2],
     root: MemoryIndex,
 ) -> Option<Basis> {
-    let (kernel, transfer) = match [one, other].map(|own| run.operation(own).launch.is_some()) {
-        [true, false] => (one, other),
-        [false, true] => (other, one),
-        _ => return None,
-    };
+    let (kernel, transfer) =
+        match [one, other].map(|command| run.operation(command).launch.is_some()) {
+            [true, false] => (one, other),
+            [false, true] => (other, one),
+            _ => return None,
+        };
     let widest = |command| {
-        let accesses = run.operation(command).accesses.iter().filter(|own| own.root == root);
+        let accesses = run.operation(command).accesses.iter().filter(|access| access.root == root);
         accesses.map(|access| access.extent()).max_by_key(|bytes| bytes.end - bytes.start)
     };
-    let (given, moved) = (widest(kernel)?, widest(transfer)?);
+    let given = widest(kernel)?;
+    let moved = widest(transfer)?;
+    if moved.end - moved.start >= given.end - given.start {
+        return None;
+    }
     let has_offset = run.operation(kernel).launch.is_some_and(|launch| launch.offset != [0; 3]);
     let is_start = moved.start == given.start && !has_offset;
-    (moved.end - moved.start < given.end - given.start).then_some(if is_start {
-        Basis::StartOfBuffer
-    } else {
-        Basis::PartOfBuffer
-    })
+    Some(if is_start { Basis::StartOfBuffer } else { Basis::PartOfBuffer })
 }
 
 fn surely_uses(run: &Run, command: CommandIndex, root: MemoryIndex) -> bool {
     let operation = run.operation(command);
-    let own = operation.accesses.iter().zip(bindings(run, command));
-    let mut uses = own.filter(|(access, _)| access.root == root).filter_map(|(_, own)| own?.used);
+    let all = operation.accesses.iter().zip(bindings(run, command));
+    let on_root = all.filter(|(access, _)| access.root == root);
+    let mut uses = on_root.filter_map(|(_, binding)| binding?.used);
     operation.bytes.is_some() || uses.any(|used| used.loads || used.stores || used.has_atomics)
 }

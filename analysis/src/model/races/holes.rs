@@ -10,8 +10,11 @@ use std::collections::BTreeSet;
 use clscope_format::CommandKind;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex, ProcessIndex};
 use crate::trace::run::{Access, Event, Run};
+
+/// Commands end in about the order of their enqueues, so a few of those that end next are enough.
+const MAX_SEARCHED: usize = 64;
 
 /// The waits for unknown events, in all windows so far.
 #[derive(Default)]
@@ -41,9 +44,9 @@ impl Holes {
 
     /// Unseen order takes a hole after one of the two was enqueued, and before the second started.
     pub fn may_order(&self, run: &Run, first: CommandIndex, second: CommandIndex) -> bool {
-        let index = run.catalog.queues[run.operation(second).queue].process;
-        let (calls, ran) =
-            ([first, second].map(|own| run.call_of(own)), run.commands[second].measured_span());
+        let process = run.catalog.queues[run.operation(second).queue].process;
+        let calls = [first, second].map(|command| run.call_of(command));
+        let ran = run.commands[second].measured_span();
         let from_ns = calls[0].begin_ns.min(calls[1].begin_ns);
         let until_ns = ran
             .map_or(0, |ran| ran.start_ns)
@@ -53,23 +56,20 @@ impl Holes {
         // Only holes up to the second's enqueue count here, since later windows bring later ones.
         let enqueued_ns = calls[1].end_ns.max(from_ns);
         let still_waiting =
-            self.commands.range((index, from_ns, i64::MIN)..=(index, i64::MAX, i64::MAX));
-        run.catalog.processes[index].has_hole_in(Span::new(from_ns, until_ns))
-            || self.host_ns.range((index, from_ns)..=(index, enqueued_ns)).next().is_some()
+            self.commands.range((process, from_ns, i64::MIN)..=(process, i64::MAX, i64::MAX));
+        run.catalog.processes[process].has_hole_in(Span::new(from_ns, until_ns))
+            || self.host_ns.range((process, from_ns)..=(process, enqueued_ns)).next().is_some()
             || still_waiting.take(MAX_SEARCHED).any(|&(_, _, begin_ns)| begin_ns <= enqueued_ns)
     }
 }
-
-/// Commands end in about the order of their enqueues, so a few of those that end next are enough.
-const MAX_SEARCHED: usize = 64;
 
 /// Where a pointer is involved, a kernel is known to reach only the byte that it points to.
 pub(super) fn both_reach(run: &Run, pair: [CommandIndex; 2], root: MemoryIndex, byte: u64) -> bool {
     let kernels = pair.map(|command| run.operation(command)).into_iter().filter(|operation| {
         matches!(operation.kind, CommandKind::Kernel | CommandKind::CommandBuffer)
     });
-    let mut kernels =
-        kernels.map(|own| own.accesses.iter().filter(move |access| access.root == root));
+    let mut kernels = kernels
+        .map(|operation| operation.accesses.iter().filter(move |access| access.root == root));
     let is_pointer = |access: &Access| {
         let memory = &run.catalog.memories[access.memory];
         memory.is_pointer() || access.root_offset_bytes != memory.root_offset_bytes

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use crate::base::marks::Marks;
-use crate::base::table::*;
+use crate::base::table::CommandIndex;
 use crate::model::graph::{Graph, Link};
 use crate::trace::run::Run;
 
@@ -20,22 +20,29 @@ pub(crate) fn implied_order(
 ) -> Option<Vec<(u64, u64)>> {
     // The nearest kept ancestors of the commands that are left, as positions in `open`. Most
     // commands have the same ones as their predecessor, so the lists are shared.
-    let (mut lists, mut list_of) = (vec![Vec::<usize>::new()], run.commands.map(|_| 0u32));
+    let mut lists = vec![Vec::<usize>::new()];
+    let mut list_of = run.commands.map(|_| 0u32);
     let is_kept = |command: CommandIndex| kept_calls.has(run.commands[command].call);
-    let (mut edges, mut sources, mut work_left) = (Vec::new(), Vec::new(), run.work_budget());
+    let mut edges = Vec::new();
+    let mut sources = Vec::new();
+    let mut work_left = run.work_budget();
     for (position, &command) in open.iter().enumerate() {
         // The next window finds the plain edges between two kept commands by itself.
         let is_lost =
             |link, earlier| link == Link::Implied || !is_kept(earlier) || !is_kept(command);
         sources.clear();
-        sources.extend(graph.edges(command).filter_map(|edge| {
-            let earlier = graph.command(edge.from()).filter(|_| edge.link().orders_commands())?;
-            Some(list_of[earlier]).filter(|&list| list != 0 && is_lost(edge.link(), earlier))
-        }));
+        for edge in graph.edges(command).filter(|edge| edge.link().orders_commands()) {
+            if let Some(earlier) = graph.command(edge.from())
+                && list_of[earlier] != 0
+                && is_lost(edge.link(), earlier)
+            {
+                sources.push(list_of[earlier]);
+            }
+        }
         sources.dedup();
         if sources.len() > 1 {
             let mut all: Vec<_> =
-                sources.iter().flat_map(|&at| &lists[at as usize]).copied().collect();
+                sources.iter().flat_map(|&list| &lists[list as usize]).copied().collect();
             work_left = work_left.checked_sub(all.len() as u64)?;
             keep_latest_of_each_queue(run, open, &mut all);
             let same = sources.iter().copied().find(|&list| lists[list as usize] == all);
@@ -48,7 +55,9 @@ pub(crate) fn implied_order(
         if is_kept(command) {
             let ancestors = &lists[list_of[command] as usize];
             work_left = work_left.checked_sub(ancestors.len() as u64)?;
-            edges.extend(ancestors.iter().map(|&at| (run.id(open[at]), run.id(command))));
+            edges.extend(
+                ancestors.iter().map(|&ancestor| (run.id(open[ancestor]), run.id(command))),
+            );
             list_of[command] = lists.len() as u32;
             lists.push(vec![position]);
         }

@@ -1,12 +1,14 @@
 //! Finds the time in which the driver fetched what a command needed.
 
 use super::{InferredTransfer, Place};
-use crate::base::hardware::*;
+use crate::base::hardware::{
+    FASTEST_LINK_BYTES_PER_NS, MAX_USUAL_LATENCY_NS, RECOPY_BYTES_PER_NS, SLOWEST_LINK_NS_PER_BYTE,
+};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::model::graph::Graph;
 use crate::model::latency::Latency;
-use crate::trace::run::Run;
+use crate::trace::run::{MAX_BYTES, Run};
 
 /// Bytes of one object that were elsewhere.
 #[derive(Clone, Copy)]
@@ -40,13 +42,15 @@ impl Fetch {
         usual: Latency,
         transfers: &mut Vec<InferredTransfer>,
     ) {
-        let (call, ran) = (run.call_of(command), run.commands[command].measured_span());
+        let call = run.call_of(command);
+        let ran = run.commands[command].measured_span();
         let call_end_ns = ran.map_or(call.end_ns, |ran| ran.start_ns.min(call.end_ns));
-        let call_ns = match graph.returned_at_once(command) {
-            true => call_end_ns - call.begin_ns - usual.call_ns,
-            false => 0,
+        let call_ns = if graph.returned_at_once(command) {
+            call_end_ns - call.begin_ns - usual.call_ns
+        } else {
+            0
         };
-        let lag_ns = ran.map_or(0, |_| self.lag_ns - usual.start_ns);
+        let lag_ns = if ran.is_some() { self.lag_ns - usual.start_ns } else { 0 };
         let missing_ns = call_ns.max(lag_ns).max(0) as u64;
         let needs = self.needs.iter().filter(|need| {
             !need.doubtful
@@ -60,18 +64,21 @@ impl Fetch {
             .saturating_add(MAX_USUAL_LATENCY_NS as u64);
         let moving_ns = missing_ns.min(longest_ns) as i64;
         let in_call = call_ns > lag_ns;
-        let mut at_ns =
-            ran.filter(|_| !in_call).map_or(call_end_ns, |ran| ran.start_ns) - moving_ns;
-        for &Need { memory, from, bytes: own_bytes, first_upload, .. } in needs {
-            let own_ns = (i128::from(moving_ns) * i128::from(own_bytes) / i128::from(bytes)) as i64;
-            let span = Span::new(at_ns, at_ns + own_ns);
+        let mut at_ns = match ran {
+            Some(ran) if !in_call => ran.start_ns - moving_ns,
+            _ => call_end_ns - moving_ns,
+        };
+        for &Need { memory, from, bytes: need_bytes, first_upload, .. } in needs {
+            let need_ns =
+                (i128::from(moving_ns) * i128::from(need_bytes) / i128::from(bytes)) as i64;
+            let span = Span::new(at_ns, at_ns + need_ns);
             at_ns = span.end_ns;
             transfers.push(InferredTransfer {
                 command,
                 memory,
                 from,
                 to: self.to,
-                bytes: own_bytes.min(1 << 48),
+                bytes: need_bytes.min(MAX_BYTES),
                 span,
                 in_call,
                 first_upload,

@@ -8,7 +8,7 @@ pub(super) mod fetch;
 pub(super) mod tracker;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
 use crate::trace::run::{Direction, Run};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -45,12 +45,12 @@ impl InferredTransfer {
 
     /// The devices that the data left or reached.
     pub fn devices(&self, run: &Run) -> impl Iterator<Item = DeviceIndex> + use<> {
-        let own = run.operation(self.command).device;
-        let own_memory = own.and_then(|device| run.catalog.own_memory(device));
+        let running = run.operation(self.command).device;
+        let memory_owner = running.and_then(|device| run.catalog.own_memory(device));
         [self.from, self.to].into_iter().filter_map(move |place| match place {
             Place::Host => None,
-            // A sub-device's share of the wait is its own, though the memory is its parent's.
-            Place::Device(device) if Some(device) == own_memory => own,
+            // The wait counts for a sub-device, though the memory is its parent's.
+            Place::Device(device) if Some(device) == memory_owner => running,
             Place::Device(device) => Some(device),
         })
     }
@@ -76,7 +76,8 @@ pub struct Residency {
 impl Residency {
     /// The transfers inferred for one command.
     pub(crate) fn transfers_for(&self, command: CommandIndex) -> &[InferredTransfer] {
-        let rest = &self.transfers[self.transfers.partition_point(|t| t.command < command)..];
+        let rest = &self.transfers
+            [self.transfers.partition_point(|transfer| transfer.command < command)..];
         &rest[..rest.partition_point(|transfer| transfer.command == command)]
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::hand_over::HandOver;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::graph::{Graph, Inherited, Node, QueueOrders};
 use crate::model::late_facts::LateFacts;
@@ -13,7 +13,7 @@ use crate::model::ordering::{self, Ordering};
 use crate::model::races::{RaceSearch, Races, implied_order};
 use crate::model::residency::tracker::BufferTracker;
 use crate::model::window::Window;
-use crate::trace::run::{Role, Run};
+use crate::trace::run::Run;
 
 impl Analysis {
     /// Knows nothing of the trace around `run`.
@@ -27,9 +27,12 @@ impl Analysis {
     }
 
     pub(super) fn alone(run: Arc<Run>, searches_races: bool) -> Self {
-        let (mut carry, range) = (Carry::before(&run, searches_races), run.span);
-        let (awaited, late_facts) = (&Marks::default(), &mut LateFacts::default());
-        carry.analyse(run, range, Successor::Nothing, awaited, late_facts).0
+        let mut carry = Carry::before(&run, searches_races);
+        let range = run.span;
+        let late_facts = &mut LateFacts::default();
+        let (analysis, _) =
+            carry.analyse(run, range, Successor::Nothing, &Marks::default(), late_facts);
+        analysis
     }
 }
 
@@ -43,7 +46,8 @@ pub(crate) enum Successor {
     Window,
 }
 
-/// It holds ids and no index of a run, so the next run may hold any of the last one's calls.
+/// What goes from one window to the next. It holds ids and no index of a run, so the next run
+/// may hold any of the last one's calls.
 pub(crate) struct Carry {
     is_first: bool,
     inherited: Inherited,
@@ -101,18 +105,20 @@ impl Carry {
             let late = late_facts.last_awaited_ns.iter().filter(|&(_, &ns)| ns >= run.span.end_ns);
             let ids = open.chain(late.map(|(&id, _)| id));
             let commands = ids.filter_map(|id| run.command_with_id(id)).chain(awaited.iter());
-            commands.for_each(|command| hand_over.keep(run.commands[command].call));
+            for command in commands {
+                hand_over.keep(run.commands[command].call);
+            }
             kept = hand_over.finish();
             let is_handed_on =
                 |&node: &Node| !window.future.has(node) && kept.has(graph.call(node));
             window.handed_on = graph.sorted_nodes().filter(is_handed_on).collect();
-            self.bequeath(&run, &graph, &ordering, &kept, known_ns);
+            self.hand_on_order(&run, &graph, &ordering, &kept, known_ns);
         }
         (Analysis::new(run, graph, ordering.sequence, window, residency, races, known), kept)
     }
 
     /// Notes what the next window's graph could not find among the `kept` calls alone.
-    fn bequeath<'a>(
+    fn hand_on_order<'a>(
         &mut self,
         run: &Run,
         graph: &Graph,
@@ -124,8 +130,10 @@ impl Carry {
             kept.iter().filter(|&call: &CallIndex| run.calls[call].begin_ns < run.span.end_ns);
         let commands = commands.filter_map(|call| run.command_of(call));
         let held = commands.filter(|&command| !graph.returned_at_once(command));
-        self.inherited =
-            Inherited { held_calls: held.map(|own| run.id(own)).collect(), order: Vec::new() };
+        self.inherited = Inherited {
+            held_calls: held.map(|command| run.id(command)).collect(),
+            order: Vec::new(),
+        };
         if let Some(search) = &mut self.races {
             let known_ns = known_ns();
             let mut open = ordering.sequence.clone();
@@ -150,13 +158,10 @@ impl Carry {
         if run.catalog.user_events.is_empty() {
             return;
         }
-        let user_events = |call| run.events(call).iter().filter_map(|event| event.user_event());
         let mut is_set = Marks::default();
         for call in graph.step_nodes().map(|node| graph.call(node)) {
-            if matches!(run.site(call).role, Role::SetUserEvent { .. })
-                && run.site(call).result == 0
-            {
-                for event in user_events(call) {
+            if run.site(call).sets_user_event() {
+                for event in run.user_events(call) {
                     is_set.add(event);
                     if self.assumed_unset.has(event) {
                         late_facts.learn_set_time(event, run.calls[call].begin_ns);
@@ -165,15 +170,19 @@ impl Carry {
             }
         }
         for &command in &ordering.sequence[window.released.clone()] {
-            let unset = user_events(run.commands[command].call)
-                .filter(|&event| !is_set.has(event) && !late_facts.set_ns.contains_key(&event));
-            unset.for_each(|event| self.assumed_unset.add(event));
+            for event in run.user_events(run.commands[command].call) {
+                if !is_set.has(event) && !late_facts.set_ns.contains_key(&event) {
+                    self.assumed_unset.add(event);
+                }
+            }
         }
     }
 
     /// A wait for a command that is no longer held may be what orders two others.
     pub fn lose_order(&mut self) {
-        self.races.iter_mut().for_each(RaceSearch::give_up);
+        if let Some(search) = &mut self.races {
+            search.give_up();
+        }
     }
 
     /// Whether the windows so far could look different with all the trace around them.
@@ -187,7 +196,7 @@ impl Carry {
     }
 }
 
-/// Sorts the nodes into past, own and future. A command is not settled before it is released.
+/// Sorts the nodes into past, settled and future. A command is not settled before it is released.
 fn place(
     run: &Run,
     graph: &Graph,

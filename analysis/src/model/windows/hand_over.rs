@@ -3,17 +3,19 @@
 //! It must keep every node that an unsettled one has an edge from, or that a call which is not yet
 //! loaded may get one from. Keeping more is harmless; it only costs memory.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::base::marks::Marks;
-use crate::base::table::*;
-use crate::model::graph::{Graph, Node, waits_for_all};
+use crate::base::table::{CallIndex, CommandIndex, Table, TableIndex, UserEventIndex};
+use crate::model::graph::{Graph, waits_for_all};
 use crate::model::window::Window;
 use crate::trace::feed::LOOK_AHEAD_CALLS;
 use crate::trace::run::{Role, Run};
 
 /// How many of its thread's previous calls stay with a call that is not over.
-pub(crate) const LOOK_BEHIND_CALLS: usize = 8;
+const LOOK_BEHIND_CALLS: usize = 8;
 
 pub(super) struct HandOver<'a> {
     run: &'a Run,
@@ -44,11 +46,19 @@ impl<'a> HandOver<'a> {
         self.kept.add(call);
     }
 
-    /// A command with no time of its own has that of the node that held it back, so that stays too.
+    fn keep_all(&mut self, calls: Range<usize>) {
+        for call in calls {
+            self.keep(CallIndex::new(call));
+        }
+    }
+
+    /// A command without a device time has that of the node that held it back, so that stays too.
     pub fn finish(mut self) -> Marks {
-        let (run, graph) = (self.run, self.graph);
-        let mut unchecked: Vec<CallIndex> =
-            self.kept.iter().filter(|_| graph.has_untimed()).collect();
+        let Self { run, graph, .. } = self;
+        if !graph.has_untimed() {
+            return self.kept;
+        }
+        let mut unchecked: Vec<CallIndex> = self.kept.iter().collect();
         while let Some(call) = unchecked.pop() {
             let untimed = run.command_of(call).filter(|&command| !graph.is_timed(command));
             let binding = untimed.and_then(|command| graph.binding_edge(command));
@@ -67,23 +77,26 @@ impl<'a> HandOver<'a> {
         for thread in run.catalog.threads.indexes() {
             let calls = run.calls_of(thread);
             let over =
-                (*run.calls)[calls.clone()].partition_point(|at| at.end_ns < run.span.end_ns);
+                (*run.calls)[calls.clone()].partition_point(|call| call.end_ns < run.span.end_ns);
             let behind = if over < calls.len() { LOOK_BEHIND_CALLS } else { 1 };
-            calls.skip(over.saturating_sub(behind)).for_each(|at| self.keep(CallIndex::new(at)));
+            self.keep_all(calls.start + over.saturating_sub(behind)..calls.end);
         }
     }
 
     /// The nodes that are future or still running, with their predecessors. The one that ended last
     /// may turn out to end the critical path.
     fn keep_unfinished_nodes(&mut self, window: &Window) {
-        let (run, graph) = (self.run, self.graph);
-        let (mut last, mut looked_until) = (None, 0);
-        for node in (0..graph.node_count()).map(Node::new) {
-            let (call, end_ns) = (graph.call(node), graph.end_ns(node));
+        let Self { run, graph, .. } = *self;
+        let mut last_ended = None;
+        let mut looked_until = 0;
+        for node in graph.nodes() {
+            let call = graph.call(node);
+            let end_ns = graph.end_ns(node);
             // A marker counts where its driver stamped it, which can be after it was ready.
-            let stamped_ns = graph.command(node).map_or(end_ns, |own| run.commands[own].end_ns);
+            let stamped_ns =
+                graph.command(node).map_or(end_ns, |command| run.commands[command].end_ns);
             if !window.future.has(node) && end_ns.max(stamped_ns) < run.span.end_ns {
-                last = last.max(Some((end_ns, node)));
+                last_ended = last_ended.max(Some((end_ns, node)));
                 continue;
             }
             self.keep(call);
@@ -91,18 +104,21 @@ impl<'a> HandOver<'a> {
             // Rules ask what a thread did after enqueuing a command, once that command has started.
             if graph.command(node).is_some() {
                 let until = run.calls.len().min(call.position() + 1 + LOOK_AHEAD_CALLS);
-                let from = call.position().max(std::mem::replace(&mut looked_until, until));
-                (from..until).for_each(|at| self.keep(CallIndex::new(at)));
+                self.keep_all(call.position().max(looked_until)..until);
+                looked_until = until;
             }
         }
-        last.into_iter().for_each(|(_, node)| self.keep(graph.call(node)));
+        if let Some((_, node)) = last_ended {
+            self.keep(graph.call(node));
+        }
     }
 
     /// What a queue's next command will come after: its last command of each kind, which covers its
     /// barriers and each engine of its device, and the last one that waited for all before it.
     fn keep_queue_ends(&mut self, window: &Window, sequence: &[CommandIndex]) {
         let run = self.run;
-        let (mut slots, mut fences) = (FxHashMap::default(), FxHashMap::default());
+        let mut slots = FxHashMap::default();
+        let mut fences = FxHashMap::default();
         let slot_of = run.operations.map(|operation| {
             let next = slots.len();
             *slots.entry((operation.queue, operation.kind)).or_insert(next)
@@ -125,17 +141,21 @@ impl<'a> HandOver<'a> {
     /// In an out-of-order queue, the commands that nothing there follows and nobody has waited for.
     /// The next `clFinish` or marker will wait for each of them.
     fn keep_loose_ends(&mut self, sequence: &[CommandIndex], known_ns: &Table<CommandIndex, i64>) {
-        let (run, mut followed) = (self.run, Marks::default());
-        for &command in sequence.iter().rev().filter(|&&own| known_ns[own] > run.span.end_ns) {
+        let run = self.run;
+        let mut followed = Marks::default();
+        for &command in
+            sequence.iter().rev().filter(|&&command| known_ns[command] > run.span.end_ns)
+        {
             let queue = run.operation(command).queue;
             if run.catalog.queues[queue].out_of_order {
                 if !followed.has(command) {
                     self.keep(run.commands[command].call);
                 }
-                let earlier = self.graph.ordered_before(command);
-                earlier
-                    .filter(|&at| run.operation(at).queue == queue)
-                    .for_each(|at| followed.add(at));
+                for earlier in self.graph.ordered_before(command) {
+                    if run.operation(earlier).queue == queue {
+                        followed.add(earlier);
+                    }
+                }
             }
         }
     }
@@ -146,8 +166,11 @@ impl<'a> HandOver<'a> {
         let is_held = |event: UserEventIndex| {
             run.catalog.user_events[event].released_ns.is_none_or(|at_ns| at_ns >= run.span.end_ns)
         };
-        for call in run.calls.indexes().filter(|_| !run.catalog.user_events.is_empty()) {
-            let mut events = run.events(call).iter().filter_map(|event| event.user_event());
+        if run.catalog.user_events.is_empty() {
+            return;
+        }
+        for call in run.calls.indexes() {
+            let mut events = run.user_events(call);
             if matches!(run.site(call).role, Role::SetUserEvent { .. }) && events.any(is_held) {
                 self.keep(call);
             }

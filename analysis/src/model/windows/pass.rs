@@ -9,12 +9,11 @@ use crate::base::span::Span;
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::{LateFacts, RerunReason};
 use crate::trace::feed::{Delivery, Feed};
-use crate::trace::load::Stages;
-use crate::trace::run::Run;
+use crate::trace::run::{Run, Stages};
 use crate::trace::sampling::LaunchMeans;
 use crate::trace::{OpenError, Trace};
 
-/// Each rerun can bring a milder reason for another to light, so this many passes learn all that there is.
+/// A rerun can only bring a milder reason for another to light, so this many passes are enough.
 const MAX_PASSES: usize = 5;
 /// A window that is handed more pending commands than this grows to take in as many new calls. A
 /// host that runs far ahead of its device then costs time in proportion, and not by the square.
@@ -89,9 +88,9 @@ impl<'a> Pass<'a> {
 
     /// Also goes through the rest of `extent`, which holds the range.
     pub(crate) fn within(mut self, extent: Span, window_calls: u64) -> Self {
-        let windows = |start_ns, end_ns| match Span::new(start_ns, end_ns) {
-            span if span.is_empty() => Vec::new(),
-            span => self.trace.windows(span, window_calls),
+        let windows = |start_ns, end_ns| {
+            let span = Span::new(start_ns, end_ns);
+            if span.is_empty() { Vec::new() } else { self.trace.windows(span, window_calls) }
         };
         let before = windows(extent.start_ns, self.range.start_ns);
         self.windows =
@@ -111,17 +110,21 @@ impl<'a> Pass<'a> {
     /// Each window in turn. [`Run::owns`] gives each call and command to exactly one of them.
     pub fn windows(&mut self) -> impl Iterator<Item = Result<Analysis, OpenError>> {
         self.passes_made += 1;
-        let (mut progress, mut is_over) = (None, self.windows.is_empty());
+        let mut progress = None;
+        let mut is_over = self.windows.is_empty();
         std::iter::from_fn(move || {
-            let next = (!is_over).then(|| self.next_window(&mut progress));
+            if is_over {
+                return None;
+            }
+            let next = self.next_window(&mut progress);
             is_over = progress.is_none();
-            next
+            Some(next)
         })
     }
 
     /// Whether the pass that has just ended lacked something, at least as grave as `least`, that
     /// the next one will know.
-    pub(crate) fn must_repeat(&mut self, least: RerunReason) -> bool {
+    fn must_repeat(&mut self, least: RerunReason) -> bool {
         self.late_facts.take_rerun_reason() >= Some(least) && self.passes_made < MAX_PASSES
     }
 
@@ -130,7 +133,8 @@ impl<'a> Pass<'a> {
         self.depends_on_whole_trace
     }
 
-    /// Adds every window to an `empty` sum, and starts over while [`Self::must_repeat`]. `go_on`
+    /// Adds every window to an `empty` sum, and starts over for each reason at least as grave as
+    /// `least`. `go_on`
     /// hears the share of a pass that is done, and ends it with `None` by returning false.
     pub(crate) fn fold<T>(
         &mut self,
@@ -162,7 +166,8 @@ impl<'a> Pass<'a> {
         mut progress: impl FnMut(f32) -> bool,
         mut visit: impl FnMut(&Analysis),
     ) -> Result<(), OpenError> {
-        let (share_done, end_ns) = (self.share_done(), self.range.end_ns);
+        let share_done = self.share_done();
+        let end_ns = self.range.end_ns;
         for analysis in self.windows() {
             let analysis = analysis?;
             if analysis.is_in_range() {
@@ -190,7 +195,8 @@ impl<'a> Pass<'a> {
         let Some(next) = self.next_span(&run, &mut progress.windows_taken) else {
             let is_end = run.span.end_ns >= self.trace.duration_ns;
             let successor = if is_end { Successor::Nothing } else { Successor::Unread };
-            let (carry, late_facts) = (&mut progress.carry, &mut self.late_facts);
+            let carry = &mut progress.carry;
+            let late_facts = &mut self.late_facts;
             let (analysis, _) =
                 carry.analyse(run, self.range, successor, &Marks::default(), late_facts);
             self.depends_on_whole_trace =
@@ -202,7 +208,9 @@ impl<'a> Pass<'a> {
             return Ok(analysis);
         };
         let deliveries = self.deliver(&mut progress.feed, next, &mut progress.launch_means)?;
-        run.command_ids.stretches().for_each(|ids| _ = progress.loaded.insert_range(ids));
+        for ids in run.command_ids.stretches() {
+            progress.loaded.insert_range(ids);
+        }
         let (awaited, is_all_known) = self.awaited(&run, &deliveries, &progress.loaded);
         let (analysis, kept) = progress.carry.analyse(
             run,
@@ -222,7 +230,8 @@ impl<'a> Pass<'a> {
     }
 
     fn start(&self) -> Result<Progress<'a>, OpenError> {
-        let (span, known_means) = (self.windows[0], self.late_facts.launch_means.as_ref());
+        let span = self.windows[0];
+        let known_means = self.late_facts.launch_means.as_ref();
         let mut feed = Feed::new(self.trace, span.start_ns, self.stages);
         let mut launch_means = known_means.map(LaunchMeans::restarted).unwrap_or_default();
         let deliveries = self.deliver(&mut feed, span, &mut launch_means)?;
@@ -250,13 +259,16 @@ impl<'a> Pass<'a> {
         launch_means: &mut LaunchMeans,
     ) -> Result<Vec<Delivery>, OpenError> {
         let deliveries = feed.deliver(window.end_ns)?;
-        deliveries.iter().for_each(|(_, calls)| launch_means.add(calls));
+        for delivery in &deliveries {
+            launch_means.add(&delivery.calls);
+        }
         Ok(deliveries)
     }
 
     /// The window after that of `run`. No window straddles an end of the range.
     fn next_span(&self, run: &Run, windows_taken: &mut usize) -> Option<Span> {
-        let pending = run.commands.iter().filter(|own| own.end_ns >= run.span.end_ns).count();
+        let pending =
+            run.commands.iter().filter(|command| command.end_ns >= run.span.end_ns).count();
         let mut span = *self.windows.get(*windows_taken)?;
         *windows_taken += 1;
         while let Some(&more) = self.windows.get(*windows_taken)
@@ -273,8 +285,12 @@ impl<'a> Pass<'a> {
     /// The commands of `run` that the delivered calls name, and whether the next pass will hold all
     /// those that they name and that are gone.
     fn awaited(&mut self, run: &Run, deliveries: &[Delivery], loaded: &IdSet) -> (Marks, bool) {
-        let (mut awaited, mut is_all_known) = (Marks::default(), true);
-        for (_, calls) in deliveries.iter().filter(|(_, calls)| !calls.events.is_empty()) {
+        let mut awaited = Marks::default();
+        let mut is_all_known = true;
+        for Delivery { calls, .. } in deliveries {
+            if calls.events.is_empty() {
+                continue;
+            }
             for (index, call) in calls.calls.entries() {
                 let ids = calls.events(index).iter().filter_map(|event| event.command_id());
                 for id in ids.filter(|&id| calls.command_with_id(id).is_none()) {

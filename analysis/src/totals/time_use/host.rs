@@ -7,22 +7,19 @@ use itertools::Itertools;
 
 use super::split::{Part, TimeSplit};
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{StackIndex, ThreadIndex};
 use crate::base::units;
+use crate::thresholds::{MIN_HOST_SAMPLES, MIN_PLACED_NS, MIN_RUNNING_SHARE};
 use crate::trace::catalog::{Catalog, HostFunctions};
 use crate::trace::run::{Role, Run, Site};
 
 /// Only so many threads are asked: those with the most commands.
 const MAX_THREADS: usize = 8;
-/// A shorter time between two calls is only the code around them.
-const MIN_PLACED_NS: i64 = 5_000;
 /// How many plain calls are skipped to find one that says where the program is.
 const MAX_PLAIN_CALLS: usize = 32;
 const MAX_PLACES: usize = 3;
-/// Fewer samples say little of where the host ran.
-const MIN_SAMPLES: u64 = 5;
 
-/// A function, or the code before a call, with its share of the host's own time.
+/// A function, or the code before a call, with its share of the host's time outside OpenCL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct HostPlace {
     /// Printable. `in decode (video.c:80)`, or `before clFinish (main.c:12)`.
@@ -47,8 +44,8 @@ pub(super) struct HostTime {
 
 impl HostTime {
     pub fn new(catalog: &Catalog) -> Self {
-        let busiest = catalog.threads.entries().k_largest_by_key(MAX_THREADS, |(index, own)| {
-            (own.commands, std::cmp::Reverse(*index))
+        let busiest = catalog.threads.entries().k_largest_by_key(MAX_THREADS, |(index, thread)| {
+            (thread.commands, std::cmp::Reverse(*index))
         });
         let threads = busiest.map(|(index, _)| index).collect();
         Self {
@@ -89,18 +86,21 @@ impl HostTime {
 
     /// The host runs if any thread does, and sleeps if all that `--host` watched then do.
     fn add_states(&mut self, catalog: &Catalog, spans: &SpanSet, split: &mut TimeSplit) {
-        let (mut watched, mut awake) = (Vec::new(), Vec::new());
+        let mut watched = Vec::new();
+        let mut awake = Vec::new();
         for thread in catalog.threads.indexes() {
             let Some((life, sleeps)) = catalog.watched_span(thread).zip(catalog.sleeps(thread))
             else {
                 continue;
             };
-            let own = spans.overlapping(life).iter().map(|span| span.clip(life));
-            own.clone().for_each(|span| self.functions.add(catalog, thread, span));
-            awake.extend(own.clone().flat_map(|span| sleeps.gaps(span)));
-            watched.extend(own);
+            for span in spans.overlapping(life).iter().map(|span| span.clip(life)) {
+                self.functions.add(catalog, thread, span);
+                awake.extend(sleeps.gaps(span));
+                watched.push(span);
+            }
         }
-        let [watched_ns, awake_ns] = [watched, awake].map(|own| SpanSet::union_of(own).total_ns());
+        let watched_ns = SpanSet::union_of(watched).total_ns();
+        let awake_ns = SpanSet::union_of(awake).total_ns();
         split[Part::Running] += awake_ns;
         split[Part::Sleeping] += watched_ns - awake_ns;
         split[Part::Host] += spans.total_ns() - watched_ns;
@@ -111,7 +111,7 @@ impl HostTime {
     /// its pauses.
     pub fn places(&self, catalog: &Catalog) -> Vec<HostPlace> {
         let running = self.running_ns as f64 / self.total_ns.max(1) as f64;
-        if running > 0.5 && self.functions.sample_count() >= MIN_SAMPLES {
+        if running > MIN_RUNNING_SHARE && self.functions.sample_count() >= MIN_HOST_SAMPLES {
             let largest = self.functions.ranked(catalog).into_iter().take(MAX_PLACES);
             return largest
                 .map(|(site, share)| HostPlace {
@@ -121,10 +121,11 @@ impl HostTime {
                 .collect();
         }
         let largest =
-            self.before_calls.iter().k_largest_by_key(MAX_PLACES, |(_, own)| own.total_ns);
+            self.before_calls.iter().k_largest_by_key(MAX_PLACES, |(_, before)| before.total_ns);
         let place = |(function, before): (&Arc<str>, &BeforeCall)| {
             let stack = before.by_stack.iter().max_by_key(|(_, ns)| **ns).map(|(&stack, _)| stack);
-            let line = stack.and_then(|own| catalog.source_line(own)).map(|at| format!(" ({at})"));
+            let line =
+                stack.and_then(|stack| catalog.source_line(stack)).map(|line| format!(" ({line})"));
             HostPlace {
                 phrase: format!(
                     "before {}{}",
@@ -140,8 +141,8 @@ impl HostTime {
 
 /// The call with which a thread next takes up its work with OpenCL.
 fn next_site<'a>(run: &'a Run, threads: &[std::ops::Range<usize>], span: Span) -> Option<&'a Site> {
-    let later = threads.iter().map(|own| {
-        let calls = &(*run.calls)[own.clone()];
+    let later = threads.iter().map(|positions| {
+        let calls = &(*run.calls)[positions.clone()];
         &calls[calls.partition_point(|call| call.end_ns < span.end_ns)..]
     });
     let later = later.filter(|calls| !calls.is_empty()).min_by_key(|calls| calls[0].begin_ns)?;

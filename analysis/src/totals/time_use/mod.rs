@@ -1,7 +1,7 @@
 //! Where the time of a step goes: the first question of a diagnosis, before any rule is asked why.
 //!
 //! The steady phase, and the start-up, are divided into parts that add up. A loop of very many
-//! commands is divided by an even draw of its time, so this costs the same for any length.
+//! commands is divided by an even sample of its time, so this costs the same for any length.
 
 mod host;
 mod scaling;
@@ -18,17 +18,17 @@ pub use self::split::{Part, TimeSplit};
 use self::sweep::{Nearby, Sweep};
 use super::{StripBin, Totals};
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, Table};
+use crate::base::units;
 use crate::model::analysis::Analysis;
 use crate::model::loops::{RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
+use crate::thresholds::MAX_UNTIMED_SHARE;
 use crate::trace::catalog::Catalog;
 
 /// About so many commands of a loop are looked at, in so many stretches.
 const MAX_SWEPT_COMMANDS: u64 = 200_000;
 const STRETCHES: i64 = 199;
-/// With more than one command in this many untimed, idle time is not known to be idle.
-const UNTIMED_SHARE: u64 = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct TimeUse {
@@ -38,7 +38,7 @@ pub struct TimeUse {
     pub phases: Vec<RunPhase>,
     /// The steady phases; or, where nothing repeats, all between start-up and shutdown.
     pub main: TimeSplit,
-    /// `main` rests on commands whose times are estimated, or on a draw of the steps.
+    /// `main` rests on commands whose times are estimated, or on a sample of the steps.
     pub main_is_estimated: bool,
     /// What each device did in that time, without what tracing added to it.
     pub devices: Table<DeviceIndex, StripBin>,
@@ -46,7 +46,7 @@ pub struct TimeUse {
     /// The kernels of the main part by printable name, with their share of all its kernel time. The
     /// largest first.
     pub kernels: Vec<(String, f64)>,
-    /// Where the host spent its own time in the main part, and in the start-up.
+    /// Where the host spent its time outside OpenCL, in the main part, and in the start-up.
     pub host_places: Vec<HostPlace>,
     pub start_up_places: Vec<HostPlace>,
     /// `None` unless several devices ran kernels.
@@ -61,33 +61,36 @@ pub struct TimeUse {
 /// What is gathered window by window.
 pub(crate) struct RunningTimeUse {
     main: Sweep,
-    is_drawn: bool,
+    is_sampled: bool,
     start_up: Sweep,
 }
 
-/// An even draw of `spans` that holds about [`MAX_SWEPT_COMMANDS`] of its `commands`.
-fn draw(spans: &SpanSet, commands: u64) -> Option<SpanSet> {
-    let hull = spans.hull().filter(|_| commands > MAX_SWEPT_COMMANDS)?;
+/// An even sample of `spans` that holds about [`MAX_SWEPT_COMMANDS`] of its `commands`.
+fn sample(spans: &SpanSet, commands: u64) -> Option<SpanSet> {
+    if commands <= MAX_SWEPT_COMMANDS {
+        return None;
+    }
+    let hull = spans.hull()?;
     let period_ns = hull.duration_ns() / STRETCHES;
     let length_ns = period_ns as f64 * MAX_SWEPT_COMMANDS as f64 / commands as f64;
     let stretches = (0..STRETCHES).map(|number| {
-        // Each lies elsewhere in its period, so that the draw keeps time with no loop.
+        // Each lies elsewhere in its period, so that the sample does not beat with a loop.
         let offset =
             (number as f64 * 0.618_033_988_749_895).fract() * (period_ns as f64 - length_ns);
         let start_ns = hull.start_ns + number * period_ns + offset as i64;
         Span::new(start_ns, start_ns + length_ns as i64)
     });
     let left_out = spans.without(&SpanSet::union_of(stretches.collect()));
-    Some(spans.without(&left_out)).filter(|drawn| drawn.total_ns() > 0)
+    Some(spans.without(&left_out)).filter(|sampled| sampled.total_ns() > 0)
 }
 
 impl RunningTimeUse {
     pub fn new(catalog: &Catalog, structure: &Structure) -> Self {
-        let drawn = draw(&structure.main, structure.loop_commands);
+        let sampled = sample(&structure.main, structure.loop_commands);
         let start_up = SpanSet::union_of(structure.start_up().into_iter().collect());
         Self {
-            is_drawn: drawn.is_some(),
-            main: Sweep::new(catalog, drawn.unwrap_or_else(|| structure.main.clone())),
+            is_sampled: sampled.is_some(),
+            main: Sweep::new(catalog, sampled.unwrap_or_else(|| structure.main.clone())),
             start_up: Sweep::new(catalog, start_up),
         }
     }
@@ -102,7 +105,7 @@ impl RunningTimeUse {
 
     /// For how long stacks and fingerprints kept every device waiting: in the main part, and in the
     /// start-up.
-    pub fn own_work_ns(&self, structure: &Structure) -> [i64; 2] {
+    pub fn recorder_work_ns(&self, structure: &Structure) -> [i64; 2] {
         let main = self.main.split.scaled_to(structure.main.total_ns());
         [main, self.start_up.split].map(|split| split[Part::Tracing])
     }
@@ -114,27 +117,28 @@ impl RunningTimeUse {
         totals: &Totals,
         cost: &OwnCost,
     ) -> TimeUse {
-        let (main_ns, mut swept) = (structure.main.total_ns(), self.main.split);
+        let main_ns = structure.main.total_ns();
+        let mut swept = self.main.split;
         let swept_share = swept.total_ns() as f64 / main_ns.max(1) as f64;
         let main_share = match structure.steps {
             Some(_) => (structure.loop_commands as f64 / totals.commands.max(1) as f64).min(1.0),
             None => 1.0,
         };
-        let own_work =
+        let host_part =
             if swept[Part::Running] > swept[Part::Host] { Part::Running } else { Part::Host };
         let timing_ns = (cost.total_ns - cost.own_work_ns - cost.calls_ns).max(0);
-        for (part, cost_ns) in [(Part::Latency, timing_ns), (own_work, cost.calls_ns)] {
+        for (part, cost_ns) in [(Part::Latency, timing_ns), (host_part, cost.calls_ns)] {
             swept.shift(part, Part::Tracing, (cost_ns as f64 * swept_share * main_share) as i64);
         }
         let untimed = totals.untimed_commands.values().sum::<u64>() + totals.unfinished_commands;
-        if untimed > totals.commands / UNTIMED_SHARE {
+        if untimed as f64 > totals.commands as f64 * MAX_UNTIMED_SHARE {
             swept.shift(Part::Latency, Part::Unknown, i64::MAX);
         }
         TimeUse {
             steps: structure.steps.clone(),
             phases: structure.phases.clone(),
             main: swept.scaled_to(main_ns),
-            main_is_estimated: self.is_drawn || totals.estimated_commands > 0,
+            main_is_estimated: self.is_sampled || totals.estimated_commands > 0,
             devices: self.main.devices.times(&swept, main_ns),
             start_up: self.start_up.split,
             kernels: self.kernel_shares(catalog),
@@ -157,9 +161,7 @@ impl RunningTimeUse {
         }
         let all_ns = by_name.values().sum::<i128>() as f64;
         let ranked = by_name.into_iter().sorted_by_key(|&(_, ns)| std::cmp::Reverse(ns));
-        ranked
-            .map(|(name, ns)| (crate::base::units::shortened(name, 80), ns as f64 / all_ns))
-            .collect()
+        ranked.map(|(name, ns)| (units::shortened(name, 80), ns as f64 / all_ns)).collect()
     }
 }
 

@@ -3,19 +3,18 @@
 //! N devices offer N times the time that passes, and kernels use a part of that. The rest is lost
 //! to the host while all are idle, to transfers, to uneven shares of the work, or to taking turns.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
 use super::split::{Part, TimeSplit};
-use crate::base::span::SpanSet;
-use crate::base::table::*;
+use crate::base::span::{Span, SpanSet};
+use crate::base::table::{ContextIndex, DeviceIndex, Table};
+use crate::thresholds::WORKING_CONTEXT_SHARE;
 use crate::totals::StripBin;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Operation, Run};
-
-/// A context is at work if it has one part in this many of its device's kernel time.
-const WORKING_CONTEXT_SHARE: i64 = 10;
 
 /// All figures but the count are in devices, and add up to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +65,30 @@ impl Scaling {
     }
 }
 
+/// When one device worked.
+#[derive(Default)]
+pub(super) struct Busy<Spans> {
+    pub kernels: Spans,
+    pub transfers: Spans,
+    pub fills: Spans,
+}
+
+impl Busy<Vec<Span>> {
+    pub fn into_sets(self) -> Busy<SpanSet> {
+        Busy {
+            kernels: SpanSet::union_of(self.kernels),
+            transfers: SpanSet::union_of(self.transfers),
+            fills: SpanSet::union_of(self.fills),
+        }
+    }
+}
+
+/// How long two sets overlap.
+fn common_ns(one: &SpanSet, other: &SpanSet) -> i64 {
+    let outside = other.uncovered(one.spans().iter().copied());
+    one.total_ns() - outside.map(Span::duration_ns).sum::<i64>()
+}
+
 pub(super) struct DeviceUse {
     /// Their idle times are left at 0.
     busy: Table<DeviceIndex, StripBin>,
@@ -81,30 +104,31 @@ impl DeviceUse {
         Self { busy, moving_beside_ns: zeros, contexts_ns: BTreeMap::new() }
     }
 
-    pub fn add_launch(&mut self, run: &Run, operation: &Operation, ns: i64) {
+    pub fn add_launches(&mut self, run: &Run, operation: &Operation, ns: i64) {
         if let Some(key) = operation.device.zip(run.catalog.queues[operation.queue].context) {
             let total_ns = self.contexts_ns.entry(key).or_default();
             *total_ns = total_ns.saturating_add(ns);
         }
     }
 
-    /// `devices` has the kernels, the transfers and the fills of each.
-    pub fn add(&mut self, spans: &SpanSet, devices: &Table<DeviceIndex, [SpanSet; 3]>) {
-        let any =
-            SpanSet::union_of(devices.iter().flat_map(|own| own[0].spans()).copied().collect());
-        let busy = spans.without(&spans.without(&any));
-        let inside_ns = |set: &SpanSet, other| set.total_ns() - set.without(other).total_ns();
-        for (device, [kernels, transfers, fills]) in devices.entries() {
-            if [kernels, transfers, fills].iter().all(|own| own.spans().is_empty()) {
+    /// Adds what the devices did within `spans`.
+    pub fn add(&mut self, spans: &SpanSet, devices: &Table<DeviceIndex, Busy<SpanSet>>) {
+        let any_kernel = LazyCell::new(|| {
+            let all = devices.iter().flat_map(|busy| busy.kernels.spans());
+            spans.without(&spans.without(&SpanSet::union_of(all.copied().collect())))
+        });
+        for (device, Busy { kernels, transfers, fills }) in devices.entries() {
+            let times = &mut self.busy[device];
+            times.kernel_ns += common_ns(kernels, spans);
+            if transfers.spans().is_empty() && fills.spans().is_empty() {
                 continue;
             }
-            let (free, own) = (spans.without(kernels), &mut self.busy[device]);
-            let exposed_ns = inside_ns(&free, transfers);
-            own.kernel_ns += spans.total_ns() - free.total_ns();
-            own.exposed_transfer_ns += exposed_ns;
-            own.overlapped_transfer_ns += inside_ns(spans, transfers) - exposed_ns;
-            own.other_ns += inside_ns(&free.without(transfers), fills);
-            self.moving_beside_ns[device] += inside_ns(&busy.without(kernels), transfers);
+            let exposed = transfers.without(kernels);
+            let exposed_ns = common_ns(&exposed, spans);
+            times.exposed_transfer_ns += exposed_ns;
+            times.overlapped_transfer_ns += common_ns(transfers, spans) - exposed_ns;
+            times.other_ns += common_ns(&fills.without(kernels).without(transfers), spans);
+            self.moving_beside_ns[device] += common_ns(&exposed, &any_kernel);
         }
     }
 
@@ -113,10 +137,11 @@ impl DeviceUse {
         let scaled = |ns: i64| {
             (i128::from(ns) * i128::from(whole_ns) / i128::from(swept.total_ns().max(1))) as i64
         };
-        self.busy.map(|own| {
-            let [kernel_ns, exposed_transfer_ns, overlapped_transfer_ns, other_ns] =
-                [own.kernel_ns, own.exposed_transfer_ns, own.overlapped_transfer_ns, own.other_ns]
-                    .map(scaled);
+        self.busy.map(|busy| {
+            let kernel_ns = scaled(busy.kernel_ns);
+            let exposed_transfer_ns = scaled(busy.exposed_transfer_ns);
+            let overlapped_transfer_ns = scaled(busy.overlapped_transfer_ns);
+            let other_ns = scaled(busy.other_ns);
             let idle_ns =
                 (scaled(swept.untraced_ns()) - kernel_ns - exposed_transfer_ns - other_ns).max(0);
             StripBin { kernel_ns, exposed_transfer_ns, overlapped_transfer_ns, other_ns, idle_ns }
@@ -125,15 +150,17 @@ impl DeviceUse {
 
     /// `None` with one device.
     pub fn scaling(&self, split: &TimeSplit) -> Option<Scaling> {
-        let kernel_ns = self.busy.map(|own| own.kernel_ns);
-        let working = kernel_ns.indexes().filter(|&own| kernel_ns[own] > 0).collect_vec();
-        let (count, whole_ns) = (working.len() as f64, split.untraced_ns().max(1) as f64);
+        let kernel_ns = self.busy.map(|busy| busy.kernel_ns);
+        let working = kernel_ns.indexes().filter(|&device| kernel_ns[device] > 0).collect_vec();
+        let count = working.len() as f64;
+        let whole_ns = split.untraced_ns().max(1) as f64;
         let sum = |of: &Table<DeviceIndex, i64>| {
-            working.iter().map(|&own| of[own] as f64).sum::<f64>() / whole_ns
+            working.iter().map(|&device| of[device] as f64).sum::<f64>() / whole_ns
         };
         let useful = sum(&kernel_ns);
         let busiest = kernel_ns.iter().max().map_or(0.0, |&ns| ns as f64 / whole_ns);
-        let (any_kernel, moving) = (split.share(&[Part::Kernels]), split.share(&[Part::Transfers]));
+        let any_kernel = split.share(&[Part::Kernels]);
+        let moving = split.share(&[Part::Transfers]);
         let idle_beside = (count * any_kernel - useful - sum(&self.moving_beside_ns)).max(0.0);
         let imbalance = (count * busiest - useful).min(idle_beside);
         (working.len() > 1).then(|| Scaling {
@@ -151,7 +178,7 @@ impl DeviceUse {
     pub fn shared_device(&self) -> Option<(DeviceIndex, usize)> {
         let by_device = self.contexts_ns.iter().chunk_by(|((device, _), _)| *device);
         let counts = by_device.into_iter().map(|(device, contexts)| {
-            let least_ns = self.busy[device].kernel_ns / WORKING_CONTEXT_SHARE;
+            let least_ns = (self.busy[device].kernel_ns as f64 * WORKING_CONTEXT_SHARE) as i64;
             (device, contexts.filter(|(_, ns)| **ns > least_ns).count())
         });
         counts.max_by_key(|&(_, count)| count).filter(|&(_, count)| count > 1)

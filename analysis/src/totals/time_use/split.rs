@@ -103,7 +103,7 @@ impl TimeSplit {
         self.total_ns() - self[Part::Tracing]
     }
 
-    /// The program's own parts that take any time, the largest first.
+    /// The parts, other than tracing, that take any time, the largest first.
     pub fn ranked(&self) -> Vec<(Part, i64)> {
         let mut parts = Part::ALL.map(|part| (part, self[part])).to_vec();
         parts.retain(|&(part, ns)| ns > 0 && part != Part::Tracing);
@@ -117,9 +117,9 @@ impl TimeSplit {
 
     /// The same shares of another total. The largest part takes what rounding leaves.
     pub fn scaled_to(&self, total_ns: i64) -> Self {
-        let own_ns = i128::from(self.total_ns().max(1));
+        let old_total_ns = i128::from(self.total_ns().max(1));
         let mut scaled =
-            Self(self.0.map(|ns| (i128::from(ns) * i128::from(total_ns) / own_ns) as i64));
+            Self(self.0.map(|ns| (i128::from(ns) * i128::from(total_ns) / old_total_ns) as i64));
         let largest = Part::ALL.into_iter().max_by_key(|&part| self[part]).unwrap_or(Part::Host);
         scaled[largest] += total_ns - scaled.total_ns();
         scaled

@@ -6,11 +6,11 @@
 use rustc_hash::FxHashMap;
 
 use super::host::HostTime;
-use super::scaling::DeviceUse;
+use super::scaling::{Busy, DeviceUse};
 use super::split::{Part, TimeSplit};
 use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, KernelIndex};
 use crate::model::analysis::Analysis;
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Class, Role, Run, Site};
@@ -44,13 +44,19 @@ impl<'a> Filter<'a> {
         self.member.contains(span.start_ns) || self.search(span)
     }
 
+    #[inline]
+    fn overlap_ns(&self, span: Span) -> i64 {
+        let is_inside = self.member.start_ns <= span.start_ns && span.end_ns <= self.member.end_ns;
+        if is_inside { span.duration_ns() } else { self.set.overlap_ns(span) }
+    }
+
     fn search(&mut self, span: Span) -> bool {
         let members = self.set.spans();
         let (before, after) =
-            members.split_at(members.partition_point(|own| own.end_ns <= span.start_ns));
+            members.split_at(members.partition_point(|member| member.end_ns <= span.start_ns));
         self.member = after.first().copied().unwrap_or(Span::new(i64::MAX, i64::MAX));
-        self.gap =
-            Span::new(before.last().map_or(i64::MIN, |own| own.end_ns), self.member.start_ns);
+        let gap_start_ns = before.last().map_or(i64::MIN, |member| member.end_ns);
+        self.gap = Span::new(gap_start_ns, self.member.start_ns);
         self.member.start_ns < span.end_ns
     }
 }
@@ -85,34 +91,40 @@ fn with_launch_latency(ran: Span) -> Span {
     Span::new(ran.start_ns - MAX_LAUNCH_LATENCY_NS, ran.end_ns)
 }
 
-/// What the host is at while it is in a call. A callback is the program's own code.
+/// The part for which the time in a call counts. A callback is the program's code, and has none.
 fn part_of(site: &Site) -> Option<Part> {
+    const DRIVER_CALLS: [&str; 3] = ["clGetPlatform", "clGetDevice", "clReleaseContext"];
     let name = &*site.function;
     Some(match site.role {
         Role::Callback => return None,
         Role::Build(_) => Part::Builds,
         Role::Create(Object::Context(_) | Object::Device(_)) => Part::Driver,
         Role::Create(_) => Part::Objects,
-        Role::Plain
-            if ["clGetPlatform", "clGetDevice", "clReleaseContext"]
-                .iter()
-                .any(|own| name.starts_with(own)) =>
-        {
-            Part::Driver
-        }
+        Role::Plain if DRIVER_CALLS.iter().any(|prefix| name.starts_with(prefix)) => Part::Driver,
         Role::Plain if site.releases() && name != "clReleaseEvent" => Part::Objects,
         _ => Part::Latency,
     })
 }
 
-/// The spans that ask for each part.
-type Claims = [Vec<Span>; Part::ALL.len()];
+/// For each part, the spans to which it applies.
+#[derive(Default)]
+struct PartSpans([Vec<Span>; Part::ALL.len()]);
+
+impl PartSpans {
+    fn of(&mut self, part: Part) -> &mut Vec<Span> {
+        &mut self.0[part as usize]
+    }
+}
 
 impl Sweep {
     pub fn new(catalog: &Catalog, spans: SpanSet) -> Self {
-        let (split, kernels_ns) = Default::default();
-        let (devices, host) = (DeviceUse::new(catalog), HostTime::new(catalog));
-        Self { spans, split, devices, host, kernels_ns }
+        Self {
+            spans,
+            split: TimeSplit::default(),
+            devices: DeviceUse::new(catalog),
+            host: HostTime::new(catalog),
+            kernels_ns: FxHashMap::default(),
+        }
     }
 
     pub fn add(&mut self, analysis: &Analysis, nearby: &Nearby) {
@@ -120,77 +132,83 @@ impl Sweep {
         let clipped = self.spans.overlapping(run.span).iter().map(|span| span.clip(run.span));
         let spans = SpanSet::union_of(clipped.collect());
         let Some(hull) = spans.hull() else { return };
-        let mut claims = Claims::default();
-        self.claim_for_devices(analysis, &nearby.commands, &spans, &mut claims);
-        claim_for_calls(run, &nearby.calls, &spans, &mut claims);
+        let mut parts = PartSpans::default();
+        parts.of(Part::Latency).reserve(nearby.calls.len() + nearby.commands.len());
+        self.add_commands(analysis, &nearby.commands, &spans, &mut parts);
+        add_calls(run, &nearby.calls, &spans, &mut parts);
         for thread in run.catalog.threads.indexes() {
             let polls = run.catalog.polls_touching(thread, hull);
-            claims[Part::Polling as usize].extend(polls.iter().map(|own| own.span));
-            claims[Part::Tracing as usize].extend(run.catalog.own_work(thread).overlapping(hull));
+            parts.of(Part::Polling).extend(polls.iter().map(|polls| polls.span));
+            parts.of(Part::Tracing).extend(run.catalog.own_work(thread).overlapping(hull));
         }
         let held = held_by_user_events(analysis);
         if !held.spans().is_empty() {
-            let latency = SpanSet::union_of(std::mem::take(&mut claims[Part::Latency as usize]));
-            claims[Part::Latency as usize] = latency.without(&held).spans().to_vec();
+            let latency = SpanSet::union_of(std::mem::take(parts.of(Part::Latency)));
+            *parts.of(Part::Latency) = latency.without(&held).spans().to_vec();
         }
         let mut left = spans;
-        for (part, claim) in Part::ALL.into_iter().zip(claims).filter(|own| !own.1.is_empty()) {
-            let rest = left.without(&SpanSet::union_of(claim));
-            self.split[part] += left.total_ns() - rest.total_ns();
-            left = rest;
+        for (part, part_spans) in Part::ALL.into_iter().zip(parts.0) {
+            if !part_spans.is_empty() {
+                let rest = left.without(&SpanSet::union_of(part_spans));
+                self.split[part] += left.total_ns() - rest.total_ns();
+                left = rest;
+            }
         }
         let free = left.without(&held);
         self.host.add_held(left.total_ns() - free.total_ns(), &mut self.split);
         self.host.add(run, &free, &mut self.split);
     }
 
-    fn claim_for_devices(
+    fn add_commands(
         &mut self,
         analysis: &Analysis,
         commands: &[CommandIndex],
         spans: &SpanSet,
-        claims: &mut Claims,
+        parts: &mut PartSpans,
     ) {
         let run = &*analysis.run;
         let mut filter = Filter::new(spans);
-        let mut devices = run.catalog.devices.map(|_| [Vec::new(), Vec::new(), Vec::new()]);
+        let mut devices = run.catalog.devices.map(|_| Busy::<Vec<Span>>::default());
+        let mut kernels_ns = run.operations.map(|_| 0i64);
         for command in commands.iter().map(|&command| &run.commands[command]) {
-            let Some(ran) = command.span().filter(|_| command.class != Class::Ordering) else {
-                continue;
-            };
-            let earliest_ns = with_launch_latency(ran).start_ns;
-            if !filter.touches(Span::new(earliest_ns, ran.end_ns)) {
+            let device = run.operations[command.operation].real_device();
+            let (Some(device), Some(ran)) = (device, command.span()) else { continue };
+            let reach = with_launch_latency(ran);
+            if command.class == Class::Ordering || !filter.touches(reach) {
                 continue;
             }
-            let operation = &run.operations[command.operation];
-            let Some(device) = operation.device.filter(|_| !operation.forwarded) else { continue };
             let called_ns = run.calls[command.call].begin_ns;
-            claims[Part::Latency as usize]
-                .push(Span::new(called_ns.max(earliest_ns), ran.start_ns));
+            parts.of(Part::Latency).push(Span::new(called_ns.max(reach.start_ns), ran.start_ns));
             match command.class {
                 Class::Kernel => {
-                    devices[device][0].push(ran);
-                    let inside_ns = spans.overlap_ns(ran);
-                    self.devices.add_launch(run, operation, inside_ns);
-                    if let Some(launch) = operation.launch {
-                        let total_ns = self.kernels_ns.entry(launch.kernel).or_default();
-                        *total_ns = total_ns.saturating_add(inside_ns);
-                    }
+                    devices[device].kernels.push(ran);
+                    let total_ns = &mut kernels_ns[command.operation];
+                    *total_ns = total_ns.saturating_add(filter.overlap_ns(ran));
                 }
-                Class::Transfer(_) => devices[device][1].push(ran),
-                Class::Other | Class::Ordering => devices[device][2].push(ran),
+                Class::Transfer(_) => devices[device].transfers.push(ran),
+                Class::Other | Class::Ordering => devices[device].fills.push(ran),
             }
         }
-        for transfer in analysis.residency.transfers.iter().filter(|own| filter.touches(own.span)) {
-            transfer.devices(run).for_each(|device| devices[device][1].push(transfer.span));
+        for (operation, &ns) in run.operations.iter().zip(&*kernels_ns).filter(|(_, ns)| **ns > 0) {
+            self.devices.add_launches(run, operation, ns);
+            if let Some(launch) = operation.launch {
+                let total_ns = self.kernels_ns.entry(launch.kernel).or_default();
+                *total_ns = total_ns.saturating_add(ns);
+            }
         }
-        let devices: Table<DeviceIndex, _> =
-            devices.items.into_iter().map(|own| own.map(SpanSet::union_of)).collect();
+        for transfer in &analysis.residency.transfers {
+            if filter.touches(transfer.span) {
+                for device in transfer.devices(run) {
+                    devices[device].transfers.push(transfer.span);
+                }
+            }
+        }
+        let devices = devices.items.into_iter().map(Busy::into_sets).collect();
         self.devices.add(spans, &devices);
-        for [kernels, transfers, fills] in devices.iter() {
-            claims[Part::Fills as usize].extend(fills.spans());
-            claims[Part::Kernels as usize].extend(kernels.spans());
-            claims[Part::Transfers as usize].extend(transfers.spans());
+        for busy in devices.iter() {
+            parts.of(Part::Fills).extend(busy.fills.spans());
+            parts.of(Part::Kernels).extend(busy.kernels.spans());
+            parts.of(Part::Transfers).extend(busy.transfers.spans());
         }
     }
 }
@@ -198,28 +216,28 @@ impl Sweep {
 /// Where a call waits for a command that waits for a user event. That is no latency: it is the time
 /// that another thread takes to set the event.
 fn held_by_user_events(analysis: &Analysis) -> SpanSet {
-    let (graph, held_until_ns) = (&analysis.graph, &analysis.window.held_until_ns);
-    if held_until_ns.is_empty() {
+    let Analysis { run, graph, window, .. } = analysis;
+    if window.held_until_ns.is_empty() {
         return SpanSet::default();
     }
-    let waits = graph.step_nodes().filter(|&node| analysis.run.blocks(graph.call(node)));
+    let waits = graph.step_nodes().filter(|&node| run.blocks(graph.call(node)));
     let held = waits.filter_map(|node| {
         let waited = graph.edges(node).filter_map(|edge| graph.command(edge.from()));
-        let &until_ns = waited.filter_map(|own| held_until_ns.get(&own)).max()?;
-        let call = analysis.run.calls[graph.call(node)].span();
+        let &until_ns = waited.filter_map(|command| window.held_until_ns.get(&command)).max()?;
+        let call = run.calls[graph.call(node)].span();
         Some(Span::new(call.start_ns, until_ns).clip(call))
     });
     SpanSet::union_of(held.collect())
 }
 
-fn claim_for_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, claims: &mut Claims) {
+fn add_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, parts: &mut PartSpans) {
     let mut filter = Filter::new(spans);
-    let parts = run.sites.map(part_of);
+    let site_parts = run.sites.map(part_of);
     for call in calls.iter().map(|&call| &run.calls[call]) {
-        if let Some(part) = parts[call.site]
+        if let Some(part) = site_parts[call.site]
             && filter.touches(call.span())
         {
-            claims[part as usize].push(call.span());
+            parts.of(part).push(call.span());
         }
     }
 }

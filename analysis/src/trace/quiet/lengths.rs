@@ -12,7 +12,7 @@ use clscope_format::{CommandKind, Stretch};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::base::table::*;
+use crate::base::table::{CallIndex, DeviceIndex, OperationIndex, ProcessIndex};
 use crate::trace::run::{Operation, Role, Run};
 
 const CELL_NS: i64 = 50_000_000;
@@ -24,6 +24,8 @@ const HEAVIEST_CELL: f64 = 64.0;
 const LEAST_MARGIN: f64 = 0.02;
 /// For a length that rests on one command, or on commands of another size.
 const ROUGH_MARGIN: f64 = 0.5;
+/// An untimed command is placed inside its enqueue call if this share of its peers ran there.
+const INSIDE_CALL_SHARE: f64 = 0.9;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Work {
@@ -55,7 +57,8 @@ fn likenesses(run: &Run, operation: &Operation) -> [(Work, Size); 3] {
         is_pinned: operation.host.is_some_and(|host| host.pinned),
     };
     let (size, local) = (size_of(operation), operation.launch.and_then(|launch| launch.local));
-    [Size::Exactly(size, local), Size::Class(size.ilog2()), Size::Any].map(|at| (work.clone(), at))
+    [Size::Exactly(size, local), Size::Class(size.ilog2()), Size::Any]
+        .map(|size| (work.clone(), size))
 }
 
 /// Integers, so that the sums do not depend on the order in which blocks are merged.
@@ -67,8 +70,13 @@ struct Cell {
     total_size: u128,
     /// Those that ran to their end inside the enqueue call.
     inside: u64,
-    /// The length and the size of the longest.
-    longest: (u64, u64),
+    longest: Longest,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Longest {
+    ns: u64,
+    size: u64,
 }
 
 impl Cell {
@@ -82,11 +90,11 @@ impl Cell {
     }
 
     fn drop_longest(&mut self) {
-        let (ns, size) = (u128::from(self.longest.0), u128::from(self.longest.1));
+        let ns = u128::from(self.longest.ns);
         self.count -= 1;
         self.total_ns -= ns;
         self.total_square_ns -= ns * ns;
-        self.total_size -= size;
+        self.total_size -= u128::from(self.longest.size);
         self.inside = self.inside.min(self.count);
     }
 
@@ -117,15 +125,18 @@ pub(super) struct Peers<'a> {
 pub(super) struct Estimate {
     pub duration_ns: i64,
     pub runs_inside_call: bool,
+    /// It holds for the commands that are enqueued before this.
+    pub valid_until_ns: i64,
 }
 
 impl Lengths {
     pub fn of(run: &Run) -> Self {
-        let mut own = Self::default();
+        let mut lengths = Self::default();
         let mut by_operation = FxHashMap::<(OperationIndex, bool, i64), Cell>::default();
         for command in run.commands.iter() {
             let Some(ran) = command.measured_span() else { continue };
-            let (call, operation) = (&run.calls[command.call], &run.operations[command.operation]);
+            let call = &run.calls[command.call];
+            let operation = &run.operations[command.operation];
             let all = run.catalog.stretches(run.catalog.queues[operation.queue].process);
             let begun = all.partition_point(|(span, _)| span.start_ns <= call.begin_ns);
             let Some(&(span, stretch)) = all[..begun].last() else { continue };
@@ -138,12 +149,12 @@ impl Lengths {
                 total_square_ns: ns * ns,
                 total_size: size_of(operation).into(),
                 inside: (ran.end_ns <= call.end_ns && !operation.blocking).into(),
-                longest: (ns as u64, size_of(operation)),
+                longest: Longest { ns: ns as u64, size: size_of(operation) },
             });
         }
         for ((operation, is_lone, cell_ns), cell) in by_operation {
             for likeness in likenesses(run, &run.operations[operation]) {
-                let cells = &mut own.cells.entry(likeness).or_default()[usize::from(is_lone)];
+                let cells = &mut lengths.cells.entry(likeness).or_default()[usize::from(is_lone)];
                 cells.entry(cell_ns).or_default().add(&cell);
             }
         }
@@ -152,15 +163,17 @@ impl Lengths {
         };
         if let Some(last) = run.calls.indexes().rev().find(tells_of_end) {
             let process = run.catalog.threads[run.site(last).thread].process;
-            own.last_waits_ns.insert(process, run.calls[last].end_ns);
+            lengths.last_waits_ns.insert(process, run.calls[last].end_ns);
         }
-        own
+        lengths
     }
 
     pub fn merged(mut self, other: Self) -> Self {
         for (likeness, more) in other.cells {
             for (cells, more) in self.cells.entry(likeness).or_default().iter_mut().zip(more) {
-                more.iter().for_each(|(&ns, cell)| cells.entry(ns).or_default().add(cell));
+                for (ns, cell) in more {
+                    cells.entry(ns).or_default().add(&cell);
+                }
             }
         }
         for (process, at_ns) in other.last_waits_ns {
@@ -213,7 +226,8 @@ impl Lengths {
 fn margin(cells: &Cells) -> f64 {
     let mut all = Cell::default();
     cells.values().for_each(|cell| all.add(cell));
-    let (mean_ns, count) = (all.mean_ns(), all.count as f64);
+    let mean_ns = all.mean_ns();
+    let count = all.count as f64;
     if all.count < 2 || mean_ns == 0.0 {
         return ROUGH_MARGIN;
     }
@@ -229,12 +243,15 @@ fn margin(cells: &Cells) -> f64 {
 }
 
 impl Peers<'_> {
-    /// For a command that was enqueued at this time. Also returns until when the answer holds.
-    pub fn around(&self, time_ns: i64) -> (Estimate, i64) {
+    /// For a command that was enqueued at this time.
+    pub fn around(&self, time_ns: i64) -> Estimate {
         let mut before = self.cells.range(..=time_ns).rev();
         let mut after = self.cells.range(time_ns.saturating_add(1)..).peekable();
-        let until_ns = after.peek().map_or(i64::MAX, |&(&ns, _)| ns);
-        let (mut weight, mut ns, mut size, mut inside) = (0.0, 0.0, 0.0, 0.0);
+        let valid_until_ns = after.peek().map_or(i64::MAX, |&(&ns, _)| ns);
+        let mut weight = 0.0;
+        let mut ns = 0.0;
+        let mut size = 0.0;
+        let mut inside = 0.0;
         while weight < ENOUGH_COMMANDS {
             let nearest = [before.next(), after.next()];
             if nearest.iter().all(Option::is_none) {
@@ -249,6 +266,10 @@ impl Peers<'_> {
             }
         }
         let duration_ns = (ns * self.size / size).round() as i64;
-        (Estimate { duration_ns, runs_inside_call: inside > 0.9 * weight }, until_ns)
+        Estimate {
+            duration_ns,
+            runs_inside_call: inside > INSIDE_CALL_SHARE * weight,
+            valid_until_ns,
+        }
     }
 }

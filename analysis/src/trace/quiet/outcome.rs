@@ -1,4 +1,4 @@
-//! How well a recording kept to its budget, by the recorder's own account. The counts come from the
+//! How well a recording kept to its budget, by the recorder's account. The counts come from the
 //! file's directory, so a trace of any length answers at once.
 
 use clscope_format::{FoldedCalls, Spending, Stretch};
@@ -11,7 +11,7 @@ use crate::trace::Trace;
 #[derive(Clone, Debug)]
 pub struct BudgetOutcome {
     pub allowed_percent: f64,
-    /// The slow-down by the recorder's own account. It is an estimate.
+    /// The slow-down by the recorder's account. It is an estimate.
     pub reached_percent: f64,
     pub timed_commands: u64,
     pub bursts: u64,
@@ -30,15 +30,12 @@ impl Trace {
     /// For the whole run. `None` without a budget.
     pub fn budget(&self) -> Option<BudgetOutcome> {
         let mut folded = self.catalog.threads.map(|_| 0);
-        self.catalog
-            .folded_calls(self.span())
-            .iter()
-            .for_each(|own| folded[own.thread] += own.count);
-        let processes = self.catalog.processes.entries();
-        let each = processes.filter_map(|(at, own)| {
-            own.pacing.spending.map(|spending| {
-                self.budget_of(at, self.counts(at, &folded, spending.call_ns), spending)
-            })
+        for calls in self.catalog.folded_calls(self.span()) {
+            folded[calls.thread] += calls.count;
+        }
+        let each = self.catalog.processes.entries().filter_map(|(index, process)| {
+            let spending = process.pacing.spending?;
+            Some(self.budget_of(index, self.counts(index, &folded, spending.call_ns), spending))
         });
         each.max_by(|a, b| a.reached_percent.total_cmp(&b.reached_percent))
     }
@@ -50,15 +47,15 @@ impl Trace {
         call_ns: u32,
     ) -> Counts {
         let first = self.blocks.partition_point(|block| block.process < process);
-        let own =
+        let of_process =
             &self.blocks[first..self.blocks.partition_point(|block| block.process <= process)];
-        let by_thread = own.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
+        let by_thread = of_process.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
             let thread = self.catalog.processes[process].threads[&blocks[0].thread];
             let chunks = blocks.iter().flat_map(|block| &block.calls);
             chunks.map(|chunk| u64::from(chunk.rows)).sum::<u64>()
                 + FoldedCalls::as_recorded(folded[thread], call_ns)
         });
-        let timed = own.iter().map(|block| block.completion_count()).sum();
+        let timed = of_process.iter().map(|block| block.completion_count()).sum();
         Counts { calls: by_thread.max().unwrap_or(0), timed }
     }
 

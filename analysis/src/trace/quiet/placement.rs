@@ -11,9 +11,11 @@ use rustc_hash::FxHashMap;
 
 use super::lengths::{Estimate, Lengths};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{
+    CommandIndex, DeviceIndex, OperationIndex, ProcessIndex, QueueIndex, Table,
+};
 use crate::trace::clock::NoTime;
-use crate::trace::run::{Class, Outcome, Role, Run};
+use crate::trace::run::{Class, Command, Outcome, Role, Run};
 
 pub(super) fn place(run: &mut Run, lengths: &Lengths, from_ns: i64) {
     let mut order = Vec::from_iter(run.commands.indexes());
@@ -35,6 +37,7 @@ pub(super) fn place(run: &mut Run, lengths: &Lengths, from_ns: i64) {
     layout.pull_back(&order, &waits);
 }
 
+/// How a command may be moved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Freedom {
     Fixed,
@@ -49,7 +52,9 @@ fn measure(
     lengths: &Lengths,
     from_ns: i64,
 ) -> Table<CommandIndex, Freedom> {
-    let peers = run.operations.map(|own| own.is_quiet.then(|| lengths.peers(run, own)).flatten());
+    let peers = run
+        .operations
+        .map(|operation| if operation.is_quiet { lengths.peers(run, operation) } else { None });
     for (operation, peers) in run.operations.iter_mut().zip(peers.iter()) {
         operation.margin = peers.map(|(_, margin)| margin);
     }
@@ -63,11 +68,12 @@ fn measure(
             if is_cut_off { lengths.last_wait_ns(index) } else { i64::MAX }
         })
         .collect();
-    let mut latest: Table<OperationIndex, Option<(Estimate, i64)>> = run.operations.map(|_| None);
+    let mut latest: Table<OperationIndex, Option<Estimate>> = run.operations.map(|_| None);
     let mut freedoms = run.commands.map(|_| Freedom::Fixed);
     for &index in order {
         let command = &mut run.commands[index];
-        let (call, operation) = (&run.calls[command.call], &run.operations[command.operation]);
+        let call = &run.calls[command.call];
+        let operation = &run.operations[command.operation];
         if !operation.is_quiet || call.begin_ns < from_ns || command.outcome == Outcome::Timed {
             continue;
         }
@@ -78,15 +84,14 @@ fn measure(
             command.outcome = Outcome::Untimed(NoTime::NotSampled);
             continue;
         };
-        let known = latest[command.operation].filter(|&(_, until_ns)| call.begin_ns < until_ns);
+        let known = latest[command.operation].filter(|known| call.begin_ns < known.valid_until_ns);
         let known = known.unwrap_or_else(|| peers.around(call.begin_ns));
         latest[command.operation] = Some(known);
         command.start_ns = call.begin_ns;
-        command.end_ns = call.begin_ns + known.0.duration_ns.min(run.trace_duration_ns);
+        command.end_ns = call.begin_ns + known.duration_ns.min(run.trace_duration_ns);
         command.outcome = Outcome::Estimated;
         command.class = operation.class(command.span());
-        freedoms[index] =
-            if known.0.runs_inside_call { Freedom::InsideCall } else { Freedom::Free };
+        freedoms[index] = if known.runs_inside_call { Freedom::InsideCall } else { Freedom::Free };
     }
     freedoms
 }
@@ -114,18 +119,23 @@ fn waits(run: &Run, order: &[CommandIndex]) -> Vec<Wait> {
             waits.push(Wait { span, position: positions[command], covers_queue });
         };
         let instant = |ns| Span::new(ns, ns);
-        let mut add_events = |span| run.awaited_commands(index).for_each(|at| add(at, span, false));
+        let mut add_events =
+            |span| run.awaited_commands(index).for_each(|awaited| add(awaited, span, false));
         match run.site(index).role {
             Role::Wait => add_events(call.span()),
             Role::SawEnd => add_events(instant(call.end_ns)),
             Role::Callback => add_events(instant(call.begin_ns)),
             Role::Finish(queue) => {
-                let own = &queues[queue];
-                let earlier = own.partition_point(|&at| run.call_of(at).begin_ns < call.begin_ns);
-                own[..earlier].last().inspect(|&&last| add(last, call.span(), true));
+                let is_earlier = |&command: &_| run.call_of(command).begin_ns < call.begin_ns;
+                let commands = &queues[queue];
+                if let Some(&last) = commands[..commands.partition_point(is_earlier)].last() {
+                    add(last, call.span(), true);
+                }
             }
             Role::Enqueue(operation) if run.operations[operation].blocking => {
-                run.command_of(index).inspect(|&own| add(own, call.span(), false));
+                if let Some(command) = run.command_of(index) {
+                    add(command, call.span(), false);
+                }
             }
             _ => {}
         }
@@ -136,7 +146,7 @@ fn waits(run: &Run, order: &[CommandIndex]) -> Vec<Wait> {
 
 /// What runs one command at a time.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Line {
+enum Resource {
     Queue(QueueIndex),
     Engine(DeviceIndex, Class),
 }
@@ -144,35 +154,39 @@ enum Line {
 struct Layout<'a> {
     run: &'a mut Run,
     freedoms: Table<CommandIndex, Freedom>,
-    free_ns: FxHashMap<Line, i64>,
+    free_ns: FxHashMap<Resource, i64>,
 }
 
 impl Layout<'_> {
-    fn lines(&self, command: CommandIndex) -> impl Iterator<Item = Line> + use<> {
-        let (operation, class) = (self.run.operation(command), self.run.class(command));
+    fn resources(&self, command: CommandIndex) -> impl Iterator<Item = Resource> + use<> {
+        let operation = self.run.operation(command);
+        let class = self.run.class(command);
         let is_in_order = !self.run.catalog.queues[operation.queue].out_of_order;
-        let engine = operation.device.filter(|_| class != Class::Ordering && !operation.forwarded);
-        let queue = is_in_order.then_some(Line::Queue(operation.queue));
-        [queue, engine.map(|device| Line::Engine(device, class))].into_iter().flatten()
+        let engine = if class == Class::Ordering { None } else { operation.real_device() };
+        let queue = is_in_order.then_some(Resource::Queue(operation.queue));
+        [queue, engine.map(|device| Resource::Engine(device, class))].into_iter().flatten()
     }
 
     fn move_to(&mut self, command: CommandIndex, start_ns: i64) {
         let start_ns = start_ns.min(self.run.trace_duration_ns);
         let start_ns = start_ns.max(self.run.call_of(command).begin_ns);
         let command = &mut self.run.commands[command];
-        (command.start_ns, command.end_ns) =
-            (start_ns, start_ns + command.end_ns - command.start_ns);
+        command.end_ns += start_ns - command.start_ns;
+        command.start_ns = start_ns;
     }
 
     fn occupy(&mut self, command: CommandIndex) {
         if let Some(span) = self.run.commands[command].span() {
-            self.lines(command).for_each(|line| _ = self.free_ns.insert(line, span.end_ns));
+            for resource in self.resources(command) {
+                self.free_ns.insert(resource, span.end_ns);
+            }
         }
     }
 
     fn lay_out(&mut self, commands: &[CommandIndex]) {
         for &command in commands {
-            let (run, call) = (&*self.run, self.run.call_of(command).span());
+            let run = &*self.run;
+            let call = run.call_of(command).span();
             match self.freedoms[command] {
                 Freedom::Fixed => {}
                 Freedom::InsideCall => {
@@ -182,9 +196,11 @@ impl Layout<'_> {
                 Freedom::Free => {
                     let blocks = run.operation(command).blocking;
                     let awaited = run.awaited_commands(run.commands[command].call);
-                    let ends_ns = awaited.filter_map(|at| Some(run.commands[at].span()?.end_ns));
-                    let free_ns =
-                        self.lines(command).filter_map(|at| self.free_ns.get(&at).copied());
+                    let ends_ns =
+                        awaited.filter_map(|other| Some(run.commands[other].span()?.end_ns));
+                    let free_ns = self
+                        .resources(command)
+                        .filter_map(|resource| self.free_ns.get(&resource).copied());
                     let issued_ns = if blocks { call.start_ns } else { call.end_ns };
                     self.move_to(command, ends_ns.chain(free_ns).fold(issued_ns, i64::max));
                 }
@@ -198,12 +214,13 @@ impl Layout<'_> {
         if self.freedoms[last] != Freedom::Free {
             return;
         }
-        let (end_ns, device) = (self.run.commands[last].end_ns, self.run.operation(last).device);
+        let end_ns = self.run.commands[last].end_ns;
+        let device = self.run.operation(last).device;
         if end_ns > wait.end_ns {
             // They will be pulled back, and what follows must not inherit their lateness.
-            for line in self.lines(last) {
+            for resource in self.resources(last) {
                 self.free_ns
-                    .entry(line)
+                    .entry(resource)
                     .and_modify(|ns| *ns = wait.end_ns.max(*ns - end_ns + wait.end_ns).min(*ns));
             }
             return;
@@ -211,9 +228,10 @@ impl Layout<'_> {
         let spare_ns = i128::from(wait.end_ns - end_ns.max(wait.start_ns));
         // A measured command has its place, so the spare time lies after it.
         let on_device =
-            commands.iter().rev().filter(|&&at| self.run.operation(at).device == device);
-        let movable =
-            Vec::from_iter(on_device.take_while(|&&at| self.freedoms[at] == Freedom::Free));
+            commands.iter().rev().filter(|&&command| self.run.operation(command).device == device);
+        let movable = Vec::from_iter(
+            on_device.take_while(|&&command| self.freedoms[command] == Freedom::Free),
+        );
         // One share is for the host's waking up.
         let shares = movable.len() as i128 + 1;
         for (&command, share) in movable.into_iter().rev().zip(1..) {
@@ -238,15 +256,15 @@ impl Layout<'_> {
                     queue_limits_ns[queue] = queue_limits_ns[queue].min(wait.span.end_ns);
                 }
             }
-            let own = self.run.commands[command];
-            if self.freedoms[command] == Freedom::Free && own.end_ns > limit_ns {
-                self.move_to(command, own.start_ns - (own.end_ns - limit_ns));
+            let Command { start_ns, end_ns, call, .. } = self.run.commands[command];
+            if self.freedoms[command] == Freedom::Free && end_ns > limit_ns {
+                self.move_to(command, start_ns - (end_ns - limit_ns));
             }
             let start_ns = self.run.commands[command].span().map_or(limit_ns, |ran| ran.start_ns);
             if !self.run.catalog.queues[queue].out_of_order {
                 queue_limits_ns[queue] = start_ns.min(limit_ns);
             }
-            for earlier in self.run.awaited_commands(own.call) {
+            for earlier in self.run.awaited_commands(call) {
                 limits_ns[earlier] = limits_ns[earlier].min(start_ns);
             }
         }

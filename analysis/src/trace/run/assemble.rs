@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Call, Command, Role, Run, Site};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{CallIndex, CommandIndex, OperationIndex, SiteIndex, Table, TableIndex};
 use crate::trace::catalog::Catalog;
 
 impl Run {
@@ -48,14 +48,11 @@ impl Run {
 
     /// Adds a part that comes later in thread order.
     pub(crate) fn append(&mut self, part: Self) {
-        let [calls, sites, operations, arguments, events] = [
-            self.calls.len(),
-            self.sites.len(),
-            self.operations.len(),
-            self.argument_lists.len(),
-            self.events.len(),
-        ]
-        .map(|count| count as u32);
+        let calls = self.calls.len() as u32;
+        let sites = self.sites.len() as u32;
+        let operations = self.operations.len() as u32;
+        let arguments = self.argument_lists.len() as u32;
+        let events = self.events.len() as u32;
         part.call_ids.stretches().for_each(|ids| self.call_ids.push(ids));
         part.command_ids.stretches().for_each(|ids| self.command_ids.push(ids));
         self.calls.items.extend(part.calls.iter().map(|call| Call {
@@ -70,8 +67,8 @@ impl Run {
             ..*command
         }));
         self.sites.items.extend(part.sites.items.into_iter().map(|site| match site.role {
-            Role::Enqueue(at) => {
-                Site { role: Role::Enqueue(OperationIndex(at.0 + operations)), ..site }
+            Role::Enqueue(operation) => {
+                Site { role: Role::Enqueue(OperationIndex(operation.0 + operations)), ..site }
             }
             _ => site,
         }));
@@ -85,7 +82,8 @@ impl Run {
     /// A run of only these calls, which are in rising order, and of their commands.
     pub(crate) fn copy_of(&self, calls: impl Iterator<Item = CallIndex>) -> Self {
         let mut copy = self.emptied(self.span);
-        let (mut sites, mut argument_lists) = (FxHashMap::default(), FxHashMap::default());
+        let mut sites = FxHashMap::default();
+        let mut argument_lists = FxHashMap::default();
         for index in calls {
             let site = *sites.entry(self.calls[index].site).or_insert_with(|| {
                 let mut site = self.site(index).clone();
@@ -98,15 +96,18 @@ impl Run {
             let call = copy.push_call(self.call_ids.id(index), call);
             copy.events.extend(self.events(index));
             if let Role::Enqueue(operation) = copy.sites[site].role
-                && let Some(own) = self.command_of(index)
+                && let Some(original) = self.command_of(index)
             {
-                let command = self.commands[own];
+                let command = self.commands[original];
                 let arguments = *argument_lists.entry(command.arguments).or_insert_with(|| {
-                    copy.argument_lists.push(self.arguments(own).into());
+                    copy.argument_lists.push(self.arguments(original).into());
                     copy.argument_lists.len() as u32 - 1
                 });
-                copy.push_command(self.id(own), Command { call, operation, arguments, ..command });
-                copy.stages_ns.extend(self.stages_ns.get(own.position()));
+                copy.push_command(
+                    self.id(original),
+                    Command { call, operation, arguments, ..command },
+                );
+                copy.stages_ns.extend(self.stages_ns.get(original.position()));
             }
         }
         copy

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{
+    OperationIndex, ProgramIndex, QueueIndex, SiteIndex, StackIndex, ThreadIndex, UserEventIndex,
+};
 use crate::base::units;
 use crate::trace::catalog::{Catalog, Object};
 
@@ -46,7 +48,8 @@ impl Site {
     /// `clFinish (solver.c:52)`: for sentences.
     pub(crate) fn phrase(&self, catalog: &Catalog) -> String {
         let line = self.stack.and_then(|stack| catalog.source_line(stack));
-        units::shortened(&self.function, 80) + &line.map_or(String::new(), |at| format!(" ({at})"))
+        units::shortened(&self.function, 80)
+            + &line.map_or(String::new(), |line| format!(" ({line})"))
     }
 }
 

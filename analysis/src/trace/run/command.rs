@@ -1,5 +1,6 @@
 //! One command: when it ran, and how it ended.
 
+use super::operation::Class;
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, OperationIndex};
 use crate::trace::clock::NoTime;
@@ -15,7 +16,7 @@ pub struct Command {
     pub(crate) arguments: u32,
     pub(crate) status: i16,
     pub outcome: Outcome,
-    pub(crate) class: crate::trace::run::Class,
+    pub(crate) class: Class,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

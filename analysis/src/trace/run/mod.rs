@@ -16,12 +16,16 @@ pub use call::{Call, Event, Role, Site};
 pub(crate) use command::UNKNOWN_NS;
 pub use command::{Command, Outcome};
 pub(crate) use groups::CommandGroup;
+pub(crate) use operation::MAX_BYTES;
 pub use operation::{Access, Class, Direction, Launch, Operation, kind_key};
 
 use self::groups::CommandGroups;
 use crate::base::numbering::Numbering;
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{
+    CallIndex, CommandIndex, MemoryIndex, OperationIndex, SiteIndex, Table, TableIndex,
+    ThreadIndex, UserEventIndex,
+};
 use crate::base::units;
 use crate::trace::catalog::{Catalog, NamedRange, Object};
 
@@ -210,9 +214,10 @@ impl Run {
 
     /// What an estimated command adds to each side of the interval around a total.
     pub(crate) fn margin_ns(&self, command: CommandIndex) -> Option<i64> {
-        let (own, margin) = (&self.commands[command], self.operation(command).margin?);
-        (own.outcome == Outcome::Estimated)
-            .then(|| (own.known_duration_ns() as f32 * margin) as i64)
+        let margin = self.operation(command).margin?;
+        let command = &self.commands[command];
+        (command.outcome == Outcome::Estimated)
+            .then(|| (command.known_duration_ns() as f32 * margin) as i64)
     }
 
     pub fn class(&self, command: CommandIndex) -> Class {
@@ -242,7 +247,8 @@ impl Run {
 
     /// `kernel step (command 12, solver.c:41)`, `write of buffer 2 (command 3)`: for sentences.
     pub fn phrase(&self, command: CommandIndex) -> String {
-        let (operation, label) = (self.operation(command), self.label(command));
+        let operation = self.operation(command);
+        let label = self.label(command);
         let what = match (operation.launch, operation.accesses.first()) {
             (Some(_), _) => format!("kernel {label}"),
             (_, Some(access)) if operation.kind != CommandKind::NativeKernel => {

@@ -6,11 +6,11 @@ use clscope_format::{self as format, AccessMode, CommandKind, HostMemory, Malfor
 
 use crate::base::hardware::{FASTEST_LINK_BYTES_PER_NS, MAX_LINK_OVER_RATING};
 use crate::base::span::Span;
-use crate::base::table::*;
+use crate::base::table::{DeviceIndex, KernelIndex, MemoryIndex, QueueIndex};
 use crate::trace::catalog::{Catalog, Resolver};
 
 /// 256 TiB. Sums of sizes then stay far from overflow.
-const MAX_BYTES: u64 = 1 << 48;
+pub(crate) const MAX_BYTES: u64 = 1 << 48;
 
 #[derive(Clone, Debug)]
 pub struct Operation {
@@ -137,14 +137,16 @@ impl Access {
 
     /// Each contiguous range of `root` that it touches.
     pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<u64>> + use<> {
-        let (extent, length) = (self.extent(), self.length_bytes);
+        let extent = self.extent();
+        let length = self.length_bytes;
         let has_holes = |rect: &Rect| {
             length.saturating_mul(rect.rows).saturating_mul(rect.slices) < extent.end - extent.start
         };
-        let rect = self.rect.filter(has_holes);
-        let length = rect.map_or(extent.end - extent.start, |_| length);
-        let rect =
-            rect.unwrap_or(Rect { rows: 1, row_pitch_bytes: 0, slices: 1, slice_pitch_bytes: 0 });
+        let one_row = Rect { rows: 1, row_pitch_bytes: 0, slices: 1, slice_pitch_bytes: 0 };
+        let (rect, length) = match self.rect.filter(has_holes) {
+            Some(rect) => (rect, length),
+            None => (one_row, extent.end - extent.start),
+        };
         let slices = if length == 0 || rect.rows == 0 { 0 } else { rect.slices };
         (0..slices).flat_map(move |slice| {
             (0..rect.rows).map(move |row| {
@@ -211,9 +213,10 @@ impl Operation {
             None => None,
         };
         let device = catalog.queues[queue].device;
-        let own_memory = device.and_then(|device| catalog.own_memory(device));
-        let usual_class = usual_class(command, own_memory.is_some());
-        let link = own_memory.and_then(|device| catalog.devices[device].info.link_bytes_per_second);
+        let memory_owner = device.and_then(|device| catalog.own_memory(device));
+        let usual_class = usual_class(command, memory_owner.is_some());
+        let link =
+            memory_owner.and_then(|device| catalog.devices[device].info.link_bytes_per_second);
         let top_bytes_per_ns = link.map_or(FASTEST_LINK_BYTES_PER_NS, |rate| {
             (rate / (1_000_000_000 / MAX_LINK_OVER_RATING)).max(1)
         });
@@ -247,9 +250,9 @@ impl Operation {
     }
 }
 
-fn usual_class(command: &format::Command, has_own_memory: bool) -> Class {
+fn usual_class(command: &format::Command, has_device_memory: bool) -> Class {
     let any = |mode: fn(AccessMode) -> bool| {
-        has_own_memory && command.accesses.iter().any(|access| mode(access.mode))
+        has_device_memory && command.accesses.iter().any(|access| mode(access.mode))
     };
     let needs_content = any(|mode| mode != AccessMode::Write);
     match command.kind {
