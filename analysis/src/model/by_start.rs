@@ -16,7 +16,7 @@ pub(super) struct ByStart {
 }
 
 impl ByStart {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, run: &Run, command: CommandIndex) {
         let start_ns = run.commands[command].start_ns;
         self.commands.push(command);

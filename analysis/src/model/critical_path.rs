@@ -237,11 +237,11 @@ impl Walker<'_> {
 
     #[inline(always)]
     fn pass_step(&self, walk: &mut Walk, node: Node, step: Step) -> Option<Edge> {
-        let start_ns = step.span(self.run).start_ns;
+        let Span { start_ns, end_ns } = step.span(self.run);
         let (binding, ready_ns) = self.graph.binding_edge(node).unzip();
         let inferred = step.command().and_then(|command| self.inferred(command, true));
         if inferred.is_some() {
-            walk.sums.split.host_ns += walk.back_to(step.span(self.run).end_ns);
+            walk.sums.split.host_ns += walk.back_to(end_ns);
         }
         walk.sums.split.host_ns += walk.back_through(inferred, start_ns);
         if step.phase() != Phase::Return

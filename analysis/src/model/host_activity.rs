@@ -56,7 +56,7 @@ impl HostActivity {
         Self { blocking, building: SpanSet::union_of(building) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn held_time(&self, run: &Run, span: Span, cursor: &mut Cursor) -> HeldTime {
         let is_over = |call: &CallIndex| run.calls[*call].end_ns <= span.start_ns;
         let is_first_not_over = |position: usize| match self.blocking.split_at_checked(position) {
@@ -86,7 +86,7 @@ impl HostActivity {
 }
 
 /// The time within `bounds`. The `blocking` calls are in order of their begin.
-#[inline]
+#[inline(always)]
 fn held_time(blocking: impl Iterator<Item = Span>, building: &SpanSet, bounds: Span) -> HeldTime {
     let builds = building.hull().is_some_and(|hull| hull.touches(bounds));
     let building_ns = |span: Span| if builds { building.overlap_ns(span) } else { 0 };

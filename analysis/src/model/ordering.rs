@@ -89,7 +89,7 @@ fn destroyed_ns(catalog: &Catalog, operation: &Operation) -> i64 {
 }
 
 /// When the host first knew that each command had ended; `i64::MAX` for never.
-pub(crate) fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
+pub(super) fn known_ns(run: &Run, graph: &Graph) -> Table<CommandIndex, i64> {
     let destroyed_ns = run.operations.map(|operation| destroyed_ns(&run.catalog, operation));
     let mut known_ns = run.commands.map(|command| destroyed_ns[command.operation]);
     for node in graph.step_nodes() {

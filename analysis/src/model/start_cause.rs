@@ -24,7 +24,7 @@ impl StartCause {
     }
 
     /// Follows a command's binding edge, through markers and barriers to what held them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn behind(run: &Run, graph: &Graph, binding: Option<Edge>) -> Self {
         const MAX_MARKERS: usize = 64;
         let first_link = binding.map(Edge::link);

@@ -96,9 +96,10 @@ impl Report {
             left /= if done < 1.0 { 1.0 } else { 2.0 };
             true
         };
+        let keeps_model = visit.is_some();
         let (mut pass, first) =
-            FirstPass::settled(trace, span, window_calls, visit.is_some(), &mut progress)?;
-        let FirstPass { totals, mut overall, mut faults, only_window, .. } = first;
+            FirstPass::settled(trace, span, window_calls, keeps_model, &mut progress)?;
+        let FirstPass { totals, mut overall, mut faults, mut only_window, .. } = first;
         let mut totals = totals.totals;
         overall.finish(&mut totals);
         let steps = overall.time_use.steps.as_ref();
@@ -120,6 +121,11 @@ impl Report {
         }
         let mut findings = faults.found;
         let shared = Shared::new(&overall, &totals);
+        if !keeps_model && !stretches::is_modelled_whole(trace, span) {
+            // Giving so many pages back takes a while, and need not hold up the rest.
+            let unneeded = only_window.take();
+            rayon::spawn(move || drop(unneeded));
+        }
         match &only_window {
             Some(whole) if span == trace.span() && stretches::is_modelled_whole(trace, span) => {
                 advice::add(&shared, &[(whole, 1.0)], &mut findings);
@@ -164,7 +170,7 @@ impl Report {
 pub(crate) struct Modelled {
     pub report: Report,
     pub overall: Overall,
-    /// `None` where the range was read in several windows.
+    /// `None` where the range was read in several windows, or nobody visited a long one.
     pub only_window: Option<Analysis>,
 }
 

@@ -60,10 +60,10 @@ pub(crate) fn failures(run: &Run, matters: impl Fn(&Site) -> bool) -> Vec<Failur
         }
     }
     if run.has_failed_commands() {
-    for (index, command) in run.commands.entries().filter(|(_, command)| command.status != 0) {
-        let code = command.status.into();
-        failures.push(Failure { call: command.call, code, command: Some(index) });
-}
+        for (index, command) in run.commands.entries().filter(|(_, command)| command.status != 0) {
+            let code = command.status.into();
+            failures.push(Failure { call: command.call, code, command: Some(index) });
+        }
     }
     failures.retain(|failure| run.owns(run.calls[failure.call].begin_ns));
     failures.sort_by_key(|failure| (run.calls[failure.call].begin_ns, failure.call));

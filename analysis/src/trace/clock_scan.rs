@@ -178,7 +178,7 @@ impl Seen {
                 if !completions.repeats_stamps(ordinal) {
                     let seen_ns = completion.observed_ns.max(row.begin_ns);
                     let alive = Span::new(row.begin_ns as i64, seen_ns as i64);
-                    witnesses.push((raw, alive, row.end_ns as i64));
+                    witnesses.push(Witness { raw, alive, call_end_ns: row.end_ns as i64 });
                 }
             }
         }

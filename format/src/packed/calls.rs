@@ -33,7 +33,10 @@ struct Dictionary {
 impl Dictionary {
     #[inline(always)]
     fn index(&mut self, blob: &[u8]) -> u64 {
-        self.empty.filter(|_| blob.is_empty()).unwrap_or_else(|| self.look_up(blob))
+        match self.empty {
+            Some(index) if blob.is_empty() => index,
+            _ => self.look_up(blob),
+        }
     }
 
     fn look_up(&mut self, blob: &[u8]) -> u64 {

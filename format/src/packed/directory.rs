@@ -18,7 +18,9 @@ pub(super) struct Directory {
 impl Directory {
     /// Returns the header as the file has it.
     pub fn add(&mut self, header: &ChunkHeader) -> io::Result<&[u8]> {
-        if let Some(older) = self.older.as_mut().filter(|_| self.newest.len() > MAX_HELD_BYTES) {
+        if let Some(older) = &mut self.older
+            && self.newest.len() > MAX_HELD_BYTES
+        {
             older.write_all(&self.newest)?;
             self.newest.clear();
         }

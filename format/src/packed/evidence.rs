@@ -31,7 +31,8 @@ pub(super) struct EvidenceEncoder {
 
 impl EvidenceEncoder {
     pub fn push(&mut self, record: &EncodedEvidence) {
-        let (begin_ns, start) = (record.begin_ns, self.bytes.len());
+        let begin_ns = record.begin_ns;
+        let start = self.bytes.len();
         self.bytes.extend_from_slice(record.bytes);
         let end_ns = record.end_ns.max(begin_ns);
         self.rows.push(Row { begin_ns, end_ns, bytes: start..self.bytes.len() });

@@ -218,7 +218,8 @@ impl Reader {
         let trailer = self.read_at(trailer_offset, TRAILER_BYTES as u64).ok()?;
         let directory_offset =
             u64::from_le_bytes(trailer.strip_suffix(END_MAGIC)?.try_into().ok()?);
-        let (mut offset, mut entries) = (directory_offset, Vec::new());
+        let mut offset = directory_offset;
+        let mut entries = Vec::new();
         loop {
             let part = self.header_at(offset).filter(|part| part.kind == ChunkKind::DIRECTORY)?;
             check_limits(&part).ok()?;

@@ -56,7 +56,8 @@ fn likenesses(run: &Run, operation: &Operation) -> [(Work, Size); 3] {
         kernel: operation.launch.map(|launch| run.catalog.kernels[launch.kernel].name.clone()),
         is_pinned: operation.host.is_some_and(|host| host.pinned),
     };
-    let (size, local) = (size_of(operation), operation.launch.and_then(|launch| launch.local));
+    let size = size_of(operation);
+    let local = operation.launch.and_then(|launch| launch.local);
     [Size::Exactly(size, local), Size::Class(size.ilog2()), Size::Any]
         .map(|size| (work.clone(), size))
 }

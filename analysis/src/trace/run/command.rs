@@ -39,7 +39,7 @@ impl Command {
     }
 
     pub fn measured_span(&self) -> Option<Span> {
-        self.span().filter(|_| self.outcome == Outcome::Timed)
+        (self.outcome == Outcome::Timed).then(|| Span::new(self.start_ns, self.end_ns))
     }
 
     /// 0 where it has no device time. For sums that report those commands apart.

@@ -22,7 +22,6 @@ use crate::base::table::CommandIndex;
 use crate::faults::{Fault, PROVEN_ERROR};
 use crate::model::analysis::Analysis;
 use crate::model::host_memory::HostBytes;
-use crate::model::ordering::known_ns;
 use crate::model::races::RaceSearch;
 use crate::totals::overall::Overall;
 use crate::trace::catalog::Catalog;
@@ -72,9 +71,9 @@ impl HostMemory {
         if !follows_all && !follows_writes {
             return;
         }
-        let known_ns = known_ns(run, &analysis.graph);
+        let known_ns = analysis.known_ns();
         let mut order = std::mem::take(&mut self.order);
-        order.begin_window(analysis, &known_ns, self.pending_mut());
+        order.begin_window(analysis, known_ns, self.pending_mut());
         let reaches_host = run.operations.map(|operation| reaches_host(&run.catalog, operation));
         let is_followed = run
             .operations
@@ -82,7 +81,9 @@ impl HostMemory {
         let mut commands = Vec::from_iter(run.commands.indexes().filter(|&command| {
             is_followed[run.commands[command].operation] && run.owns(run.call_of(command).begin_ns)
         }));
-        commands.sort_by_key(|&command| run.call_of(command).begin_ns);
+        if !analysis.graph.is_sequential {
+            commands.sort_by_key(|&command| run.call_of(command).begin_ns);
+        }
         for command in commands {
             if follows_results {
                 self.results.add_command(run, command);
@@ -103,7 +104,7 @@ impl HostMemory {
         }
         self.changed.end_window(run);
         self.results.end_window(analysis, !self.reads.is_empty());
-        order.end_window(analysis, &known_ns, self.pending_mut());
+        order.end_window(analysis, known_ns, self.pending_mut());
         self.order = order;
     }
 
