@@ -150,9 +150,18 @@ impl FaultSearch {
 
     /// Takes the next window. One outside the range can still hold a race that reaches into it.
     pub fn add(&mut self, analysis: &Analysis) {
+        self.add_races(analysis);
+        self.add_to_rules(analysis);
+    }
+
+    pub fn add_races(&mut self, analysis: &Analysis) {
         if let Some(races) = &mut self.races {
             races.add(analysis);
         }
+    }
+
+    /// The part of [`Self::add`] that, in a first window, needs no races.
+    pub fn add_to_rules(&mut self, analysis: &Analysis) {
         if analysis.is_in_range() {
             for (_, observed) in &mut self.open {
                 observed.observe(analysis);

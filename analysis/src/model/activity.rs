@@ -44,12 +44,10 @@ impl DeviceActivity {
 type ByKind<T> = [T; 3];
 const TRANSFERS: usize = 1;
 
+/// Without a branch, since the classes of consecutive commands are hard to predict.
 fn kind_of(class: Class) -> usize {
-    match class {
-        Class::Kernel => 0,
-        Class::Transfer(_) => TRANSFERS,
-        Class::Other | Class::Ordering => 2,
-    }
+    usize::from(class != Class::Kernel)
+        + usize::from(matches!(class, Class::Other | Class::Ordering))
 }
 
 /// All that occupied the devices. With a gap after each command, a device's whole activity is as

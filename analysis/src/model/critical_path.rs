@@ -228,17 +228,15 @@ impl Walker<'_> {
     /// Takes the walk through a node and its lag. Returns the node that held it back.
     #[inline(always)]
     fn pass(&self, walk: &mut Walk, node: Node) -> Option<Node> {
-        let binding = match self.graph.step(node) {
+        match self.graph.step(node) {
             Some(step) => self.pass_step(walk, node, step),
-            None => self.pass_command(walk, CommandIndex::new(node.position())),
-        };
-        binding.map(Edge::from)
+            None => self.pass_command(walk, CommandIndex::new(node.position())).map(Edge::from),
+        }
     }
 
     #[inline(always)]
-    fn pass_step(&self, walk: &mut Walk, node: Node, step: Step) -> Option<Edge> {
+    fn pass_step(&self, walk: &mut Walk, node: Node, step: Step) -> Option<Node> {
         let Span { start_ns, end_ns } = step.span(self.run);
-        let (binding, ready_ns) = self.graph.binding_edge(node).unzip();
         let inferred = step.command().and_then(|command| self.inferred(command, true));
         if inferred.is_some() {
             walk.sums.split.host_ns += walk.back_to(end_ns);
@@ -250,13 +248,18 @@ impl Walker<'_> {
         {
             walk.sums.tracing_ns += self.graph.own_call_ns(command).min(cost_ns);
         }
+        // Such a lag is the host's time, and the previous step will count it as that.
+        if self.graph.follows_only_previous(node, step) {
+            return Some(Node::new(node.position() - 1));
+        }
+        let (binding, ready_ns) = self.graph.binding_edge(node).unzip();
         let lag_ns = walk.back_to(ready_ns.unwrap_or(start_ns));
         if step.phase() != Phase::Whole && self.waited_for_device(node, binding) {
             walk.sums.split.other_ns += lag_ns;
         } else {
             walk.sums.split.host_ns += lag_ns;
         }
-        binding
+        binding.map(Edge::from)
     }
 
     #[inline(always)]

@@ -14,15 +14,17 @@ use crate::trace::run::{Operation, Run};
 pub(crate) struct Ordering {
     /// Every command, after all that precede it.
     pub sequence: Vec<CommandIndex>,
-    /// `None` where each command is released by its enqueue call.
-    released_ns: Option<Table<CommandIndex, i64>>,
+    pub releases: Releases,
 }
+
+/// When the host let each command go. It holds no table where that is always by the enqueue call.
+pub(crate) struct Releases(Option<Table<CommandIndex, i64>>);
 
 impl Ordering {
     /// `set_ns` has the user events that are set by a call which `run` may not hold.
     pub fn of(run: &Run, graph: &Graph, set_ns: &FxHashMap<UserEventIndex, i64>) -> Self {
         if graph.is_sequential && run.catalog.user_events.is_empty() {
-            return Self { sequence: run.commands.indexes().collect(), released_ns: None };
+            return Self { sequence: run.commands.indexes().collect(), releases: Releases(None) };
         }
         let mut released_ns = run.commands.map(|command| run.calls[command.call].begin_ns);
         let mut sequence = Vec::with_capacity(run.commands.len());
@@ -53,13 +55,15 @@ impl Ordering {
                 break_tie(run, graph, together);
             }
         }
-        Self { sequence, released_ns: Some(released_ns) }
+        Self { sequence, releases: Releases(Some(released_ns)) }
     }
+}
 
+impl Releases {
     /// The host's last act that the command had to await: an enqueue, or setting a user event.
     #[inline]
-    pub fn released_ns(&self, run: &Run, command: CommandIndex) -> i64 {
-        match &self.released_ns {
+    pub fn at_ns(&self, run: &Run, command: CommandIndex) -> i64 {
+        match &self.0 {
             Some(released_ns) => released_ns[command],
             None => run.call_of(command).begin_ns,
         }

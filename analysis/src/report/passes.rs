@@ -10,10 +10,11 @@ use crate::findings::finding::{Finding, Rule};
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
 use crate::model::loops::{Steps, Structure};
-use crate::model::windows::Pass;
+use crate::model::windows::{Analysed, Pass};
 use crate::speed::cause::{DUPLICATE_WORK, IMBALANCE};
 use crate::speed::model::Shared;
 use crate::speed::stretches;
+use crate::speed::stretches::Stretch;
 use crate::totals::RunningTotals;
 use crate::totals::overall::Overall;
 use crate::totals::time_use::Part;
@@ -99,7 +100,7 @@ impl Report {
         let keeps_model = visit.is_some();
         let (mut pass, first) =
             FirstPass::settled(trace, span, window_calls, keeps_model, &mut progress)?;
-        let FirstPass { totals, mut overall, mut faults, mut only_window, .. } = first;
+        let FirstPass { totals, mut overall, mut faults, mut only_window, stretches, .. } = first;
         let mut totals = totals.totals;
         overall.finish(&mut totals);
         let steps = overall.time_use.steps.as_ref();
@@ -131,7 +132,7 @@ impl Report {
                 advice::add(&shared, &[(whole, 1.0)], &mut findings);
             }
             _ => {
-                let loaded = stretches::load(trace, span)?;
+                let loaded = stretches.map_or_else(|| stretches::load(trace, span), Ok)?;
                 let loaded = loaded.iter().map(|stretch| (&stretch.analysis, stretch.weight));
                 advice::add(&shared, &Vec::from_iter(loaded), &mut findings);
             }
@@ -206,6 +207,8 @@ struct FirstPass {
     /// Whether the range is one window, which is then kept.
     keeps_window: bool,
     only_window: Option<Analysis>,
+    /// Those for the advice on speed, where they are loaded already.
+    stretches: Option<Vec<Stretch>>,
 }
 
 impl FirstPass {
@@ -238,6 +241,7 @@ impl FirstPass {
                 faults: FaultSearch::new(&trace.catalog),
                 keeps_window: structure.is_none(),
                 only_window: None,
+                stretches: None,
             }
         };
         let mut pass = Pass::new(trace, span, window_calls).with_surroundings(window_calls);
@@ -258,23 +262,35 @@ impl FirstPass {
         }
     }
 
-    /// Of a trace that is one window. Much of its model takes one core, so what needs no model is
-    /// found on another meanwhile.
+    /// Of a trace that is one window. Building its graph takes one core, so what needs no model is
+    /// done on another meanwhile.
     fn of_whole(trace: &Trace, stages: Stages) -> Result<Self, OpenError> {
-        let run = Arc::new(trace.load_run(trace.span(), stages)?);
-        let mut totals = RunningTotals::new(&trace.catalog, run.span);
-        let mut overall = Overall::new(&trace.catalog, run.span, trace.duration_ns);
-        let (analysis, _) = rayon::join(
-            || Analysis::of(run.clone()),
-            || rayon::join(|| overall.add_counts(&run), || totals.add_counts(&run)),
-        );
+        let span = trace.span();
+        let run = Arc::new(trace.load_run(span, stages)?);
+        let mut totals = RunningTotals::new(&trace.catalog, span);
+        let mut overall = Overall::new(&trace.catalog, span, trace.duration_ns);
         let mut faults = FaultSearch::new(&trace.catalog);
-        // Faults and the critical path cannot be shared out, so they start first.
-        rayon::join(
-            || rayon::join(|| faults.add(&analysis), || overall.add_modelled(&analysis)),
-            || totals.add_modelled(&analysis),
+        let mut stretches = None;
+        let (unfinished, _) = rayon::join(
+            || Analysed::before_races(run.clone()),
+            || {
+                rayon::join(|| overall.add_counts(&run), || totals.add_counts(&run));
+                if !stretches::is_modelled_whole(trace, span) {
+                    stretches = Some(stretches::load(trace, span));
+                }
+            },
         );
-        Ok(Self { totals, overall, faults, keeps_window: true, only_window: Some(analysis) })
+        // Races, faults and the critical path cannot be shared out, so they start first.
+        let analysis = unfinished.search_races_beside(|analysis| {
+            rayon::join(
+                || rayon::join(|| faults.add_to_rules(analysis), || overall.add_modelled(analysis)),
+                || totals.add_modelled(analysis),
+            );
+        });
+        faults.add_races(&analysis);
+        let only_window = Some(analysis);
+        let stretches = stretches.transpose()?;
+        Ok(Self { totals, overall, faults, keeps_window: true, only_window, stretches })
     }
 
     fn add(&mut self, analysis: Analysis) {

@@ -27,7 +27,8 @@ pub(crate) struct Inherited {
 type EdgesInto = Vec<(Node, Edge)>;
 
 impl Graph {
-    pub fn of(run: &Arc<Run>, queues: &QueueOrders, inherited: &Inherited) -> Self {
+    pub fn of(run: &Arc<Run>, inherited: &Inherited) -> Self {
+        let queues = &QueueOrders::of(run);
         let throttled = queues.throttled(run);
         let held_before = run.command_ids.indexes::<CommandIndex>(&inherited.held_calls);
         let held: Marks = held_before.chain(throttled.keys().copied()).collect();

@@ -217,12 +217,15 @@ impl Graph {
             if end_ns > ready_ns {
                 binding = edge;
                 ready_ns = end_ns;
-            } else {
-                // A branch lets a walk go on to the next node before these times are loaded.
-                std::hint::cold_path();
             }
         });
         Some((binding.if_any()?, ready_ns))
+    }
+
+    /// Whether a step's only predecessor is its thread's previous step, as with most.
+    #[inline(always)]
+    pub fn follows_only_previous(&self, node: Node, step: Step) -> bool {
+        matches!(step.edges(node), [None, Some(_)]) && self.other_edges.of(node).is_empty()
     }
 
     /// When the last predecessor ended; `None` without any.

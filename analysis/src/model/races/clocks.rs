@@ -36,9 +36,9 @@ pub(super) struct VectorClocks<'a> {
 }
 
 impl<'a> VectorClocks<'a> {
-    pub fn new(run: &'a Run, graph: &'a Graph, queues: &QueueOrders) -> Self {
+    pub fn new(run: &'a Run, graph: &'a Graph) -> Self {
         let mut positions = run.commands.map(|_| 0);
-        for commands in queues.commands.iter() {
+        for commands in QueueOrders::of(run).commands.iter() {
             for (&command, position) in commands.iter().zip(0..) {
                 positions[command] = position;
             }

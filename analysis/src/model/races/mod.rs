@@ -28,8 +28,8 @@ use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, MemoryIndex, OperationIndex, Table, TableIndex};
 use crate::model::effect::{Effect, effects};
-use crate::model::graph::{Graph, QueueOrders};
-use crate::model::ordering::Ordering;
+use crate::model::graph::Graph;
+use crate::model::ordering::Releases;
 use crate::model::window::Window;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Access, Run};
@@ -104,8 +104,8 @@ impl RaceSearch {
         run: &Run,
         graph: &Graph,
         window: &Window,
-        queues: &QueueOrders,
-        ordering: &Ordering,
+        sequence: &[CommandIndex],
+        releases: &Releases,
         known_ns: impl FnOnce() -> &'a Table<CommandIndex, i64>,
     ) -> Races {
         let contested = contested_memories(run);
@@ -118,7 +118,7 @@ impl RaceSearch {
         }
         let known_ns = known_ns();
         let stays_open = |command| !window.is_last && known_ns[command] > run.span.end_ns;
-        let mut order = Order::new(run, graph, queues, ordering, known_ns);
+        let mut order = Order::new(run, graph, sequence, releases, known_ns);
         let mut histories =
             run.catalog.memories.map(|memory| RangeMap::new(memory.size_bytes, History::EMPTY));
         for open in earlier_accesses {
@@ -128,7 +128,7 @@ impl RaceSearch {
         let mut effects = EffectCache::new(run);
         for position in window.released.clone() {
             order.advance_to(position);
-            let command = ordering.sequence[position];
+            let command = sequence[position];
             for (number, access) in touches(run, command).iter().enumerate() {
                 // An object that one queue has to itself here may be shared in a later window.
                 if !contested[access.root] && !stays_open(command) {

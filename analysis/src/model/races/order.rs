@@ -6,8 +6,8 @@
 
 use super::clocks::VectorClocks;
 use crate::base::table::{CommandIndex, Table};
-use crate::model::graph::{Graph, QueueOrders};
-use crate::model::ordering::Ordering;
+use crate::model::graph::Graph;
+use crate::model::ordering::Releases;
 use crate::trace::run::Run;
 
 /// How many predecessors of a command are looked at before the clocks are asked.
@@ -17,10 +17,10 @@ const MAX_NEAR_PREDECESSORS: usize = 6;
 pub(super) struct Order<'a> {
     run: &'a Run,
     graph: &'a Graph,
-    queues: &'a QueueOrders,
-    ordering: &'a Ordering,
+    sequence: &'a [CommandIndex],
+    releases: &'a Releases,
     known_ns: &'a Table<CommandIndex, i64>,
-    /// The current command, and its position in the ordering's sequence.
+    /// The current command, and its position in `sequence`.
     current: CommandIndex,
     position: usize,
     clocks: Option<VectorClocks<'a>>,
@@ -72,15 +72,15 @@ impl<'a> Order<'a> {
     pub fn new(
         run: &'a Run,
         graph: &'a Graph,
-        queues: &'a QueueOrders,
-        ordering: &'a Ordering,
+        sequence: &'a [CommandIndex],
+        releases: &'a Releases,
         known_ns: &'a Table<CommandIndex, i64>,
     ) -> Self {
         Self {
             run,
             graph,
-            queues,
-            ordering,
+            sequence,
+            releases,
             known_ns,
             current: CommandIndex(0),
             position: 0,
@@ -106,7 +106,7 @@ impl<'a> Order<'a> {
             searches.close_stretch(self.current);
         }
         self.position = position;
-        self.current = self.ordering.sequence[position];
+        self.current = self.sequence[position];
     }
 
     /// Without a budget left, the answer is yes: no race is better than a wrong one.
@@ -127,7 +127,7 @@ impl<'a> Order<'a> {
             }
         }
         earlier == self.current
-            || self.known_ns[earlier] <= self.ordering.released_ns(run, self.current)
+            || self.known_ns[earlier] <= self.releases.at_ns(run, self.current)
             || self.clocks_have_passed(earlier)
     }
 
@@ -149,9 +149,8 @@ impl<'a> Order<'a> {
     }
 
     fn clocks_have_passed(&mut self, earlier: CommandIndex) -> bool {
-        let clocks =
-            self.clocks.get_or_insert_with(|| VectorClocks::new(self.run, self.graph, self.queues));
-        for &command in &self.ordering.sequence[clocks.commands_taken..=self.position] {
+        let clocks = self.clocks.get_or_insert_with(|| VectorClocks::new(self.run, self.graph));
+        for &command in &self.sequence[clocks.commands_taken..=self.position] {
             if self.work_left == 0 {
                 return true;
             }
@@ -161,7 +160,7 @@ impl<'a> Order<'a> {
     }
 
     fn search(&mut self, target: CommandIndex) -> bool {
-        let released_ns = |command| self.ordering.released_ns(self.run, command);
+        let released_ns = |command| self.releases.at_ns(self.run, command);
         let not_before_ns = released_ns(target);
         let cache = self.searches.get_or_insert_with(|| SearchCache::new(self.run));
         cache.search_count += 1;

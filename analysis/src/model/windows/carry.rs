@@ -7,9 +7,9 @@ use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, CommandIndex, Table};
 use crate::model::analysis::Analysis;
-use crate::model::graph::{Graph, Inherited, Node, QueueOrders};
+use crate::model::graph::{Graph, Inherited, Node};
 use crate::model::late_facts::LateFacts;
-use crate::model::ordering::{self, Ordering};
+use crate::model::ordering::{self, Ordering, Releases};
 use crate::model::races::{RaceSearch, Races, implied_order};
 use crate::model::residency::tracker::BufferTracker;
 use crate::model::window::Window;
@@ -27,11 +27,37 @@ impl Analysis {
     }
 
     pub(super) fn alone(run: Arc<Run>, searches_races: bool) -> Self {
-        let mut carry = Carry::before(&run, searches_races);
-        let range = run.span;
-        let late_facts = &mut LateFacts::default();
-        let (analysis, _) =
-            carry.analyse(run, range, Successor::Nothing, &Marks::default(), late_facts);
+        Carry::before(&run, searches_races).analyse_alone(run).analysis
+    }
+}
+
+/// A window's analysis, with what else came of making it.
+pub(crate) struct Analysed {
+    pub(super) analysis: Analysis,
+    /// The calls that the next window's run must hold.
+    pub(super) kept: Marks,
+    releases: Releases,
+}
+
+impl Analysed {
+    /// The first half of [`Analysis::of`].
+    pub fn before_races(run: Arc<Run>) -> Self {
+        Carry::before(&run, false).analyse_alone(run)
+    }
+
+    /// The second half. The search takes one core, so `beside` runs meanwhile, and sees no races.
+    pub fn search_races_beside(self, beside: impl FnOnce(&Analysis) + Send) -> Analysis {
+        let Self { mut analysis, releases, .. } = self;
+        let search = || {
+            let Analysis { run, graph, window, sequence, .. } = &analysis;
+            if !RaceSearch::applies_to(&run.catalog) {
+                return Races::default();
+            }
+            let known_ns = || analysis.known_ns();
+            RaceSearch::default().add(run, graph, window, sequence, &releases, known_ns)
+        };
+        let (races, ()) = rayon::join(search, || beside(&analysis));
+        analysis.races = races;
         analysis
     }
 }
@@ -70,18 +96,21 @@ impl Carry {
         }
     }
 
-    /// Also returns the calls that the next run must hold. `awaited` are the commands that its new
-    /// calls name.
-    pub fn analyse(
+    fn analyse_alone(mut self, run: Arc<Run>) -> Analysed {
+        let range = run.span;
+        self.analyse(run, range, Successor::Nothing, &Marks::default(), &mut LateFacts::default())
+    }
+
+    /// `awaited` are the commands that the next window's new calls name.
+    pub(super) fn analyse(
         &mut self,
         run: Arc<Run>,
         range: Span,
         successor: Successor,
         awaited: &Marks,
         late_facts: &mut LateFacts,
-    ) -> (Analysis, Marks) {
-        let queues = QueueOrders::of(&run);
-        let graph = Graph::of(&run, &queues, &self.inherited);
+    ) -> Analysed {
+        let graph = Graph::of(&run, &self.inherited);
         let ordering = Ordering::of(&run, &graph, &late_facts.set_ns);
         let is_first = std::mem::take(&mut self.is_first);
         let mut window = place(&run, &graph, &ordering, range, is_first, successor);
@@ -93,7 +122,14 @@ impl Carry {
         let released = &ordering.sequence[window.released.clone()];
         let (races, residency) = rayon::join(
             || match &mut self.races {
-                Some(search) => search.add(&run, &graph, &window, &queues, &ordering, known_ns),
+                Some(search) => search.add(
+                    &run,
+                    &graph,
+                    &window,
+                    &ordering.sequence,
+                    &ordering.releases,
+                    known_ns,
+                ),
                 None => Races::default(),
             },
             || self.buffers.add(&run, &graph, &window, released, late_facts),
@@ -114,7 +150,9 @@ impl Carry {
             window.handed_on = graph.sorted_nodes().filter(is_handed_on).collect();
             self.hand_on_order(&run, &graph, &ordering, &kept, known_ns);
         }
-        (Analysis::new(run, graph, ordering.sequence, window, residency, races, known), kept)
+        let Ordering { sequence, releases } = ordering;
+        let analysis = Analysis::new(run, graph, sequence, window, residency, races, known);
+        Analysed { analysis, kept, releases }
     }
 
     /// Notes what the next window's graph could not find among the `kept` calls alone.
@@ -207,8 +245,9 @@ fn place(
 ) -> Window {
     let from_ns = if is_first { i64::MIN } else { run.span.start_ns };
     let until_ns = if successor == Successor::Nothing { i64::MAX } else { run.span.end_ns };
-    let released_before =
-        |ns| ordering.sequence.partition_point(|&command| ordering.released_ns(run, command) < ns);
+    let released_before = |ns| {
+        ordering.sequence.partition_point(|&command| ordering.releases.at_ns(run, command) < ns)
+    };
     let mut window = Window {
         range,
         is_first,
@@ -218,7 +257,7 @@ fn place(
     };
     if !run.catalog.user_events.is_empty() {
         for command in run.commands.indexes() {
-            let released_ns = ordering.released_ns(run, command);
+            let released_ns = ordering.releases.at_ns(run, command);
             if released_ns > run.call_of(command).begin_ns {
                 window.held_until_ns.insert(command, released_ns);
             }
@@ -230,7 +269,7 @@ fn place(
     for node in graph.nodes() {
         let mut start_ns = graph.span(node).start_ns;
         if let Some(command) = graph.command(node) {
-            start_ns = start_ns.max(ordering.released_ns(run, command));
+            start_ns = start_ns.max(ordering.releases.at_ns(run, command));
         }
         if start_ns < from_ns {
             window.past.add(node);

@@ -13,4 +13,5 @@ mod carry;
 mod hand_over;
 mod pass;
 
+pub(crate) use carry::Analysed;
 pub use pass::Pass;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::carry::{Carry, Successor};
+use super::carry::{Analysed, Carry, Successor};
 use crate::base::marks::Marks;
 use crate::base::numbering::IdSet;
 use crate::base::span::Span;
@@ -197,7 +197,7 @@ impl<'a> Pass<'a> {
             let successor = if is_end { Successor::Nothing } else { Successor::Unread };
             let carry = &mut progress.carry;
             let late_facts = &mut self.late_facts;
-            let (analysis, _) =
+            let Analysed { analysis, .. } =
                 carry.analyse(run, self.range, successor, &Marks::default(), late_facts);
             self.depends_on_whole_trace =
                 carry.depends_on_whole_trace() || !progress.launch_means.is_empty();
@@ -212,7 +212,7 @@ impl<'a> Pass<'a> {
             progress.loaded.insert_range(ids);
         }
         let (awaited, is_all_known) = self.awaited(&run, &deliveries, &progress.loaded);
-        let (analysis, kept) = progress.carry.analyse(
+        let Analysed { analysis, kept, .. } = progress.carry.analyse(
             run,
             self.range,
             Successor::Window,
