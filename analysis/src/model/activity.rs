@@ -127,7 +127,7 @@ impl DeviceWork {
     }
 
     /// The same from a slice on. The first slice also has the commands that start before the run's span.
-    pub fn from_slice_on(&self, device: DeviceIndex, slice: usize) -> &[CommandIndex] {
+    pub fn since_slice(&self, device: DeviceIndex, slice: usize) -> &[CommandIndex] {
         let work = &self.devices[device];
         &work.commands[work.before_slices[slice].count..]
     }

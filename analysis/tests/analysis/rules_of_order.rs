@@ -221,16 +221,27 @@ fn an_error_points_at_its_earliest_call_on_any_thread() {
 
 #[test]
 fn order_among_absurdly_many_queues_is_given_up_and_said_to_be() {
-    let (mut bench, mut chain) = (Bench::gpus(1), Vec::new());
-    for _ in 0..9000 {
-        let device = bench.devices[0];
-        bench.queues[0] = bench.queue(device, false);
-        let waits = Vec::from_iter(chain.last().copied());
-        chain.push(bench.run(|b| Step { waits, ..b.launch(0, 0, US) }));
-    }
-    bench.run(|b| Step { waits: chain, ..b.launch(0, 0, US) });
-    let races = analysis_of(&bench.script.open()).races;
-    assert!(races.cut_short && races.found.is_empty());
+    let races_with = |markers_between: usize| {
+        let mut bench = Bench::gpus(1);
+        let mut chain = Vec::new();
+        for _ in 0..9000 {
+            let device = bench.devices[0];
+            bench.queues[0] = bench.queue(device, false);
+            let waits = Vec::from_iter(chain.last().copied());
+            let mut last = bench.run(|b| Step { waits, ..b.launch(0, 0, US) });
+            for _ in 0..markers_between {
+                last = bench.run(|b| Step::new(b.queues[0], CommandKind::Marker, 0));
+            }
+            chain.push(last);
+        }
+        bench.run(|b| Step { waits: chain, ..b.launch(0, 0, US) });
+        analysis_of(&bench.script.open()).races
+    };
+    let distant = races_with(2);
+    assert!(distant.cut_short && distant.found.is_empty());
+    // Order that is one edge deep needs no clock for each queue.
+    let direct = races_with(0);
+    assert!(!direct.cut_short && direct.found.is_empty());
 }
 
 #[test]

@@ -145,7 +145,7 @@ impl IdleReasons {
         slice: usize,
         activity: &DeviceActivity,
     ) -> (IdleSplit, Vec<Span>) {
-        let mut later = self.work.from_slice_on(device, slice);
+        let mut later = self.work.since_slice(device, slice);
         let start_ns = |command: CommandIndex| run.commands[command].start_ns;
         let mut split = IdleSplit::default();
         let mut open = Vec::new();
