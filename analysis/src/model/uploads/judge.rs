@@ -108,7 +108,13 @@ impl<'a> Judge<'a> {
         let checked = self.fingerprint(command).and_then(|blocks| {
             let download = self.take_equal_download(command, blocks);
             let verdict = self.verdict(command, held, &sources, download, last);
-            if let Some(read) = download {
+            // A mapping for reading alone still brings the data to the host.
+            let keeps_read =
+                matches!(verdict, Some(Verdict::Needless { waste: Waste::Unmapped, .. }));
+            if let Some(read) = download
+                && sources.is_empty()
+                && !keeps_read
+            {
                 sources.push(Source { read, share_of_read: 1.0 });
             }
             verdict
