@@ -72,6 +72,7 @@ impl Cited {
     /// Counts the command, and lists it if it is among the first.
     pub fn add_to(&self, citation: &mut Citation) {
         citation.count += 1;
+        citation.sites.add(self.stack, self.call.duration_ns());
         if citation.commands.len() < SHOWN_COMMANDS {
             citation.place = Some(citation.place.map_or(self.call, |place| place.hull(self.call)));
         }

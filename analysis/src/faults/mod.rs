@@ -91,8 +91,8 @@ impl Fault {
         (self.tier, self.standing, start_ns, &self.message)
     }
 
-    fn into_finding(self, rule: finding::Rule) -> Finding {
-        let finding = Finding::new(rule, self.tier, self.message, self.fix, self.citation);
+    fn into_finding(self, catalog: &Catalog, rule: finding::Rule) -> Finding {
+        let finding = Finding::new(catalog, rule, self.tier, self.message, self.fix, self.citation);
         Finding { headline: self.headline, ..finding }
     }
 }
@@ -184,7 +184,8 @@ impl FaultSearch {
         if self.open.is_empty() {
             self.concluded.sort_by(|(_, one), (_, other)| one.rank().cmp(&other.rank()));
             let faults = self.concluded.drain(..);
-            self.found.extend(faults.map(|(rule, fault)| fault.into_finding(rule)));
+            self.found
+                .extend(faults.map(|(rule, fault)| fault.into_finding(&overall.catalog, rule)));
         }
         !self.open.is_empty()
     }

@@ -4,7 +4,7 @@ use super::subjects::Subjects;
 use crate::base::span::Span;
 use crate::base::table::CommandIndex;
 use crate::model::analysis::Analysis;
-use crate::trace::catalog::CallSite;
+use crate::trace::catalog::SiteCosts;
 
 /// A finding points at the stretch of time that holds this many of its first commands.
 pub(crate) const SHOWN_COMMANDS: usize = 8;
@@ -15,8 +15,7 @@ pub(crate) struct Citation {
     pub commands: Vec<u64>,
     pub count: u64,
     pub place: Option<Span>,
-    /// The costliest first.
-    pub sites: Vec<CallSite>,
+    pub sites: SiteCosts,
     pub subjects: Subjects,
 }
 

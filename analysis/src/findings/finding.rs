@@ -11,7 +11,7 @@ use super::subjects::Subjects;
 use crate::base::numbering::IdSet;
 use crate::base::span::Span;
 use crate::base::units;
-use crate::trace::catalog::CallSite;
+use crate::trace::catalog::{CallSite, Catalog};
 
 /// A rule gives at most this many findings. More would bury those of the others.
 pub(crate) const MAX_FINDINGS: usize = 20;
@@ -128,6 +128,7 @@ pub struct Finding {
 impl Finding {
     /// A finding with no saving.
     pub(crate) fn new(
+        catalog: &Catalog,
         rule: Rule,
         (severity, certainty): (Severity, Certainty),
         message: String,
@@ -146,7 +147,7 @@ impl Finding {
             certainty,
             saving_low_ns: None,
             saving_high_ns: None,
-            sites: citation.sites,
+            sites: citation.sites.ranked(catalog),
             saving_share: None,
             headline: None,
             ignored: false,

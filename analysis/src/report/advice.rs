@@ -79,6 +79,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
     let ids = proposal
         .each(models)
         .flat_map(|(model, fix)| fix.commands.iter().map(|at| model.run.id(at)));
+    let tier = (*severity, certainty);
     Finding {
         fix_kind: Some(fix.kind),
         safety: Some(if conditions.is_empty() { Safety::Safe } else { Safety::Conditional }),
@@ -99,7 +100,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         part_in_loops_ns: (!worth.is_in_loops).then_some(worth.loop_saving_ns),
         fix_id: Some(fix.id()),
         changed_commands: ids.collect(),
-        ..Finding::new(fix.cause.rule(), (*severity, certainty), words.message, words.fix, citation)
+        ..Finding::new(model.catalog, fix.cause.rule(), tier, words.message, words.fix, citation)
     }
 }
 
@@ -136,7 +137,7 @@ fn citation(models: &[Model], weights: &[f64], proposal: &Proposal) -> Citation 
         commands: listed.iter().map(|&(id, _)| id).collect(),
         count: counts.sum::<f64>().round() as u64,
         place,
-        sites: main.site_costs(main_fix.commands.iter()).ranked(main.catalog),
+        sites: main.site_costs(main_fix.commands.iter()),
         subjects,
     }
 }

@@ -61,7 +61,10 @@ fn assert_commands(lab: &Lab, expected: &[(&str, usize, i64)]) {
 
 #[test]
 fn every_kind_of_record() {
-    open_golden("format-1");
+    let summary = open_golden("format-1").summary();
+    let mut findings = summary["findings"].as_array().unwrap().iter();
+    let unfinished = findings.find(|finding| finding["rule"] == "never-finished").unwrap();
+    assert_eq!(unfinished["sites"][0]["line"], 7);
 }
 
 #[test]

@@ -45,7 +45,6 @@ pub(super) fn fault(
     let ids = counts.iter().flat_map(|held| &held.commands).unique();
     let examples = ids.filter_map(|id| holdings.examples.get(id)?.as_ref()).collect_vec();
     let sites = SiteCosts::from_iter(examples.iter().map(|example| (example.stack, 1)));
-    let sites = sites.ranked(&overall.catalog);
     let mut message = format!(
         "About {} piled up in {}, {each}, and {}. Each holds memory in the driver, and on some keeps \
          its command's buffers alive.",
@@ -55,7 +54,7 @@ pub(super) fn fault(
     );
     let functions = examples.iter().counts_by(|example| &example.function);
     if let Some((function, _)) = functions.into_iter().max_by_key(|&(name, count)| (count, name)) {
-        let place = sites.first().and_then(|site| site.source.brief());
+        let place = sites.ranked(&overall.catalog).first().and_then(|site| site.source.brief());
         let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
         message +=
             &format!(" Of a sample, most come from {}{place}.", units::shortened(function, 80));

@@ -17,7 +17,7 @@ use crate::thresholds::{
     PILE_END_SHARE, SLIDING_WINDOW_SHARE,
 };
 use crate::totals::overall::Overall;
-use crate::trace::catalog::{Catalog, Object, SiteCosts};
+use crate::trace::catalog::{Catalog, Object};
 
 pub(super) struct Pile<'a> {
     /// In order of time.
@@ -115,8 +115,9 @@ impl<'a> Pile<'a> {
             units::duration(growing.duration_ns()),
             if is_released { "kept until the program ends" } else { "never released" },
         );
-        let citation = self.citation(holdings, catalog);
-        let places = citation.sites.iter().filter_map(|site| site.source.brief()).collect_vec();
+        let citation = self.citation(holdings);
+        let sites = citation.sites.ranked(catalog);
+        let places = sites.iter().filter_map(|site| site.source.brief()).collect_vec();
         let first = match object {
             Object::Memory(memory) => Some(catalog.memory_label(memory)),
             Object::Kernel(kernel) => Some(catalog.kernel_label(kernel)),
@@ -149,14 +150,13 @@ impl<'a> Pile<'a> {
             .citing(citation)
     }
 
-    fn citation(&self, holdings: &Holdings, catalog: &Catalog) -> Citation {
+    fn citation(&self, holdings: &Holdings) -> Citation {
         let times_ns = self.members.iter().take(4).map(|made| made.life.created_ns);
         let place = times_ns.map(|at_ns| Span::new(at_ns, at_ns)).reduce(Span::hull);
         let mut citation = Citation { place, ..Citation::default() };
-        let mut sites = SiteCosts::default();
         for made in &self.members {
             let stack = holdings.stacks.get(&made.object).copied();
-            sites.add(stack, made.bytes.clamp(1, 1 << 40) as i64);
+            citation.sites.add(stack, made.bytes.clamp(1, 1 << 40) as i64);
             citation.subjects.stacks.extend(stack);
             match made.object {
                 Object::Memory(memory) => _ = citation.subjects.memories.insert(memory),
@@ -165,7 +165,7 @@ impl<'a> Pile<'a> {
             }
         }
         citation.subjects.functions.insert(self.members[0].noun.into());
-        Citation { sites: sites.ranked(catalog), ..citation }
+        citation
     }
 
     /// When the smallest device of its context will be full.

@@ -51,6 +51,7 @@ pub(in crate::report) fn host_bound(overall: &Overall, fixes: &[Finding]) -> Opt
                does not need the device's latest result, let it run while the device works.";
     let place = steps.as_ref().map(|steps| steps.typical.span);
     let citation = Citation { place, ..Citation::default() };
-    let finding = Finding::new(HOST_BOUND, (severity, certainty), message, fix.into(), citation);
+    let tier = (severity, certainty);
+    let finding = Finding::new(&overall.catalog, HOST_BOUND, tier, message, fix.into(), citation);
     Some(Finding { is_about_speed: true, ..finding })
 }
