@@ -38,10 +38,14 @@ impl ByStart {
     }
 
     /// Commands that start together stay in the order in which they were pushed.
-    pub fn into_sorted(mut self, run: &Run) -> Vec<CommandIndex> {
-        if self.needs_sort {
-            self.commands.sort_by_cached_key(|&command| run.commands[command].start_ns);
+    pub fn into_sorted(self, run: &Run) -> Vec<CommandIndex> {
+        if !self.needs_sort {
+            return self.commands;
         }
-        self.commands
+        let starts = self.commands.iter().map(|&command| (run.commands[command].start_ns, command));
+        let mut starts = Vec::from_iter(starts);
+        // Each thread's commands are a sorted run, and the stable sort merges those.
+        starts.sort_by_key(|&(start_ns, _)| start_ns);
+        starts.iter().map(|&(_, command)| command).collect()
     }
 }
