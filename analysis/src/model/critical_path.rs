@@ -246,7 +246,7 @@ impl Walker<'_> {
             && let Some(command) = step.command()
             && let Some(cost_ns) = self.event_cost_ns(command, start_ns)
         {
-            walk.sums.tracing_ns += self.graph.own_call_ns(command).min(cost_ns);
+            walk.sums.tracing_ns += self.graph.call_overhead_ns(command).min(cost_ns);
         }
         // Such a lag is the host's time, and the previous step will count it as that.
         if self.graph.follows_only_previous(node, step) {
@@ -273,7 +273,7 @@ impl Walker<'_> {
         // An event cannot have cost more than the call and the launch's lag took. Where the walk
         // goes on to the call, the call's part is counted there.
         if let Some(cost_ns) = self.event_cost_ns(command, ran.start_ns) {
-            let call_ns = self.graph.own_call_ns(command);
+            let call_ns = self.graph.call_overhead_ns(command);
             walk.sums.tracing_ns += (call_ns + (ran.start_ns - ready_ns).max(0)).min(cost_ns);
             if binding.is_some_and(|edge| edge.link() == Link::Issue) {
                 walk.sums.tracing_ns -= call_ns.min(cost_ns);

@@ -36,7 +36,7 @@ impl Latencies {
         }
         for sample in self.0.iter_mut() {
             sample.measure(|command| Latency {
-                call_ns: graph.own_call_ns(command),
+                call_ns: graph.call_overhead_ns(command),
                 start_ns: graph.lag_ns(command),
             });
         }

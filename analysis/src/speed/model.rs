@@ -232,7 +232,7 @@ impl<'a> Model<'a> {
     pub fn site_costs(&self, commands: impl Iterator<Item = CommandIndex>) -> SiteCosts {
         let costs = commands.map(|command| {
             let stack = self.run.site(self.run.commands[command].call).stack;
-            (stack, self.graph.own_call_ns(command).saturating_add(self.duration_ns(command)))
+            (stack, self.graph.call_overhead_ns(command).saturating_add(self.duration_ns(command)))
         });
         costs.collect()
     }

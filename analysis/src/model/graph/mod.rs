@@ -254,7 +254,7 @@ impl Graph {
 
     /// The time that a command's enqueue call took, apart from waiting for the command.
     #[inline(always)]
-    pub fn own_call_ns(&self, command: CommandIndex) -> i64 {
+    pub fn call_overhead_ns(&self, command: CommandIndex) -> i64 {
         let call = self.run.call_of(command);
         if self.returned_at_once(command) {
             call.span().duration_ns()

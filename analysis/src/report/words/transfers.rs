@@ -127,7 +127,7 @@ pub(super) fn small(model: &Model, fix: &Fix) -> String {
         values[(values.len() - 1) / 2]
     };
     let cost_ns = |transfer| {
-        model.graph.own_call_ns(transfer)
+        model.graph.call_overhead_ns(transfer)
             + model.graph.lag_ns(transfer)
             + model.duration_ns(transfer)
     };

@@ -71,7 +71,7 @@ fn delay_of_first_use(model: &Model, command: CommandIndex) -> Cut {
     };
     let usual = model.shared.latencies[device];
     Cut {
-        call_ns: excess_ns(model.graph.own_call_ns(command), usual.call_ns),
+        call_ns: excess_ns(model.graph.call_overhead_ns(command), usual.call_ns),
         lag_ns: excess_ns(model.graph.lag_ns(command), usual.start_ns),
         ..Cut::default()
     }

@@ -233,7 +233,7 @@ fn launch_cost_ns(model: &Model, group: LaunchGroup, launch: CommandIndex) -> i6
             call.end_ns - graph.end_ns(launch).max(call.begin_ns)
         });
     let moves = Cut::of_moves(model.analysis.residency.transfers_for(launch));
-    let cost_ns = (graph.own_call_ns(launch) - moves.call_ns).max(0)
+    let cost_ns = (graph.call_overhead_ns(launch) - moves.call_ns).max(0)
         + (graph.lag_ns(launch) - moves.lag_ns).clamp(0, most_ns)
         + waking_ns.clamp(0, most_ns);
     if run.commands[launch].measured_span().is_none() {
