@@ -61,12 +61,8 @@ impl Cited {
 
     /// `read of buffer 2 (command 3, solver.c:41)`.
     pub fn phrase(&self, catalog: &Catalog) -> String {
-        format!(
-            "{} (command {}{})",
-            self.label(catalog),
-            self.id,
-            source_suffix(catalog, self.stack)
-        )
+        let line = source_suffix(catalog, self.stack);
+        format!("{} (command {}{line})", self.label(catalog), self.id)
     }
 
     /// Counts the command, and lists it if it is among the first.

@@ -9,11 +9,11 @@ use super::cited::Cited;
 use super::ending::{Cause, Death, last_new_call, sees_the_end, stuck_phrase};
 use super::never_finished::Unfinished;
 use super::suspects::{Suspects, suspect};
-use super::{Conclusion, Fault, Rule, RuleEntry, Standing};
+use super::{Fault, Standing};
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, MemoryIndex, TableIndex, ThreadIndex};
 use crate::base::units;
-use crate::findings::finding::{self, Severity};
+use crate::findings::finding::Severity;
 use crate::findings::phrases::capitalised;
 use crate::model::analysis::Analysis;
 use crate::thresholds::CALLS_BEFORE_CRASH;
@@ -23,20 +23,10 @@ use crate::trace::catalog::Catalog;
 use crate::trace::error_name::error_name;
 use crate::trace::run::Run;
 
-pub(super) const RULE: RuleEntry = RuleEntry {
-    rule: finding::Rule { name: "crash", title: "a crash" },
-    new: |catalog| {
-        let death = Death::of(catalog).filter(|death| death.cause != Cause::Stopped);
-        Box::new(Observed { death, ..Observed::default() })
-    },
-};
-
 const MAX_NAMED_THREADS: usize = 16;
 
-#[derive(Default)]
-struct Observed {
-    death: Option<Death>,
-    unfinished: Unfinished,
+pub(super) struct Crash {
+    death: Death,
     suspects: Vec<Cited>,
     last_call: Option<LastCall>,
 }
@@ -71,13 +61,17 @@ impl LastCall {
     }
 }
 
-impl Rule for Observed {
-    fn observe(&mut self, analysis: &Analysis) {
-        if self.death.is_none() {
-            return;
-        }
+impl Crash {
+    /// `None` where the program ended by itself, or was asked to.
+    pub fn of(catalog: &Catalog) -> Option<Self> {
+        let death = Death::of(catalog).filter(|death| death.cause != Cause::Stopped)?;
+        Some(Self { death, suspects: Vec::new(), last_call: None })
+    }
+
+    /// Hands the window to `unfinished` too, whose commands are the suspects.
+    pub fn add(&mut self, analysis: &Analysis, unfinished: &mut Unfinished) {
         let run = &*analysis.run;
-        self.unfinished.add(analysis, |command| self.suspects.extend(suspect(run, command)));
+        unfinished.add(analysis, |command| self.suspects.extend(suspect(run, command)));
         for thread in run.catalog.threads.indexes() {
             let Some(call) = last_new_call(analysis, thread) else { continue };
             let end_ns = run.calls[call].end_ns;
@@ -87,23 +81,6 @@ impl Rule for Observed {
         }
     }
 
-    fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion {
-        let (Some(death), true) = (self.death, sees_the_end(overall)) else {
-            return Conclusion::Faults(Vec::new());
-        };
-        if self.unfinished.must_look_again(overall) {
-            self.suspects.clear();
-            return Conclusion::LookAgain;
-        }
-        if death.cause == Cause::Killed && self.unfinished.is_a_hang(overall, totals) {
-            return Conclusion::Faults(Vec::new());
-        }
-        let suspects = Suspects::new(&overall.catalog, std::mem::take(&mut self.suspects));
-        Conclusion::Faults(vec![self.fault(death, &suspects, &overall.catalog)])
-    }
-}
-
-impl Observed {
     /// The trace lacks the arguments of a launch that never returned, so this is only a hint.
     fn released_before_launch(&self, catalog: &Catalog) -> Option<MemoryIndex> {
         let last = self.last_call.as_ref()?;
@@ -118,7 +95,20 @@ impl Observed {
         (released_ns >= last.recent_ns).then_some(memory)
     }
 
-    fn fault(&self, death: Death, suspects: &Suspects, catalog: &Catalog) -> Fault {
+    pub fn fault(
+        mut self,
+        unfinished: &Unfinished,
+        overall: &Overall,
+        totals: &Totals,
+    ) -> Option<Fault> {
+        let catalog = &*overall.catalog;
+        let death = self.death;
+        if !sees_the_end(overall)
+            || death.cause == Cause::Killed && unfinished.is_a_hang(overall, totals)
+        {
+            return None;
+        }
+        let suspects = Suspects::new(catalog, std::mem::take(&mut self.suspects));
         let signal = death.signal();
         let mut sentences = vec![match death.status {
             Some(status) => {
@@ -165,11 +155,10 @@ impl Observed {
         };
         let mut citation = suspects.citation();
         citation.place = citation.place.or(self.last_call.as_ref().map(|call| call.span));
-        let fix = advice(death, suspects, catalog, failure.is_some());
-        Fault::new((Severity::Error, death.certainty()), sentences.join(" "), fix)
-            .headed(format!("the program died of {signal}{circumstance}"))
-            .citing(citation)
-            .standing(Standing::Ending)
+        let fix = advice(death, &suspects, catalog, failure.is_some());
+        let fault = Fault::new((Severity::Error, death.certainty()), sentences.join(" "), fix);
+        let headline = format!("the program died of {signal}{circumstance}");
+        Some(fault.headed(headline).citing(citation).standing(Standing::Ending))
     }
 }
 

@@ -14,10 +14,19 @@ mod never_finished;
 mod race;
 mod suspects;
 
+use std::cmp::Ordering;
+
+use self::api_error::ApiErrors;
+use self::cited::Cited;
+use self::crash::Crash;
+use self::leak::Leaks;
+use self::misuse::Misuse;
+use self::never_finished::Unfinished;
 use self::race::RaceLog;
 pub(crate) use self::race::STOPPED_EARLY as RACE_SEARCH_STOPPED_EARLY;
+use crate::base::units;
 use crate::findings::citation::Citation;
-use crate::findings::finding::{self, Certainty, Finding, MAX_FINDINGS, Severity};
+use crate::findings::finding::{Certainty, Finding, MAX_FINDINGS, Rule, Severity};
 use crate::model::analysis::Analysis;
 pub(crate) use crate::thresholds::LEAST_TOLD_NS;
 use crate::totals::Totals;
@@ -76,6 +85,10 @@ impl Fault {
         Self { standing, ..self }
     }
 
+    fn add(&mut self, instance: &Cited) {
+        instance.add_to(&mut self.citation);
+    }
+
     /// For a fault that rests on something not being in a trace that lacks a part.
     fn doubt_if_incomplete(&mut self, overall: &Overall) {
         if !overall.losses.is_empty() {
@@ -84,54 +97,56 @@ impl Fault {
         }
     }
 
-    /// Faults are listed in rising order of this: the gravest, the surest, the one that explains
-    /// most, and then the earliest. The message only breaks ties.
-    fn rank(&self) -> impl Ord {
-        let start_ns = self.citation.place.map_or(i64::MAX, |place| place.start_ns);
-        (self.tier, self.standing, start_ns, &self.message)
+    /// The gravest comes first, then the surest, the one that explains most, and the earliest. The
+    /// message only breaks ties.
+    fn compare(&self, other: &Self) -> Ordering {
+        let [one, other] = [self, other].map(|fault| {
+            let start_ns = fault.citation.place.map_or(i64::MAX, |place| place.start_ns);
+            (fault.tier, fault.standing, start_ns, &fault.message)
+        });
+        one.cmp(&other)
     }
 
-    fn into_finding(self, catalog: &Catalog, rule: finding::Rule) -> Finding {
+    fn into_finding(self, catalog: &Catalog, rule: Rule) -> Finding {
         let finding = Finding::new(catalog, rule, self.tier, self.message, self.fix, self.citation);
         Finding { headline: self.headline, ..finding }
     }
 }
 
-enum Conclusion {
-    Faults(Vec<Fault>),
-    /// The rule now knows what to look for, and must observe the windows once more.
-    LookAgain,
+/// ` It happens 3 times.`; nothing for once.
+fn how_often(count: u64) -> String {
+    if count > 1 { format!(" It happens {} times.", units::count(count)) } else { String::new() }
 }
 
-/// What a rule has gathered so far.
-trait Rule: Send {
-    /// Takes the next window of the range.
-    fn observe(&mut self, analysis: &Analysis);
-
-    /// After the last window.
-    fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion;
-}
-
-struct RuleEntry {
-    rule: finding::Rule,
-    new: fn(&Catalog) -> Box<dyn Rule>,
-}
-
-const RULES: [RuleEntry; 5] =
-    [api_error::RULE, crash::RULE, leak::RULE, misuse::RULE, never_finished::RULE];
+const API_ERROR: Rule = Rule { name: "api-error", title: "a failed call or command" };
+const CRASH: Rule = Rule { name: "crash", title: "a crash" };
+const LEAK: Rule = Rule { name: "leak", title: "objects that pile up" };
+const MISUSE: Rule = Rule { name: "misuse", title: "a use of OpenCL that is undefined" };
+const NEVER_FINISHED: Rule = Rule { name: "never-finished", title: "commands that never finished" };
+const RACE: Rule = Rule { name: "race", title: "a race between commands" };
 
 pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
-    RULES.iter().map(|entry| entry.rule.name).chain([race::RULE.name])
+    [API_ERROR, CRASH, LEAK, MISUSE, NEVER_FINISHED, RACE].into_iter().map(|rule| rule.name)
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    FirstLook,
+    /// Only the first look can tell which error came late, and which user event was never set.
+    SecondLook,
+    Concluded,
 }
 
 /// The search for faults in one range.
 pub(crate) struct FaultSearch {
-    /// The rules that have yet to conclude.
-    open: Vec<(finding::Rule, Box<dyn Rule>)>,
-    /// `None` after the first pass.
-    races: Option<RaceLog>,
-    concluded: Vec<(finding::Rule, Fault)>,
-    /// In order of [`Fault::rank`]. Empty until the last pass has ended.
+    stage: Stage,
+    api_errors: ApiErrors,
+    crash: Option<Crash>,
+    leaks: Leaks,
+    misuse: Misuse,
+    races: RaceLog,
+    unfinished: Unfinished,
+    /// In order of [`Fault::compare`]. Empty until the last pass has ended.
     pub found: Vec<Finding>,
     /// The search for races ran out of its budget.
     pub may_lack_races: bool,
@@ -140,9 +155,13 @@ pub(crate) struct FaultSearch {
 impl FaultSearch {
     pub fn new(catalog: &Catalog) -> Self {
         Self {
-            open: RULES.iter().map(|entry| (entry.rule, (entry.new)(catalog))).collect(),
-            races: Some(RaceLog::default()),
-            concluded: Vec::new(),
+            stage: Stage::FirstLook,
+            api_errors: ApiErrors::default(),
+            crash: Crash::of(catalog),
+            leaks: Leaks::new(catalog),
+            misuse: Misuse::new(catalog),
+            races: RaceLog::default(),
+            unfinished: Unfinished::default(),
             found: Vec::new(),
             may_lack_races: false,
         }
@@ -155,43 +174,69 @@ impl FaultSearch {
     }
 
     pub fn add_races(&mut self, analysis: &Analysis) {
-        if let Some(races) = &mut self.races {
-            races.add(analysis);
+        if self.stage == Stage::FirstLook {
+            self.races.add(analysis);
         }
     }
 
     /// The part of [`Self::add`] that, in a first window, needs no races.
     pub fn add_to_rules(&mut self, analysis: &Analysis) {
-        if analysis.is_in_range() {
-            for (_, observed) in &mut self.open {
-                observed.observe(analysis);
-            }
+        if self.stage == Stage::Concluded || !analysis.is_in_range() {
+            return;
+        }
+        if self.stage == Stage::FirstLook {
+            self.api_errors.add(analysis);
+            self.leaks.add(analysis);
+            self.misuse.add(analysis);
+        } else if let Some(in_flight) = &mut self.api_errors.in_flight {
+            in_flight.add(analysis);
+        }
+        match &mut self.crash {
+            Some(crash) => crash.add(analysis, &mut self.unfinished),
+            None => self.unfinished.add(analysis, |_| {}),
         }
     }
 
     /// Ends a pass over the windows. Returns whether some rule needs another.
     pub fn end_pass(&mut self, overall: &Overall, totals: &Totals) -> bool {
-        if let Some(races) = self.races.take() {
-            self.may_lack_races = races.cut_short;
-            self.keep_foremost(race::RULE, races.faults(overall));
-        }
-        for (rule, mut observed) in std::mem::take(&mut self.open) {
-            match observed.conclude(overall, totals) {
-                Conclusion::LookAgain => self.open.push((rule, observed)),
-                Conclusion::Faults(faults) => self.keep_foremost(rule, faults),
+        let catalog = &*overall.catalog;
+        if self.stage == Stage::FirstLook {
+            let unset = self.unfinished.chains.never_set(overall);
+            if self.api_errors.must_look_again(catalog) || !unset.is_empty() {
+                self.stage = Stage::SecondLook;
+                self.crash = Crash::of(catalog);
+                self.unfinished = Unfinished::default();
+                self.unfinished.chains.unset = unset;
+                return true;
             }
         }
-        if self.open.is_empty() {
-            self.concluded.sort_by(|(_, one), (_, other)| one.rank().cmp(&other.rank()));
-            let faults = self.concluded.drain(..);
-            self.found
-                .extend(faults.map(|(rule, fault)| fault.into_finding(&overall.catalog, rule)));
+        if self.stage != Stage::Concluded {
+            self.stage = Stage::Concluded;
+            self.may_lack_races = self.races.cut_short;
+            self.found = self.conclude(overall, totals);
         }
-        !self.open.is_empty()
+        false
     }
 
-    fn keep_foremost(&mut self, rule: finding::Rule, mut faults: Vec<Fault>) {
-        faults.sort_by(|one, other| one.rank().cmp(&other.rank()));
-        self.concluded.extend(faults.into_iter().take(MAX_FINDINGS).map(|fault| (rule, fault)));
+    fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Vec<Finding> {
+        let crash =
+            self.crash.take().and_then(|crash| crash.fault(&self.unfinished, overall, totals));
+        let mut foremost = Vec::new();
+        for (rule, mut faults) in [
+            (RACE, self.races.faults(overall)),
+            (API_ERROR, self.api_errors.faults(&overall.catalog)),
+            (CRASH, Vec::from_iter(crash)),
+            (LEAK, std::mem::take(&mut self.leaks).faults(overall)),
+            (MISUSE, self.misuse.faults(overall)),
+            (NEVER_FINISHED, self.unfinished.faults(overall, totals)),
+        ] {
+            faults.sort_by(Fault::compare);
+            foremost.extend(faults.into_iter().take(MAX_FINDINGS).map(|fault| (rule, fault)));
+        }
+        foremost.sort_by(|(_, one), (_, other)| one.compare(other));
+        foremost
+            .into_iter()
+            .map(|(rule, fault)| fault.into_finding(&overall.catalog, rule))
+            .collect()
     }
 }

@@ -10,12 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Fault, LIKELY_ERROR, LIKELY_WARNING, POSSIBLE_NOTE, PROVEN_ERROR, Tier};
+use super::{Fault, LIKELY_ERROR, LIKELY_WARNING, POSSIBLE_NOTE, PROVEN_ERROR, Tier, how_often};
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::base::units;
 use crate::findings::citation::{Citation, SHOWN_COMMANDS, extent};
-use crate::findings::finding::{self, Certainty, MAX_FINDINGS, Severity};
+use crate::findings::finding::{Certainty, MAX_FINDINGS, Severity};
 use crate::findings::subjects::Subjects;
 use crate::model::analysis::Analysis;
 use crate::model::effect::Effect;
@@ -23,9 +23,6 @@ use crate::model::races::{Basis, Race, RaceKind, effect_on};
 use crate::totals::MAX_LISTED_COMMANDS;
 use crate::totals::overall::Overall;
 use crate::trace::run::Run;
-
-pub(super) const RULE: finding::Rule =
-    finding::Rule { name: "race", title: "a race between commands" };
 
 const ORDER_THEM: &str = "the event of the command that must come first in the other's wait list, and \
                           clFlush its queue if that is another; or enqueue both on one in-order queue.";
@@ -74,6 +71,32 @@ impl RaceLog {
             logged.has_untimed |= race.has_untimed;
         }
     }
+
+    pub fn faults(&self, overall: &Overall) -> Vec<Fault> {
+        // Launches that got each other's buffers race too, and no event would mend that.
+        // `misuse` reports those as an error from the second time on.
+        let overwritten = overall.catalog.overwritten_arguments().map(|argument| argument.kernel);
+        let mixed_up = BTreeSet::from_iter(overwritten.duplicates());
+        let shared_out = self.races.iter().filter(|race| race.basis == Basis::PartOfBuffer);
+        let shared_out = BTreeSet::from_iter(shared_out.map(|race| race.memory));
+        // The same two steps of a loop race on buffer after buffer: one cause, one finding.
+        let mut groups = BTreeMap::<_, Vec<&LoggedRace>>::new();
+        for race in self.races.iter().filter(|race| race.subjects.kernels.is_disjoint(&mixed_up)) {
+            let basis = match race.basis {
+                Basis::StartOfBuffer if shared_out.contains(&race.memory) => Basis::PartOfBuffer,
+                basis => basis,
+            };
+            groups.entry((tier(basis), &race.labels)).or_default().push(race);
+        }
+        let shown = groups.iter().take(MAX_FINDINGS - usize::from(self.cut_short));
+        let mut faults =
+            Vec::from_iter(shown.map(|(&(tier, _), group)| fault(tier, group, overall)));
+        if self.cut_short {
+            let fix = "Check a shorter range with --from and --until.";
+            faults.push(Fault::new(POSSIBLE_NOTE, STOPPED_EARLY.into(), fix));
+        }
+        faults
+    }
 }
 
 impl LoggedRace {
@@ -103,34 +126,6 @@ impl LoggedRace {
             struck_count: 0,
             has_untimed: false,
         }
-    }
-}
-
-impl RaceLog {
-    pub(super) fn faults(&self, overall: &Overall) -> Vec<Fault> {
-        // Launches that got each other's buffers race too, and no event would mend that.
-        // `misuse` reports those as an error from the second time on.
-        let overwritten = overall.catalog.overwritten_arguments().map(|argument| argument.kernel);
-        let mixed_up = BTreeSet::from_iter(overwritten.duplicates());
-        let shared_out = self.races.iter().filter(|race| race.basis == Basis::PartOfBuffer);
-        let shared_out = BTreeSet::from_iter(shared_out.map(|race| race.memory));
-        // The same two steps of a loop race on buffer after buffer: one cause, one finding.
-        let mut groups = BTreeMap::<_, Vec<&LoggedRace>>::new();
-        for race in self.races.iter().filter(|race| race.subjects.kernels.is_disjoint(&mixed_up)) {
-            let basis = match race.basis {
-                Basis::StartOfBuffer if shared_out.contains(&race.memory) => Basis::PartOfBuffer,
-                basis => basis,
-            };
-            groups.entry((tier(basis), &race.labels)).or_default().push(race);
-        }
-        let shown = groups.iter().take(MAX_FINDINGS - usize::from(self.cut_short));
-        let mut faults =
-            Vec::from_iter(shown.map(|(&(tier, _), group)| fault(tier, group, overall)));
-        if self.cut_short {
-            let fix = "Check a shorter range with --from and --until.";
-            faults.push(Fault::new(POSSIBLE_NOTE, STOPPED_EARLY.into(), fix));
-        }
-        faults
     }
 }
 
@@ -195,11 +190,7 @@ fn advice(basis: Basis) -> String {
 fn in_this_run(group: &[&LoggedRace]) -> String {
     let count: u64 = group.iter().map(|race| race.count).sum();
     let struck: u64 = group.iter().map(|race| race.struck_count).sum();
-    let often = if count > 1 {
-        format!(" It happens {} times.", units::count(count))
-    } else {
-        String::new()
-    };
+    let often = how_often(count);
     let too_soon = "the later command started before the earlier one had ended";
     match (count, struck) {
         (_, 0) if group.iter().any(|race| race.has_untimed) => often,

@@ -1,8 +1,6 @@
 //! The commands that may have been running when something went wrong. None is singled out: a driver
 //! tells of a command's end only some time later, so even the first of them may have ended well.
 
-use std::collections::BTreeMap;
-
 use clscope_format::{CommandKind, DeviceKind};
 use itertools::Itertools;
 
@@ -52,19 +50,16 @@ impl<'a> Suspects<'a> {
     }
 
     pub fn has_host_transfer(&self) -> bool {
-        self.all
-            .iter()
-            .any(|suspect| matches!(suspect.kind, CommandKind::Read | CommandKind::Write))
+        use CommandKind::{Read, Write};
+        self.all.iter().any(|suspect| matches!(suspect.kind, Read | Write))
     }
 
     /// The suspects that have one label, kernels first.
     fn groups(&self) -> Vec<Vec<&Cited>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for suspect in &self.all {
+        let groups = self.all.iter().into_group_map_by(|suspect| {
             let name = suspect.kernel.map(|kernel| &self.catalog.kernels[kernel].name);
-            let memory = if suspect.runs_code() { None } else { suspect.memory };
-            groups.entry((name, suspect.kind, memory)).or_default().push(suspect);
-        }
+            (name, suspect.kind, if suspect.runs_code() { None } else { suspect.memory })
+        });
         let mut groups = Vec::from_iter(groups.into_values());
         groups.sort_by_key(|group| (!group[0].runs_code(), group[0].call.start_ns, group[0].id));
         groups

@@ -22,7 +22,7 @@ pub(super) fn may_be_late(code: i32) -> bool {
 }
 
 /// The commands before a failed call that are not known to have ended well.
-pub(super) struct InFlight {
+pub(in crate::faults) struct InFlight {
     process: ProcessIndex,
     /// The failed call.
     noticed: Span,
@@ -76,7 +76,7 @@ impl InFlight {
         command.outcome == Outcome::Timed || is_earlier && (was_awaited || was_seen_to_succeed)
     }
 
-    pub fn suspects<'a>(&self, catalog: &'a Catalog) -> Suspects<'a> {
+    pub(super) fn suspects<'a>(&self, catalog: &'a Catalog) -> Suspects<'a> {
         Suspects::new(catalog, self.queues.values().flatten().copied().collect())
     }
 }

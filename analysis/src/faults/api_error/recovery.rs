@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clscope_format::{AccessMode, Argument, CommandKind, Given, Identity};
+use itertools::Itertools;
 
 use super::failed_call::{FailedCall, FailedCalls};
 use super::reason::{Refused, given};
@@ -19,11 +20,11 @@ use crate::trace::error_name::error_name;
 use crate::trace::run::{Class, Operation, Role, Run};
 
 /// `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`.
-const DEPENDENCY_FAILED: i32 = -14;
+pub(super) const DEPENDENCY_FAILED: i32 = -14;
 /// The status that PoCL gives a command whose dependency failed.
 const FAILED_ON_POCL: i32 = -1;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Outcome {
     /// The program ignored it, or ended there.
     Unhandled,
@@ -191,7 +192,7 @@ impl Sequel {
                 if run.operation(command).launch.is_some() {
                     note_latest(&mut self.launch_ns, site.thread, at_ns);
                     latest_launches.push(command);
-                    if has_null_buffer(run, command) {
+                    if pointers_by_value(run, command).contains(&0) {
                         note_latest(&mut self.null_launch_ns, process, at_ns);
                     }
                 }
@@ -264,11 +265,9 @@ impl Sequel {
         catalog: &Catalog,
         failed: &'a FailedCalls,
     ) -> Vec<(&'a FailedCall, Outcome)> {
-        let mut unmade_ns = BTreeMap::new();
-        for call in failed.iter().filter(|call| Family::made_by(&call.function).is_some()) {
-            let first_ns = unmade_ns.entry(call.process).or_insert(call.span.start_ns);
-            *first_ns = call.span.start_ns.min(*first_ns);
-        }
+        let unmade = failed.iter().filter(|call| Family::made_by(&call.function).is_some());
+        let unmade_ns =
+            unmade.map(|call| (call.process, call.span.start_ns)).into_grouping_map().min();
         let mut outcomes = Vec::<(&FailedCall, Outcome)>::new();
         for call in failed.iter() {
             let before = outcomes.last().map(|&(_, outcome)| outcome);
@@ -349,10 +348,6 @@ fn was_given_null(catalog: &Catalog, call: &FailedCall) -> Option<bool> {
     handles.map(|handle| handle.identity == Identity::Null).max()
 }
 
-fn has_null_buffer(run: &Run, command: CommandIndex) -> bool {
-    pointers_by_value(run, command).any(|address| address == 0)
-}
-
 /// The thread's first such command after a failure, among those that `run` owns.
 fn next_command(
     run: &Run,
@@ -368,31 +363,22 @@ fn next_command(
         .find(|&command| run.owns(run.call_of(command).begin_ns) && is_such(run.operation(command)))
 }
 
-fn asked_range(refused: Refused) -> Option<[u64; 3]> {
-    given!(refused, Given::WorkSizes { global, .. } => *global)?
-}
-
 /// Whether the command runs a kernel of the refused one's name, on its device and its buffers.
 fn has_same_kernel(run: &Run, refused: Refused, command: CommandIndex) -> Option<bool> {
     let operation = run.operation(command);
     let kernels = &run.catalog.kernels;
     let is_memory = |argument: &&Argument| run.argument_memory(command, argument).is_some();
-    let arguments = given!(refused, Given::Arguments(arguments) => arguments)?;
-    Some(
-        kernels[operation.launch?.kernel].name == kernels[refused.kernel()?].name
-            && operation.device == refused.device()
-            && arguments
-                .iter()
-                .filter(is_memory)
-                .eq(run.arguments(command).iter().filter(is_memory)),
-    )
+    let buffers = refused.arguments()?.iter().filter(is_memory);
+    let has_buffers = buffers.eq(run.arguments(command).iter().filter(is_memory));
+    let has_name = kernels[operation.launch?.kernel].name == kernels[refused.kernel()?].name;
+    Some(has_name && has_buffers && operation.device == refused.device())
 }
 
 /// Whether a launch at any later time does the refused one's work, or the last part of it. A tuner
 /// tries other sizes first, and a program may split the range.
 fn repeats_range(run: &Run, refused: Refused, command: CommandIndex) -> Option<bool> {
     let launch = run.operation(command).launch?;
-    let asked = asked_range(refused)?;
+    let asked = refused.global_size()?;
     let reach = [0, 1, 2].map(|axis| launch.offset[axis].saturating_add(launch.global[axis]));
     Some((launch.global == asked || reach == asked) && has_same_kernel(run, refused, command)?)
 }
@@ -401,8 +387,8 @@ fn repeats_range(run: &Run, refused: Refused, command: CommandIndex) -> Option<b
 /// same arguments.
 fn replaces_launch(run: &Run, refused: Refused, command: CommandIndex) -> Option<bool> {
     let operation = run.operation(command);
-    let (global, asked) = (operation.launch?.global, asked_range(refused)?);
-    let arguments = given!(refused, Given::Arguments(arguments) => arguments)?;
+    let (global, asked) = (operation.launch?.global, refused.global_size()?);
+    let arguments = refused.arguments()?;
     let is_fallback = operation.device == refused.device() && run.arguments(command) == arguments;
     let covers = (0..3).all(|axis| global[axis] >= asked[axis]);
     Some(covers && (is_fallback || has_same_kernel(run, refused, command)?))

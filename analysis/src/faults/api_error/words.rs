@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::failed_call::FailedCall;
 use super::reason::{Reason, Refused};
-use super::recovery::Outcome;
+use super::recovery::{DEPENDENCY_FAILED, Outcome};
 use crate::base::table::StackIndex;
 use crate::base::units;
 use crate::faults::suspects::Suspects;
@@ -165,11 +165,7 @@ pub(super) fn call_fault(catalog: &Catalog, group: &[&Judged]) -> Fault {
 }
 
 fn standing(code: i32) -> Standing {
-    if error_name(code) == "CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST" {
-        Standing::Consequence
-    } else {
-        Standing::Independent
-    }
+    if code == DEPENDENCY_FAILED { Standing::Consequence } else { Standing::Independent }
 }
 
 /// The line of a build log that is most likely to say what is wrong.

@@ -1,7 +1,6 @@
 //! The objects of one process, and how its commands fall between their creations.
 
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 use clscope_format::MemoryKind;
 use itertools::Itertools;
@@ -11,7 +10,7 @@ use crate::base::span::Span;
 use crate::base::table::{OperationIndex, ProcessIndex, StackIndex, Table, ThreadIndex};
 use crate::thresholds::{MIN_LEAKED_EVENTS, MIN_PILE_GROWTHS};
 use crate::trace::catalog::{Catalog, HeldEvents, Lifetime, Object};
-use crate::trace::run::{Operation, Role, Run, Site};
+use crate::trace::run::{Operation, Run, Site};
 
 pub(super) struct Made {
     pub object: Object,
@@ -43,11 +42,10 @@ impl Made {
                 let bytes = if is_root { memory.size_bytes } else { 0 };
                 Self { bytes, ..made(noun, release, memory.size_bytes) }
             }
-            Object::Kernel(kernel) => made(
-                "kernel",
-                "clReleaseKernel",
-                FxBuildHasher.hash_one(&catalog.kernels[kernel].name),
-            ),
+            Object::Kernel(kernel) => {
+                let name_hash = FxBuildHasher.hash_one(&catalog.kernels[kernel].name);
+                made("kernel", "clReleaseKernel", name_hash)
+            }
             Object::Program(program) => {
                 made("program", "clReleaseProgram", catalog.programs[program].content_hash)
             }
@@ -56,12 +54,6 @@ impl Made {
             _ => return None,
         })
     }
-}
-
-/// The enqueue call behind an event that the program held.
-pub(super) struct Example {
-    pub function: Arc<str>,
-    pub stack: Option<StackIndex>,
 }
 
 #[derive(Default)]
@@ -78,8 +70,8 @@ pub(super) struct Holdings {
     pub working: Option<Span>,
     pub last_uses_ns: FxHashMap<Object, i64>,
     pub stacks: FxHashMap<Object, StackIndex>,
-    /// By command id.
-    pub examples: FxHashMap<u64, Option<Example>>,
+    /// The enqueue calls behind some events that the program held, by command id.
+    pub examples: FxHashMap<u64, Option<Site>>,
 }
 
 impl Holdings {
@@ -97,17 +89,13 @@ impl Holdings {
         }
         let times_ns = made.iter().map(|made| made.life.created_ns);
         let marks_ns = times_ns.chain(events.iter().map(|held| held.at_ns)).sorted().collect_vec();
+        if marks_ns.is_empty() {
+            return None;
+        }
         let examples =
             events.iter().flat_map(|held| &held.commands).map(|&id| (id, None)).collect();
         let commands = vec![0; marks_ns.len() + 1];
-        (!marks_ns.is_empty()).then(|| Self {
-            made,
-            events,
-            marks_ns,
-            commands,
-            examples,
-            ..Self::default()
-        })
+        Some(Self { made, events, marks_ns, commands, examples, ..Self::default() })
     }
 
     /// Counts a thread's commands, and notes when each operation was last enqueued.
@@ -149,17 +137,10 @@ impl Holdings {
         }
     }
 
-    pub fn add_creation(&mut self, site: &Site) {
-        if let (Role::Create(object), Some(stack)) = (site.role, site.stack) {
-            self.stacks.insert(object, stack);
-        }
-    }
-
     pub fn add_examples(&mut self, run: &Run) {
         for (&id, example) in &mut self.examples {
             if let Some(command) = run.command_with_id(id) {
-                let site = run.site(run.commands[command].call);
-                *example = Some(Example { function: site.function.clone(), stack: site.stack });
+                *example = Some(run.site(run.commands[command].call).clone());
             }
         }
     }

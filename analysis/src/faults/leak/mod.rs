@@ -13,32 +13,28 @@ use std::collections::BTreeMap;
 
 use self::holdings::Holdings;
 use self::pile::Pile;
-use super::{Conclusion, Rule, RuleEntry};
+use super::Fault;
 use crate::base::span::Span;
 use crate::base::table::ProcessIndex;
 use crate::base::units;
-use crate::findings::finding;
 use crate::model::analysis::Analysis;
-use crate::totals::Totals;
 use crate::totals::overall::Overall;
+use crate::trace::catalog::Catalog;
+use crate::trace::run::Role;
 
-pub(super) const RULE: RuleEntry = RuleEntry {
-    rule: finding::Rule { name: "leak", title: "objects that pile up" },
-    new: |catalog| {
-        let processes = catalog.processes.indexes();
-        let processes =
-            processes.filter_map(|process| Some((process, Holdings::of(catalog, process)?)));
-        Box::new(Observed { processes: processes.collect() })
-    },
-};
-
-struct Observed {
+#[derive(Default)]
+pub(super) struct Leaks {
     /// Those that made enough objects.
     processes: BTreeMap<ProcessIndex, Holdings>,
 }
 
-impl Rule for Observed {
-    fn observe(&mut self, analysis: &Analysis) {
+impl Leaks {
+    pub fn new(catalog: &Catalog) -> Self {
+        let holdings = |process| Some((process, Holdings::of(catalog, process)?));
+        Self { processes: catalog.processes.indexes().filter_map(holdings).collect() }
+    }
+
+    pub fn add(&mut self, analysis: &Analysis) {
         if self.processes.is_empty() {
             return;
         }
@@ -55,11 +51,12 @@ impl Rule for Observed {
                 holdings.add_use(run, operation, at_ns);
             }
         }
-        for site in run.sites.iter().filter(|site| site.stack.is_some()) {
-            if let Some(holdings) =
-                self.processes.get_mut(&run.catalog.threads[site.thread].process)
+        for site in run.sites.iter() {
+            if let (Role::Create(object), Some(stack)) = (site.role, site.stack)
+                && let Some(holdings) =
+                    self.processes.get_mut(&run.catalog.threads[site.thread].process)
             {
-                holdings.add_creation(site);
+                holdings.stacks.insert(object, stack);
             }
         }
         for holdings in self.processes.values_mut() {
@@ -67,19 +64,19 @@ impl Rule for Observed {
         }
     }
 
-    fn conclude(&mut self, overall: &Overall, _: &Totals) -> Conclusion {
+    pub fn faults(self, overall: &Overall) -> Vec<Fault> {
         let mut faults = Vec::new();
         // The releases may be in the missing part.
         if !overall.losses.is_empty() {
-            return Conclusion::Faults(faults);
+            return faults;
         }
-        for (&process, holdings) in &mut self.processes {
+        for (process, mut holdings) in self.processes {
             holdings.finish();
-            let piles = Pile::all(holdings, overall.range);
-            faults.extend(piles.iter().map(|pile| pile.fault(holdings, process, overall)));
-            faults.extend(events::fault(holdings, process, overall));
+            let piles = Pile::all(&holdings, overall.range);
+            faults.extend(piles.iter().map(|pile| pile.fault(&holdings, process, overall)));
+            faults.extend(events::fault(&holdings, process, overall));
         }
-        Conclusion::Faults(faults)
+        faults
     }
 }
 

@@ -1,7 +1,5 @@
 //! Piles of buffers, kernels, programs, queues and contexts.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::holdings::{Holdings, Made};
@@ -30,14 +28,12 @@ impl<'a> Pile<'a> {
     /// At most one of each noun.
     pub fn all(holdings: &'a Holdings, range: Span) -> Vec<Self> {
         let Some(working) = holdings.working else { return Vec::new() };
-        let mut held = BTreeMap::<_, Vec<_>>::new();
-        for made in holdings.made.iter().filter(|made| range.contains(made.life.created_ns)) {
-            let outlives_the_work = |at_ns| (made.life.created_ns..at_ns).contains(&working.end_ns);
-            if made.life.released_ns.is_none_or(outlives_the_work) {
-                held.entry(made.noun).or_default().push(made);
-            }
-        }
-        held.into_values().filter_map(|held| Self::of_one_noun(held, holdings)).collect()
+        let held = holdings.made.iter().filter(|Made { life, .. }| {
+            let outlives_the_work = |at_ns| (life.created_ns..at_ns).contains(&working.end_ns);
+            range.contains(life.created_ns) && life.released_ns.is_none_or(outlives_the_work)
+        });
+        let by_noun = held.into_group_map_by(|made| made.noun).into_values();
+        by_noun.filter_map(|held| Self::of_one_noun(held, holdings)).collect()
     }
 
     /// The piles of like objects together, unless most of the pile is of unlike ones.

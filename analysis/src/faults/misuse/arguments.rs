@@ -20,6 +20,7 @@ use crate::findings::phrases::capitalised;
 use crate::model::analysis::Analysis;
 use crate::model::effect::{Effect, bindings, effects};
 use crate::model::host_memory::overlap;
+use crate::trace::catalog::Catalog;
 use crate::trace::run::{Access, Run};
 
 /// With `CL_MEM_READ_WRITE`. A sub-buffer that has none of them inherits its parent's.
@@ -28,7 +29,7 @@ const ACCESS_FLAGS: u64 = 1 | Flags::WRITE_ONLY | Flags::READ_ONLY;
 const MAX_MAPPINGS: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Kind {
+pub(super) enum Kind {
     Released,
     Mapped,
     WritesReadOnly,
@@ -46,7 +47,7 @@ pub(super) struct Arguments {
     /// Those that are open now, by their root object.
     mappings: FxHashMap<MemoryIndex, Vec<Mapping>>,
     /// By kernel name too.
-    tally: Tally<(Kind, Tier, Arc<str>)>,
+    pub tally: Tally<(Kind, Tier, Arc<str>)>,
 }
 
 /// One buffer that a launch is given.
@@ -77,13 +78,8 @@ fn given(run: &Run, launch: CommandIndex) -> impl Iterator<Item = Given<'_>> {
             None
         };
         let is_released = memory.lifetime.released_ns.is_some_and(|at_ns| at_ns <= begin_ns);
-        Given {
-            access,
-            index: binding.map(|binding| binding.index),
-            effect,
-            forbidden,
-            is_released,
-        }
+        let index = binding.map(|binding| binding.index);
+        Given { access, index, effect, forbidden, is_released }
     })
 }
 
@@ -121,10 +117,6 @@ impl Arguments {
         }
     }
 
-    pub fn faults(&mut self) -> impl Iterator<Item = Fault> {
-        self.tally.take().into_values()
-    }
-
     fn follow_mapping(&mut self, run: &Run, command: CommandIndex) {
         let operation = run.operation(command);
         let Some(access) = operation.accesses.first() else { return };
@@ -150,7 +142,6 @@ impl Arguments {
     }
 
     fn check(&mut self, run: &Run, command: CommandIndex) {
-        let catalog = &*run.catalog;
         let launch = Cited::new(run, command);
         let Some(kernel) = launch.kernel else { return };
         let mut counted = Vec::new();
@@ -175,19 +166,10 @@ impl Arguments {
                 continue;
             }
             counted.push((kind, tier));
-            let key = (kind, tier, catalog.kernels[kernel].name.clone());
+            let key = (kind, tier, run.catalog.kernels[kernel].name.clone());
             let cited = Cited { memory: Some(given.access.memory), ..launch };
-            self.tally.add(key, &cited, || {
-                let memory = catalog.memory_label(given.access.memory);
-                let argument = match given.index {
-                    Some(index) => catalog.argument_phrase(kernel, index),
-                    None => "an argument".into(),
-                };
-                let Words { ending, headline, fix } = words(run, kind, mapping, &memory);
-                let subject = capitalised(&launch.phrase(catalog));
-                Fault::new(tier, format!("{subject} is given {memory} as {argument}{ending}"), fix)
-                    .headed(format!("{} {headline}", launch.label(catalog)))
-            });
+            let describe = || describe(&run.catalog, &launch, &given, kind, tier, mapping);
+            self.tally.entry(key).or_insert_with(describe).add(&cited);
         }
     }
 }
@@ -205,56 +187,60 @@ fn clash(mapping: &Mapping, given: &Given) -> Option<Tier> {
     Some(if both_may_read || is_part { POSSIBLE_NOTE } else { PROVEN_ERROR })
 }
 
-struct Words {
-    /// Goes on from the name of the argument.
-    ending: String,
-    /// Goes on from the name of the kernel.
-    headline: String,
-    fix: &'static str,
-}
-
-fn words(run: &Run, kind: Kind, mapping: Option<&Mapping>, memory: &str) -> Words {
+fn describe(
+    catalog: &Catalog,
+    launch: &Cited,
+    given: &Given,
+    kind: Kind,
+    tier: Tier,
+    mapping: Option<&Mapping>,
+) -> Fault {
+    let memory = catalog.memory_label(given.access.memory);
+    let argument = match launch.kernel.zip(given.index) {
+        Some((kernel, index)) => catalog.argument_phrase(kernel, index),
+        None => "an argument".into(),
+    };
+    let opening =
+        format!("{} is given {memory} as {argument}", capitalised(&launch.phrase(catalog)));
+    let fault = |headline: String, ending: &str, fix: &str| {
+        Fault::new(tier, format!("{opening}, {ending}"), fix)
+            .headed(format!("{} {headline}", launch.label(catalog)))
+    };
     match (kind, mapping) {
-        (Kind::Mapped, Some(Mapping { bytes, is_for_writing, cited })) => Words {
-            ending: format!(
-                ", while bytes {} to {} of it are mapped for {} by the {}. A device with memory of \
+        (Kind::Mapped, Some(Mapping { bytes, is_for_writing, cited })) => fault(
+            format!("uses {memory} while it is mapped"),
+            &format!(
+                "while bytes {} to {} of it are mapped for {} by the {}. A device with memory of \
                  its own and the host then see different bytes.",
                 units::count(bytes.start),
                 units::count(bytes.end),
                 if *is_for_writing { "writing" } else { "reading" },
-                Cited { memory: None, ..*cited }.phrase(&run.catalog),
+                Cited { memory: None, ..*cited }.phrase(catalog),
             ),
-            headline: format!("uses {memory} while it is mapped"),
-            fix: "Unmap the buffer before the kernel, and map it again afterwards, which may give \
-                  another pointer. Unless all three are on one in-order queue, order them with events.",
-        },
-        (Kind::WritesReadOnly, _) => Words {
-            ending:
-                ", and its source writes there, though the buffer is CL_MEM_READ_ONLY. A driver \
-                     may drop what is written, or put such a buffer into memory that faults. It is \
-                     harmless only if no launch reaches that statement."
-                    .into(),
-            headline: format!("writes to {memory}, which is CL_MEM_READ_ONLY"),
-            fix: "Create the buffer with CL_MEM_READ_WRITE: the flag says what kernels may do, and \
-                  not the host.",
-        },
-        (Kind::ReadsWriteOnly, _) => Words {
-            ending:
-                ", and its source reads there, though the buffer is CL_MEM_WRITE_ONLY. What it \
-                     gets is undefined."
-                    .into(),
-            headline: format!("reads {memory}, which is CL_MEM_WRITE_ONLY"),
-            fix: "Create the buffer with CL_MEM_READ_WRITE.",
-        },
-        _ => Words {
-            ending:
-                ", which the program had released. clSetKernelArg does not keep an object alive, \
-                     so the kernel may work on freed memory."
-                    .into(),
-            headline: format!("is launched with {memory}, which was released"),
-            fix: "Release a buffer after the last enqueue that uses it, and free SVM or USM once that \
-                  command has ended; or set the argument anew. In C++ and Python, keep its wrapper \
-                  alive until then.",
-        },
+            "Unmap the buffer before the kernel, and map it again afterwards, which may give \
+             another pointer. Unless all three are on one in-order queue, order them with events.",
+        ),
+        (Kind::WritesReadOnly, _) => fault(
+            format!("writes to {memory}, which is CL_MEM_READ_ONLY"),
+            "and its source writes there, though the buffer is CL_MEM_READ_ONLY. A driver may drop \
+             what is written, or put such a buffer into memory that faults. It is harmless only if \
+             no launch reaches that statement.",
+            "Create the buffer with CL_MEM_READ_WRITE: the flag says what kernels may do, and not \
+             the host.",
+        ),
+        (Kind::ReadsWriteOnly, _) => fault(
+            format!("reads {memory}, which is CL_MEM_WRITE_ONLY"),
+            "and its source reads there, though the buffer is CL_MEM_WRITE_ONLY. What it gets is \
+             undefined.",
+            "Create the buffer with CL_MEM_READ_WRITE.",
+        ),
+        _ => fault(
+            format!("is launched with {memory}, which was released"),
+            "which the program had released. clSetKernelArg does not keep an object alive, so the \
+             kernel may work on freed memory.",
+            "Release a buffer after the last enqueue that uses it, and free SVM or USM once that \
+             command has ended; or set the argument anew. In C++ and Python, keep its wrapper \
+             alive until then.",
+        ),
     }
 }

@@ -5,8 +5,6 @@
 //! kernel over. It is wrong where one thread sets a default on purpose for another to replace; that
 //! happens once, so a single instance is only a note.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use crate::base::span::Span;
@@ -23,12 +21,9 @@ const FIX: &str = "Give each thread a kernel of its own, with clCloneKernel, or 
 
 pub(super) fn faults(overall: &Overall) -> Vec<Fault> {
     let catalog = &*overall.catalog;
-    let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    for argument in catalog.overwritten_arguments() {
-        if overall.range.contains(argument.span.start_ns) {
-            by_name.entry(&catalog.kernels[argument.kernel].name).or_default().push(argument);
-        }
-    }
+    let all = catalog.overwritten_arguments();
+    let in_range = all.filter(|argument| overall.range.contains(argument.span.start_ns));
+    let by_name = in_range.into_group_map_by(|argument| &catalog.kernels[argument.kernel].name);
     by_name.values().map(|arguments| fault(arguments, catalog)).collect()
 }
 

@@ -50,13 +50,13 @@ pub(super) struct Link {
 }
 
 #[derive(Default)]
-pub(super) struct Chains {
-    pub links: Vec<Link>,
+pub(in crate::faults) struct Chains {
+    pub(super) links: Vec<Link>,
     /// The user events that something unfinished waits for, and those that were set.
     awaited: Marks,
     set: Marks,
-    /// Those that were awaited and never set, which only a first look can tell.
-    unset: Marks,
+    /// What [`Self::never_set`] gave after the first look.
+    pub unset: Marks,
     /// By id, for the loaded commands.
     link_of: FxHashMap<u64, usize>,
     /// The link that keeps each queue from draining.
@@ -177,48 +177,39 @@ impl Chains {
         index
     }
 
-    /// After a first look, starts again with the events that turned out never to be set.
-    pub fn must_look_again(&mut self, overall: &Overall) -> bool {
+    /// The user events that were awaited and never set.
+    pub fn never_set(&self, overall: &Overall) -> Marks {
         // An event that lived outside the range may have been set there.
         let is_unset = |&event: &UserEventIndex| {
             !self.set.has(event)
                 && sees_the_end(overall)
                 && overall.catalog.user_events[event].created_ns >= overall.range.start_ns
         };
-        let unset: Marks = self.awaited.iter().filter(is_unset).collect();
-        let must = self.unset.is_empty() && !unset.is_empty();
-        if must {
-            *self = Self { unset, ..Self::default() };
-        }
-        must
+        self.awaited.iter().filter(is_unset).collect()
     }
 
     pub fn is_held(&self, link: usize) -> bool {
         self.links[link].held_by.is_some()
     }
 
-    pub fn is_unset(&self, event: UserEventIndex) -> bool {
-        self.unset.has(event)
-    }
-
     pub fn has_set_events(&self) -> bool {
         !self.set.is_empty()
     }
 
-    pub fn was_flushed(&self, link: &Link) -> bool {
+    pub(super) fn was_flushed(&self, link: &Link) -> bool {
         self.flushed_ns.get(&link.queue).is_some_and(|&at_ns| at_ns >= link.enqueued_ns)
     }
 
-    pub fn blocker_of(&self, queue: QueueIndex) -> Option<&Member> {
+    pub(super) fn blocker_of(&self, queue: QueueIndex) -> Option<&Member> {
         self.blockers.get(&queue).map(|&link| &self.links[link].first)
     }
 
-    pub fn stuck_on(&self, command: u64) -> Option<&Member> {
+    pub(super) fn stuck_on(&self, command: u64) -> Option<&Member> {
         self.stuck_on.get(&command)?.as_ref()
     }
 
     /// `kernel b (command 3) on queue 1, which waits for kernel a (command 2) on queue 0`.
-    pub fn told_from(&self, start: &Member) -> String {
+    pub(super) fn told_from(&self, start: &Member) -> String {
         let mut steps = Vec::new();
         let mut next = Some(start);
         while let Some(member) = next {

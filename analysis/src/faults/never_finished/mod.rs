@@ -14,12 +14,12 @@ use self::chains::{Chains, Member};
 use self::root::{Root, Situation};
 use super::cited::Cited;
 use super::ending::{Cause, Death, last_new_call, sees_the_end, stuck_ns, stuck_phrase};
-use super::{Conclusion, Fault, POSSIBLE_NOTE, Rule, RuleEntry, Standing};
+use super::{Fault, POSSIBLE_NOTE, Standing};
 use crate::base::table::{CommandIndex, ThreadIndex};
 use crate::base::units;
 use crate::findings::citation::Citation;
-use crate::findings::finding::{self, Severity};
-use crate::findings::phrases::{capitalised, list};
+use crate::findings::finding::Severity;
+use crate::findings::phrases::capitalised;
 use crate::model::analysis::Analysis;
 use crate::thresholds::HANG_NS;
 use crate::totals::Totals;
@@ -27,34 +27,15 @@ use crate::totals::overall::Overall;
 use crate::trace::catalog::{Catalog, StuckCall};
 use crate::trace::run::Role;
 
-pub(super) const RULE: RuleEntry = RuleEntry {
-    rule: finding::Rule { name: "never-finished", title: "commands that never finished" },
-    new: |_| Box::new(Unfinished::default()),
-};
-
 #[derive(Default)]
 pub(super) struct Unfinished {
-    chains: Chains,
+    pub chains: Chains,
     /// The unfinished commands, by whether an unset user event holds them.
     groups: BTreeMap<bool, Citation>,
     /// For each thread, whether its last call asked for the status of an event.
     is_polling: BTreeMap<ThreadIndex, bool>,
     /// The program may wait for a command outside OpenCL, until a callback tells it of the end.
     sets_callbacks: bool,
-}
-
-impl Rule for Unfinished {
-    fn observe(&mut self, analysis: &Analysis) {
-        self.add(analysis, |_| {});
-    }
-
-    fn conclude(&mut self, overall: &Overall, totals: &Totals) -> Conclusion {
-        if self.must_look_again(overall) {
-            Conclusion::LookAgain
-        } else {
-            Conclusion::Faults(self.faults(overall, totals))
-        }
-    }
 }
 
 impl Unfinished {
@@ -81,14 +62,6 @@ impl Unfinished {
         }
     }
 
-    pub fn must_look_again(&mut self, overall: &Overall) -> bool {
-        let must = self.chains.must_look_again(overall);
-        if must {
-            self.groups.clear();
-        }
-        must
-    }
-
     /// Whether the program was waiting in vain when it ended.
     pub fn is_a_hang(&self, overall: &Overall, totals: &Totals) -> bool {
         let waits = !overall.catalog.stuck_calls.is_empty()
@@ -101,7 +74,7 @@ impl Unfinished {
         self.is_polling.iter().find(|(_, polls)| **polls).map(|(&thread, _)| thread)
     }
 
-    fn faults(&self, overall: &Overall, totals: &Totals) -> Vec<Fault> {
+    pub fn faults(&self, overall: &Overall, totals: &Totals) -> Vec<Fault> {
         let catalog = &*overall.catalog;
         if let Some(death) = Death::of(catalog).filter(|death| death.cause == Cause::Fault) {
             return self.groups.values().take(1).map(|cited| cut_off(death, cited)).collect();
@@ -115,7 +88,8 @@ impl Unfinished {
             let mut firsts = self.chains.links.iter().map(|link| &link.first);
             if let Some(start) = stuck.iter().find_map(awaited).or_else(|| firsts.find(is_of_group))
             {
-                faults.push(self.fault_of(start, &waiting, cited, overall, totals));
+                let situation = Situation { unfinished: self, waiting, cited, overall, totals };
+                faults.push(situation.fault(start));
             }
         }
         let others = stuck.iter().filter(|call| self.awaited_by(catalog, call).is_none());
@@ -137,7 +111,7 @@ impl Unfinished {
     /// is unfinished in the call's process.
     fn awaited_by(&self, catalog: &Catalog, call: &StuckCall) -> Option<&Member> {
         let wait = catalog.wait_of(call);
-        if wait.and_then(|wait| wait.user_event).is_some_and(|event| self.chains.is_unset(event)) {
+        if wait.and_then(|wait| wait.user_event).is_some_and(|event| self.chains.unset.has(event)) {
             return None;
         }
         let awaited = self.surely_awaited_by(catalog, call);
@@ -150,50 +124,6 @@ impl Unfinished {
         links.min_by_key(|link| link.held_by.is_none()).map(|link| &link.first)
     }
 
-    fn fault_of(
-        &self,
-        start: &Member,
-        waiting: &[&StuckCall],
-        cited: &Citation,
-        overall: &Overall,
-        totals: &Totals,
-    ) -> Fault {
-        let catalog = &*overall.catalog;
-        let was_ended = sees_the_end(overall) && Death::of(catalog).is_some();
-        let polling = if was_ended { self.polling_thread() } else { None };
-        let situation = Situation {
-            overall,
-            totals,
-            waiting,
-            is_polling: polling.is_some(),
-            sets_callbacks: self.sets_callbacks,
-            count: cited.count,
-        };
-        let root = situation.root_of(&self.chains, start);
-        let opening = match (waiting.first(), polling) {
-            (Some(call), _) if self.surely_awaited_by(catalog, call).is_some() => {
-                format!("{}, waiting for", stuck_phrase(catalog, call))
-            }
-            (Some(call), _) => format!("{}. Unfinished is", stuck_phrase(catalog, call)),
-            (None, Some(thread)) => {
-                format!("{} was polling an event. Unfinished is", catalog.thread_phrase(thread))
-            }
-            (None, None) => "Unfinished is".into(),
-        };
-        let mut message = format!(
-            "{} {}{}. {} never ended.",
-            capitalised(&opening),
-            self.chains.told_from(start),
-            root.ending,
-            units::counted(cited.count, "command"),
-        );
-        if waiting.len() > 1 {
-            let others = waiting[1..].iter().map(|call| stuck_phrase(catalog, call));
-            message += &format!(" Also, {}.", list(others));
-        }
-        root.into_fault(message).citing(cited.clone())
-    }
-
     /// A call that waits for no recorded command: for a user event, or for the command that it is
     /// enqueuing itself.
     fn stuck_alone(&self, catalog: &Catalog, call: &StuckCall) -> Option<Fault> {
@@ -201,7 +131,7 @@ impl Unfinished {
         let phrase = capitalised(&stuck_phrase(catalog, call));
         let is_long = stuck_ns(catalog, call).is_some_and(|ns| ns >= HANG_NS);
         if let Some(event) = wait.and_then(|wait| wait.user_event)
-            && self.chains.is_unset(event)
+            && self.chains.unset.has(event)
         {
             // A thread may wait for its next piece of work when the program ends by itself.
             let is_overdue =

@@ -1,10 +1,13 @@
 //! Judges the end of a chain of waits: whether it is a hang, and of which kind.
 
-use super::chains::{Chains, Link, Member};
+use super::Unfinished;
+use super::chains::{Link, Member};
 use crate::base::table::UserEventIndex;
 use crate::base::units;
-use crate::faults::ending::{Death, sees_the_end, stuck_ns};
+use crate::faults::ending::{Death, sees_the_end, stuck_ns, stuck_phrase};
 use crate::faults::{Fault, LIKELY_ERROR, POSSIBLE_NOTE, PROVEN_ERROR, Standing, Tier};
+use crate::findings::citation::Citation;
+use crate::findings::phrases::{capitalised, list};
 use crate::thresholds::{HANG_FACTOR, HANG_NS};
 use crate::totals::overall::Overall;
 use crate::totals::{KernelTotals, Totals};
@@ -32,13 +35,11 @@ impl Root {
     }
 
     pub fn in_callback(call: &StuckCall) -> Self {
+        let function = units::shortened(&call.function, 80);
         Self {
             tier: LIKELY_ERROR,
             ending: ", which the driver cannot get to while its thread is in the callback".into(),
-            headline: format!(
-                "a hang in {}, inside a callback",
-                units::shortened(&call.function, 80)
-            ),
+            headline: format!("a hang in {function}, inside a callback"),
             fix: "Make no blocking call inside a callback: hand the work to a thread of the program.",
         }
     }
@@ -48,20 +49,46 @@ impl Root {
     }
 }
 
+/// The unfinished commands that a user event holds, or all the others.
 pub(super) struct Situation<'a> {
+    pub unfinished: &'a Unfinished,
+    /// The calls that are stuck on them.
+    pub waiting: Vec<&'a StuckCall>,
+    pub cited: &'a Citation,
     pub overall: &'a Overall,
     pub totals: &'a Totals,
-    /// The calls that are stuck on this chain, or its like.
-    pub waiting: &'a [&'a StuckCall],
-    pub is_polling: bool,
-    pub sets_callbacks: bool,
-    /// Of the unfinished commands.
-    pub count: u64,
 }
 
 impl Situation<'_> {
-    pub fn root_of(&self, chains: &Chains, start: &Member) -> Root {
+    /// Tells the chain from `start` down.
+    pub fn fault(&self, start: &Member) -> Fault {
         let catalog = &*self.overall.catalog;
+        let was_ended = sees_the_end(self.overall) && Death::of(catalog).is_some();
+        let polling = if was_ended { self.unfinished.polling_thread() } else { None };
+        let root = self.root_of(start, !self.waiting.is_empty() || polling.is_some());
+        let opening = match (self.waiting.first(), polling) {
+            (Some(call), _) if self.unfinished.surely_awaited_by(catalog, call).is_some() => {
+                format!("{}, waiting for", stuck_phrase(catalog, call))
+            }
+            (Some(call), _) => format!("{}. Unfinished is", stuck_phrase(catalog, call)),
+            (None, Some(thread)) => {
+                format!("{} was polling an event. Unfinished is", catalog.thread_phrase(thread))
+            }
+            (None, None) => "Unfinished is".into(),
+        };
+        let chain = self.unfinished.chains.told_from(start) + &root.ending;
+        let count = units::counted(self.cited.count, "command");
+        let mut message = format!("{} {chain}. {count} never ended.", capitalised(&opening));
+        if self.waiting.len() > 1 {
+            let others = self.waiting[1..].iter().map(|call| stuck_phrase(catalog, call));
+            message += &format!(" Also, {}.", list(others));
+        }
+        root.into_fault(message).citing(self.cited.clone())
+    }
+
+    fn root_of(&self, start: &Member, is_awaited: bool) -> Root {
+        let catalog = &*self.overall.catalog;
+        let chains = &self.unfinished.chains;
         let root = &chains.links[chains.links[start.link].root];
         let phrase = &root.first.phrase;
         let was_ended = Death::of(catalog).is_some();
@@ -71,7 +98,6 @@ impl Situation<'_> {
             let is_brief = was_ended && ready_for_ns.is_some_and(|ns| ns < HANG_NS);
             return Root::unset_event(event, !is_brief || !chains.has_set_events());
         }
-        let is_awaited = !self.waiting.is_empty() || self.is_polling;
         let headline = format!("{phrase} was not seen to end");
         if !sees_the_end(self.overall) || (!was_ended && !is_awaited) {
             let fix = "Call clFinish on each queue before the program ends, if the results matter.";
@@ -86,7 +112,7 @@ impl Situation<'_> {
         let waited_ns = self.waiting.iter().filter_map(|call| stuck_ns(catalog, call)).max();
         let lasted_ns = ready_for_ns.map(|ns| ns.min(waited_ns.unwrap_or(ns)));
         let could_be_seen =
-            is_awaited || (!root.is_unwatched && (is_flushed || self.sets_callbacks));
+            is_awaited || (!root.is_unwatched && (is_flushed || self.unfinished.sets_callbacks));
         if !could_be_seen || lasted_ns.is_some_and(|ns| ns < self.timeout_ns(root)) {
             let ending = ", which was under way when the program was stopped".into();
             let fix = "Nothing, if it was meant to stop there. If it hung, wait longer before stopping it.";
@@ -113,7 +139,7 @@ impl Situation<'_> {
             lasted_ns.map(|ns| format!(" after {}", units::duration(ns))).unwrap_or_default();
         let fix = "Unless it is meant to take that long, look in it for a loop that does not end, or a \
                    barrier that not every work-item reaches.";
-        if root.is_unwatched && self.count > 1 {
+        if root.is_unwatched && self.cited.count > 1 {
             let ending =
                 format!(". That command, or an untimed one behind it, had not ended{after}");
             let headline = format!("a hang in {phrase} or a command behind it");
@@ -131,7 +157,7 @@ impl Situation<'_> {
         let name = root.kernel.map(|kernel| &self.overall.catalog.kernels[kernel].name);
         let usual_ns = name.and_then(|name| kernels.get(name)).map_or(0, longest_ns);
         // Without events, all the unfinished commands may be running in turn.
-        let unwatched = if root.is_unwatched { self.count as i64 } else { 0 };
+        let unwatched = if root.is_unwatched { self.cited.count as i64 } else { 0 };
         let backlog_ns =
             unwatched.saturating_mul(kernels.values().map(longest_ns).max().unwrap_or(0));
         HANG_NS.max(HANG_FACTOR.saturating_mul(usual_ns)).saturating_add(backlog_ns)

@@ -2,7 +2,7 @@
 
 use clscope_format::{Argument, Given, HandleKind, Identity, ObjectId, PassedHandle};
 
-use super::{Check, Reason, Refused, given, reason};
+use super::{Check, Reason, Refused, given, matching, reason};
 use crate::base::units;
 use crate::findings::phrases::list;
 use crate::trace::catalog::Object;
@@ -140,10 +140,9 @@ fn mixed_contexts(call: Refused) -> Option<Reason> {
         };
         Some((phrase, ids.context(handle.context?).ok()??))
     });
-    let arguments = given!(call, Given::Arguments(arguments) => arguments).into_iter().flatten();
-    let bound = arguments.filter_map(|argument| {
-        let Argument::Memory(id) = argument else { return None };
-        let memory = call.memory(*id)?;
+    let buffers = matching!(call.arguments().into_iter().flatten(), &Argument::Memory(id) => id);
+    let bound = buffers.filter_map(|id| {
+        let memory = call.memory(id)?;
         Some((call.catalog.memory_label(memory), call.catalog.memories[memory].context?))
     });
     let mut all = named.chain(bound);
@@ -157,10 +156,7 @@ fn mixed_contexts(call: Refused) -> Option<Reason> {
 }
 
 fn device_outside_context(call: Refused) -> Option<Reason> {
-    let device = call.objects().find_map(|object| match object {
-        Object::Device(device) => Some(device),
-        _ => None,
-    })?;
+    let device = matching!(call.objects(), Object::Device(device) => device).next()?;
     let context = call.context()?;
     let members = &call.catalog.contexts[context].devices;
     if call.catalog.ancestry(device).any(|whole| members.contains(&whole)) {
@@ -174,11 +170,8 @@ fn device_outside_context(call: Refused) -> Option<Reason> {
 
 fn not_built(call: Refused) -> Option<Reason> {
     const FIX: &str = "Build the program for this device first, and check that result.";
-    let program = call.objects().find_map(|object| match object {
-        Object::Program(program) => Some(program),
-        _ => None,
-    });
-    let Some(program) = program else {
+    let Some(program) = matching!(call.objects(), Object::Program(program) => program).next()
+    else {
         let kernel = call.catalog.kernel_label(call.kernel()?);
         let device = call.catalog.device_phrase(call.device()?);
         return reason(format!("the program of kernel {kernel} was not built for {device}"), FIX);

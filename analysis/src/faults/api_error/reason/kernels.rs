@@ -4,7 +4,7 @@ use clscope_format::{Argument, Given, Limit};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::{Check, Reason, Refused, given, reason};
+use super::{Check, Reason, Refused, given, matching, reason};
 use crate::base::table::{DeviceIndex, KernelIndex};
 use crate::base::units;
 use crate::findings::phrases::list;
@@ -98,11 +98,9 @@ fn argument_size(call: Refused) -> Option<Reason> {
         );
     }
     let bytes = type_bytes(type_name).filter(|&bytes| bytes != size_bytes)?;
+    let bytes = units::counted(bytes, "byte");
     reason(
-        format!(
-            "{phrase} is of type {type_name}, which has {}, and was given {given}",
-            units::counted(bytes, "byte")
-        ),
+        format!("{phrase} is of type {type_name}, which has {bytes}, and was given {given}"),
         "Pass a value of the matching cl_ type: a size_t or a double is wider than an int or a float.",
     )
 }
@@ -128,7 +126,7 @@ fn argument_value(call: Refused) -> Option<Reason> {
 fn unset_arguments(call: Refused) -> Option<Reason> {
     /// No driver allows more.
     const MAX_PARAMETERS: u64 = 1 << 14;
-    let arguments = given!(call, Given::Arguments(all) => all)?;
+    let arguments = call.arguments()?;
     let kernel = call.kernel()?;
     let count = call.limit(Limit::KernelParameters)?.min(MAX_PARAMETERS) as usize;
     let is_unset = |&index: &usize| arguments.get(index).is_none_or(|set| *set == Argument::Unset);
@@ -262,7 +260,7 @@ fn too_long_a_side(call: Refused) -> Option<Reason> {
 }
 
 fn uneven_groups(call: Refused) -> Option<Reason> {
-    let global = given!(call, &Given::WorkSizes { global, .. } => global)??;
+    let global = call.global_size()?;
     let local = local_size(call)?;
     if local.contains(&0) {
         let text = format!("the local size is {}", spelled(call, local));
@@ -271,12 +269,9 @@ fn uneven_groups(call: Refused) -> Option<Reason> {
     if (0..3).all(|axis| global[axis] % local[axis] == 0) {
         return None;
     }
+    let [local, global] = [local, global].map(|size| spelled(call, size));
     reason(
-        format!(
-            "local size {} does not divide global size {}",
-            spelled(call, local),
-            spelled(call, global)
-        ),
+        format!("local size {local} does not divide global size {global}"),
         "Round the global size up to a multiple of the local size, and have the extra work-items \
          skip their loads and stores; they must still reach every barrier. A kernel that uses no \
          local memory, barrier or group id can be given no local size instead.",
@@ -284,11 +279,7 @@ fn uneven_groups(call: Refused) -> Option<Reason> {
 }
 
 fn local_memory(call: Refused) -> Option<Reason> {
-    let arguments = given!(call, Given::Arguments(all) => all)?.iter();
-    let given = arguments.map(|argument| match argument {
-        Argument::Local { bytes } => *bytes,
-        _ => 0,
-    });
+    let given = matching!(call.arguments()?.iter(), &Argument::Local { bytes } => bytes);
     // Some drivers leave the arguments out of their answer.
     let needed = call.limit(Limit::KernelLocalBytes)?.max(given.fold(0, u64::saturating_add));
     let limit = call.limit(Limit::DeviceLocalBytes).filter(|&limit| needed > limit)?;

@@ -24,21 +24,13 @@ pub(super) const CHECKS: &[Check] = &[
     (&["INVALID_OPERATION"], host_access),
     (&["INVALID_HOST_PTR"], host_pointer),
     (&["INVALID_IMAGE_SIZE", "INVALID_IMAGE_DESCRIPTOR"], image_size),
-    (
-        &[
-            "INVALID_BUFFER_SIZE",
-            "MEM_OBJECT_ALLOCATION_FAILURE",
-            "OUT_OF_RESOURCES",
-            "OUT_OF_HOST_MEMORY",
-            "NULL",
-        ],
-        too_large,
-    ),
-    (
-        &["MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY", "NULL"],
-        device_is_full,
-    ),
+    (&["INVALID_BUFFER_SIZE"], too_large),
+    (NO_ROOM, too_large),
+    (NO_ROOM, device_is_full),
 ];
+
+const NO_ROOM: &[&str] =
+    &["MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY", "NULL"];
 
 const READ_WRITE: u64 = 1;
 const HOST_WRITE_ONLY: u64 = 1 << 7;
@@ -188,11 +180,9 @@ fn pattern(call: Refused) -> Option<Reason> {
 
 fn not_mapped(call: Refused) -> Option<Reason> {
     given!(call, Given::NotMapped => ())?;
+    let label = call.catalog.memory_label(call.memories().next()?);
     reason(
-        format!(
-            "the pointer is no mapping of {}",
-            call.catalog.memory_label(call.memories().next()?)
-        ),
+        format!("the pointer is no mapping of {label}"),
         "Unmap each mapping once, with the very pointer that the map returned.",
     )
 }
@@ -220,12 +210,9 @@ fn copy_overlaps(call: Refused) -> Option<Reason> {
         return None;
     }
     let label = call.catalog.memory_label(root);
+    let [source, target] = [&source, &target].map(spelled);
     reason(
-        format!(
-            "the source, {}, overlaps the target, {}, in {label}",
-            spelled(&source),
-            spelled(&target)
-        ),
+        format!("the source, {source}, overlaps the target, {target}, in {label}"),
         "Copy through a second buffer, with the copy back ordered after the first one.",
     )
 }
@@ -319,13 +306,12 @@ fn device_is_full(call: Refused) -> Option<Reason> {
     let device = call.device().or_else(|| devices.max_by_key(room_bytes))?;
     let (count, live_bytes) = catalog.live_memory(device, call.failed.span.start_ns);
     let asked = asked_bytes(call);
+    let more = asked.map(|bytes| format!(" and asked for {} more", units::bytes(bytes)));
     let text = format!(
         "the program held {} in {}{}, and {} has {}",
         units::bytes(live_bytes),
         units::counted(count, "memory object"),
-        asked
-            .map(|bytes| format!(" and asked for {} more", units::bytes(bytes)))
-            .unwrap_or_default(),
+        more.unwrap_or_default(),
         catalog.device_phrase(device),
         units::bytes(room_bytes(&device))
     );

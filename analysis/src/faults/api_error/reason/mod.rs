@@ -8,7 +8,7 @@ mod handles;
 mod kernels;
 mod memory;
 
-use clscope_format::{Given, Identity, Limit, ObjectId, PassedHandle};
+use clscope_format::{Argument, Given, Identity, Limit, ObjectId, PassedHandle};
 
 pub(super) use self::kernels::AcceptedGroups;
 use super::failed_call::FailedCall;
@@ -38,13 +38,21 @@ pub(super) struct Refused<'a> {
     pub given: &'a [Given],
 }
 
-/// Finds the first of a call's facts that has this form.
-macro_rules! given {
-    ($call:expr, $form:pat => $value:expr) => {
-        $call.given.iter().find_map(|given| match given {
-            $form => Some($value),
+/// Takes a value from each item that has this form.
+macro_rules! matching {
+    ($items:expr, $form:pat $(if $guard:expr)? => $value:expr) => {
+        $items.filter_map(move |item| match item {
+            $form $(if $guard)? => Some($value),
             _ => None,
         })
+    };
+}
+pub(super) use matching;
+
+/// Finds the first of a call's facts that has this form.
+macro_rules! given {
+    ($call:expr, $($arm:tt)*) => {
+        $crate::faults::api_error::reason::matching!($call.given.iter(), $($arm)*).next()
     };
 }
 pub(super) use given;
@@ -75,39 +83,33 @@ impl<'a> Refused<'a> {
     }
 
     fn limit(self, wanted: Limit) -> Option<u64> {
-        self.given.iter().find_map(|given| match *given {
-            Given::Limit(limit, value) if limit == wanted => Some(value),
-            _ => None,
-        })
+        given!(self, &Given::Limit(limit, value) if limit == wanted => value)
+    }
+
+    pub fn arguments(self) -> Option<&'a [Argument]> {
+        given!(self, Given::Arguments(arguments) => &arguments[..])
+    }
+
+    pub fn global_size(self) -> Option<[u64; 3]> {
+        given!(self, &Given::WorkSizes { global, .. } => global)?
     }
 
     pub fn handles(self) -> impl Iterator<Item = &'a PassedHandle> {
-        self.given.iter().filter_map(|given| match given {
-            Given::Handle(handle) => Some(handle),
-            _ => None,
-        })
+        matching!(self.given.iter(), Given::Handle(handle) => handle)
     }
 
     /// The objects that it was given, and that the program held.
     fn objects(self) -> impl Iterator<Item = Object> {
-        self.handles().filter_map(move |handle| match handle.identity {
-            Identity::Held(id) => self.process().object(id),
-            _ => None,
-        })
+        let ids = matching!(self.handles().map(|handle| handle.identity), Identity::Held(id) => id);
+        ids.filter_map(move |id| self.process().object(id))
     }
 
     pub fn kernel(self) -> Option<KernelIndex> {
-        self.objects().find_map(|object| match object {
-            Object::Kernel(kernel) => Some(kernel),
-            _ => None,
-        })
+        matching!(self.objects(), Object::Kernel(kernel) => kernel).next()
     }
 
     pub fn memories(self) -> impl Iterator<Item = MemoryIndex> {
-        self.objects().filter_map(|object| match object {
-            Object::Memory(memory) => Some(memory),
-            _ => None,
-        })
+        matching!(self.objects(), Object::Memory(memory) => memory)
     }
 
     fn memory(self, id: ObjectId) -> Option<MemoryIndex> {
@@ -116,10 +118,8 @@ impl<'a> Refused<'a> {
 
     /// That of its queue.
     pub fn device(self) -> Option<DeviceIndex> {
-        self.objects().find_map(|object| match object {
-            Object::Queue(queue) => self.catalog.queues[queue].device,
-            _ => None,
-        })
+        let mut queues = matching!(self.objects(), Object::Queue(queue) => queue);
+        queues.find_map(|queue| self.catalog.queues[queue].device)
     }
 
     fn context(self) -> Option<ContextIndex> {

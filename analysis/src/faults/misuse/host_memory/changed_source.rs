@@ -12,7 +12,6 @@ use super::pending::Pending;
 use super::reach::reach_of;
 use crate::base::marks::Marks;
 use crate::base::table::CommandIndex;
-use crate::faults::misuse::Tally;
 use crate::faults::{Fault, PROVEN_ERROR};
 use crate::model::host_memory::HostBytes;
 use crate::trace::catalog::{Catalog, Object};
@@ -181,7 +180,7 @@ impl ChangedSources {
         let destructors = catalog.processes.iter().flat_map(|process| process.destroyed_ns());
         let destroyed_at =
             FxHashMap::from_iter(destructors.map(|(&object, &at_ns)| (at_ns, object)));
-        let mut tally = Tally::default();
+        let mut fault = None;
         for changed in &self.ended {
             let write = &changed.write;
             // The recorder looks again at a wait, or at the destructor callback of the write's buffer.
@@ -192,10 +191,10 @@ impl ChangedSources {
             if (changed.has_changed_by_next || has_changed_by_end && was_compared_in_time)
                 && !(changed.may_be_reached_indirectly && self.indirect.has(write.process))
             {
-                tally.add((), &write.cited, || describe(write, catalog));
+                fault.get_or_insert_with(|| describe(write, catalog)).add(&write.cited);
             }
         }
-        tally.take().remove(&())
+        fault
     }
 }
 

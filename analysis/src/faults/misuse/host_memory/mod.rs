@@ -27,6 +27,7 @@ use crate::totals::overall::Overall;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::Run;
 
+#[derive(Default)]
 pub(super) struct HostMemory {
     reads: PendingTransfers,
     writes: PendingTransfers,
@@ -47,14 +48,10 @@ fn has_non_blocking(run: &Run, kind: CommandKind) -> bool {
 impl HostMemory {
     pub fn new(catalog: &Catalog) -> Self {
         Self {
-            reads: PendingTransfers::default(),
-            writes: PendingTransfers::default(),
-            maps: PendingTransfers::default(),
-            order: Order::default(),
             changed: ChangedSources::new(catalog),
             results: Results::new(catalog),
             may_lack_order: RaceSearch::applies_to(catalog),
-            unordered: Tally::default(),
+            ..Self::default()
         }
     }
 
@@ -140,7 +137,7 @@ impl HostMemory {
             let [first, second] = [&earlier, &new].map(|side| catalog.queues[side.queue].context);
             let shares_context = first == second;
             let describe = || unordered(&earlier, &new, shares_context, catalog);
-            self.unordered.add(shares_context, &new.cited, describe);
+            self.unordered.entry(shares_context).or_insert_with(describe).add(&new.cited);
         }
         match new.cited.kind {
             Write => {
@@ -182,7 +179,7 @@ impl HostMemory {
     pub fn faults(&mut self, overall: &Overall) -> Vec<Fault> {
         let mut faults = self.results.faults(overall, &mut self.reads);
         faults.extend(self.changed.fault(&overall.catalog));
-        faults.extend(self.unordered.take().into_values());
+        faults.extend(std::mem::take(&mut self.unordered).into_values());
         faults
     }
 }

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pending::Pending;
@@ -90,10 +91,8 @@ impl Order {
                 continue;
             };
             let kept = held.iter().filter_map(|held| followers.get(held)).flatten();
-            let mut ids = Vec::from_iter(kept.map(|&kept| run.id(kept)));
-            ids.sort_unstable();
-            ids.dedup();
-            self.stand_ins.insert(command.cited.id, ids);
+            let ids = kept.map(|&kept| run.id(kept)).sorted_unstable().dedup();
+            self.stand_ins.insert(command.cited.id, ids.collect());
         }
     }
 

@@ -38,6 +38,7 @@ enum Kind {
     NeverAwaited,
 }
 
+#[derive(Default)]
 pub(super) struct Results {
     /// Counts the commands that may have written each object.
     versions: Table<MemoryIndex, u64>,
@@ -61,15 +62,9 @@ impl Results {
     pub fn new(catalog: &Catalog) -> Self {
         Self {
             versions: catalog.memories.map(|_| 0),
-            iteration: 0,
-            has_launched: false,
             used_anywhere_ns: catalog.processes.map(|_| i64::MIN),
-            sample: Vec::new(),
             sampled: catalog.processes.map(|_| 0),
-            awaiting: Marks::default(),
-            replacing: Marks::default(),
-            chained: Marks::default(),
-            tally: Tally::default(),
+            ..Self::default()
         }
     }
 
@@ -144,7 +139,8 @@ impl Results {
         } else {
             Kind::ReplacedInRing
         };
-        self.tally.add(kind, &earlier.cited, || replaced(&earlier, new, &run.catalog));
+        let describe = || replaced(&earlier, new, &run.catalog);
+        self.tally.entry(kind).or_insert_with(describe).add(&earlier.cited);
     }
 
     /// For an unmap whose map may still be in flight.
@@ -162,7 +158,8 @@ impl Results {
         });
         let is_used = map.is_used || self.used_anywhere_ns[map.process] > map.cited.call.start_ns;
         if !only_refreshes && !is_used && map.surely_meets(unmap, &run.catalog) {
-            self.tally.add(Kind::EarlyUnmap, &map.cited, || early_unmap(map, &run.catalog));
+            let describe = || early_unmap(map, &run.catalog);
+            self.tally.entry(Kind::EarlyUnmap).or_insert_with(describe).add(&map.cited);
         }
     }
 
@@ -212,10 +209,11 @@ impl Results {
             let process = &catalog.processes[read.process];
             let is_sure = has_ended_well && !process.is_partial() && !process.has_holes();
             if is_sure && !self.awaiting.has(read.process) {
-                self.tally.add(Kind::NeverAwaited, &read.cited, || never_awaited(read, catalog));
+                let describe = || never_awaited(read, catalog);
+                self.tally.entry(Kind::NeverAwaited).or_insert_with(describe).add(&read.cited);
             }
         }
-        let mut faults = self.tally.take();
+        let mut faults = std::mem::take(&mut self.tally);
         // Benchmarks of pipelines look at no result. They go through a ring of slots, or have later
         // commands wait for the read.
         let is_chained = self.replacing.iter().all(|queue: QueueIndex| self.chained.has(queue));
