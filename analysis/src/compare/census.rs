@@ -6,6 +6,7 @@ use std::hash::BuildHasher;
 
 use clscope_format::{CommandKind, Memory};
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use strum::{IntoStaticStr, VariantArray};
 
 use crate::base::span::Span;
 use crate::base::table::{MemoryIndex, Table, ThreadIndex};
@@ -19,7 +20,8 @@ use crate::trace::{OpenError, Trace};
 const WINDOW_CALLS: u64 = 500_000;
 
 /// What a gate on growth can count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
 pub enum Metric {
     Launches,
     Transfers,
@@ -31,19 +33,10 @@ pub enum Metric {
 }
 
 impl Metric {
-    pub const ALL: [Self; 7] = [
-        Self::Launches,
-        Self::Transfers,
-        Self::Bytes,
-        Self::Builds,
-        Self::Allocations,
-        Self::Waits,
-        Self::Findings,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
 
     pub fn key(self) -> &'static str {
-        ["launches", "transfers", "bytes", "builds", "allocations", "waits", "findings"]
-            [self as usize]
+        self.into()
     }
 
     /// `1,200`, `2.50`, `64.0 MiB`.

@@ -94,7 +94,7 @@ impl Diff {
             || size_ns(&main) >= size_ns(&around)
             || (unit_ns[1] - unit_ns[0]).abs() >= leading_share * unit_ns[0];
 
-        let growth = Metric::ALL.map(|metric| Growth::of(metric, before, after, fastest, by_step));
+        let growth = |&metric| Growth::of(metric, before, after, fastest, by_step);
         let mut diff = Self {
             reports: fastest.map(|run| Arc::clone(&run.report)),
             verdict: String::new(),
@@ -105,7 +105,7 @@ impl Diff {
             significant: is_tested.then(|| significance::any_change(&estimates).is_some()),
             estimates,
             is_noise,
-            growth: growth.into(),
+            growth: Metric::ALL.iter().map(growth).collect(),
             duration: Shift::of(fastest, |run| Some(run.duration_ns())),
             critical_path: shifts::critical_path(reports),
             devices: shifts::devices(reports),

@@ -62,13 +62,10 @@ fn best_step_ns(runs: &[Profile]) -> Option<f64> {
 
 /// Each step that most runs have counts as it was in the run where it was fastest.
 fn best_mean_step_ns(runs: &[Profile]) -> Option<f64> {
-    let numbered = runs.iter().filter_map(Profile::steps).flat_map(
-        |Steps { sample, warm_up_count, .. }| {
-            sample
-                .iter()
-                .map(move |step| (step.index + warm_up_count, step.span.duration_ns() as f64))
-        },
-    );
+    let numbered = runs.iter().filter_map(Profile::steps).flat_map(|steps| {
+        let sample = steps.sample.iter();
+        sample.map(|step| (step.index + steps.warm_up_count, step.span.duration_ns() as f64))
+    });
     let common = numbered.into_group_map().into_values().filter(|all| 2 * all.len() > runs.len());
     let fastest_ns = common.map(least).collect_vec();
     (!fastest_ns.is_empty()).then(|| mean(&fastest_ns))

@@ -1,11 +1,13 @@
 //! One stretch of time on the timeline, and what kind of thing it is.
 
+use strum::VariantArray;
+
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, CommandIndex};
 use crate::trace::run::Direction;
 
 /// What a bar shows. Density is kept for each kind, and colours by kind follow it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, VariantArray)]
 pub enum BarKind {
     Kernel,
     /// A command that sampling or a budget left untimed. Its length and place are estimates.
@@ -30,24 +32,8 @@ pub enum BarKind {
 }
 
 impl BarKind {
-    pub const COUNT: usize = 15;
-    pub const ALL: [Self; Self::COUNT] = [
-        Self::Kernel,
-        Self::Estimated,
-        Self::Upload,
-        Self::Download,
-        Self::DeviceCopy,
-        Self::Inferred,
-        Self::OtherCommand,
-        Self::Failed,
-        Self::Unfinished,
-        Self::Untimed,
-        Self::Exposed,
-        Self::Call,
-        Self::BlockingCall,
-        Self::Build,
-        Self::Callback,
-    ];
+    pub const ALL: &[Self] = Self::VARIANTS;
+    pub const COUNT: usize = Self::ALL.len();
 
     pub fn name(self) -> &'static str {
         match self {

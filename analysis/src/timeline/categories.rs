@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use clscope_format::AccessMode;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{OperationIndex, Table};
@@ -45,13 +46,9 @@ impl Categories {
             *total_ns = total_ns.saturating_add(command.known_duration_ns());
         }
         let keys = run.operations.map(key);
-        let mut totals_ns = FxHashMap::<K, i128>::default();
-        for (key, &ns) in keys.iter().zip(operation_ns.iter()) {
-            if let Some(key) = *key {
-                *totals_ns.entry(key).or_default() += i128::from(ns);
-            }
-        }
-        let mut ranked: Vec<_> = totals_ns.into_iter().collect();
+        let costs =
+            keys.entries().filter_map(|(at, &key)| Some((key?, i128::from(operation_ns[at]))));
+        let mut ranked = Vec::from_iter(costs.into_grouping_map().sum());
         ranked.sort_by_key(|&(key, ns)| (Reverse(ns), key));
         let ranks: FxHashMap<K, u32> = ranked.iter().map(|&(key, _)| key).zip(0..).collect();
         Self {

@@ -64,9 +64,8 @@ impl CoarseRow {
     /// Only says which kinds there are, and not for how long.
     pub(super) fn busy(&self) -> Busy {
         let mut busy = Busy::default();
-        for kind in
-            self.cells.iter().map(|cell| cell.kind).chain(self.bars.iter().map(|bar| bar.kind))
-        {
+        let kinds = self.cells.iter().map(|cell| cell.kind);
+        for kind in kinds.chain(self.bars.iter().map(|bar| bar.kind)) {
             busy.add(kind, 0.0);
         }
         busy

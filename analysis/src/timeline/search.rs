@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{BarKind, Excerpt, Item, Timeline};
+use crate::base::marks::Marks;
 use crate::base::table::{CommandIndex, Table};
 use crate::trace::run::{Access, kind_key};
 
@@ -27,17 +28,14 @@ impl Filter {
         let search = (!self.query.is_empty()).then(|| search(excerpt, &self.query));
         let evidence = self.finding.map(|finding| FxHashSet::from_iter(excerpt.evidence(finding)));
         let evidence = evidence.filter(|evidence| !evidence.is_empty());
-        let mut is_critical_call = analysis.run.calls.map(|_| false);
-        for call in analysis.critical_calls() {
-            is_critical_call[call] = true;
-        }
+        let critical_calls = Marks::from_iter(analysis.critical_calls());
         let is_critical = |item| match item {
-            Item::Call(call) => is_critical_call[call],
+            Item::Call(call) => critical_calls.has(call),
             Item::Command(command) => analysis.is_critical(command),
             Item::Inferred(position) => {
                 let transfer = &analysis.residency.transfers[position as usize];
                 if transfer.in_call {
-                    is_critical_call[analysis.run.commands[transfer.command].call]
+                    critical_calls.has(analysis.run.commands[transfer.command].call)
                 } else {
                     analysis.is_critical(transfer.command)
                 }
@@ -70,8 +68,9 @@ fn search<'a>(excerpt: &'a Excerpt, query: &str) -> impl Fn(Item, BarKind) -> bo
     let numbered: Vec<CommandIndex> = terms.iter().filter_map(by_id).collect();
 
     // Names are matched once for all the bars that share them.
-    let kinds = BarKind::ALL
-        .map(|kind| matches(kind.name()) || (kind.is_transfer() && matches("transfer")));
+    let is_meant =
+        |kind: &BarKind| matches(kind.name()) || (kind.is_transfer() && matches("transfer"));
+    let kinds = Vec::from_iter(BarKind::ALL.iter().map(is_meant));
     let kernels = catalog
         .kernels
         .map(|kernel| matches(&kernel.name) || matches(&catalog.kernel_name_label(&kernel.name)));

@@ -27,7 +27,8 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 }
 
 fn metrics() -> AnySpelling<PossibleValuesParser> {
-    AnySpelling(PossibleValuesParser::new(Metric::ALL.map(Metric::key).into_iter().chain(["any"])))
+    let keys = Metric::ALL.iter().copied().map(Metric::key);
+    AnySpelling(PossibleValuesParser::new(keys.chain(["any"])))
 }
 
 /// What the gates have to say, as printable clauses.

@@ -57,11 +57,8 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         Vec::from_iter(operation.accesses.iter().copied().unique_by(|access| access.root))
     });
     let roots = |command: CommandIndex| &firsts[run.commands[command].operation];
-    let launches = run
-        .commands
-        .indexes()
-        .filter(|&index| run.class(index) == Class::Kernel && run.owns_command(index));
-    for access in launches.flat_map(roots) {
+    let is_launch = |&index: &_| run.class(index) == Class::Kernel && run.owns_command(index);
+    for access in run.commands.indexes().filter(is_launch).flat_map(roots) {
         rows[access.root].launches += 1;
     }
     for (index, direction) in counted_transfers(run) {

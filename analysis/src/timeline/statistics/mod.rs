@@ -62,17 +62,13 @@ impl Statistics {
         let mut pass = Pass::new(trace, span, u64::MAX).with_surroundings(u64::MAX);
         let empty = || (RunningTotals::new(&trace.catalog, span), None);
         // The windows around the range tell what a device that is idle at its end was waiting for.
-        let folded = pass.fold(
-            RerunReason::Refinement,
-            |_| true,
-            empty,
-            |(sum, only), window| {
-                sum.add(&window);
-                if window.is_in_range() {
-                    *only = Some(window);
-                }
-            },
-        );
+        let add = |(sum, only): &mut (RunningTotals, _), window: Analysis| {
+            sum.add(&window);
+            if window.is_in_range() {
+                *only = Some(window);
+            }
+        };
+        let folded = pass.fold(RerunReason::Refinement, |_| true, empty, add);
         let (sum, only) = folded?.expect("nothing gives it up");
         Ok(Self::of(&only.expect("the range is a window"), sum.totals))
     }

@@ -68,16 +68,9 @@ impl Excerpt {
             operation.accesses.iter().find(|access| access.root == memory)?;
             let (from, to) = ends(operation, direction)?;
             let item = Item::Command(command);
-            let (_, bar) = self.place(item)?;
+            let at_ns = self.place(item)?.1.span.start_ns;
             let redundant_bytes = redundant.get(&command).copied();
-            Some(Move {
-                item,
-                at_ns: bar.span.start_ns,
-                from,
-                to,
-                bytes: operation.bytes?,
-                redundant_bytes,
-            })
+            Some(Move { item, at_ns, from, to, bytes: operation.bytes?, redundant_bytes })
         });
         let inferred = (0..).zip(&self.analysis.residency.transfers);
         let inferred =
