@@ -1,11 +1,32 @@
-//! A bounded random sample of commands, for quartiles.
+//! Quantiles, even samples, and a bounded random sample of commands.
 //!
-//! Whether one is drawn depends on its id and on how many there are, and never on their order.
+//! Whether a command is drawn depends on its id and on how many there are, and never on their order.
 //! The sample is therefore the same however a trace is cut into windows.
 
 use super::table::CommandIndex;
 
 const MAX_ITEMS: usize = 4096;
+
+/// Multiplying by the golden ratio spreads numbers evenly, whatever period a loop has.
+#[inline]
+pub(crate) fn even_hash(number: u64) -> u64 {
+    number.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// The same for a share from 0 to 1.
+pub(crate) fn even_share(number: usize) -> f64 {
+    (number as f64 * 0.618_033_988_749_895).fract()
+}
+
+/// The value that `percent` of the others lie below, or the lower of two. `None` without any.
+pub(crate) fn percentile<T: Ord + Copy>(
+    values: impl Iterator<Item = T>,
+    percent: usize,
+) -> Option<T> {
+    let mut values = Vec::from_iter(values);
+    let rank = values.len().checked_sub(1)? * percent / 100;
+    Some(*values.select_nth_unstable(rank).1)
+}
 
 pub(crate) struct Sample<T> {
     /// Each with the hash of its command's id.
@@ -26,8 +47,7 @@ impl<T> Default for Sample<T> {
 impl<T> Sample<T> {
     #[inline]
     pub fn offer(&mut self, id: u64, command: CommandIndex) {
-        // Multiplying by the golden ratio spreads ids evenly, whatever period a loop has.
-        let hash = id.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = even_hash(id);
         if hash <= self.max_hash {
             self.drawn.push((hash, command));
             while self.items.len() + self.drawn.len() > MAX_ITEMS {
@@ -44,9 +64,7 @@ impl<T> Sample<T> {
     }
 
     pub fn lower_quartile(&self, value: impl Fn(&T) -> i64) -> Option<i64> {
-        let mut values: Vec<_> = self.items.iter().map(|(_, item)| value(item)).collect();
-        let rank = values.len().checked_sub(1)? / 4;
-        Some(*values.select_nth_unstable(rank).1)
+        percentile(self.items.iter().map(|(_, item)| value(item)), 25)
     }
 }
 

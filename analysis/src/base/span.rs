@@ -81,8 +81,13 @@ impl SpanSet {
         &rest[..rest.partition_point(|member| member.start_ns < span.end_ns)]
     }
 
+    /// The parts of the members that lie in `span`.
+    pub(crate) fn within(&self, span: Span) -> impl Iterator<Item = Span> {
+        self.overlapping(span).iter().map(move |member| member.clip(span))
+    }
+
     pub(crate) fn overlap_ns(&self, span: Span) -> i64 {
-        self.overlapping(span).iter().map(|member| member.clip(span).duration_ns()).sum()
+        self.within(span).map(Span::duration_ns).sum()
     }
 
     /// The parts of `span` that the set leaves free.
@@ -126,12 +131,18 @@ impl SpanSet {
     }
 }
 
+impl FromIterator<Span> for SpanSet {
+    fn from_iter<Spans: IntoIterator<Item = Span>>(spans: Spans) -> Self {
+        Self::union_of(Vec::from_iter(spans))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn set(spans: &[(i64, i64)]) -> SpanSet {
-        SpanSet::union_of(spans.iter().map(|&(start, end)| Span::new(start, end)).collect())
+        spans.iter().map(|&(start, end)| Span::new(start, end)).collect()
     }
 
     #[test]

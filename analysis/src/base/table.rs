@@ -1,7 +1,9 @@
 //! Vectors with typed indexes, so that an index of one table cannot be used on another.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::ops::{Index, IndexMut};
+
+use derive_more::{Deref, DerefMut};
 
 pub trait TableIndex: Copy {
     fn new(position: usize) -> Self;
@@ -49,8 +51,10 @@ table_indexes! {
     OperationIndex,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deref, DerefMut)]
 pub struct Table<I, T> {
+    #[deref(forward)]
+    #[deref_mut(forward)]
     pub(crate) items: Vec<T>,
     index: PhantomData<I>,
 }
@@ -90,20 +94,6 @@ impl<I, T> From<Vec<T>> for Table<I, T> {
 impl<I, T> FromIterator<T> for Table<I, T> {
     fn from_iter<Items: IntoIterator<Item = T>>(items: Items) -> Self {
         Vec::from_iter(items).into()
-    }
-}
-
-impl<I, T> Deref for Table<I, T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.items
-    }
-}
-
-impl<I, T> DerefMut for Table<I, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.items
     }
 }
 

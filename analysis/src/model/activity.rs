@@ -15,7 +15,7 @@ use crate::trace::run::{Class, Command, Run};
 const SLICE_COMMANDS: usize = 1024;
 const MAX_SLICE_DEVICES: usize = 16;
 
-/// Unions of intervals, clipped to the run's span.
+/// When a device was busy.
 #[derive(Clone, Debug, Default)]
 pub struct DeviceActivity {
     pub kernels: SpanSet,
@@ -28,6 +28,16 @@ pub struct DeviceActivity {
 }
 
 impl DeviceActivity {
+    pub(crate) fn of(spans: ByKind<Vec<Span>>) -> Self {
+        let [kernels, transfers, other] = spans.map(SpanSet::union_of);
+        Self {
+            exposed: transfers.without(&kernels),
+            other: other.without(&kernels).without(&transfers),
+            kernels,
+            transfers,
+        }
+    }
+
     /// The stretches of `span` in which the device did nothing, in order.
     pub(crate) fn idle(&self, span: Span) -> Vec<Span> {
         let mut gaps: Vec<_> = self.kernels.gaps(span).collect();
@@ -41,11 +51,11 @@ impl DeviceActivity {
 }
 
 /// A value for kernels, one for transfers, and one for the rest.
-type ByKind<T> = [T; 3];
-const TRANSFERS: usize = 1;
+pub(crate) type ByKind<T> = [T; 3];
+pub(crate) const TRANSFERS: usize = 1;
 
 /// Without a branch, since the classes of consecutive commands are hard to predict.
-fn kind_of(class: Class) -> usize {
+pub(crate) fn kind_of(class: Class) -> usize {
     usize::from(class != Class::Kernel)
         + usize::from(matches!(class, Class::Other | Class::Ordering))
 }
@@ -132,11 +142,7 @@ impl DeviceWork {
         &work.commands[work.before_slices[slice].count..]
     }
 
-    pub fn whole_activity(&self, run: &Run, device: DeviceIndex) -> DeviceActivity {
-        self.activity(run, device, 0..self.slices.len())
-    }
-
-    /// In some consecutive slices.
+    /// Clipped to some consecutive slices.
     pub fn activity(&self, run: &Run, device: DeviceIndex, slices: Range<usize>) -> DeviceActivity {
         let work = &self.devices[device];
         let span = self.slices[slices.start].hull(self.slices[slices.end - 1]);
@@ -148,15 +154,8 @@ impl DeviceWork {
             let ran = Span::new(command.start_ns, command.end_ns);
             spans[kind_of(command.class)].push(ran.clip(span));
         }
-        let inferred = work.inferred.overlapping(span).iter();
-        spans[TRANSFERS].extend(inferred.map(|transfer| transfer.clip(span)));
-        let [kernels, transfers, other] = spans.map(SpanSet::union_of);
-        DeviceActivity {
-            exposed: transfers.without(&kernels),
-            other: other.without(&kernels).without(&transfers),
-            kernels,
-            transfers,
-        }
+        spans[TRANSFERS].extend(work.inferred.within(span));
+        DeviceActivity::of(spans)
     }
 }
 

@@ -23,8 +23,13 @@ pub struct Analysis {
     /// Every command, after all that must precede it.
     pub(crate) sequence: Vec<CommandIndex>,
     pub(crate) window: Window,
-    known_ns: OnceLock<Table<CommandIndex, i64>>,
-    // Only a viewer asks for these, so a summary does not pay for them.
+    pub(super) known_ns: OnceLock<Table<CommandIndex, i64>>,
+    pub(super) details: Details,
+}
+
+/// Only a viewer asks for these, so a summary does not pay for them.
+#[derive(Default)]
+pub(super) struct Details {
     critical_nodes: OnceLock<Marks>,
     slacks_ns: OnceLock<Table<CommandIndex, i64>>,
     activities: OnceLock<Table<DeviceIndex, DeviceActivity>>,
@@ -32,30 +37,6 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub(super) fn new(
-        run: Arc<Run>,
-        graph: Graph,
-        sequence: Vec<CommandIndex>,
-        window: Window,
-        residency: Residency,
-        races: Races,
-        known_ns: OnceLock<Table<CommandIndex, i64>>,
-    ) -> Self {
-        Self {
-            run,
-            residency,
-            races,
-            graph,
-            sequence,
-            window,
-            known_ns,
-            critical_nodes: OnceLock::new(),
-            slacks_ns: OnceLock::new(),
-            activities: OnceLock::new(),
-            idle_reasons: OnceLock::new(),
-        }
-    }
-
     /// When the host first knew that each command had ended; `i64::MAX` for never.
     pub(crate) fn known_ns(&self) -> &Table<CommandIndex, i64> {
         self.known_ns.get_or_init(|| ordering::known_ns(&self.run, &self.graph))
@@ -79,7 +60,7 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub(crate) fn critical_nodes(&self) -> &Marks {
-        self.critical_nodes.get_or_init(|| self.graph.critical_path().collect())
+        self.details.critical_nodes.get_or_init(|| self.graph.critical_path().collect())
     }
 
     pub fn is_critical(&self, command: CommandIndex) -> bool {
@@ -97,7 +78,7 @@ impl Analysis {
     /// makes a pass over the whole run.
     pub fn slack_ns(&self, command: CommandIndex) -> Option<i64> {
         self.run.commands[command].span()?;
-        Some(self.slacks_ns.get_or_init(|| self.graph.slacks_ns())[command])
+        Some(self.details.slacks_ns.get_or_init(|| self.graph.slacks_ns())[command])
     }
 
     pub fn start_cause(&self, command: CommandIndex) -> StartCause {
@@ -106,13 +87,16 @@ impl Analysis {
 
     /// The first call makes a pass over the whole run.
     pub fn activity(&self, device: DeviceIndex) -> &DeviceActivity {
-        let of_device = |device| self.idle_reasons().work.whole_activity(&self.run, device);
+        let work = &self.idle_reasons().work;
+        let of_device = |device| work.activity(&self.run, device, 0..work.slices.len());
         let of_all = || self.run.catalog.devices.indexes().map(of_device).collect();
-        &self.activities.get_or_init(of_all)[device]
+        &self.details.activities.get_or_init(of_all)[device]
     }
 
     fn idle_reasons(&self) -> &IdleReasons {
-        self.idle_reasons.get_or_init(|| IdleReasons::of(&self.run, &self.residency.transfers))
+        self.details
+            .idle_reasons
+            .get_or_init(|| IdleReasons::of(&self.run, &self.residency.transfers))
     }
 
     /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the

@@ -23,7 +23,7 @@ const MAX_PIECES: usize = 1024;
 const FINE_GRAINED: u64 = 1 << 10;
 
 /// The transfer that a range was last part of.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 struct Held {
     /// `None` for an object's initial content.
     command_id: Option<u64>,
@@ -42,16 +42,10 @@ impl PartialEq for Held {
 
 type Pieces = FxHashMap<MemoryIndex, RangeMap<Option<Held>>>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Debug)]
 pub(crate) struct Contents {
     buffers: Pieces,
     pointers: Pieces,
-}
-
-impl std::fmt::Debug for Contents {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.debug_struct("Contents").finish_non_exhaustive()
-    }
 }
 
 impl Contents {
@@ -93,7 +87,7 @@ impl Contents {
     ) -> Option<Likeness> {
         let (catalog, id, extent) = (&run.catalog, run.id(command), access.extent());
         let (operation, at_ns) = (run.operation(command), run.call_of(command).begin_ns);
-        let process = &catalog.processes[catalog.queues[operation.queue].process];
+        let process = &catalog.processes[run.process_of(command)];
         let blocks = catalog.fingerprint(id).filter(|blocks| Some(blocks.bytes) == operation.bytes);
         let rows = access.rect.map(|rect| (access.length_bytes, rect));
         let new = Held {
@@ -130,19 +124,16 @@ impl Contents {
         let all = match memory.kind {
             _ if memory.flags & format::Memory::USE_HOST_PTR != 0 => return None,
             MemoryKind::Buffer | MemoryKind::Image { .. } => {
-                let initial = || {
-                    let blocks = Some(catalog.initial_fingerprint(root)?.clone());
-                    Some(Held {
-                        command_id: None,
-                        at_ns: memory.lifetime.created_ns,
-                        blocks,
-                        start_bytes: 0,
-                        rows: None,
-                    })
+                let initial = |blocks: &Arc<Blocks>| Held {
+                    command_id: None,
+                    at_ns: memory.lifetime.created_ns,
+                    blocks: Some(blocks.clone()),
+                    start_bytes: 0,
+                    rows: None,
                 };
-                self.buffers
-                    .entry(root)
-                    .or_insert_with(|| RangeMap::new(memory.size_bytes, initial()))
+                self.buffers.entry(root).or_insert_with(|| {
+                    RangeMap::new(memory.size_bytes, catalog.initial_fingerprint(root).map(initial))
+                })
             }
             MemoryKind::Svm | MemoryKind::UsmDevice if memory.flags & FINE_GRAINED == 0 => {
                 self.pointers.entry(root).or_insert_with(|| RangeMap::new(memory.size_bytes, None))

@@ -4,8 +4,7 @@
 //! Going forwards through windows, nobody knows yet which node it will pass. Each window therefore
 //! sums the path behind every node that it hands on, and the last window picks one of those sums.
 
-use std::ops::{Add, Sub};
-
+use derive_more::{Add, Sub};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -23,7 +22,7 @@ use crate::trace::run::{Class, Outcome, Run};
 const NODES_BETWEEN_CHECKPOINTS: usize = 64;
 
 /// The four parts add up to the run's span.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Add, Sub)]
 pub struct PathSplit {
     pub kernel_ns: i64,
     /// Inferred transfers included.
@@ -32,15 +31,6 @@ pub struct PathSplit {
     pub host_ns: i64,
     /// Launch latency, waking up, fills and mappings, and commands with no device time.
     pub other_ns: i64,
-}
-
-impl std::ops::AddAssign for PathSplit {
-    fn add_assign(&mut self, more: Self) {
-        self.kernel_ns += more.kernel_ns;
-        self.transfer_ns += more.transfer_ns;
-        self.host_ns += more.host_ns;
-        self.other_ns += more.other_ns;
-    }
 }
 
 impl PathSplit {
@@ -57,34 +47,12 @@ impl PathSplit {
 }
 
 /// The time that a stretch of path has within the range.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Sums {
-    split: PathSplit,
-    /// What timing the path's commands cost. It lies within the parts of `split`.
-    tracing_ns: i64,
-}
-
-impl Add for Sums {
-    type Output = Self;
-
-    fn add(mut self, other: Self) -> Self {
-        self.split += other.split;
-        self.tracing_ns += other.tracing_ns;
-        self
-    }
-}
-
-impl Sub for Sums {
-    type Output = Self;
-
-    fn sub(mut self, other: Self) -> Self {
-        self.split.kernel_ns -= other.split.kernel_ns;
-        self.split.transfer_ns -= other.split.transfer_ns;
-        self.split.host_ns -= other.split.host_ns;
-        self.split.other_ns -= other.split.other_ns;
-        self.tracing_ns -= other.tracing_ns;
-        self
-    }
+#[derive(Clone, Copy, Default, PartialEq, Add, Sub)]
+pub(crate) struct Sums {
+    pub split: PathSplit,
+    /// What timing the path's commands cost: an event costs the driver time, which lengthens the run
+    /// where the command or its call is on the path. It lies within the parts of `split`.
+    pub tracing_ns: i64,
 }
 
 /// The path through the consecutive windows of a pass, from the first of its range on.
@@ -92,7 +60,7 @@ impl Sub for Sums {
 pub(crate) struct CriticalPath {
     /// The path behind each node that the last window handed on, up to that window's end.
     behind: FxHashMap<NodeId, Sums>,
-    sums: Sums,
+    pub sums: Sums,
     /// The pass ended before the trace did, and how the trace goes on could change the sums.
     pub depends_on_whole_trace: bool,
 }
@@ -129,16 +97,6 @@ impl CriticalPath {
             self.depends_on_whole_trace =
                 future.into_iter().any(|node| walker.walk(Some(node), until_ns) != self.sums);
         }
-    }
-
-    pub fn split(&self) -> PathSplit {
-        self.sums.split
-    }
-
-    /// An event costs the driver time, which lengthens the run where the command or its call is on
-    /// the path.
-    pub fn tracing_cost_ns(&self) -> i64 {
-        self.sums.tracing_ns
     }
 }
 

@@ -1,5 +1,6 @@
 //! When host threads were held up: blocked in a call, or building a program.
 
+use derive_more::AddAssign;
 use itertools::Itertools;
 
 use crate::base::span::{Span, SpanSet};
@@ -8,17 +9,10 @@ use crate::trace::run::{Role, Run};
 
 /// For how long a thread was held up. Building counts as such even where it happens in a callback,
 /// inside a blocking call.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, AddAssign)]
 pub(crate) struct HeldTime {
     pub blocked_ns: i64,
     pub building_ns: i64,
-}
-
-impl std::ops::AddAssign for HeldTime {
-    fn add_assign(&mut self, more: Self) {
-        self.blocked_ns += more.blocked_ns;
-        self.building_ns += more.building_ns;
-    }
 }
 
 pub(crate) struct HostActivity {
@@ -59,11 +53,10 @@ impl HostActivity {
     #[inline(always)]
     pub fn held_time(&self, run: &Run, span: Span, cursor: &mut Cursor) -> HeldTime {
         let is_over = |call: &CallIndex| run.calls[*call].end_ns <= span.start_ns;
-        let is_first_not_over = |position: usize| match self.blocking.split_at_checked(position) {
-            Some((before, after)) => {
+        let is_first_not_over = |position: usize| {
+            self.blocking.split_at_checked(position).is_some_and(|(before, after)| {
                 !after.first().is_some_and(is_over) && before.last().is_none_or(is_over)
-            }
-            None => false,
+            })
         };
         if !is_first_not_over(cursor.0) {
             cursor.0 += 1;
@@ -77,8 +70,7 @@ impl HostActivity {
 
     /// For how long any of the threads was blocked, and for how long any was building.
     pub fn of_any(run: &Run, threads: &[Self]) -> HeldTime {
-        let building = threads.iter().flat_map(|thread| thread.building.spans()).copied();
-        let building = SpanSet::union_of(building.collect());
+        let building = threads.iter().flat_map(|thread| thread.building.spans()).copied().collect();
         let span_of = |&call: &CallIndex| run.calls[call].span();
         let blocking = threads.iter().map(|thread| thread.blocking.iter().map(span_of));
         held_time(blocking.kmerge(), &building, run.span)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use clscope_format::{CommandKind, Rect};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{CommandIndex, ProcessIndex};
@@ -26,9 +27,8 @@ pub(crate) struct HostBytes {
 impl HostBytes {
     /// `None` for a command that uses no host memory.
     pub fn of(run: &Run, command: CommandIndex) -> Option<Self> {
-        let operation = run.operation(command);
-        let addresses = operation.host_range().filter(|range| !range.is_empty())?;
-        let process = run.catalog.queues[operation.queue].process;
+        let addresses = run.operation(command).host_range().filter(|range| !range.is_empty())?;
+        let process = run.process_of(command);
         Some(Self { process, addresses, rows: run.catalog.host_rows(process, run.id(command)) })
     }
 
@@ -152,10 +152,7 @@ impl HostHistory {
         for command in commands {
             let Some(bytes) = HostBytes::of(run, command) else { continue };
             let links = |map: &HostMap<CommandIndex>| {
-                let mut links = Vec::from_iter(map.under(&bytes).take(Self::MAX_LINKS).copied());
-                links.sort();
-                links.dedup();
-                links
+                map.under(&bytes).take(Self::MAX_LINKS).copied().sorted().dedup().collect()
             };
             history.previous.insert(command, links(&last_uses));
             match run.operation(command).kind {

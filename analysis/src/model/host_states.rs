@@ -23,13 +23,10 @@ impl HostStates {
         let span = catalog.watched_span(thread)?.clip(run.span);
         let calls = (*run.calls)[run.calls_of(thread)].iter().map(|call| call.span());
         let polls = catalog.polls_touching(thread, span).iter().map(|polls| polls.span);
-        let recording = catalog.own_work(thread).overlapping(span).iter().copied();
-        let in_opencl = SpanSet::union_of(
-            calls.chain(polls).chain(recording).map(|part| part.clip(span)).collect(),
-        );
-        let sleeps = catalog.sleeps(thread)?.overlapping(span).iter().map(|part| part.clip(span));
-        let sleeping = SpanSet::union_of(sleeps.collect()).without(&in_opencl);
-        let running = SpanSet::union_of(sleeping.uncovered(in_opencl.gaps(span)).collect());
+        let parts = calls.chain(polls).map(|part| part.clip(span));
+        let in_opencl = parts.chain(catalog.own_work(thread).within(span)).collect();
+        let sleeping = SpanSet::from_iter(catalog.sleeps(thread)?.within(span)).without(&in_opencl);
+        let running = sleeping.uncovered(in_opencl.gaps(span)).collect();
         Some(Self { running, sleeping, in_opencl })
     }
 }

@@ -4,12 +4,38 @@
 //! if the host knew that it had ended before the other could start. That knowledge counts across
 //! threads, since a trace cannot see the mutex that passes it on.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{CommandIndex, Table, UserEventIndex};
 use crate::model::graph::{Graph, Link};
+use crate::model::window::Window;
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Operation, Run};
+
+/// One window with its order. Its races, its residency and what it hands on follow from this.
+#[derive(Clone, Copy)]
+pub(crate) struct Ordered<'a> {
+    pub run: &'a Run,
+    pub graph: &'a Graph,
+    pub sequence: &'a [CommandIndex],
+    pub releases: &'a Releases,
+    pub window: &'a Window,
+    pub known_ns: &'a OnceLock<Table<CommandIndex, i64>>,
+}
+
+impl<'a> Ordered<'a> {
+    /// The commands that the host released in this window, each after all that precede it.
+    pub fn released(self) -> &'a [CommandIndex] {
+        &self.sequence[self.window.released.clone()]
+    }
+
+    /// The first call makes a pass over the whole run.
+    pub fn known_ns(self) -> &'a Table<CommandIndex, i64> {
+        self.known_ns.get_or_init(|| known_ns(self.run, self.graph))
+    }
+}
 
 pub(crate) struct Ordering {
     /// Every command, after all that precede it.

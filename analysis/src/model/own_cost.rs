@@ -5,13 +5,10 @@
 //! lack this cost, so no fix is credited with it.
 
 use super::hardware::event_cost_ns;
-use super::loops::Structure;
 use super::replay::{Cut, Cuts};
 use crate::base::hardware::MAX_USUAL_LATENCY_NS;
-use crate::base::span::Span;
 use crate::base::table::{CallIndex, TableIndex};
-use crate::thresholds::{MAX_TRACING_SHARE_OF_LAUNCH, NEGLIGIBLE_TRACING_SHARE};
-use crate::trace::catalog::Catalog;
+use crate::thresholds::MAX_TRACING_SHARE_OF_LAUNCH;
 use crate::trace::run::{Role, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,59 +18,13 @@ pub(crate) struct OwnCost {
     pub own_work_ns: i64,
     /// The part that went on recording calls, and what that adds to the time before each command.
     pub calls_ns: i64,
-    calls_per_command_ns: i64,
+    pub calls_per_command_ns: i64,
     /// What timing one command cost, where that was measured.
     pub measured_event_ns: Option<i64>,
     pub is_negligible: bool,
 }
 
-/// What the totals of a range say of its tracing.
-pub(crate) struct Traced {
-    pub range: Span,
-    /// For how long stacks and fingerprints kept the devices waiting: in the loop, and before it.
-    pub own_work_ns: [i64; 2],
-    /// From the critical path, for all timed commands.
-    pub estimate_ns: i64,
-    pub timed_commands: u64,
-    pub calls_per_command: f64,
-    /// How many calls were made while the host was not waiting anyway.
-    pub exposed_calls: f64,
-}
-
 impl OwnCost {
-    pub fn of(catalog: &Catalog, structure: &Structure, traced: Traced) -> Self {
-        let Traced {
-            range,
-            own_work_ns,
-            estimate_ns,
-            timed_commands,
-            calls_per_command,
-            exposed_calls,
-        } = traced;
-        let spending = catalog.processes.iter().find_map(|process| process.pacing.spending);
-        let measured = structure.timed_excess.filter(|_| spending.is_some());
-        let measured = measured.map(|(ns, commands)| ((ns - own_work_ns[0]).max(0), commands));
-        let timing_ns = measured.map_or(estimate_ns as f64, |(excess_ns, commands)| {
-            let outside = 1.0 - commands as f64 / timed_commands.max(commands).max(1) as f64;
-            excess_ns as f64 + estimate_ns as f64 * outside
-        });
-        // Quiet steps pay for recording their calls too, so no comparison shows that.
-        let call_ns = spending.map_or(0.0, |spending| f64::from(spending.call_ns));
-        let (calls_ns, own_work_ns) = (exposed_calls * call_ns, own_work_ns[0] + own_work_ns[1]);
-        let total_ns = ((timing_ns + calls_ns) as i64).saturating_add(own_work_ns);
-        let total_ns = total_ns.min(range.duration_ns());
-        let measured_event_ns = measured.map(|(ns, commands)| ns / commands.max(1) as i64);
-        let base_ns = structure.looping.unwrap_or(range).duration_ns();
-        Self {
-            total_ns,
-            own_work_ns,
-            calls_ns: (calls_ns as i64).min(total_ns),
-            calls_per_command_ns: (calls_per_command * call_ns) as i64,
-            measured_event_ns,
-            is_negligible: total_ns as f64 <= base_ns as f64 * NEGLIGIBLE_TRACING_SHARE,
-        }
-    }
-
     /// What takes the cost out of a run's calls and commands. `None` where it is negligible.
     pub fn cuts(&self, run: &Run) -> Option<Cuts> {
         if self.is_negligible {

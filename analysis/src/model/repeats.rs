@@ -221,11 +221,9 @@ impl Repeats {
                 Some(SetUp::ChangedBuild)
             }
             Role::Build(_) => {
-                let key = (catalog.threads[site.thread].process, begin_ns);
-                let builds = &catalog.builds;
                 let position =
-                    builds.binary_search_by_key(&key, |build| (build.process, build.begin_ns));
-                self.builds.has(CallIndex::new(position.ok()?)).then_some(SetUp::Build)
+                    catalog.build_position(catalog.threads[site.thread].process, begin_ns)?;
+                self.builds.has(CallIndex::new(position)).then_some(SetUp::Build)
             }
             Role::Plain if site.releases() && self.looping.contains(begin_ns) => {
                 self.of_release(&site.function)

@@ -4,6 +4,7 @@
 //! measured lag has passed. With nothing changed, that gives the measured times exactly, so all
 //! that a prediction differs by follows from the change.
 
+use derive_more::Add;
 use rustc_hash::FxHashMap;
 
 use super::analysis::Analysis;
@@ -94,7 +95,7 @@ impl Cuts {
 }
 
 /// How much sooner a range would end, and how much of that its loops gain.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Add)]
 pub(crate) struct Saving {
     pub whole_ns: i64,
     pub looping_ns: i64,
@@ -105,13 +106,6 @@ impl Saving {
     pub fn beyond(self, other: Self) -> Self {
         let whole_ns = (self.whole_ns - other.whole_ns).max(0);
         Self { whole_ns, looping_ns: (self.looping_ns - other.looping_ns).clamp(0, whole_ns) }
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        Self {
-            whole_ns: self.whole_ns + other.whole_ns,
-            looping_ns: self.looping_ns + other.looping_ns,
-        }
     }
 
     pub fn times(self, factor: f64) -> Self {

@@ -87,7 +87,7 @@ impl Replayer<'_> {
             let saving = Schedule::of(model.analysis, cuts).saving(model.overall.structure.looping);
             saving.times(self.weights[stretch])
         });
-        savings.reduce(Saving::default, Saving::plus)
+        savings.reduce(Saving::default, |sum, saving| sum + saving)
     }
 }
 

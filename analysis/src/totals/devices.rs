@@ -1,5 +1,6 @@
 //! How each device's time divides.
 
+use derive_more::AddAssign;
 use rayon::prelude::*;
 
 use super::Totals;
@@ -17,7 +18,7 @@ pub const STRIP_BINS: usize = 72;
 const MAX_TASK_SLICES: usize = 8;
 
 /// What a device did in one of [`STRIP_BINS`] equal parts of the span.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, AddAssign)]
 pub struct StripBin {
     pub kernel_ns: i64,
     pub exposed_transfer_ns: i64,
@@ -27,24 +28,21 @@ pub struct StripBin {
 }
 
 impl StripBin {
-    fn of(activity: &DeviceActivity, span: Span) -> Self {
+    /// For a time of `whole_ns`, of which `overlap_ns` tells how much a set covers.
+    pub(super) fn of(
+        activity: &DeviceActivity,
+        whole_ns: i64,
+        overlap_ns: impl Fn(&SpanSet) -> i64,
+    ) -> Self {
         let sets = [&activity.kernels, &activity.exposed, &activity.transfers, &activity.other];
-        let [kernel_ns, exposed_ns, transfer_ns, other_ns] = sets.map(|set| set.overlap_ns(span));
+        let [kernel_ns, exposed_ns, transfer_ns, other_ns] = sets.map(overlap_ns);
         Self {
             kernel_ns,
             exposed_transfer_ns: exposed_ns,
             overlapped_transfer_ns: transfer_ns - exposed_ns,
             other_ns,
-            idle_ns: span.duration_ns() - kernel_ns - exposed_ns - other_ns,
+            idle_ns: whole_ns - kernel_ns - exposed_ns - other_ns,
         }
-    }
-
-    fn add(&mut self, more: &Self) {
-        self.kernel_ns += more.kernel_ns;
-        self.exposed_transfer_ns += more.exposed_transfer_ns;
-        self.overlapped_transfer_ns += more.overlapped_transfer_ns;
-        self.other_ns += more.other_ns;
-        self.idle_ns += more.idle_ns;
     }
 }
 
@@ -99,7 +97,7 @@ impl DeviceTotals {
         self.idle += slice.idle;
         self.strip.resize(STRIP_BINS, StripBin::default());
         for (bin, more) in self.strip[slice.first_bin..].iter_mut().zip(&slice.bins) {
-            bin.add(more);
+            *bin += *more;
             self.kernel_ns += more.kernel_ns;
             self.transfer_ns += more.exposed_transfer_ns + more.overlapped_transfer_ns;
             self.exposed_transfer_ns += more.exposed_transfer_ns;
@@ -135,7 +133,9 @@ impl Slice {
         for device in run.catalog.devices.indexes() {
             let activity = reasons.work.activity(run, device, number..number + 1);
             let (idle, open_gaps) = reasons.split(run, graph, device, number, &activity);
-            let bins = overlapped.clone().map(|bin| StripBin::of(&activity, bin.clip(span)));
+            let bins = overlapped.clone().map(|bin| bin.clip(span));
+            let bins = bins
+                .map(|bin| StripBin::of(&activity, bin.duration_ns(), |set| set.overlap_ns(bin)));
             devices.push(DeviceSlice { first_bin, bins: bins.collect(), idle, open_gaps });
             if !activity.kernels.spans().is_empty() {
                 kernels.push(activity.kernels);

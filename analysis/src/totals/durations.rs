@@ -9,11 +9,31 @@ const MIN_BATCH: usize = 1 << 16;
 pub(super) struct Durations {
     /// Each distinct duration and how often it occurred, by rising duration.
     counts: Vec<(i64, u64)>,
+    /// Not yet counted. Sorting in batches misses the cache far less than a hash table.
+    batch_ns: Vec<i64>,
 }
 
 impl Durations {
     pub fn counts(&self) -> impl Iterator<Item = (i64, u64)> + Clone {
         self.counts.iter().copied()
+    }
+
+    /// It counts after the next [`Self::flush`].
+    #[inline]
+    pub fn push(&mut self, duration_ns: i64) {
+        self.batch_ns.push(duration_ns);
+        // A batch as long as the histogram keeps the merging linear.
+        if self.batch_ns.len() >= MIN_BATCH.max(self.counts.len()) {
+            self.flush();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        let mut batch_ns = std::mem::take(&mut self.batch_ns);
+        batch_ns.sort_unstable();
+        self.add_counts(batch_ns.iter().dedup_with_count().map(|(count, &ns)| (ns, count as u64)));
+        batch_ns.clear();
+        self.batch_ns = batch_ns;
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -48,36 +68,6 @@ impl Durations {
     }
 }
 
-/// Takes durations one by one. Sorting them in batches misses the cache far less than a hash table.
-#[derive(Default)]
-pub(super) struct DurationsBuilder {
-    durations: Durations,
-    batch_ns: Vec<i64>,
-}
-
-impl DurationsBuilder {
-    #[inline]
-    pub fn push(&mut self, duration_ns: i64) {
-        self.batch_ns.push(duration_ns);
-        // A batch as long as the histogram keeps the merging linear.
-        if self.batch_ns.len() >= MIN_BATCH.max(self.durations.counts.len()) {
-            self.flush();
-        }
-    }
-
-    fn flush(&mut self) {
-        self.batch_ns.sort_unstable();
-        let equal = self.batch_ns.chunk_by(|a, b| a == b);
-        self.durations.add_counts(equal.map(|equal| (equal[0], equal.len() as u64)));
-        self.batch_ns.clear();
-    }
-
-    pub fn finish(mut self) -> Durations {
-        self.flush();
-        self.durations
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,9 +75,10 @@ mod tests {
     #[test]
     fn the_median_is_exact_across_batches_and_merges() {
         let of = |durations_ns: &[i64]| {
-            let mut builder = DurationsBuilder::default();
-            durations_ns.iter().for_each(|&ns| builder.push(ns));
-            builder.finish()
+            let mut durations = Durations::default();
+            durations_ns.iter().for_each(|&ns| durations.push(ns));
+            durations.flush();
+            durations
         };
         let mut all_ns = Vec::from_iter((0..300_001).map(|number| number * number % 100_003));
         let mut merged = of(&all_ns[..200_000]);

@@ -18,10 +18,6 @@ pub struct ErrorTotals {
 pub(super) type Error<'a> = (&'a (Arc<str>, i32), &'a ErrorTotals);
 
 /// Programs find out what a driver offers by asking and being refused.
-pub(super) fn is_refused_query(((function, code), _): &Error) -> bool {
-    is_routine_refusal(function, *code)
-}
-
 pub(crate) fn is_routine_refusal(function: &str, code: i32) -> bool {
     const NO_SUCH_DEVICE: [&str; 4] = [
         "CL_DEVICE_NOT_FOUND",

@@ -25,19 +25,23 @@ impl FunctionTotals {
     }
 }
 
-/// Returns how many of the run's recorded calls count for its span.
+/// Returns how many calls count for the run's span, with the callbacks and those that were folded.
 pub(super) fn add(functions: &mut BTreeMap<Arc<str>, FunctionTotals>, run: &Run) -> u64 {
     let mut by_site = run.sites.map(|_| FunctionTotals::default());
     for call in run.calls.iter().filter(|call| run.owns(call.begin_ns)) {
         let ns = call.span().duration_ns();
         by_site[call.site].add(FunctionTotals { count: 1, total_ns: ns, max_ns: ns });
     }
-    let mut add = |function: &Arc<str>, more: FunctionTotals| match functions.get_mut(function) {
-        Some(totals) => totals.add(more),
-        None => drop(functions.insert(function.clone(), more)),
+    let mut call_count = 0u64;
+    let mut add = |function: &Arc<str>, more: FunctionTotals| {
+        call_count = call_count.saturating_add(more.count);
+        functions.entry(function.clone()).or_default().add(more);
     };
+    let mut callback_count = 0;
     for (site, &totals) in run.sites.iter().zip(by_site.iter()) {
-        if totals.count > 0 && site.role != Role::Callback {
+        if site.role == Role::Callback {
+            callback_count += totals.count;
+        } else if totals.count > 0 {
             add(&site.function, totals);
         }
     }
@@ -54,5 +58,5 @@ pub(super) fn add(functions: &mut BTreeMap<Arc<str>, FunctionTotals>, run: &Run)
             }
         }
     }
-    by_site.iter().map(|totals| totals.count).sum()
+    call_count.saturating_add(callback_count)
 }

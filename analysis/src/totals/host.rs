@@ -22,9 +22,7 @@ pub(super) fn add(totals: &mut Option<HostTotals>, run: &Run) {
         return;
     }
     let of_any = |state: fn(&HostStates) -> &SpanSet| {
-        SpanSet::union_of(
-            threads.iter().flat_map(|(_, states)| state(states).spans()).copied().collect(),
-        )
+        SpanSet::from_iter(threads.iter().flat_map(|(_, states)| state(states).spans()).copied())
     };
     let totals = totals.get_or_insert_default();
     let running = of_any(|states| &states.running);

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use clscope_format::CommandKind;
 
-use super::durations::{Durations, DurationsBuilder};
+use super::durations::Durations;
 use crate::base::table::CommandIndex;
 use crate::trace::run::{Operation, Outcome, Run};
 
@@ -21,12 +21,30 @@ pub struct KernelTotals {
 }
 
 impl KernelTotals {
-    pub(super) fn merge(&mut self, other: &Self) {
+    /// Its time counts for the spread once these totals are merged into others.
+    #[inline]
+    pub(super) fn add(&mut self, run: &Run, index: CommandIndex) {
+        let command = &run.commands[index];
+        let duration_ns = command.known_duration_ns();
+        self.count += 1;
+        self.sum_ns = self.sum_ns.saturating_add(duration_ns);
+        match command.outcome {
+            Outcome::Timed => self.measured.push(duration_ns),
+            Outcome::Estimated => {
+                self.estimated_count += 1;
+                self.add_margin(run.margin_ns(index));
+            }
+            Outcome::Untimed(_) | Outcome::Unfinished => self.untimed_count += 1,
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &mut Self) {
         self.count += other.count;
         self.untimed_count += other.untimed_count;
         self.estimated_count += other.estimated_count;
         self.sum_ns = self.sum_ns.saturating_add(other.sum_ns);
         self.add_margin(other.margin_ns);
+        other.measured.flush();
         self.measured.merge(&other.measured);
     }
 
@@ -53,36 +71,6 @@ impl KernelTotals {
     /// The least, the median and the most, of the measured launches.
     pub fn spread_ns(&self) -> Option<[i64; 3]> {
         self.measured.spread_ns()
-    }
-}
-
-/// Takes the launches of one window, one by one.
-#[derive(Default)]
-pub(super) struct KernelTotalsBuilder {
-    totals: KernelTotals,
-    measured: DurationsBuilder,
-}
-
-impl KernelTotalsBuilder {
-    #[inline]
-    pub fn add(&mut self, run: &Run, index: CommandIndex) {
-        let totals = &mut self.totals;
-        let command = &run.commands[index];
-        let duration_ns = command.known_duration_ns();
-        totals.count += 1;
-        totals.sum_ns = totals.sum_ns.saturating_add(duration_ns);
-        match command.outcome {
-            Outcome::Timed => self.measured.push(duration_ns),
-            Outcome::Estimated => {
-                totals.estimated_count += 1;
-                totals.add_margin(run.margin_ns(index));
-            }
-            Outcome::Untimed(_) | Outcome::Unfinished => totals.untimed_count += 1,
-        }
-    }
-
-    pub fn finish(self) -> KernelTotals {
-        KernelTotals { measured: self.measured.finish(), ..self.totals }
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::kernels::{KernelTotals, KernelTotalsBuilder, name_of};
-use crate::base::table::{DeviceIndex, KernelIndex};
+use super::kernels::{KernelTotals, name_of};
+use crate::base::table::{DeviceIndex, KernelIndex, OperationIndex};
 use crate::trace::catalog::{Catalog, KernelResources};
 use crate::trace::run::{Launch, Run};
 
@@ -60,7 +60,8 @@ pub(super) type Launches = BTreeMap<Arc<str>, BTreeMap<DeviceIndex, LaunchTotals
 struct Group<'a> {
     name: &'a Arc<str>,
     device: Option<DeviceIndex>,
-    times: KernelTotalsBuilder,
+    times: KernelTotals,
+    operations: Vec<OperationIndex>,
 }
 
 /// Adds the run's launches to the totals by name, and to those by name and device.
@@ -75,7 +76,12 @@ pub(super) fn add(
         let name = name_of(run, operation)?;
         let device = operation.device;
         Some(*numbers.entry((name, device)).or_insert_with(|| {
-            groups.push(Group { name, device, times: KernelTotalsBuilder::default() });
+            groups.push(Group {
+                name,
+                device,
+                times: KernelTotals::default(),
+                operations: Vec::new(),
+            });
             groups.len() - 1
         }))
     });
@@ -85,39 +91,24 @@ pub(super) fn add(
             && run.owns_command(index)
         {
             groups[number].times.add(run, index);
+            if counts[command.operation] == 0 {
+                groups[number].operations.push(command.operation);
+            }
             counts[command.operation] += 1;
         }
     }
-    let mut operations = vec![Vec::new(); groups.len()];
-    for (index, &number) in group_numbers.entries() {
-        if let Some(number) = number
-            && counts[index] > 0
-        {
-            operations[number].push(index);
-        }
-    }
-    for (Group { name, device, times }, operations) in groups.into_iter().zip(operations) {
-        if operations.is_empty() {
-            continue;
-        }
-        let times = times.finish();
-        kernels.entry(name.clone()).or_default().merge(&times);
+    groups.retain(|group| !group.operations.is_empty());
+    for Group { name, device, mut times, operations } in groups {
+        kernels.entry(name.clone()).or_default().merge(&mut times);
         let Some(device) = device else { continue };
         let totals = launches.entry(name.clone()).or_default().entry(device).or_default();
-        totals.times.merge(&times);
-        let shapes = operations
-            .into_iter()
-            .filter_map(|index| Some((run.operations[index].launch.as_ref()?, counts[index])));
+        totals.times.merge(&mut times);
         // Launches that differ only in their buffers are many operations of one shape.
-        let merged = shapes.coalesce(|(launch, count), (next, more)| {
-            if launch == next {
-                Ok((launch, count + more))
-            } else {
-                Err(((launch, count), (next, more)))
+        let launch_of = |index: OperationIndex| &run.operations[index].launch;
+        for alike in operations.chunk_by(|&a, &b| launch_of(a) == launch_of(b)) {
+            if let Some(launch) = launch_of(alike[0]) {
+                totals.add_size(launch, alike.iter().map(|&index| counts[index]).sum());
             }
-        });
-        for (launch, count) in merged {
-            totals.add_size(launch, count);
         }
     }
 }

@@ -4,7 +4,6 @@
 //! The totals of adjacent ranges therefore add up to those of their union, and a trace of any
 //! length can be summed window by window.
 
-mod breakdown;
 mod devices;
 mod durations;
 mod errors;
@@ -19,6 +18,7 @@ mod redundancy;
 pub(crate) mod step_detail;
 pub(crate) mod time_use;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -27,6 +27,7 @@ use clscope_format::CommandKind;
 pub use devices::{DeviceTotals, STRIP_BINS, StripBin};
 pub use errors::ErrorTotals;
 pub(crate) use errors::{failures, is_routine_refusal};
+pub use functions::FunctionTotals;
 pub use host::HostTotals;
 pub use kernels::KernelTotals;
 pub use launches::{LaunchSize, LaunchTotals};
@@ -112,7 +113,11 @@ pub struct Totals {
     pub host: Option<HostTotals>,
     /// Element n is the time in which exactly n devices ran a kernel.
     concurrency_ns: Vec<i64>,
-    breakdown: breakdown::Breakdown,
+    functions: BTreeMap<Arc<str>, FunctionTotals>,
+    ranges: BTreeMap<Arc<str>, RangeTotals>,
+    launches: launches::Launches,
+    /// `None` without fingerprints.
+    redundancy: Option<redundancy::RunningRedundancy>,
     pub(crate) has_non_blocking_writes: bool,
 }
 
@@ -154,9 +159,14 @@ impl RunningTotals {
     pub fn add_counts(&mut self, run: &Run) {
         let totals = &mut self.totals;
         totals.add_commands(run);
-        totals.calls = totals.calls.saturating_add(run.folded_polls());
-        totals.calls = totals.calls.saturating_add(run.catalog.folded_call_count(run.span));
-        totals.add_breakdown(run);
+        rayon::join(
+            || launches::add(&mut totals.kernels, &mut totals.launches, run),
+            || {
+                totals.calls =
+                    totals.calls.saturating_add(functions::add(&mut totals.functions, run));
+                ranges::add(&mut totals.ranges, run);
+            },
+        );
         errors::add(&mut totals.errors, run);
         totals.margins.add(run);
         host::add(&mut totals.host, run);
@@ -178,13 +188,12 @@ impl RunningTotals {
                 let reasons = IdleReasons::of(run, &analysis.residency.transfers);
                 devices::add(totals, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
-                    totals.add_inferred_and_blocked(analysis, &reasons);
-                    totals.breakdown.add_redundancy(analysis);
+                    totals.add_inferences(analysis, &reasons);
                 }
             },
         );
-        totals.critical_path = self.path.split();
-        totals.tracing_cost_ns = self.path.tracing_cost_ns();
+        totals.critical_path = self.path.sums.split;
+        totals.tracing_cost_ns = self.path.sums.tracing_ns;
     }
 
     /// Whether the pass ended too early to be sure of the idle reasons or the critical path.
@@ -197,15 +206,15 @@ impl RunningTotals {
 impl Totals {
     /// All of [`Self::errors`] but the [`Self::refused_queries`].
     pub fn real_errors(&self) -> impl Iterator<Item = errors::Error<'_>> {
-        self.errors.iter().filter(|error| !errors::is_refused_query(error))
+        self.errors.iter().filter(|((function, code), _)| !is_routine_refusal(function, *code))
     }
 
     /// The queries that a driver refuses as a matter of course.
     pub fn refused_queries(&self) -> impl Iterator<Item = errors::Error<'_>> {
-        self.errors.iter().filter(errors::is_refused_query)
+        self.errors.iter().filter(|((function, code), _)| is_routine_refusal(function, *code))
     }
 
-    fn add_inferred_and_blocked(&mut self, analysis: &Analysis, reasons: &IdleReasons) {
+    fn add_inferences(&mut self, analysis: &Analysis, reasons: &IdleReasons) {
         let run = &*analysis.run;
         self.inference_cut_short |= analysis.residency.cut_short;
         for transfer in &analysis.residency.transfers {
@@ -218,6 +227,9 @@ impl Totals {
         let held = HostActivity::of_any(run, &reasons.threads);
         self.host_blocked_ns += held.blocked_ns;
         self.host_building_ns += held.building_ns;
+        if run.catalog.has_fingerprints() {
+            self.redundancy.get_or_insert_default().add(analysis);
+        }
     }
 
     fn add_commands(&mut self, run: &Run) {
@@ -258,14 +270,37 @@ impl Totals {
 
     /// The kernels, by falling total time.
     pub fn kernels_by_time(&self) -> Vec<(&str, &KernelTotals)> {
-        let mut kernels: Vec<_> =
-            self.kernels.iter().map(|(name, totals)| (&**name, totals)).collect();
-        kernels.sort_by_key(|(_, totals)| std::cmp::Reverse((totals.total_ns(), totals.count)));
-        kernels
+        by_falling(&self.kernels, |totals| (totals.total_ns(), totals.count))
+    }
+
+    /// The OpenCL functions, by falling total time.
+    pub fn functions_by_time(&self) -> Vec<(&str, &FunctionTotals)> {
+        by_falling(&self.functions, |totals| totals.total_ns)
+    }
+
+    /// The names of the NVTX ranges, by falling total time.
+    pub fn ranges_by_time(&self) -> Vec<(&str, &RangeTotals)> {
+        by_falling(&self.ranges, |totals| totals.total_ns)
+    }
+
+    /// The launches of one of [`Self::kernels`] on each device that ran any.
+    pub fn launches_of(&self, name: &str) -> impl Iterator<Item = (DeviceIndex, &LaunchTotals)> {
+        self.launches.get(name).into_iter().flatten().map(|(&device, totals)| (device, totals))
+    }
+
+    /// `None` in a trace without fingerprints.
+    pub fn redundancy(&self, direction: Direction) -> Option<Redundancy> {
+        Some(self.redundancy.as_ref()?.by_direction[direction as usize])
     }
 
     /// Whether timing its commands probably made the run over 10% longer.
     pub(crate) fn is_distorted(&self) -> bool {
         self.tracing_cost_ns.saturating_mul(11) > self.span.duration_ns()
     }
+}
+
+fn by_falling<T, Key: Ord>(all: &BTreeMap<Arc<str>, T>, key: fn(&T) -> Key) -> Vec<(&str, &T)> {
+    let mut all = Vec::from_iter(all.iter().map(|(name, totals)| (&**name, totals)));
+    all.sort_by_key(|(_, totals)| Reverse(key(totals)));
+    all
 }

@@ -112,14 +112,10 @@ impl BlockLoader<'_> {
     }
 
     fn resolve_event(&self, event: EventId) -> Result<Event, Malformed> {
-        let resolved = if let Some((thread, ordinal)) = event.as_command() {
-            let thread = self.ids.process.threads.get(&thread);
-            match thread.map(|&thread| &self.catalog.threads[thread]) {
-                Some(thread) if ordinal < thread.commands => {
-                    Some(Event::command(thread.first_command_id + ordinal))
-                }
-                _ => self.ids.dangling()?,
-            }
+        let resolved = if let Some(id) = self.catalog.id_of_command(self.ids.process, event) {
+            Some(Event::command(id))
+        } else if event.as_command().is_some() {
+            self.ids.dangling()?
         } else if let Some(object) = event.as_user() {
             self.ids.user_event(object)?.map(Event::user)
         } else {

@@ -121,26 +121,16 @@ enum Reliability {
     Weak,
 }
 
-/// What the commands of one site can tell of a clock.
-#[derive(Clone, Copy)]
-enum SiteUse {
-    NoCommand,
-    UnknownDevice,
-    Device(DeviceIndex, Reliability),
-}
-
-impl SiteUse {
-    fn of(site: &CallSite, ids: Resolver, catalog: &Catalog) -> Self {
-        let Detail::Enqueue(command) = &site.detail else { return Self::NoCommand };
-        let queue = ids.queue(command.queue).ok().flatten();
-        match (queue.and_then(|queue| catalog.queues[queue].device), command.kind) {
-            (None, _) => Self::UnknownDevice,
-            (Some(device), CommandKind::Marker | CommandKind::Barrier) => {
-                Self::Device(device, Reliability::Weak)
-            }
-            (Some(device), _) => Self::Device(device, Reliability::Strong),
-        }
-    }
+/// The clock that a site's commands tell of, if it has any and their device is known.
+fn clock_of(
+    site: &CallSite,
+    ids: Resolver,
+    catalog: &Catalog,
+) -> Option<(DeviceIndex, Reliability)> {
+    let Detail::Enqueue(command) = &site.detail else { return None };
+    let device = catalog.queues[ids.queue(command.queue).ok()??].device?;
+    let is_weak = matches!(command.kind, CommandKind::Marker | CommandKind::Barrier);
+    Some((device, if is_weak { Reliability::Weak } else { Reliability::Strong }))
 }
 
 #[derive(Clone)]
@@ -153,7 +143,7 @@ struct SeenOnDevice {
 
 impl Seen {
     fn in_block(file: &File, block: &Block, catalog: &Catalog) -> Result<Self, OpenError> {
-        let ids = Resolver { process: &catalog.processes[block.process], strict: false };
+        let ids = catalog.processes[block.process].lenient_ids();
         let completions = block.read_completions(file)?;
         let mut damaged = completions.damaged;
         let mut timed = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
@@ -162,12 +152,14 @@ impl Seen {
                 damaged = true;
                 continue;
             };
-            let uses =
-                Vec::from_iter(table.sites.iter().map(|site| SiteUse::of(site, ids, catalog)));
-            let rows = table.rows.iter().map(|row| (row, uses[row.site as usize]));
-            let commands = rows.filter(|(_, site_use)| !matches!(site_use, SiteUse::NoCommand));
-            for ((row, site_use), ordinal) in commands.zip(chunk.first_command..) {
-                let SiteUse::Device(device, mut reliability) = site_use else { continue };
+            let clocks =
+                Vec::from_iter(table.sites.iter().map(|site| clock_of(site, ids, catalog)));
+            let commands = table
+                .rows
+                .iter()
+                .filter(|row| matches!(table.sites[row.site as usize].detail, Detail::Enqueue(_)));
+            for (row, ordinal) in commands.zip(chunk.first_command..) {
+                let Some((device, mut reliability)) = clocks[row.site as usize] else { continue };
                 let Some(completion) = completions.of(ordinal) else { continue };
                 let Ok(raw) = RawTimes::of(completion) else { continue };
                 if raw.queued.is_none() {

@@ -43,7 +43,7 @@ fn steps(steps: &Steps) -> Value {
 }
 
 pub fn parts(split: &TimeSplit) -> Value {
-    Part::ALL.into_iter().map(|part| (part.key(), split[part])).collect()
+    Part::all().map(|part| (part.key(), split[part])).collect()
 }
 
 fn scaling(scaling: Scaling) -> Value {

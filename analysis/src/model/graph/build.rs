@@ -33,13 +33,9 @@ impl Graph {
         let held_before = run.command_ids.indexes::<CommandIndex>(&inherited.held_calls);
         let held: Marks = held_before.chain(throttled.keys().copied()).collect();
         let mut queue_edges = Vec::new();
-        let mut busy_edges = Vec::new();
-        let (host, usual_edges) = rayon::join(
+        let (host, (mut edges, usual_edges)) = rayon::join(
             || HostSteps::of(run, |command| held.has(command)),
-            || {
-                busy_edges = engines::busy_edges(run);
-                usual_queue_edges(run, queues, &mut queue_edges)
-            },
+            || (engines::busy_edges(run), usual_queue_edges(run, queues, &mut queue_edges)),
         );
         let mut graph = Self {
             steps: host.steps,
@@ -52,7 +48,7 @@ impl Graph {
             run: run.clone(),
         };
         // Of two predecessors that end together, the one added later counts as binding.
-        let mut edges = busy_edges;
+
         for handoff in handoffs::handoffs(run, &graph.steps, &host.threads) {
             let edge = Edge::new(graph.step_node(handoff.from), Link::Handoff);
             edges.push((graph.step_node(handoff.to), edge));

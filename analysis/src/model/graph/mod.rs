@@ -20,7 +20,7 @@ mod steps;
 
 pub(crate) use build::Inherited;
 pub(crate) use edge::{Edge, Link, Node, NodeId};
-pub(crate) use queues::{QueueOrders, waits_for_all};
+pub(crate) use queues::waits_for_all;
 pub(crate) use steps::{Phase, Step};
 
 use std::sync::{Arc, OnceLock};
@@ -239,16 +239,12 @@ impl Graph {
         self.ready_ns(node).map_or(0, |ready_ns| (self.span(node).start_ns - ready_ns).max(0))
     }
 
-    /// The host's step that enqueued a command.
-    pub fn issuing_step(&self, command: CommandIndex) -> Option<Node> {
-        let [_, issue] = self.usual_edges[command];
-        issue.if_any().filter(|edge| edge.link() == Link::Issue).map(Edge::from)
-    }
-
     /// Whether a command's enqueue call returned without waiting for anything.
     #[inline(always)]
     pub fn returned_at_once(&self, command: CommandIndex) -> bool {
-        let step = self.issuing_step(command).and_then(|node| self.step(node));
+        let [_, issue] = self.usual_edges[command];
+        let issue = issue.if_any().filter(|edge| edge.link() == Link::Issue);
+        let step = issue.and_then(|edge| self.step(edge.from()));
         step.is_some_and(|step| step.phase() == Phase::Whole)
     }
 

@@ -18,9 +18,6 @@ impl Graph {
                 slacks_ns[edge.from()] = slacks_ns[edge.from()].min(slacks_ns[node] + free_ns);
             });
         }
-        let mut commands_ns = slacks_ns.items;
-        commands_ns.truncate(self.run.commands.len());
-        commands_ns.shrink_to_fit();
-        commands_ns.into()
+        slacks_ns.iter().take(self.run.commands.len()).copied().collect()
     }
 }

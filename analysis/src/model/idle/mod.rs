@@ -6,6 +6,7 @@
 
 pub(crate) mod open_gaps;
 
+use derive_more::AddAssign;
 use serde::Serialize;
 
 use crate::base::span::Span;
@@ -25,7 +26,7 @@ const MAY_BE_LOST: &str = "The trace is incomplete. Commands that ran here may h
     whether the device was idle is not known.";
 
 /// A device's idle time by its reason. The parts add up to `idle_ns`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, AddAssign)]
 pub struct IdleSplit {
     /// Its next command waited for a kernel or other command elsewhere.
     pub command_ns: i64,
@@ -89,19 +90,6 @@ impl IdleSplit {
         } else {
             Self { no_more_work_ns: idle_ns, ..Self::default() }
         }
-    }
-}
-
-impl std::ops::AddAssign for IdleSplit {
-    fn add_assign(&mut self, more: Self) {
-        self.command_ns += more.command_ns;
-        self.transfer_ns += more.transfer_ns;
-        self.user_event_ns += more.user_event_ns;
-        self.host_blocked_ns += more.host_blocked_ns;
-        self.host_building_ns += more.host_building_ns;
-        self.host_computing_ns += more.host_computing_ns;
-        self.launch_ns += more.launch_ns;
-        self.no_more_work_ns += more.no_more_work_ns;
     }
 }
 

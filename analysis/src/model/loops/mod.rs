@@ -13,9 +13,9 @@ mod stream;
 mod structure;
 mod tokens;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 use serde::Serialize;
 
 use self::named::NamedLoop;
@@ -110,17 +110,15 @@ struct LoopFinder {
     sources: Table<ThreadIndex, Option<Source>>,
     streams: BTreeMap<Source, Stream>,
     /// The sources that gave commands to a platform that schedules them, such as SOCL.
-    forwarding: Vec<Source>,
+    forwarding: BTreeSet<Source>,
     named: Option<NamedLoop>,
 }
 
 impl LoopFinder {
     fn new(catalog: &Catalog, range: Span) -> Self {
         let is_short = |commands| (1..=MAX_SHORT_THREAD_COMMANDS).contains(&commands);
-        let mut short_threads = FxHashMap::<_, usize>::default();
-        for thread in catalog.threads.iter().filter(|thread| is_short(thread.commands)) {
-            *short_threads.entry(thread.process).or_default() += 1;
-        }
+        let short = catalog.threads.iter().filter(|thread| is_short(thread.commands));
+        let short_threads = short.counts_by(|thread| thread.process);
         let sources = catalog.threads.entries().map(|(index, thread)| match thread.commands {
             0 => None,
             few if is_short(few) && short_threads[&thread.process] >= MIN_SHORT_THREADS => {
@@ -132,7 +130,7 @@ impl LoopFinder {
             alphabet: Alphabet::new(catalog),
             sources: sources.collect(),
             streams: BTreeMap::new(),
-            forwarding: Vec::new(),
+            forwarding: BTreeSet::new(),
             named: NamedLoop::of(catalog, range),
         }
     }
@@ -168,14 +166,11 @@ impl LoopFinder {
             self.streams.entry(source).or_default().push(kind, moment, traits);
         }
         if run.catalog.queues.iter().any(|queue| queue.forwards) {
-            for command in run.commands.iter() {
-                if run.operations[command.operation].forwarded
-                    && let Some(source) = self.sources[run.site(command.call).thread]
-                    && !self.forwarding.contains(&source)
-                {
-                    self.forwarding.push(source);
-                }
-            }
+            let forwarded =
+                run.commands.iter().filter(|command| run.operations[command.operation].forwarded);
+            self.forwarding.extend(
+                forwarded.filter_map(|command| self.sources[run.site(command.call).thread]),
+            );
         }
     }
 

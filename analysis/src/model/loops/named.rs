@@ -123,9 +123,10 @@ impl NamedLoop {
     /// `None` where the ranges hold too few commands to be steps.
     pub fn finish(mut self, traits: &[Traits]) -> Option<Series> {
         self.cut_until(i64::MAX, traits);
-        let series = self.series?;
+        let mut series = self.series?;
+        series.name = Some(self.name);
         let has_commands =
             series.commands() as f64 >= series.count() as f64 * MIN_COMMANDS_PER_NAMED_STEP;
-        (has_commands && !series.span.is_empty()).then(|| series.named(self.name))
+        (has_commands && !series.span.is_empty()).then_some(series)
     }
 }

@@ -12,6 +12,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::tokens::{Kind, Traits};
+use crate::base::sample::{even_share, percentile};
 use crate::thresholds::{
     MAX_EXTRA_TOKEN_SHARE, MAX_FOREIGN_TOKEN_SHARE, MIN_COUNT_WITH_SPARES, MIN_STEPS,
     MIN_STEPS_WITHOUT_KERNEL, SAME_FREQUENCY_SHARE, SAME_LOOP_FACTOR, SAME_LOOP_SHARE,
@@ -101,16 +102,14 @@ pub(super) fn anchors(
 }
 
 fn median_gap(positions: &[usize]) -> Option<usize> {
-    let mut lengths = sampled_gaps(positions).map(|gap| gap.len()).collect_vec();
-    let middle = lengths.len().checked_sub(1)? / 2;
-    Some(*lengths.select_nth_unstable(middle).1)
+    percentile(sampled_gaps(positions).map(|gap| gap.len()), 50)
 }
 
-/// All gaps, or some of many. The golden ratio spreads those evenly, whatever period they have.
+/// All gaps, or an even sample of many.
 pub(super) fn sampled_gaps(positions: &[usize]) -> impl Iterator<Item = Range<usize>> + Clone {
     let gaps = positions.len().saturating_sub(1);
     (0..gaps.min(MAX_SAMPLED_GAPS)).map(move |number| {
-        let spread = (number as f64 * 0.618_033_988_749_895).fract() * gaps as f64;
+        let spread = even_share(number) * gaps as f64;
         let gap = if gaps <= MAX_SAMPLED_GAPS { number } else { spread as usize };
         positions[gap]..positions[gap + 1]
     })

@@ -7,10 +7,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::StepTime;
 use super::tokens::{Kind, Moment, Timing, Traits};
+use crate::base::sample::{even_hash, percentile};
 use crate::base::span::Span;
 use crate::thresholds::{WARM_UP_EXCESS_NS, WARM_UP_FACTOR, WARM_UP_STEPS};
 
@@ -81,11 +80,6 @@ pub(super) struct Batch<'a> {
     pub goes_on: bool,
 }
 
-/// Multiplying by the golden ratio spreads indexes evenly, whatever period the steps have.
-fn hash(index: u64) -> u64 {
-    index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
 impl Batch<'_> {
     fn waits(&self, tokens: std::ops::Range<usize>) -> bool {
         self.kinds[tokens].iter().any(|&kind| self.traits[kind as usize].waits)
@@ -95,8 +89,7 @@ impl Batch<'_> {
     fn end_ns(&self, is_synchronous: bool) -> i64 {
         let [.., start, end] = *self.boundaries else { return 0 };
         let last = self.moments[start..end].iter();
-        let is_known =
-            last.clone().all(|moment| !matches!(moment.timing, Timing::Skipped | Timing::Unknown));
+        let is_known = last.clone().all(|moment| moment.timing == Timing::Known);
         let is_closed = is_known || (is_synchronous && self.waits(end - 1..end));
         let mut end_ns = last.map(|moment| moment.end_ns).max().unwrap_or(0);
         let mut after = (end..self.kinds.len()).take(MAX_TOKENS_TO_CLOSING_WAIT);
@@ -122,7 +115,7 @@ impl Batch<'_> {
                 let traits = self.traits[self.kinds[token] as usize];
                 commands += u32::from(traits.is_command);
                 skipped += u32::from(moment.timing == Timing::Skipped);
-                has_unknown_end |= matches!(moment.timing, Timing::Skipped | Timing::Unknown);
+                has_unknown_end |= moment.timing != Timing::Known;
                 last_ns = last_ns.max(moment.end_ns);
                 waits |= traits.waits;
             }
@@ -166,12 +159,11 @@ impl Batch<'_> {
 
 /// How many of the first steps were slow, as they are while a driver compiles or caches fill.
 fn warm_up_count(steps: &[StepTime]) -> usize {
-    // A timed step is not slow for being slower than a quiet one.
+    // A timed step is not slow for being slower than a quiet one. A median takes three steps.
     let median_ns = |is_timed: bool| {
         let alike = steps.iter().filter(|step| step.is_timed == is_timed);
-        let mut durations_ns = alike.map(|step| step.span.duration_ns()).collect_vec();
-        let middle = durations_ns.len().checked_sub(1)? / 2;
-        (middle > 0).then(|| *durations_ns.select_nth_unstable(middle).1)
+        alike.clone().nth(2)?;
+        percentile(alike.map(|step| step.span.duration_ns()), 50)
     };
     let usual_ns = median_ns(true).max(median_ns(false)).unwrap_or(i64::MAX);
     let slow_ns =
@@ -213,10 +205,6 @@ impl Series {
         series
     }
 
-    pub fn named(self, name: Arc<str>) -> Self {
-        Self { name: Some(name), ..self }
-    }
-
     pub fn extend(&mut self, batch: &Batch) {
         batch.each_step(
             self.span.end_ns,
@@ -230,16 +218,13 @@ impl Series {
     fn add(&mut self, step: StepTime) {
         let step = StepTime { index: self.count(), ..step };
         self.span.end_ns = step.span.end_ns;
-        if step.is_timed {
-            self.timed.add(&step);
-        } else {
-            self.quiet.add(&step);
-        }
-        if hash(step.index) <= self.max_hash {
+        let group = if step.is_timed { &mut self.timed } else { &mut self.quiet };
+        group.add(&step);
+        if even_hash(step.index) <= self.max_hash {
             self.sample.push(step);
             if self.sample.len() > MAX_SAMPLED_STEPS {
                 self.max_hash /= 2;
-                self.sample.retain(|step| hash(step.index) <= self.max_hash);
+                self.sample.retain(|step| even_hash(step.index) <= self.max_hash);
             }
         }
     }

@@ -75,18 +75,12 @@ impl Stream {
             if !goes_on {
                 self.drop_shortest_loops();
             }
-            let batch = Batch {
-                kinds: &self.kinds,
-                moments: &self.moments,
-                traits,
-                boundaries: &boundaries,
-                goes_on: is_cut,
-            };
+            let Self { kinds, moments, .. } = self;
+            let batch = Batch { kinds, moments, traits, boundaries: &boundaries, goes_on: is_cut };
+            let has_kernel = pattern.has(traits, |traits| traits.is_kernel);
             match self.loops.last_mut() {
                 Some(series) if goes_on => series.extend(&batch),
-                _ => self
-                    .loops
-                    .push(Series::new(&batch, pattern.has(traits, |traits| traits.is_kernel))),
+                _ => self.loops.push(Series::new(&batch, has_kernel)),
             }
             done = boundaries[boundaries.len() - 1];
             is_open = is_cut;

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::series::{Group, MAX_SLOWEST, Series};
 use super::stream::Stream;
 use super::{PhaseKind, RunPhase, StepTime, Steps};
+use crate::base::sample::percentile;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::ProcessIndex;
 use crate::base::units;
@@ -56,11 +57,8 @@ impl Structure {
             let steps = steps_of(main, process, beside.map(|other| other.series));
             let pauses = pauses(main, steps.median_ns);
             let all_series = loops.iter().map(|other| other.series);
-            busy = all_series
-                .clone()
-                .map(|series| series.span)
-                .fold(main.span, Span::hull)
-                .clip(range);
+            let spans = all_series.clone().map(|series| series.span);
+            busy = spans.fold(main.span, Span::hull).clip(range);
             structure.timed_excess = timed_excess(main, &pauses);
             structure.loop_commands =
                 steps.commands_per_step.saturating_mul(steps.count).max(main.commands());
@@ -68,7 +66,7 @@ impl Structure {
             structure.commands_per_wait =
                 all_series.map(|series| series.commands_per_wait).reduce(f64::min);
             structure.looping = Some(busy);
-            let pauses = SpanSet::union_of(pauses.iter().map(|step| step.span).collect());
+            let pauses = SpanSet::from_iter(pauses.iter().map(|step| step.span));
             steady = pauses.gaps(main.span.clip(range)).collect();
         }
         // A range that is cut out of a run has no start-up or shutdown.
@@ -148,14 +146,13 @@ fn measured_groups(series: &Series) -> Vec<&Group> {
     }
 }
 
-fn quantiles<const N: usize>(values: impl Iterator<Item = i64>, tenths: [usize; N]) -> [i64; N] {
-    let mut values = values.collect_vec();
-    let Some(last) = values.len().checked_sub(1) else { return [0; N] };
-    tenths.map(|tenth| *values.select_nth_unstable(last * tenth / 10).1)
+/// Of the steps' lengths; 0 without any.
+fn percentile_ns<'a>(steps: impl Iterator<Item = &'a StepTime>, percent: usize) -> i64 {
+    percentile(steps.map(|step| step.span.duration_ns()), percent).unwrap_or(0)
 }
 
 fn usual_commands(series: &Series) -> i64 {
-    quantiles(series.sample.iter().map(|step| step.commands.into()), [5])[0]
+    percentile(series.sample.iter().map(|step| step.commands.into()), 50).unwrap_or(0)
 }
 
 fn steps_of<'a>(
@@ -165,8 +162,7 @@ fn steps_of<'a>(
 ) -> Steps {
     let groups = measured_groups(main);
     let measured = main.sample.iter().filter(|step| groups.len() > 1 || !step.is_timed);
-    let [low_ns, median_ns, high_ns] =
-        quantiles(measured.map(|step| step.span.duration_ns()), [1, 5, 9]);
+
     let slowest = groups.iter().flat_map(|group| &group.slowest).copied();
     let slowest = slowest.sorted_by_key(|step| Reverse(step.span.duration_ns())).take(MAX_SLOWEST);
     let slowest = slowest.collect_vec();
@@ -183,10 +179,10 @@ fn steps_of<'a>(
         span: main.span,
         measured_count,
         min_ns: groups.iter().filter_map(|group| group.min_ns).min().unwrap_or(0),
-        median_ns,
+        median_ns: percentile_ns(measured.clone(), 50),
         mean_ns: groups.iter().map(|group| group.total_ns).sum::<i64>() / measured_count as i64,
         max_ns: slowest.first().map_or(0, |step| step.span.duration_ns()),
-        spread_ns: [low_ns, high_ns],
+        spread_ns: [10, 90].map(|percent| percentile_ns(measured.clone(), percent)),
         commands_per_step: commands.sum::<f64>().round() as u64,
         typical: typical(main),
         slowest,
@@ -199,7 +195,7 @@ fn typical(series: &Series) -> StepTime {
     let commands = usual_commands(series);
     let has_timed = series.sample.iter().any(|step| step.is_timed);
     let steps = series.sample.iter().filter(|step| step.is_timed || !has_timed);
-    let [median_ns] = quantiles(steps.clone().map(|step| step.span.duration_ns()), [5]);
+    let median_ns = percentile_ns(steps.clone(), 50);
     let distance = |step: &&StepTime| {
         ((i64::from(step.commands) - commands).abs(), (step.span.duration_ns() - median_ns).abs())
     };
@@ -218,7 +214,7 @@ fn pauses(series: &Series, median_ns: i64) -> Vec<StepTime> {
 
 /// How long a loop lasts without its pauses, in which another thread's loop may run.
 fn stepping_ns(series: &Series) -> i64 {
-    let [median_ns] = quantiles(series.sample.iter().map(|step| step.span.duration_ns()), [5]);
+    let median_ns = percentile_ns(series.sample.iter(), 50);
     let pauses_ns = pauses(series, median_ns).into_iter().map(|step| step.span.duration_ns());
     series.span.duration_ns() - pauses_ns.sum::<i64>()
 }

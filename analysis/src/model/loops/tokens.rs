@@ -33,18 +33,18 @@ pub(super) struct Traits {
     pub waits: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Timing {
-    Measured,
+    /// It was measured, or occupies no device.
+    #[default]
+    Known,
     /// The recorder chose not to time it.
     Skipped,
     Unknown,
-    /// It occupies no device.
-    NotNeeded,
 }
 
 /// When a token happened.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Moment {
     pub begin_ns: i64,
     /// Of the call, or of the command where that is measured and later.
@@ -60,14 +60,7 @@ pub(super) struct Moment {
 impl Moment {
     /// For a token that is no command.
     pub fn on_host(span: Span) -> Self {
-        Self {
-            begin_ns: span.start_ns,
-            end_ns: span.end_ns,
-            kernel_ns: 0.0,
-            variant: 0,
-            program: 0,
-            timing: Timing::NotNeeded,
-        }
+        Self { begin_ns: span.start_ns, end_ns: span.end_ns, ..Self::default() }
     }
 }
 
@@ -186,9 +179,8 @@ impl<'a> Reader<'a> {
             moment.program = program;
             moment.variant = variant ^ self.argument_variants[command.arguments as usize];
             if command.class == Class::Ordering {
-                moment.timing = Timing::NotNeeded;
+                moment.timing = Timing::Known;
             } else if command.outcome == Outcome::Timed {
-                moment.timing = Timing::Measured;
                 moment.end_ns = moment.end_ns.max(command.end_ns);
                 if command.class == Class::Kernel {
                     moment.kernel_ns = (command.end_ns - command.start_ns) as f32;

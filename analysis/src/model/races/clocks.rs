@@ -5,7 +5,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{CommandIndex, QueueIndex, Table};
-use crate::model::graph::{Graph, QueueOrders, waits_for_all};
+use crate::model::graph::{Graph, waits_for_all};
+
 use crate::trace::run::Run;
 
 /// For each queue's slot, how many of its first commands are known to precede.

@@ -44,17 +44,13 @@ impl Holes {
 
     /// Unseen order takes a hole after one of the two was enqueued, and before the second started.
     pub fn may_order(&self, run: &Run, first: CommandIndex, second: CommandIndex) -> bool {
-        let process = run.catalog.queues[run.operation(second).queue].process;
+        let process = run.process_of(second);
         let calls = [first, second].map(|command| run.call_of(command));
         let ran = run.commands[second].measured_span();
         let from_ns = calls[0].begin_ns.min(calls[1].begin_ns);
-        let until_ns = ran
-            .map_or(0, |ran| ran.start_ns)
-            .max(calls[0].end_ns)
-            .max(calls[1].end_ns)
-            .max(from_ns);
         // Only holes up to the second's enqueue count here, since later windows bring later ones.
         let enqueued_ns = calls[1].end_ns.max(from_ns);
+        let until_ns = ran.map_or(0, |ran| ran.start_ns).max(calls[0].end_ns).max(enqueued_ns);
         let still_waiting =
             self.commands.range((process, from_ns, i64::MIN)..=(process, i64::MAX, i64::MAX));
         run.catalog.processes[process].has_hole_in(Span::new(from_ns, until_ns))

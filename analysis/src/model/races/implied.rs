@@ -7,17 +7,17 @@ use std::cmp::Reverse;
 
 use crate::base::marks::Marks;
 use crate::base::table::CommandIndex;
-use crate::model::graph::{Graph, Link};
+use crate::model::graph::Link;
+use crate::model::ordering::Ordered;
 use crate::trace::run::Run;
 
 /// The ids of an earlier and a later command for each such edge, or `None` past the budget.
-/// `open` has the commands that the host does not know to have ended, each after those before it.
-pub(crate) fn implied_order(
-    run: &Run,
-    graph: &Graph,
-    open: &[CommandIndex],
-    kept_calls: &Marks,
-) -> Option<Vec<(u64, u64)>> {
+pub(crate) fn implied_order(ordered: Ordered, kept_calls: &Marks) -> Option<Vec<(u64, u64)>> {
+    let Ordered { run, graph, sequence, .. } = ordered;
+    let known_ns = ordered.known_ns();
+    // The commands that the host does not know to have ended, each after those before it.
+    let mut open = sequence.to_vec();
+    open.retain(|&command| known_ns[command] > run.span.end_ns);
     // The nearest kept ancestors of the commands that are left, as positions in `open`. Most
     // commands have the same ones as their predecessor, so the lists are shared.
     let mut lists = vec![Vec::<usize>::new()];
@@ -44,7 +44,7 @@ pub(crate) fn implied_order(
             let mut all: Vec<_> =
                 sources.iter().flat_map(|&list| &lists[list as usize]).copied().collect();
             work_left = work_left.checked_sub(all.len() as u64)?;
-            keep_latest_of_each_queue(run, open, &mut all);
+            keep_latest_of_each_queue(run, &open, &mut all);
             let same = sources.iter().copied().find(|&list| lists[list as usize] == all);
             sources[0] = same.unwrap_or_else(|| {
                 lists.push(all);

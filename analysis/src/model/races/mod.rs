@@ -28,9 +28,7 @@ use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, MemoryIndex, OperationIndex, Table, TableIndex};
 use crate::model::effect::{Effect, effects};
-use crate::model::graph::Graph;
-use crate::model::ordering::Releases;
-use crate::model::window::Window;
+use crate::model::ordering::Ordered;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Access, Run};
 
@@ -82,9 +80,9 @@ pub(crate) struct RaceSearch {
 }
 
 impl RaceSearch {
-    /// Whether a program with these queues can have a race at all.
-    pub fn applies_to(catalog: &Catalog) -> bool {
-        catalog.queues.len() > 1 || catalog.queues.iter().any(|queue| queue.out_of_order)
+    /// `None` where a program with these queues cannot have a race.
+    pub fn of(Catalog { queues, .. }: &Catalog) -> Option<Self> {
+        (queues.len() > 1 || queues.iter().any(|queue| queue.out_of_order)).then(Self::default)
     }
 
     /// The ids of the commands that the next window must still hold.
@@ -98,16 +96,9 @@ impl RaceSearch {
         self.has_lost_order = true;
     }
 
-    /// The races whose second command the window released. `known_ns` is asked for only if needed.
-    pub fn add<'a>(
-        &mut self,
-        run: &Run,
-        graph: &Graph,
-        window: &Window,
-        sequence: &[CommandIndex],
-        releases: &Releases,
-        known_ns: impl FnOnce() -> &'a Table<CommandIndex, i64>,
-    ) -> Races {
+    /// The races whose second command the window released.
+    pub fn add(&mut self, ordered: Ordered) -> Races {
+        let Ordered { run, window, sequence, .. } = ordered;
         let contested = contested_memories(run);
         let earlier_accesses = std::mem::take(&mut self.open);
         self.holes.add(run);
@@ -116,9 +107,9 @@ impl RaceSearch {
         if window.is_last && !contested.contains(&true) {
             return found.races;
         }
-        let known_ns = known_ns();
+        let known_ns = ordered.known_ns();
         let stays_open = |command| !window.is_last && known_ns[command] > run.span.end_ns;
-        let mut order = Order::new(run, graph, sequence, releases, known_ns);
+        let mut order = Order::new(ordered);
         let mut histories =
             run.catalog.memories.map(|memory| RangeMap::new(memory.size_bytes, History::EMPTY));
         for open in earlier_accesses {
@@ -284,16 +275,12 @@ impl Found {
             Tally { position: self.races.found.len() - 1, last_counted: None, last_struck: None }
         });
         let race = &mut self.races.found[tally.position];
-        if tally.last_counted != Some(later) {
-            tally.last_counted = Some(later);
-            race.count += 1;
-        }
+        race.count += u64::from(tally.last_counted.replace(later) != Some(later));
         match starts_too_soon(run, earlier, later) {
-            Some(true) if tally.last_struck != Some(later) => {
-                tally.last_struck = Some(later);
-                race.struck_count += 1;
+            Some(true) => {
+                race.struck_count += u64::from(tally.last_struck.replace(later) != Some(later))
             }
-            Some(_) => {}
+            Some(false) => {}
             None => race.has_untimed = true,
         }
     }

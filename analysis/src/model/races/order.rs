@@ -6,8 +6,7 @@
 
 use super::clocks::VectorClocks;
 use crate::base::table::{CommandIndex, Table};
-use crate::model::graph::Graph;
-use crate::model::ordering::Releases;
+use crate::model::ordering::Ordered;
 use crate::trace::run::Run;
 
 /// How many predecessors of a command are looked at before the clocks are asked.
@@ -15,10 +14,7 @@ const MAX_NEAR_PREDECESSORS: usize = 6;
 
 /// Answers whether an earlier command precedes the current one.
 pub(super) struct Order<'a> {
-    run: &'a Run,
-    graph: &'a Graph,
-    sequence: &'a [CommandIndex],
-    releases: &'a Releases,
+    ordered: Ordered<'a>,
     known_ns: &'a Table<CommandIndex, i64>,
     /// The current command, and its position in `sequence`.
     current: CommandIndex,
@@ -29,6 +25,7 @@ pub(super) struct Order<'a> {
 }
 
 /// What the searches through out-of-order queues have found so far.
+#[derive(Default)]
 struct SearchCache {
     /// The commands that a search found before each command, as a stretch of `ancestors`.
     stretches: Table<CommandIndex, [u32; 2]>,
@@ -44,13 +41,11 @@ struct SearchCache {
 
 impl SearchCache {
     fn new(run: &Run) -> Self {
+        let count = run.commands.len();
         Self {
-            stretches: vec![[0; 2]; run.commands.len()].into(),
-            ancestors: Vec::new(),
-            first_of_current: 0,
-            visits: vec![0; run.commands.len()].into(),
-            search_count: 0,
-            stack: Vec::new(),
+            stretches: vec![[0; 2]; count].into(),
+            visits: vec![0; count].into(),
+            ..Self::default()
         }
     }
 
@@ -69,24 +64,15 @@ impl SearchCache {
 }
 
 impl<'a> Order<'a> {
-    pub fn new(
-        run: &'a Run,
-        graph: &'a Graph,
-        sequence: &'a [CommandIndex],
-        releases: &'a Releases,
-        known_ns: &'a Table<CommandIndex, i64>,
-    ) -> Self {
+    pub fn new(ordered: Ordered<'a>) -> Self {
         Self {
-            run,
-            graph,
-            sequence,
-            releases,
-            known_ns,
+            ordered,
+            known_ns: ordered.known_ns(),
             current: CommandIndex(0),
             position: 0,
             clocks: None,
             searches: None,
-            work_left: run.work_budget(),
+            work_left: ordered.run.work_budget(),
         }
     }
 
@@ -106,51 +92,42 @@ impl<'a> Order<'a> {
             searches.close_stretch(self.current);
         }
         self.position = position;
-        self.current = self.sequence[position];
+        self.current = self.ordered.sequence[position];
     }
 
     /// Without a budget left, the answer is yes: no race is better than a wrong one.
     pub fn precedes(&mut self, earlier: CommandIndex) -> bool {
-        if self.precedes_without_search(earlier) {
-            return true;
-        }
-        self.is_out_of_order(earlier) && self.search(earlier)
+        self.precedes_without_search(earlier)
+            || (self.ordered.run.is_out_of_order(earlier) && self.search(earlier))
     }
 
     /// Misses only order that runs through the events of an out-of-order queue.
     pub fn precedes_without_search(&mut self, earlier: CommandIndex) -> bool {
-        let run = self.run;
-        if !self.is_out_of_order(earlier) {
+        let Ordered { run, releases, .. } = self.ordered;
+        if !run.is_out_of_order(earlier) {
             let shares_queue = run.operation(earlier).queue == run.operation(self.current).queue;
             if shares_queue || self.is_near_predecessor(earlier) {
                 return true;
             }
         }
         earlier == self.current
-            || self.known_ns[earlier] <= self.releases.at_ns(run, self.current)
+            || self.known_ns[earlier] <= releases.at_ns(run, self.current)
             || self.clocks_have_passed(earlier)
-    }
-
-    fn is_out_of_order(&self, command: CommandIndex) -> bool {
-        self.run.catalog.queues[self.run.operation(command).queue].out_of_order
     }
 
     /// Whether one or two edges lead from `earlier` to the current command.
     fn is_near_predecessor(&self, earlier: CommandIndex) -> bool {
-        let follows_directly = |command: CommandIndex| {
-            self.graph.is_ordered_directly(earlier, command, MAX_NEAR_PREDECESSORS)
-        };
+        let graph = self.ordered.graph;
+        let follows_directly =
+            |command| graph.is_ordered_directly(earlier, command, MAX_NEAR_PREDECESSORS);
         follows_directly(self.current)
-            || self
-                .graph
-                .ordered_before(self.current)
-                .take(MAX_NEAR_PREDECESSORS)
-                .any(follows_directly)
+            || graph.ordered_before(self.current).take(MAX_NEAR_PREDECESSORS).any(follows_directly)
     }
 
     fn clocks_have_passed(&mut self, earlier: CommandIndex) -> bool {
-        let clocks = self.clocks.get_or_insert_with(|| VectorClocks::new(self.run, self.graph));
-        for &command in &self.sequence[clocks.commands_taken..=self.position] {
+        let Ordered { run, graph, sequence, .. } = self.ordered;
+        let clocks = self.clocks.get_or_insert_with(|| VectorClocks::new(run, graph));
+        for &command in &sequence[clocks.commands_taken..=self.position] {
             if self.work_left == 0 {
                 return true;
             }
@@ -160,14 +137,15 @@ impl<'a> Order<'a> {
     }
 
     fn search(&mut self, target: CommandIndex) -> bool {
-        let released_ns = |command| self.releases.at_ns(self.run, command);
+        let Ordered { run, graph, releases, .. } = self.ordered;
+        let released_ns = |command| releases.at_ns(run, command);
         let not_before_ns = released_ns(target);
-        let cache = self.searches.get_or_insert_with(|| SearchCache::new(self.run));
+        let cache = self.searches.get_or_insert_with(|| SearchCache::new(run));
         cache.search_count += 1;
         cache.stack.clear();
         cache.stack.push(self.current);
         while let Some(command) = cache.stack.pop() {
-            for earlier in self.graph.ordered_before(command) {
+            for earlier in graph.ordered_before(command) {
                 if earlier == target || cache.has_found(target, earlier) {
                     if earlier != target || command != self.current {
                         cache.ancestors.push(target);

@@ -7,10 +7,9 @@ use super::{BufferLocation, Place, Residency};
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
-use crate::model::graph::Graph;
 use crate::model::late_facts::LateFacts;
 use crate::model::latency::{Latencies, Latency};
-use crate::model::window::Window;
+use crate::model::ordering::Ordered;
 use crate::trace::run::{Class, Run};
 
 /// How many of a command's latest needs are searched for one that a new need can join.
@@ -96,22 +95,16 @@ impl BufferTracker {
         }
     }
 
-    /// Takes the commands that the window `released`, in order.
-    pub fn add(
-        &mut self,
-        run: &Run,
-        graph: &Graph,
-        window: &Window,
-        released: &[CommandIndex],
-        late_facts: &mut LateFacts,
-    ) -> Residency {
+    /// Takes the commands that the window released.
+    pub fn add(&mut self, ordered: Ordered, late_facts: &mut LateFacts) -> Residency {
+        let Ordered { run, graph, window, .. } = ordered;
         if !self.has_device_memory {
-            self.note_first_uses(run, released);
+            self.note_first_uses(run, ordered.released());
             return Residency { stays: self.locations.clone(), ..Residency::default() };
         }
-        self.review_fetches(run, graph, window);
+        self.review_fetches(ordered);
         let mut residency = Residency { stays: self.locations.clone(), ..Residency::default() };
-        self.follow(run, graph, window, released, &mut residency);
+        self.follow(ordered, &mut residency);
         self.locations = residency.stays.map(|all| all[all.len().saturating_sub(2)..].to_vec());
         let has_fetched = !self.fetches.is_empty() || !self.assumed_latencies.is_empty();
         if late_facts.latencies.is_none() && (has_fetched || !window.is_last) {
@@ -170,7 +163,7 @@ impl BufferTracker {
     }
 
     /// A pending command may turn out to have waited for something that was not loaded before.
-    fn review_fetches(&mut self, run: &Run, graph: &Graph, window: &Window) {
+    fn review_fetches(&mut self, Ordered { run, graph, window, .. }: Ordered) {
         self.fetches.retain_mut(|(id, fetch)| {
             let Some(command) = run.command_with_id(*id) else { return false };
             if let Some(ran) = run.commands[command].measured_span()
@@ -184,16 +177,10 @@ impl BufferTracker {
         });
     }
 
-    fn follow(
-        &mut self,
-        run: &Run,
-        graph: &Graph,
-        window: &Window,
-        released: &[CommandIndex],
-        residency: &mut Residency,
-    ) {
+    fn follow(&mut self, ordered: Ordered, residency: &mut Residency) {
+        let Ordered { run, graph, window, .. } = ordered;
         let mut work_left = run.work_budget();
-        for &command in released {
+        for &command in ordered.released() {
             let Some(Destination { place: to, is_fetched }) = self.destination(run, command) else {
                 continue;
             };

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::hand_over::HandOver;
+use super::hand_over::kept_calls;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, CommandIndex, Table};
-use crate::model::analysis::Analysis;
+use crate::base::table::CallIndex;
+use crate::model::analysis::{Analysis, Details};
 use crate::model::graph::{Graph, Inherited, Node};
 use crate::model::late_facts::LateFacts;
-use crate::model::ordering::{self, Ordering, Releases};
-use crate::model::races::{RaceSearch, Races, implied_order};
+use crate::model::ordering::{Ordered, Ordering, Releases};
+use crate::model::races::{RaceSearch, implied_order};
 use crate::model::residency::tracker::BufferTracker;
 use crate::model::window::Window;
 use crate::trace::run::Run;
@@ -47,17 +47,12 @@ impl Analysed {
 
     /// The second half. The search takes one core, so `beside` runs meanwhile, and sees no races.
     pub fn search_races_beside(self, beside: impl FnOnce(&Analysis) + Send) -> Analysis {
-        let Self { mut analysis, releases, .. } = self;
-        let search = || {
-            let Analysis { run, graph, window, sequence, .. } = &analysis;
-            if !RaceSearch::applies_to(&run.catalog) {
-                return Races::default();
-            }
-            let known_ns = || analysis.known_ns();
-            RaceSearch::default().add(run, graph, window, sequence, &releases, known_ns)
-        };
+        let Self { mut analysis, ref releases, .. } = self;
+        let Analysis { run, graph, window, sequence, known_ns, .. } = &analysis;
+        let ordered = Ordered { run, graph, window, sequence, releases, known_ns };
+        let search = || RaceSearch::of(&run.catalog).map(|mut search| search.add(ordered));
         let (races, ()) = rayon::join(search, || beside(&analysis));
-        analysis.races = races;
+        analysis.races = races.unwrap_or_default();
         analysis
     }
 }
@@ -77,7 +72,7 @@ pub(crate) enum Successor {
 pub(crate) struct Carry {
     is_first: bool,
     inherited: Inherited,
-    buffers: BufferTracker,
+    pub buffers: BufferTracker,
     /// `None` where races are not asked for, or cannot occur.
     races: Option<RaceSearch>,
     /// The user events that a released command waits for, and that nothing has set so far.
@@ -86,12 +81,11 @@ pub(crate) struct Carry {
 
 impl Carry {
     pub fn before(first: &Run, searches_races: bool) -> Self {
-        let searches_races = searches_races && RaceSearch::applies_to(&first.catalog);
         Self {
             is_first: true,
             inherited: Inherited::default(),
             buffers: BufferTracker::at_start_of(first),
-            races: searches_races.then(RaceSearch::default),
+            races: if searches_races { RaceSearch::of(&first.catalog) } else { None },
             assumed_unset: Marks::default(),
         }
     }
@@ -114,69 +108,54 @@ impl Carry {
         let ordering = Ordering::of(&run, &graph, &late_facts.set_ns);
         let is_first = std::mem::take(&mut self.is_first);
         let mut window = place(&run, &graph, &ordering, range, is_first, successor);
+        let known_ns = OnceLock::new();
+        let ordered = Ordered {
+            run: &run,
+            graph: &graph,
+            sequence: &ordering.sequence,
+            releases: &ordering.releases,
+            window: &window,
+            known_ns: &known_ns,
+        };
         if !is_first || successor != Successor::Nothing {
-            self.note_user_events(&run, &graph, &window, &ordering, late_facts);
+            self.note_user_events(ordered, late_facts);
         }
-        let known = OnceLock::new();
-        let known_ns = || known.get_or_init(|| ordering::known_ns(&run, &graph));
-        let released = &ordering.sequence[window.released.clone()];
         let (races, residency) = rayon::join(
-            || match &mut self.races {
-                Some(search) => search.add(
-                    &run,
-                    &graph,
-                    &window,
-                    &ordering.sequence,
-                    &ordering.releases,
-                    known_ns,
-                ),
-                None => Races::default(),
-            },
-            || self.buffers.add(&run, &graph, &window, released, late_facts),
+            || self.races.as_mut().map(|search| search.add(ordered)).unwrap_or_default(),
+            || self.buffers.add(ordered, late_facts),
         );
         let mut kept = Marks::default();
         if successor == Successor::Window {
-            let mut hand_over = HandOver::new(&run, &graph, &window, &ordering.sequence, known_ns);
             let open = self.races.iter().flat_map(RaceSearch::open_commands);
             let late = late_facts.last_awaited_ns.iter().filter(|&(_, &ns)| ns >= run.span.end_ns);
             let ids = open.chain(late.map(|(&id, _)| id));
-            let commands = ids.filter_map(|id| run.command_with_id(id)).chain(awaited.iter());
-            for command in commands {
-                hand_over.keep(run.commands[command].call);
-            }
-            kept = hand_over.finish();
+            kept = kept_calls(
+                ordered,
+                ids.filter_map(|id| run.command_with_id(id)).chain(awaited.iter()),
+            );
+            self.hand_on_order(ordered, &kept);
             let is_handed_on =
                 |&node: &Node| !window.future.has(node) && kept.has(graph.call(node));
             window.handed_on = graph.sorted_nodes().filter(is_handed_on).collect();
-            self.hand_on_order(&run, &graph, &ordering, &kept, known_ns);
         }
         let Ordering { sequence, releases } = ordering;
-        let analysis = Analysis::new(run, graph, sequence, window, residency, races, known);
+        let details = Details::default();
+        let analysis =
+            Analysis { run, residency, races, graph, sequence, window, known_ns, details };
         Analysed { analysis, kept, releases }
     }
 
     /// Notes what the next window's graph could not find among the `kept` calls alone.
-    fn hand_on_order<'a>(
-        &mut self,
-        run: &Run,
-        graph: &Graph,
-        ordering: &Ordering,
-        kept: &Marks,
-        known_ns: impl Fn() -> &'a Table<CommandIndex, i64>,
-    ) {
+    fn hand_on_order(&mut self, ordered: Ordered, kept: &Marks) {
+        let Ordered { run, graph, .. } = ordered;
         let commands =
             kept.iter().filter(|&call: &CallIndex| run.calls[call].begin_ns < run.span.end_ns);
         let commands = commands.filter_map(|call| run.command_of(call));
         let held = commands.filter(|&command| !graph.returned_at_once(command));
-        self.inherited = Inherited {
-            held_calls: held.map(|command| run.id(command)).collect(),
-            order: Vec::new(),
-        };
+        self.inherited.held_calls = held.map(|command| run.id(command)).collect();
+        self.inherited.order.clear();
         if let Some(search) = &mut self.races {
-            let known_ns = known_ns();
-            let mut open = ordering.sequence.clone();
-            open.retain(|&command| known_ns[command] > run.span.end_ns);
-            match implied_order(run, graph, &open, kept) {
+            match implied_order(ordered, kept) {
                 Some(order) => self.inherited.order = order,
                 None => search.give_up(),
             }
@@ -185,14 +164,8 @@ impl Carry {
 
     /// A command whose user event is not set in time is taken to wait for nothing, which a later
     /// window can prove wrong.
-    fn note_user_events(
-        &mut self,
-        run: &Run,
-        graph: &Graph,
-        window: &Window,
-        ordering: &Ordering,
-        late_facts: &mut LateFacts,
-    ) {
+    fn note_user_events(&mut self, ordered: Ordered, late_facts: &mut LateFacts) {
+        let Ordered { run, graph, .. } = ordered;
         if run.catalog.user_events.is_empty() {
             return;
         }
@@ -207,7 +180,7 @@ impl Carry {
                 }
             }
         }
-        for &command in &ordering.sequence[window.released.clone()] {
+        for &command in ordered.released() {
             for event in run.user_events(run.commands[command].call) {
                 if !is_set.has(event) && !late_facts.set_ns.contains_key(&event) {
                     self.assumed_unset.add(event);
@@ -226,11 +199,6 @@ impl Carry {
     /// Whether the windows so far could look different with all the trace around them.
     pub fn depends_on_whole_trace(&self) -> bool {
         self.buffers.depends_on_whole_trace || !self.assumed_unset.is_empty()
-    }
-
-    /// Tells `late_facts` what only the last window shows.
-    pub fn finish(&self, late_facts: &mut LateFacts) {
-        self.buffers.finish(late_facts);
     }
 }
 

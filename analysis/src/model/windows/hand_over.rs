@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::base::marks::Marks;
 use crate::base::table::{CallIndex, CommandIndex, Table, TableIndex, UserEventIndex};
 use crate::model::graph::{Graph, waits_for_all};
+use crate::model::ordering::Ordered;
 use crate::model::window::Window;
 use crate::trace::feed::LOOK_AHEAD_CALLS;
 use crate::trace::run::{Role, Run};
@@ -17,32 +18,32 @@ use crate::trace::run::{Role, Run};
 /// How many of its thread's previous calls stay with a call that is not over.
 const LOOK_BEHIND_CALLS: usize = 8;
 
-pub(super) struct HandOver<'a> {
+struct HandOver<'a> {
     run: &'a Run,
     graph: &'a Graph,
     kept: Marks,
 }
 
-impl<'a> HandOver<'a> {
-    pub fn new<'k>(
-        run: &'a Run,
-        graph: &'a Graph,
-        window: &Window,
-        sequence: &[CommandIndex],
-        known_ns: impl Fn() -> &'k Table<CommandIndex, i64>,
-    ) -> Self {
-        let mut hand_over = Self { run, graph, kept: Marks::default() };
-        hand_over.keep_latest_calls();
-        hand_over.keep_unfinished_nodes(window);
-        hand_over.keep_queue_ends(window, sequence);
-        if run.catalog.queues.iter().any(|queue| queue.out_of_order) {
-            hand_over.keep_loose_ends(sequence, known_ns());
-        }
-        hand_over.keep_setters();
-        hand_over
+/// The calls to keep, with those of the `wanted` commands.
+pub(super) fn kept_calls(ordered: Ordered, wanted: impl Iterator<Item = CommandIndex>) -> Marks {
+    let Ordered { run, graph, window, sequence, .. } = ordered;
+    let kept = wanted.map(|command| run.commands[command].call).collect();
+    let mut hand_over = HandOver { run, graph, kept };
+    hand_over.keep_latest_calls();
+    hand_over.keep_unfinished_nodes(window);
+    hand_over.keep_queue_ends(window, sequence);
+    if run.catalog.queues.iter().any(|queue| queue.out_of_order) {
+        hand_over.keep_loose_ends(sequence, ordered.known_ns());
     }
+    hand_over.keep_setters();
+    if graph.has_untimed() {
+        hand_over.keep_sources_of_untimed();
+    }
+    hand_over.kept
+}
 
-    pub fn keep(&mut self, call: CallIndex) {
+impl HandOver<'_> {
+    fn keep(&mut self, call: CallIndex) {
         self.kept.add(call);
     }
 
@@ -53,11 +54,8 @@ impl<'a> HandOver<'a> {
     }
 
     /// A command without a device time has that of the node that held it back, so that stays too.
-    pub fn finish(mut self) -> Marks {
-        let Self { run, graph, .. } = self;
-        if !graph.has_untimed() {
-            return self.kept;
-        }
+    fn keep_sources_of_untimed(&mut self) {
+        let Self { run, graph, .. } = *self;
         let mut unchecked: Vec<CallIndex> = self.kept.iter().collect();
         while let Some(call) = unchecked.pop() {
             let untimed = run.command_of(call).filter(|&command| !graph.is_timed(command));
@@ -68,7 +66,6 @@ impl<'a> HandOver<'a> {
                 unchecked.push(source);
             }
         }
-        self.kept
     }
 
     /// Each thread's calls that are not over, and the last few that are.
@@ -143,18 +140,16 @@ impl<'a> HandOver<'a> {
     fn keep_loose_ends(&mut self, sequence: &[CommandIndex], known_ns: &Table<CommandIndex, i64>) {
         let run = self.run;
         let mut followed = Marks::default();
-        for &command in
-            sequence.iter().rev().filter(|&&command| known_ns[command] > run.span.end_ns)
-        {
-            let queue = run.operation(command).queue;
-            if run.catalog.queues[queue].out_of_order {
-                if !followed.has(command) {
-                    self.keep(run.commands[command].call);
-                }
-                for earlier in self.graph.ordered_before(command) {
-                    if run.operation(earlier).queue == queue {
-                        followed.add(earlier);
-                    }
+        for &command in sequence.iter().rev() {
+            if known_ns[command] <= run.span.end_ns || !run.is_out_of_order(command) {
+                continue;
+            }
+            if !followed.has(command) {
+                self.keep(run.commands[command].call);
+            }
+            for earlier in self.graph.ordered_before(command) {
+                if run.operation(earlier).queue == run.operation(command).queue {
+                    followed.add(earlier);
                 }
             }
         }

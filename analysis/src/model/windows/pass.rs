@@ -122,20 +122,13 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Whether the pass that has just ended lacked something, at least as grave as `least`, that
-    /// the next one will know.
-    fn must_repeat(&mut self, least: RerunReason) -> bool {
-        self.late_facts.take_rerun_reason() >= Some(least) && self.passes_made < MAX_PASSES
-    }
-
     /// Whether the last pass met something that depends on more of the trace than it read.
     pub(crate) fn depends_on_whole_trace(&self) -> bool {
         self.depends_on_whole_trace
     }
 
     /// Adds every window to an `empty` sum, and starts over for each reason at least as grave as
-    /// `least`. `go_on`
-    /// hears the share of a pass that is done, and ends it with `None` by returning false.
+    /// `least`. `go_on` hears the share that is done, and ends the pass with `None` by returning false.
     pub(crate) fn fold<T>(
         &mut self,
         least: RerunReason,
@@ -154,7 +147,7 @@ impl<'a> Pass<'a> {
                     return Ok(None);
                 }
             }
-            if !self.must_repeat(least) {
+            if self.late_facts.take_rerun_reason() < Some(least) || self.passes_made >= MAX_PASSES {
                 return Ok(Some(sum));
             }
         }
@@ -202,29 +195,24 @@ impl<'a> Pass<'a> {
             self.depends_on_whole_trace =
                 carry.depends_on_whole_trace() || !progress.launch_means.is_empty();
             if self.windows.len() > 1 {
-                carry.finish(late_facts);
+                carry.buffers.finish(late_facts);
                 late_facts.learn_launch_means(progress.launch_means);
             }
             return Ok(analysis);
         };
-        let deliveries = self.deliver(&mut progress.feed, next, &mut progress.launch_means)?;
+        let deliveries = progress.feed.deliver(next.end_ns, &mut progress.launch_means)?;
         for ids in run.command_ids.stretches() {
             progress.loaded.insert_range(ids);
         }
         let (awaited, is_all_known) = self.awaited(&run, &deliveries, &progress.loaded);
-        let Analysed { analysis, kept, .. } = progress.carry.analyse(
-            run,
-            self.range,
-            Successor::Window,
-            &awaited,
-            &mut self.late_facts,
-        );
+        let late_facts = &mut self.late_facts;
+        let Analysed { analysis, kept, .. } =
+            progress.carry.analyse(run, self.range, Successor::Window, &awaited, late_facts);
         if !is_all_known {
             progress.carry.lose_order();
         }
         progress.run = progress.feed.join(next, Some((&analysis.run, &kept)), deliveries)?;
-        self.estimate_skipped(&mut progress.run, &progress.launch_means, next.start_ns);
-        self.trace.estimate_quiet(&mut progress.run, next.start_ns)?;
+        self.estimate(&mut progress.run, &progress.launch_means, next.start_ns)?;
         *slot = Some(progress);
         Ok(analysis)
     }
@@ -234,35 +222,25 @@ impl<'a> Pass<'a> {
         let known_means = self.late_facts.launch_means.as_ref();
         let mut feed = Feed::new(self.trace, span.start_ns, self.stages);
         let mut launch_means = known_means.map(LaunchMeans::restarted).unwrap_or_default();
-        let deliveries = self.deliver(&mut feed, span, &mut launch_means)?;
+        let deliveries = feed.deliver(span.end_ns, &mut launch_means)?;
         let mut run = feed.join(span, None, deliveries)?;
-        self.estimate_skipped(&mut run, &launch_means, i64::MIN);
-        self.trace.estimate_quiet(&mut run, i64::MIN)?;
+        self.estimate(&mut run, &launch_means, i64::MIN)?;
         let carry = Carry::before(&run, self.searches_races);
         Ok(Progress { feed, carry, run, windows_taken: 1, loaded: IdSet::new(), launch_means })
     }
 
-    fn estimate_skipped(&self, run: &mut Run, means_so_far: &LaunchMeans, from_ns: i64) {
-        let reaches_end = |window: &Span| window.end_ns >= self.trace.duration_ns;
-        match &self.late_facts.launch_means {
-            Some(means) => {
-                means.estimate_skipped(run, from_ns, self.windows.last().is_some_and(reaches_end))
-            }
-            None => means_so_far.estimate_skipped(run, from_ns, reaches_end(&run.span)),
-        }
-    }
-
-    fn deliver(
+    fn estimate(
         &self,
-        feed: &mut Feed,
-        window: Span,
-        launch_means: &mut LaunchMeans,
-    ) -> Result<Vec<Delivery>, OpenError> {
-        let deliveries = feed.deliver(window.end_ns)?;
-        for delivery in &deliveries {
-            launch_means.add(&delivery.calls);
-        }
-        Ok(deliveries)
+        run: &mut Run,
+        means_so_far: &LaunchMeans,
+        from_ns: i64,
+    ) -> Result<(), OpenError> {
+        let (means, seen) = match (&self.late_facts.launch_means, self.windows.last()) {
+            (Some(means), Some(&last)) => (means, last),
+            _ => (means_so_far, run.span),
+        };
+        means.estimate_skipped(run, from_ns, seen.end_ns >= self.trace.duration_ns);
+        self.trace.estimate_quiet(run, from_ns)
     }
 
     /// The window after that of `run`. No window straddles an end of the range.

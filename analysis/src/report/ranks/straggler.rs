@@ -87,7 +87,7 @@ impl Straggler {
         let rank = &all[position];
         let rank_times = &times[position];
         let more_ns = |&part: &Part| rank_times.part_ns(part) - usual_times.part_ns(part);
-        let part = Part::ALL.into_iter().max_by_key(more_ns)?;
+        let part = Part::all().max_by_key(more_ns)?;
 
         let steps = usual_steps.filter(|&count| rank.ran_like(count) && usual.ran_like(count));
         let each = |ns: i64| units::duration(ns / steps.unwrap_or(1) as i64);

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use super::split::{Part, TimeSplit};
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{StackIndex, ThreadIndex};
-use crate::base::units;
 use crate::thresholds::{MIN_HOST_SAMPLES, MIN_PLACED_NS, MIN_RUNNING_SHARE};
 use crate::trace::catalog::{Catalog, HostFunctions};
 use crate::trace::run::{Role, Run, Site};
@@ -33,6 +32,7 @@ struct BeforeCall {
     by_stack: BTreeMap<StackIndex, i64>,
 }
 
+#[derive(Default)]
 pub(super) struct HostTime {
     threads: Vec<ThreadIndex>,
     /// By the function of the next call.
@@ -47,14 +47,7 @@ impl HostTime {
         let busiest = catalog.threads.entries().k_largest_by_key(MAX_THREADS, |(index, thread)| {
             (thread.commands, std::cmp::Reverse(*index))
         });
-        let threads = busiest.map(|(index, _)| index).collect();
-        Self {
-            threads,
-            before_calls: BTreeMap::new(),
-            functions: HostFunctions::default(),
-            total_ns: 0,
-            running_ns: 0,
-        }
+        Self { threads: busiest.map(|(index, _)| index).collect(), ..Self::default() }
     }
 
     pub fn add(&mut self, run: &Run, spans: &SpanSet, split: &mut TimeSplit) {
@@ -93,7 +86,7 @@ impl HostTime {
             else {
                 continue;
             };
-            for span in spans.overlapping(life).iter().map(|span| span.clip(life)) {
+            for span in spans.within(life) {
                 self.functions.add(catalog, thread, span);
                 awake.extend(sleeps.gaps(span));
                 watched.push(span);
@@ -113,25 +106,18 @@ impl HostTime {
         let running = self.running_ns as f64 / self.total_ns.max(1) as f64;
         if running > MIN_RUNNING_SHARE && self.functions.sample_count() >= MIN_HOST_SAMPLES {
             let largest = self.functions.ranked(catalog).into_iter().take(MAX_PLACES);
-            return largest
-                .map(|(site, share)| HostPlace {
-                    phrase: format!("in {site}"),
-                    share: share * running,
-                })
-                .collect();
+            let place = |(site, share): (_, f64)| HostPlace {
+                phrase: format!("in {site}"),
+                share: share * running,
+            };
+            return largest.map(place).collect();
         }
         let largest =
             self.before_calls.iter().k_largest_by_key(MAX_PLACES, |(_, before)| before.total_ns);
         let place = |(function, before): (&Arc<str>, &BeforeCall)| {
             let stack = before.by_stack.iter().max_by_key(|(_, ns)| **ns).map(|(&stack, _)| stack);
-            let line =
-                stack.and_then(|stack| catalog.source_line(stack)).map(|line| format!(" ({line})"));
             HostPlace {
-                phrase: format!(
-                    "before {}{}",
-                    units::shortened(function, 80),
-                    line.unwrap_or_default()
-                ),
+                phrase: format!("before {}", catalog.call_phrase(function, stack)),
                 share: before.total_ns as f64 / self.total_ns.max(1) as f64,
             }
         };

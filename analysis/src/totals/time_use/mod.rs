@@ -17,6 +17,7 @@ pub use self::scaling::Scaling;
 pub use self::split::{Part, TimeSplit};
 use self::sweep::{Nearby, Sweep};
 use super::{StripBin, Totals};
+use crate::base::sample::even_share;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{DeviceIndex, Table};
 use crate::base::units;
@@ -75,19 +76,18 @@ fn sample(spans: &SpanSet, commands: u64) -> Option<SpanSet> {
     let length_ns = period_ns as f64 * MAX_SWEPT_COMMANDS as f64 / commands as f64;
     let stretches = (0..STRETCHES).map(|number| {
         // Each lies elsewhere in its period, so that the sample does not beat with a loop.
-        let offset =
-            (number as f64 * 0.618_033_988_749_895).fract() * (period_ns as f64 - length_ns);
+        let offset = even_share(number as usize) * (period_ns as f64 - length_ns);
         let start_ns = hull.start_ns + number * period_ns + offset as i64;
         Span::new(start_ns, start_ns + length_ns as i64)
     });
-    let left_out = spans.without(&SpanSet::union_of(stretches.collect()));
+    let left_out = spans.without(&stretches.collect());
     Some(spans.without(&left_out)).filter(|sampled| sampled.total_ns() > 0)
 }
 
 impl RunningTimeUse {
     pub fn new(catalog: &Catalog, structure: &Structure) -> Self {
         let sampled = sample(&structure.main, structure.loop_commands);
-        let start_up = SpanSet::union_of(structure.start_up().into_iter().collect());
+        let start_up = SpanSet::from_iter(structure.start_up());
         Self {
             is_sampled: sampled.is_some(),
             main: Sweep::new(catalog, sampled.unwrap_or_else(|| structure.main.clone())),

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::split::{Part, TimeSplit};
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{ContextIndex, DeviceIndex, Table};
+use crate::model::activity::DeviceActivity;
 use crate::thresholds::WORKING_CONTEXT_SHARE;
 use crate::totals::StripBin;
 use crate::trace::catalog::Catalog;
@@ -65,24 +66,6 @@ impl Scaling {
     }
 }
 
-/// When one device worked.
-#[derive(Default)]
-pub(super) struct Busy<Spans> {
-    pub kernels: Spans,
-    pub transfers: Spans,
-    pub fills: Spans,
-}
-
-impl Busy<Vec<Span>> {
-    pub fn into_sets(self) -> Busy<SpanSet> {
-        Busy {
-            kernels: SpanSet::union_of(self.kernels),
-            transfers: SpanSet::union_of(self.transfers),
-            fills: SpanSet::union_of(self.fills),
-        }
-    }
-}
-
 /// How long two sets overlap.
 fn common_ns(one: &SpanSet, other: &SpanSet) -> i64 {
     let outside = other.uncovered(one.spans().iter().copied());
@@ -90,7 +73,7 @@ fn common_ns(one: &SpanSet, other: &SpanSet) -> i64 {
 }
 
 pub(super) struct DeviceUse {
-    /// Their idle times are left at 0.
+    /// Their idle times mean nothing.
     busy: Table<DeviceIndex, StripBin>,
     /// The time in which a device only moved data, while another ran a kernel.
     moving_beside_ns: Table<DeviceIndex, i64>,
@@ -112,23 +95,16 @@ impl DeviceUse {
     }
 
     /// Adds what the devices did within `spans`.
-    pub fn add(&mut self, spans: &SpanSet, devices: &Table<DeviceIndex, Busy<SpanSet>>) {
+    pub fn add(&mut self, spans: &SpanSet, devices: &Table<DeviceIndex, DeviceActivity>) {
         let any_kernel = LazyCell::new(|| {
-            let all = devices.iter().flat_map(|busy| busy.kernels.spans());
-            spans.without(&spans.without(&SpanSet::union_of(all.copied().collect())))
+            let all = devices.iter().flat_map(|activity| activity.kernels.spans());
+            spans.without(&spans.without(&all.copied().collect()))
         });
-        for (device, Busy { kernels, transfers, fills }) in devices.entries() {
-            let times = &mut self.busy[device];
-            times.kernel_ns += common_ns(kernels, spans);
-            if transfers.spans().is_empty() && fills.spans().is_empty() {
-                continue;
+        for (device, activity) in devices.entries() {
+            self.busy[device] += StripBin::of(activity, 0, |set| common_ns(set, spans));
+            if !activity.exposed.spans().is_empty() {
+                self.moving_beside_ns[device] += common_ns(&activity.exposed, &any_kernel);
             }
-            let exposed = transfers.without(kernels);
-            let exposed_ns = common_ns(&exposed, spans);
-            times.exposed_transfer_ns += exposed_ns;
-            times.overlapped_transfer_ns += common_ns(transfers, spans) - exposed_ns;
-            times.other_ns += common_ns(&fills.without(kernels).without(transfers), spans);
-            self.moving_beside_ns[device] += common_ns(&exposed, &any_kernel);
         }
     }
 

@@ -1,9 +1,10 @@
 //! A stretch of time, divided by what the program was waiting for.
 
-use std::ops::{Index, IndexMut};
+use derive_more::{Deref, DerefMut};
+use enum_map::{Enum, EnumMap};
 
 /// Each moment counts for the first of these that applies to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum)]
 pub enum Part {
     /// Some device ran a kernel.
     Kernels,
@@ -31,21 +32,9 @@ pub enum Part {
 }
 
 impl Part {
-    pub const ALL: [Self; 13] = [
-        Self::Kernels,
-        Self::Transfers,
-        Self::Fills,
-        Self::Builds,
-        Self::Driver,
-        Self::Objects,
-        Self::Latency,
-        Self::Unknown,
-        Self::Polling,
-        Self::Running,
-        Self::Sleeping,
-        Self::Host,
-        Self::Tracing,
-    ];
+    pub fn all() -> impl Iterator<Item = Self> {
+        EnumMap::<Self, ()>::default().into_iter().map(|(part, ())| part)
+    }
 
     fn names(self) -> (&'static str, &'static str) {
         match self {
@@ -76,26 +65,12 @@ impl Part {
 }
 
 /// The parts add up to the time that was divided.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct TimeSplit([i64; Part::ALL.len()]);
-
-impl Index<Part> for TimeSplit {
-    type Output = i64;
-
-    fn index(&self, part: Part) -> &i64 {
-        &self.0[part as usize]
-    }
-}
-
-impl IndexMut<Part> for TimeSplit {
-    fn index_mut(&mut self, part: Part) -> &mut i64 {
-        &mut self.0[part as usize]
-    }
-}
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deref, DerefMut)]
+pub struct TimeSplit(EnumMap<Part, i64>);
 
 impl TimeSplit {
     pub fn total_ns(&self) -> i64 {
-        self.0.iter().sum()
+        self.values().sum()
     }
 
     /// What the program would have taken without being traced.
@@ -105,7 +80,7 @@ impl TimeSplit {
 
     /// The parts, other than tracing, that take any time, the largest first.
     pub fn ranked(&self) -> Vec<(Part, i64)> {
-        let mut parts = Part::ALL.map(|part| (part, self[part])).to_vec();
+        let mut parts = Vec::from_iter(self.0);
         parts.retain(|&(part, ns)| ns > 0 && part != Part::Tracing);
         parts.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
         parts
@@ -119,8 +94,8 @@ impl TimeSplit {
     pub fn scaled_to(&self, total_ns: i64) -> Self {
         let old_total_ns = i128::from(self.total_ns().max(1));
         let mut scaled =
-            Self(self.0.map(|ns| (i128::from(ns) * i128::from(total_ns) / old_total_ns) as i64));
-        let largest = Part::ALL.into_iter().max_by_key(|&part| self[part]).unwrap_or(Part::Host);
+            Self(self.0.map(|_, ns| (i128::from(ns) * i128::from(total_ns) / old_total_ns) as i64));
+        let largest = Part::all().max_by_key(|&part| self[part]).unwrap_or(Part::Host);
         scaled[largest] += total_ns - scaled.total_ns();
         scaled
     }

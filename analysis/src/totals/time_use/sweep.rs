@@ -3,14 +3,16 @@
 //! Each part is a set of spans, and takes from the time that the parts before it have left. A
 //! moment's part therefore depends on that moment alone, and not on where a window ends.
 
+use enum_map::EnumMap;
 use rustc_hash::FxHashMap;
 
 use super::host::HostTime;
-use super::scaling::{Busy, DeviceUse};
+use super::scaling::DeviceUse;
 use super::split::{Part, TimeSplit};
 use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CallIndex, CommandIndex, KernelIndex};
+use crate::model::activity::{ByKind, DeviceActivity, TRANSFERS, kind_of};
 use crate::model::analysis::Analysis;
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Class, Role, Run, Site};
@@ -107,14 +109,7 @@ fn part_of(site: &Site) -> Option<Part> {
 }
 
 /// For each part, the spans to which it applies.
-#[derive(Default)]
-struct PartSpans([Vec<Span>; Part::ALL.len()]);
-
-impl PartSpans {
-    fn of(&mut self, part: Part) -> &mut Vec<Span> {
-        &mut self.0[part as usize]
-    }
-}
+type PartSpans = EnumMap<Part, Vec<Span>>;
 
 impl Sweep {
     pub fn new(catalog: &Catalog, spans: SpanSet) -> Self {
@@ -129,25 +124,24 @@ impl Sweep {
 
     pub fn add(&mut self, analysis: &Analysis, nearby: &Nearby) {
         let run = &*analysis.run;
-        let clipped = self.spans.overlapping(run.span).iter().map(|span| span.clip(run.span));
-        let spans = SpanSet::union_of(clipped.collect());
+        let spans = SpanSet::from_iter(self.spans.within(run.span));
         let Some(hull) = spans.hull() else { return };
         let mut parts = PartSpans::default();
-        parts.of(Part::Latency).reserve(nearby.calls.len() + nearby.commands.len());
+        parts[Part::Latency].reserve(nearby.calls.len() + nearby.commands.len());
         self.add_commands(analysis, &nearby.commands, &spans, &mut parts);
         add_calls(run, &nearby.calls, &spans, &mut parts);
         for thread in run.catalog.threads.indexes() {
             let polls = run.catalog.polls_touching(thread, hull);
-            parts.of(Part::Polling).extend(polls.iter().map(|polls| polls.span));
-            parts.of(Part::Tracing).extend(run.catalog.own_work(thread).overlapping(hull));
+            parts[Part::Polling].extend(polls.iter().map(|polls| polls.span));
+            parts[Part::Tracing].extend(run.catalog.own_work(thread).overlapping(hull));
         }
         let held = held_by_user_events(analysis);
         if !held.spans().is_empty() {
-            let latency = SpanSet::union_of(std::mem::take(parts.of(Part::Latency)));
-            *parts.of(Part::Latency) = latency.without(&held).spans().to_vec();
+            let latency = SpanSet::union_of(std::mem::take(&mut parts[Part::Latency]));
+            parts[Part::Latency] = latency.without(&held).spans().to_vec();
         }
         let mut left = spans;
-        for (part, part_spans) in Part::ALL.into_iter().zip(parts.0) {
+        for (part, part_spans) in parts {
             if !part_spans.is_empty() {
                 let rest = left.without(&SpanSet::union_of(part_spans));
                 self.split[part] += left.total_ns() - rest.total_ns();
@@ -168,7 +162,7 @@ impl Sweep {
     ) {
         let run = &*analysis.run;
         let mut filter = Filter::new(spans);
-        let mut devices = run.catalog.devices.map(|_| Busy::<Vec<Span>>::default());
+        let mut devices = run.catalog.devices.map(|_| ByKind::<Vec<Span>>::default());
         let mut kernels_ns = run.operations.map(|_| 0i64);
         for command in commands.iter().map(|&command| &run.commands[command]) {
             let device = run.operations[command.operation].real_device();
@@ -178,15 +172,11 @@ impl Sweep {
                 continue;
             }
             let called_ns = run.calls[command.call].begin_ns;
-            parts.of(Part::Latency).push(Span::new(called_ns.max(reach.start_ns), ran.start_ns));
-            match command.class {
-                Class::Kernel => {
-                    devices[device].kernels.push(ran);
-                    let total_ns = &mut kernels_ns[command.operation];
-                    *total_ns = total_ns.saturating_add(filter.overlap_ns(ran));
-                }
-                Class::Transfer(_) => devices[device].transfers.push(ran),
-                Class::Other | Class::Ordering => devices[device].fills.push(ran),
+            parts[Part::Latency].push(Span::new(called_ns.max(reach.start_ns), ran.start_ns));
+            devices[device][kind_of(command.class)].push(ran);
+            if command.class == Class::Kernel {
+                let total_ns = &mut kernels_ns[command.operation];
+                *total_ns = total_ns.saturating_add(filter.overlap_ns(ran));
             }
         }
         for (operation, &ns) in run.operations.iter().zip(&*kernels_ns).filter(|(_, ns)| **ns > 0) {
@@ -199,16 +189,16 @@ impl Sweep {
         for transfer in &analysis.residency.transfers {
             if filter.touches(transfer.span) {
                 for device in transfer.devices(run) {
-                    devices[device].transfers.push(transfer.span);
+                    devices[device][TRANSFERS].push(transfer.span);
                 }
             }
         }
-        let devices = devices.items.into_iter().map(Busy::into_sets).collect();
+        let devices = devices.items.into_iter().map(DeviceActivity::of).collect();
         self.devices.add(spans, &devices);
         for busy in devices.iter() {
-            parts.of(Part::Fills).extend(busy.fills.spans());
-            parts.of(Part::Kernels).extend(busy.kernels.spans());
-            parts.of(Part::Transfers).extend(busy.transfers.spans());
+            parts[Part::Fills].extend(busy.other.spans());
+            parts[Part::Kernels].extend(busy.kernels.spans());
+            parts[Part::Transfers].extend(busy.transfers.spans());
         }
     }
 }
@@ -227,7 +217,7 @@ fn held_by_user_events(analysis: &Analysis) -> SpanSet {
         let call = run.calls[graph.call(node)].span();
         Some(Span::new(call.start_ns, until_ns).clip(call))
     });
-    SpanSet::union_of(held.collect())
+    held.collect()
 }
 
 fn add_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, parts: &mut PartSpans) {
@@ -237,7 +227,7 @@ fn add_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, parts: &mut PartSp
         if let Some(part) = site_parts[call.site]
             && filter.touches(call.span())
         {
-            parts.of(part).push(call.span());
+            parts[part].push(call.span());
         }
     }
 }

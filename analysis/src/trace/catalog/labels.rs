@@ -4,7 +4,7 @@ use clscope_format::MemoryKind;
 use itertools::Itertools;
 
 use super::Catalog;
-use crate::base::table::{DeviceIndex, KernelIndex, MemoryIndex, ThreadIndex};
+use crate::base::table::{DeviceIndex, KernelIndex, MemoryIndex, StackIndex, ThreadIndex};
 use crate::base::units;
 
 const MAX_NAME_CHARS: usize = 80;
@@ -54,6 +54,12 @@ impl Catalog {
             None => return numbered,
         };
         format!("{name} ({})", [number, Some(size), line].into_iter().flatten().join(", "))
+    }
+
+    /// `clFinish (solver.c:52)`: for sentences.
+    pub(crate) fn call_phrase(&self, function: &str, stack: Option<StackIndex>) -> String {
+        let line = stack.and_then(|stack| self.source_line(stack)).map(|line| format!(" ({line})"));
+        units::shortened(function, MAX_NAME_CHARS) + &line.unwrap_or_default()
     }
 
     pub(crate) fn kernel_label(&self, kernel: KernelIndex) -> String {

@@ -114,7 +114,7 @@ impl Catalog {
     /// For how much of `span` any thread was spinning on the status of events.
     pub fn polling_ns(&self, span: Span) -> i64 {
         let runs = self.threads.indexes().flat_map(|thread| self.polls_touching(thread, span));
-        SpanSet::union_of(runs.map(|polls| polls.span.clip(span)).collect()).total_ns()
+        SpanSet::from_iter(runs.map(|polls| polls.span.clip(span))).total_ns()
     }
 
     /// In order of time.

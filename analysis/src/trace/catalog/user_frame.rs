@@ -221,8 +221,6 @@ pub struct CallSite {
     pub source: SourceSite,
     /// Of the calls that have a stack. Under a budget, most have none.
     pub count: u64,
-    #[serde(skip)]
-    pub(crate) cost_ns: i64,
 }
 
 /// Sums calls by where they were made.
@@ -258,9 +256,10 @@ impl SiteCosts {
             }
         }
         let sorted = sums.into_iter().sorted_by_key(|(_, cost)| Reverse((cost.ns, cost.count)));
-        let sites =
-            sorted.map(|(source, cost)| CallSite { source, count: cost.count, cost_ns: cost.ns });
-        sites.take(MAX_SITES).collect()
+        sorted
+            .take(MAX_SITES)
+            .map(|(source, cost)| CallSite { source, count: cost.count })
+            .collect()
     }
 }
 

@@ -266,9 +266,8 @@ impl Peers<'_> {
                 inside += share * cell.inside as f64;
             }
         }
-        let duration_ns = (ns * self.size / size).round() as i64;
         Estimate {
-            duration_ns,
+            duration_ns: (ns * self.size / size).round() as i64,
             runs_inside_call: inside > INSIDE_CALL_SHARE * weight,
             valid_until_ns,
         }

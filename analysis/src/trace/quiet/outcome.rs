@@ -3,9 +3,10 @@
 
 use clscope_format::{FoldedCalls, Spending, Stretch};
 
-use crate::base::table::{ProcessIndex, Table, ThreadIndex};
+use crate::base::table::{Table, ThreadIndex};
 use crate::base::units;
 use crate::trace::Trace;
+use crate::trace::blocks::Block;
 
 /// How a recording kept to its budget. Of several processes, it is the one that was slowed most.
 #[derive(Clone, Debug)]
@@ -19,13 +20,6 @@ pub struct BudgetOutcome {
     pub excuse: Option<String>,
 }
 
-#[derive(Default)]
-struct Counts {
-    /// Those of the busiest thread: threads pay for their calls side by side.
-    calls: u64,
-    timed: u64,
-}
-
 impl Trace {
     /// For the whole run. `None` without a budget.
     pub fn budget(&self) -> Option<BudgetOutcome> {
@@ -33,41 +27,35 @@ impl Trace {
         for calls in self.catalog.folded_calls(self.span()) {
             folded[calls.thread] += calls.count;
         }
-        let each = self.catalog.processes.entries().filter_map(|(index, process)| {
-            let spending = process.pacing.spending?;
-            Some(self.budget_of(index, self.counts(index, &folded, spending.call_ns), spending))
+        let each = self.blocks.chunk_by(|a, b| a.process == b.process).filter_map(|blocks| {
+            let spending = self.catalog.processes[blocks[0].process].pacing.spending?;
+            Some(self.budget_of(
+                blocks,
+                self.paid_calls(blocks, &folded, spending.call_ns),
+                spending,
+            ))
         });
         each.max_by(|a, b| a.reached_percent.total_cmp(&b.reached_percent))
     }
 
-    fn counts(
-        &self,
-        process: ProcessIndex,
-        folded: &Table<ThreadIndex, u64>,
-        call_ns: u32,
-    ) -> Counts {
-        let first = self.blocks.partition_point(|block| block.process < process);
-        let of_process =
-            &self.blocks[first..self.blocks.partition_point(|block| block.process <= process)];
-        let by_thread = of_process.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
-            let thread = self.catalog.processes[process].threads[&blocks[0].thread];
+    /// The calls of the process's busiest thread, since threads pay for theirs side by side.
+    fn paid_calls(&self, blocks: &[Block], folded: &Table<ThreadIndex, u64>, call_ns: u32) -> u64 {
+        let by_thread = blocks.chunk_by(|a, b| a.thread == b.thread).map(|blocks| {
+            let thread = self.catalog.processes[blocks[0].process].threads[&blocks[0].thread];
             let chunks = blocks.iter().flat_map(|block| &block.calls);
             chunks.map(|chunk| u64::from(chunk.rows)).sum::<u64>()
                 + FoldedCalls::as_recorded(folded[thread], call_ns)
         });
-        let timed = of_process.iter().map(|block| block.completion_count()).sum();
-        Counts { calls: by_thread.max().unwrap_or(0), timed }
+        by_thread.max().unwrap_or(0)
     }
 
-    fn budget_of(
-        &self,
-        process: ProcessIndex,
-        counts: Counts,
-        spending: Spending,
-    ) -> BudgetOutcome {
+    /// `blocks` are those of one process.
+    fn budget_of(&self, blocks: &[Block], calls: u64, spending: Spending) -> BudgetOutcome {
+        let process = blocks[0].process;
+        let timed_commands: u64 = blocks.iter().map(Block::completion_count).sum();
         let span_ns = self.catalog.processes[process].pacing.calls.duration_ns().max(1) as f64;
-        let calls_ns = counts.calls as f64 * f64::from(spending.call_ns);
-        let timing_ns = counts.timed as f64 * f64::from(spending.timing_ns);
+        let calls_ns = calls as f64 * f64::from(spending.call_ns);
+        let timing_ns = timed_commands as f64 * f64::from(spending.timing_ns);
         let deep_ns = spending.deep_ns as f64;
         // The figure for timing is a guess until it has been measured, and may be far too high.
         let cost_ns = (calls_ns + timing_ns + deep_ns).min(0.9 * span_ns);
@@ -77,14 +65,14 @@ impl Trace {
             let cause = if calls_ns >= timing_ns.max(deep_ns) {
                 format!(
                     "it makes a call every {}, and recording one takes about {}",
-                    units::duration(((span_ns - cost_ns) / counts.calls.max(1) as f64) as i64),
+                    units::duration(((span_ns - cost_ns) / calls.max(1) as f64) as i64),
                     units::duration(spending.call_ns.into())
                 )
             } else if timing_ns >= deep_ns {
                 format!(
                     "whole steps and the first commands of each kind are always timed, which here \
                      is {} at about {} each",
-                    units::counted(counts.timed, "command"),
+                    units::counted(timed_commands, "command"),
                     units::duration(spending.timing_ns.into())
                 )
             } else {
@@ -101,12 +89,6 @@ impl Trace {
         let is_quiet = |(_, stretch): &(_, Stretch)| *stretch == Stretch::Quiet;
         let runs = stretches.chunk_by(|a, b| is_quiet(a) == is_quiet(b));
         let bursts = runs.filter(|run| !is_quiet(&run[0])).count() as u64;
-        BudgetOutcome {
-            allowed_percent,
-            reached_percent,
-            timed_commands: counts.timed,
-            bursts,
-            excuse,
-        }
+        BudgetOutcome { allowed_percent, reached_percent, timed_commands, bursts, excuse }
     }
 }

@@ -8,27 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::{Call, Command, Role, Run, Site};
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, CommandIndex, OperationIndex, SiteIndex, Table, TableIndex};
+use crate::base::table::{CallIndex, CommandIndex, OperationIndex, SiteIndex, TableIndex};
 use crate::trace::catalog::Catalog;
 
 impl Run {
     pub(crate) fn empty(catalog: Arc<Catalog>, span: Span, trace_duration_ns: i64) -> Self {
-        Self {
-            catalog,
-            span,
-            trace_duration_ns,
-            losses: Default::default(),
-            calls: Table::default(),
-            commands: Table::default(),
-            sites: Table::default(),
-            operations: Table::default(),
-            argument_lists: Vec::new(),
-            events: Vec::new(),
-            stages_ns: Vec::new(),
-            command_ids: Default::default(),
-            call_ids: Default::default(),
-            groups: Default::default(),
-        }
+        Self { catalog, span, trace_duration_ns, ..Self::default() }
     }
 
     /// With no calls, over the same trace.
@@ -103,10 +88,8 @@ impl Run {
                     copy.argument_lists.push(self.arguments(original).into());
                     copy.argument_lists.len() as u32 - 1
                 });
-                copy.push_command(
-                    self.id(original),
-                    Command { call, operation, arguments, ..command },
-                );
+                let command = Command { call, operation, arguments, ..command };
+                copy.push_command(self.id(original), command);
                 copy.stages_ns.extend(self.stages_ns.get(original.position()));
             }
         }

@@ -6,7 +6,6 @@ use crate::base::span::Span;
 use crate::base::table::{
     OperationIndex, ProgramIndex, QueueIndex, SiteIndex, StackIndex, ThreadIndex, UserEventIndex,
 };
-use crate::base::units;
 use crate::trace::catalog::{Catalog, Object};
 
 #[derive(Clone, Copy, Debug)]
@@ -47,9 +46,7 @@ impl Site {
 
     /// `clFinish (solver.c:52)`: for sentences.
     pub(crate) fn phrase(&self, catalog: &Catalog) -> String {
-        let line = self.stack.and_then(|stack| catalog.source_line(stack));
-        units::shortened(&self.function, 80)
-            + &line.map_or(String::new(), |line| format!(" ({line})"))
+        catalog.call_phrase(&self.function, self.stack)
     }
 }
 

@@ -23,11 +23,11 @@ use self::groups::CommandGroups;
 use crate::base::numbering::Numbering;
 use crate::base::span::Span;
 use crate::base::table::{
-    CallIndex, CommandIndex, MemoryIndex, OperationIndex, SiteIndex, Table, TableIndex,
-    ThreadIndex, UserEventIndex,
+    CallIndex, CommandIndex, MemoryIndex, OperationIndex, ProcessIndex, SiteIndex, Table,
+    TableIndex, ThreadIndex, UserEventIndex,
 };
 use crate::base::units;
-use crate::trace::catalog::{Catalog, NamedRange, Object};
+use crate::trace::catalog::{Catalog, NamedRange};
 
 /// The most calls that one run can number.
 pub(crate) const MAX_RUN_CALLS: usize = 1 << 26;
@@ -40,6 +40,7 @@ pub(crate) enum Stages {
     Without,
 }
 
+#[derive(Default)]
 pub struct Run {
     pub catalog: Arc<Catalog>,
     /// What was asked for. Calls and commands that straddle its edges are held whole.
@@ -124,6 +125,14 @@ impl Run {
         &self.operations[self.commands[command].operation]
     }
 
+    pub(crate) fn process_of(&self, command: CommandIndex) -> ProcessIndex {
+        self.catalog.queues[self.operation(command).queue].process
+    }
+
+    pub(crate) fn is_out_of_order(&self, command: CommandIndex) -> bool {
+        self.catalog.queues[self.operation(command).queue].out_of_order
+    }
+
     pub fn call_of(&self, command: CommandIndex) -> &Call {
         &self.calls[self.commands[command].call]
     }
@@ -134,10 +143,8 @@ impl Run {
 
     /// The command that a call enqueued.
     pub(crate) fn command_of(&self, call: CallIndex) -> Option<CommandIndex> {
-        self.commands
-            .binary_search_by_key(&call, |command| command.call)
-            .ok()
-            .map(CommandIndex::new)
+        let position = self.commands.binary_search_by_key(&call, |command| command.call).ok()?;
+        Some(CommandIndex::new(position))
     }
 
     /// The positions in [`Run::calls`] of one thread's calls.
@@ -171,14 +178,6 @@ impl Run {
         self.events(call).iter().filter_map(|event| event.user_event())
     }
 
-    /// How many status polls count for this span and are not among its calls.
-    pub(crate) fn folded_polls(&self) -> u64 {
-        let threads = self.catalog.threads.indexes();
-        let runs = threads.flat_map(|thread| self.catalog.polls_touching(thread, self.span));
-        let owned = runs.filter(|polls| self.owns(polls.span.start_ns));
-        owned.fold(0, |count, polls| count.saturating_add(polls.count))
-    }
-
     /// Whether the call holds its thread until commands end.
     pub fn blocks(&self, call: CallIndex) -> bool {
         self.role_blocks(self.site(call).role)
@@ -205,11 +204,7 @@ impl Run {
         let (Argument::Memory(id) | Argument::Pointer { memory: id, .. }) = argument else {
             return None;
         };
-        let process = self.catalog.queues[self.operation(command).queue].process;
-        match self.catalog.processes[process].objects.get(id)? {
-            Object::Memory(memory) => Some(*memory),
-            _ => None,
-        }
+        self.catalog.processes[self.process_of(command)].lenient_ids().memory(*id).ok()?
     }
 
     /// What an estimated command adds to each side of the interval around a total.

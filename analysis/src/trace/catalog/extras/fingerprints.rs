@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use clscope_format::{Fingerprint, Fingerprinted};
+use derive_more::AddAssign;
 use rustc_hash::FxHashMap;
 
 use crate::base::table::MemoryIndex;
@@ -24,21 +25,13 @@ pub(crate) struct Blocks {
 }
 
 /// How some bytes compare with earlier ones. Only blocks with the same edges can be compared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, AddAssign)]
 pub(crate) struct Likeness {
     pub same_bytes: u64,
     /// Of the blocks in which anything differs.
     pub changed_bytes: u64,
     /// In how many separate places those lie.
     pub changed_places: u64,
-}
-
-impl std::ops::AddAssign for Likeness {
-    fn add_assign(&mut self, other: Self) {
-        self.same_bytes += other.same_bytes;
-        self.changed_bytes += other.changed_bytes;
-        self.changed_places += other.changed_places;
-    }
 }
 
 impl Blocks {
@@ -106,11 +99,6 @@ impl Blocks {
         let inner = self.hashes.get(1..self.hashes.len() - 1).unwrap_or_default();
         inner.len() > 1 && inner.iter().all(|&hash| hash == inner[0])
     }
-
-    /// Compares two that begin at the same place.
-    pub fn compare_whole(&self, earlier: &Self) -> Likeness {
-        self.compare(earlier, [0, 0], 0..self.bytes)
-    }
 }
 
 #[derive(Debug, Default)]
@@ -148,7 +136,8 @@ impl Fingerprints {
         for (id, subject, second) in seconds {
             let Some(first) = self.carried.get(&id) else { continue };
             if let Fingerprinted::SentAtEnd(_) = subject {
-                self.changed_in_flight.insert(id, second.compare_whole(first).changed_bytes);
+                let likeness = second.compare(first, [0, 0], 0..second.bytes);
+                self.changed_in_flight.insert(id, likeness.changed_bytes);
             } else {
                 self.brought_nothing_new.insert(id, second == **first);
             }

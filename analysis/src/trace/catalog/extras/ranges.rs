@@ -22,9 +22,8 @@ type Owner = (ProcessIndex, Option<ThreadIndex>);
 
 #[derive(Clone, Debug)]
 pub struct NamedRange {
-    /// As the program spelled them; pass them through [`crate::units::printable`] to show them.
+    /// As the program spelled it; pass it through [`crate::units::printable`] to show it.
     pub name: Arc<str>,
-    pub domain: Arc<str>,
     /// It may reach past the trace's last call. One that began before the first begins there.
     pub span: Span,
     pub is_mark: bool,
@@ -56,11 +55,11 @@ impl Ranges {
             })
         };
         for record in source.records() {
-            let Annotation { name, domain, kind } = &record.evidence;
+            let Annotation { name, kind, .. } = &record.evidence;
             let is_of_process = *kind == AnnotationKind::ProcessRange;
             self.all.push(NamedRange {
                 name: shared(name),
-                domain: shared(domain),
+
                 span: source.span(&record),
                 is_mark: *kind == AnnotationKind::Mark,
                 process: source.process,
