@@ -43,7 +43,7 @@ pub(crate) struct Binding {
 /// One for each of the command's accesses, in their order.
 pub(crate) fn bindings(run: &Run, command: CommandIndex) -> impl Iterator<Item = Option<Binding>> {
     let operation = run.operation(command);
-    let process = &run.catalog.processes[run.catalog.queues[operation.queue].process];
+    let process = &run.catalog.processes[run.process_of(command)];
     let uses = operation.launch.and_then(|launch| process.parameter_uses(launch.kernel));
     let mut arguments = run.arguments(command).iter().enumerate();
     operation.accesses.iter().map(move |access| {

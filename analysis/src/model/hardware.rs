@@ -147,12 +147,10 @@ impl Hardware {
     /// A copy within the host's memory, which is what a device that shares it does for a transfer.
     pub fn host_copy_rate(&self) -> Rate {
         let mut all = Traffic::default();
-        for (device, measured) in self.devices.entries() {
-            if self.catalog.own_memory(device).is_none() {
-                for &traffic in measured.traffic.as_flattened() {
-                    all.add(traffic);
-                }
-            }
+        let sharing =
+            self.devices.indexes().filter(|&device| self.catalog.own_memory(device).is_none());
+        for &traffic in sharing.flat_map(|device| self.devices[device].traffic.as_flattened()) {
+            all.add(traffic);
         }
         let bytes_per_second = HOST_COPY_BYTES_PER_NS * 1e9;
         all.rate().unwrap_or(Rate { bytes_per_second, source: Source::Default })

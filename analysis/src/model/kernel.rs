@@ -10,7 +10,7 @@ use crate::base::table::{CommandIndex, KernelIndex, ProgramIndex, Table};
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Operation, Run};
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source<'a> {
     /// Programs that were built from the same text, headers and options.
     Built { content_hash: u64, inputs: u64, options: &'a str },
@@ -26,17 +26,14 @@ pub(crate) fn first_of_each_kernel(catalog: &Catalog) -> Table<KernelIndex, Kern
         let (Some(program), Some(inputs)) = (build.program, inputs) else { continue };
         let content_hash = catalog.programs[program].content_hash;
         if content_hash != 0 {
-            sources.insert(program, (content_hash, inputs, build.options.as_str()));
+            sources
+                .insert(program, Source::Built { content_hash, inputs, options: &build.options });
         }
     }
     let mut firsts = FxHashMap::default();
     let first_objects = catalog.kernels.entries().map(|(index, kernel)| {
-        let source = match kernel.program.and_then(|program| sources.get(&program)) {
-            Some(&(content_hash, inputs, options)) => {
-                Source::Built { content_hash, inputs, options }
-            }
-            None => Source::Unknown(kernel.program),
-        };
+        let built = kernel.program.and_then(|program| sources.get(&program).copied());
+        let source = built.unwrap_or(Source::Unknown(kernel.program));
         *firsts.entry((source, &kernel.name)).or_insert(index)
     });
     first_objects.collect()

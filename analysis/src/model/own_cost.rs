@@ -58,17 +58,13 @@ impl OwnCost {
 /// enqueue or wait.
 fn add_own_work(run: &Run, cuts: &mut Cuts) {
     for thread in run.catalog.threads.indexes() {
-        let mut calls = run.calls_of(thread).map(CallIndex::new).peekable();
+        let is_step = |&call: &CallIndex| {
+            matches!(run.site(call).role, Role::Enqueue(_) | Role::Finish(_) | Role::Wait)
+        };
+        let mut steps = run.calls_of(thread).map(CallIndex::new).filter(is_step).peekable();
         for work in run.catalog.own_work(thread).overlapping(run.span) {
-            let is_next_step = |call: CallIndex| {
-                run.calls[call].begin_ns >= work.end_ns
-                    && matches!(
-                        run.site(call).role,
-                        Role::Enqueue(_) | Role::Finish(_) | Role::Wait
-                    )
-            };
-            while calls.next_if(|&call| !is_next_step(call)).is_some() {}
-            let Some(&call) = calls.peek() else { break };
+            while steps.next_if(|&call| run.calls[call].begin_ns < work.end_ns).is_some() {}
+            let Some(&call) = steps.peek() else { break };
             let cut = cuts.of_call_mut(call);
             cut.before_ns = cut.before_ns.saturating_add(work.duration_ns()).min(Cut::ALL_NS);
         }

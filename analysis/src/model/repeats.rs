@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::loops::Structure;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, ContextIndex, KernelIndex, Table, TableIndex};
+use crate::base::table::{CallIndex, ContextIndex, KernelIndex, ProcessIndex, ProgramIndex, Table};
 use crate::thresholds::{MIN_LARGE_REPEATS, MIN_REPEATING_STEP_SHARE, MIN_SMALL_REPEATS};
 use crate::trace::catalog::{Catalog, Lifetime, Object};
 use crate::trace::run::{Role, Run};
@@ -28,23 +28,20 @@ pub(crate) enum SetUp {
     Buffer,
 }
 
-/// Each field holds the indexes of the objects that repeat an earlier one.
 #[derive(Default)]
 pub(crate) struct Repeats {
-    contexts: Marks,
-    queues: Marks,
-    kernels: Marks,
-    buffers: Marks,
-    /// Positions among the catalog's builds, and the programs of those builds.
-    builds: Marks,
-    rebuilt_programs: Marks,
-    changed_programs: Marks,
+    /// The objects that repeat an earlier one. A program counts by its builds.
+    objects: FxHashMap<Object, SetUp>,
+    /// The kinds among those.
+    kinds: FxHashSet<SetUp>,
+    /// When each build began that repeats an earlier one.
+    builds: FxHashSet<(ProcessIndex, i64)>,
     /// Releases in this time are part of the loop.
     looping: Span,
 }
 
 struct Made<Key> {
-    position: usize,
+    object: Object,
     /// Objects with equal keys could serve for each other.
     key: Key,
     lifetime: Lifetime,
@@ -57,18 +54,18 @@ fn made_again<Key: Hash + Eq>(
     objects: impl Iterator<Item = Made<Key>>,
     looping: Span,
     min_in_loop: Option<usize>,
-) -> Vec<usize> {
+) -> Vec<Object> {
     let mut releases = FxHashMap::<Key, BinaryHeap<Reverse<i64>>>::default();
     let mut replacing = Vec::new();
     let mut piling = Vec::new();
-    for Made { position, key, lifetime } in objects.sorted_by_key(|made| made.lifetime.created_ns) {
+    for Made { object, key, lifetime } in objects.sorted_by_key(|made| made.lifetime.created_ns) {
         let has_forerunner = releases.contains_key(&key);
         let releases = releases.entry(key).or_default();
         if releases.peek().is_some_and(|&Reverse(released_ns)| released_ns <= lifetime.created_ns) {
             releases.pop();
-            replacing.push(position);
+            replacing.push(object);
         } else if has_forerunner && looping.contains(lifetime.created_ns) {
-            piling.push(position);
+            piling.push(object);
         }
         releases.extend(lifetime.released_ns.map(Reverse));
     }
@@ -76,13 +73,6 @@ fn made_again<Key: Hash + Eq>(
         replacing.extend(piling);
     }
     replacing
-}
-
-fn if_at_least(count: usize, positions: Vec<usize>) -> Marks {
-    if positions.len() < count {
-        return Marks::default();
-    }
-    positions.into_iter().map(CallIndex::new).collect()
 }
 
 impl Repeats {
@@ -100,17 +90,17 @@ impl Repeats {
         let lifetimes = || catalog.processes.iter().flat_map(|process| process.lifetimes());
         let contexts = lifetimes().filter_map(|&(object, lifetime)| {
             let Object::Context(context) = object else { return None };
-            Some(Made { position: context.position(), key: devices(Some(context)), lifetime })
+            Some(Made { object, key: devices(Some(context)), lifetime })
         });
         let kernels = lifetimes().filter_map(|&(object, lifetime)| {
             let Object::Kernel(kernel) = object else { return None };
             let context =
                 catalog.kernels[kernel].program.and_then(|at| catalog.programs[at].context);
             let key = (first_kernels[kernel], devices(context));
-            Some(Made { position: kernel.position(), key, lifetime })
+            Some(Made { object, key, lifetime })
         });
-        let queues = catalog.queues.iter().enumerate().map(|(position, queue)| Made {
-            position,
+        let queues = catalog.queues.entries().map(|(index, queue)| Made {
+            object: Object::Queue(index),
             key: (queue.device, queue.out_of_order),
             lifetime: queue.lifetime,
         });
@@ -121,16 +111,13 @@ impl Repeats {
             // A pool serves sizes that differ a little.
             let size_class = memory.size_bytes.checked_ilog2();
             let key = (devices(memory.context), size_class, memory.flags, memory.is_pointer());
-            Made { position: index.position(), key, lifetime: memory.lifetime }
+            Made { object: Object::Memory(index), key, lifetime: memory.lifetime }
         });
-        let mut repeats = Self {
-            contexts: if_at_least(MIN_LARGE_REPEATS, made_again(contexts, looping, most_steps)),
-            queues: if_at_least(MIN_LARGE_REPEATS, made_again(queues, looping, None)),
-            kernels: if_at_least(MIN_SMALL_REPEATS, made_again(kernels, looping, most_steps)),
-            buffers: if_at_least(MIN_SMALL_REPEATS, made_again(buffers, looping, None)),
-            looping,
-            ..Self::default()
-        };
+        let mut repeats = Self { looping, ..Self::default() };
+        repeats.add(SetUp::Context, MIN_LARGE_REPEATS, made_again(contexts, looping, most_steps));
+        repeats.add(SetUp::Queue, MIN_LARGE_REPEATS, made_again(queues, looping, None));
+        repeats.add(SetUp::Kernel, MIN_SMALL_REPEATS, made_again(kernels, looping, most_steps));
+        repeats.add(SetUp::Buffer, MIN_SMALL_REPEATS, made_again(buffers, looping, None));
         repeats.find_rebuilds(catalog);
         if let Some(most_steps) = most_steps {
             repeats.find_changed_builds(catalog, most_steps);
@@ -138,23 +125,35 @@ impl Repeats {
         repeats
     }
 
+    /// Takes the objects if they are at least `min_count`.
+    fn add(&mut self, set_up: SetUp, min_count: usize, objects: Vec<Object>) {
+        if objects.len() >= min_count {
+            self.kinds.insert(set_up);
+            self.objects.extend(objects.into_iter().map(|object| (object, set_up)));
+        }
+    }
+
+    fn of_program(&self, program: ProgramIndex) -> Option<SetUp> {
+        self.objects.get(&Object::Program(program)).copied()
+    }
+
     fn find_rebuilds(&mut self, catalog: &Catalog) {
         let mut seen = FxHashSet::default();
-        for (position, build) in catalog.builds.iter().enumerate() {
+        for build in &catalog.builds {
             let inputs = catalog.processes[build.process].build_inputs(build.begin_ns);
             let (Some(index), Some(inputs), 0) = (build.program, inputs, build.result) else {
                 continue;
             };
             let program = &catalog.programs[index];
             // Each context that is kept needs a build of its own.
-            let context = if self.contexts.is_empty() { program.context } else { None };
+            let context = if self.has_contexts() { None } else { program.context };
             // A driver may name the parent where a program is built for sub-devices.
             let devices = (&build.devices, program.context.map(|at| &catalog.contexts[at].devices));
             let key =
                 (build.process, context, devices, program.content_hash, inputs, &build.options);
             if program.content_hash != 0 && !seen.insert(key) {
-                self.builds.add(CallIndex::new(position));
-                self.rebuilt_programs.add(index);
+                self.builds.insert((build.process, build.begin_ns));
+                self.add(SetUp::Build, 1, vec![Object::Program(index)]);
             }
         }
     }
@@ -173,40 +172,26 @@ impl Repeats {
         let in_loop = catalog.builds.iter().filter(|build| self.looping.contains(build.begin_ns));
         let programs = in_loop.filter_map(|build| build.program);
         let changed = programs
-            .filter(|&program| reusing_names.has(program) && !self.rebuilt_programs.has(program))
-            .collect_vec();
-        if changed.len() >= most_steps.max(MIN_LARGE_REPEATS) {
-            self.changed_programs = changed.into_iter().collect();
-        }
+            .filter(|&program| reusing_names.has(program) && self.of_program(program).is_none());
+        let changed = changed.map(Object::Program).collect();
+        self.add(SetUp::ChangedBuild, most_steps.max(MIN_LARGE_REPEATS), changed);
     }
 
     pub fn is_empty(&self) -> bool {
-        let Self { contexts, queues, kernels, buffers, builds, changed_programs, .. } = self;
-        [contexts, queues, kernels, buffers, builds, changed_programs]
-            .iter()
-            .all(|marks| marks.is_empty())
+        self.kinds.is_empty()
     }
 
     pub fn has_contexts(&self) -> bool {
-        !self.contexts.is_empty()
+        self.kinds.contains(&SetUp::Context)
     }
 
     /// The repeated set-up that an object is part of.
     pub fn of_object(&self, catalog: &Catalog, object: Object) -> Option<SetUp> {
-        let is_changed = |program| self.changed_programs.has(program);
-        match object {
-            Object::Context(context) if self.contexts.has(context) => Some(SetUp::Context),
-            Object::Queue(queue) if self.queues.has(queue) => Some(SetUp::Queue),
-            Object::Memory(memory) if self.buffers.has(memory) => Some(SetUp::Buffer),
-            Object::Program(program) if is_changed(program) => Some(SetUp::ChangedBuild),
-            Object::Program(program) if self.rebuilt_programs.has(program) => Some(SetUp::Build),
-            Object::Kernel(kernel) => match catalog.kernels[kernel].program {
-                Some(program) if is_changed(program) => Some(SetUp::ChangedBuild),
-                _ if self.kernels.has(kernel) => Some(SetUp::Kernel),
-                Some(program) if self.rebuilt_programs.has(program) => Some(SetUp::Kernel),
-                _ => None,
-            },
-            _ => None,
+        let by_itself = self.objects.get(&object).copied();
+        let Object::Kernel(kernel) = object else { return by_itself };
+        match catalog.kernels[kernel].program.and_then(|program| self.of_program(program)) {
+            Some(SetUp::Build) => Some(SetUp::Kernel),
+            of_program => of_program.or(by_itself),
         }
     }
 
@@ -217,13 +202,12 @@ impl Repeats {
         match site.role {
             _ if site.result != 0 => None,
             Role::Create(object) => self.of_object(catalog, object),
-            Role::Build(Some(program)) if self.changed_programs.has(program) => {
+            Role::Build(Some(program)) if self.of_program(program) == Some(SetUp::ChangedBuild) => {
                 Some(SetUp::ChangedBuild)
             }
             Role::Build(_) => {
-                let position =
-                    catalog.build_position(catalog.threads[site.thread].process, begin_ns)?;
-                self.builds.has(CallIndex::new(position)).then_some(SetUp::Build)
+                let process = catalog.threads[site.thread].process;
+                self.builds.contains(&(process, begin_ns)).then_some(SetUp::Build)
             }
             Role::Plain if site.releases() && self.looping.contains(begin_ns) => {
                 self.of_release(&site.function)
@@ -234,21 +218,19 @@ impl Repeats {
 
     /// A release does not name its object, so it counts wherever objects of its kind repeat.
     fn of_release(&self, function: &str) -> Option<SetUp> {
-        let has_changed_builds = !self.changed_programs.is_empty();
-        let (set_up, repeated) = match function {
-            "clReleaseContext" => (SetUp::Context, &self.contexts),
-            "clReleaseCommandQueue" => (SetUp::Queue, &self.queues),
-            "clReleaseProgram" | "clReleaseKernel" if has_changed_builds => {
-                (SetUp::ChangedBuild, &self.changed_programs)
-            }
-            "clReleaseProgram" => (SetUp::Build, &self.builds),
-            "clReleaseKernel" => (SetUp::Kernel, &self.kernels),
+        let has_changed_builds = self.kinds.contains(&SetUp::ChangedBuild);
+        let set_up = match function {
+            "clReleaseContext" => SetUp::Context,
+            "clReleaseCommandQueue" => SetUp::Queue,
+            "clReleaseProgram" | "clReleaseKernel" if has_changed_builds => SetUp::ChangedBuild,
+            "clReleaseProgram" => SetUp::Build,
+            "clReleaseKernel" => SetUp::Kernel,
             "clReleaseMemObject" | "clSVMFree" | "clMemFreeINTEL" | "clMemBlockingFreeINTEL" => {
-                (SetUp::Buffer, &self.buffers)
+                SetUp::Buffer
             }
             _ => return None,
         };
-        (!repeated.is_empty()).then_some(set_up)
+        self.kinds.get(&set_up).copied()
     }
 }
 

@@ -106,15 +106,13 @@ impl Steps {
                 busy.push(call.span());
             }
         }
-        let mut recording = Vec::new();
-        for (index, thread) in run.catalog.threads.entries() {
-            if thread.process == self.process {
-                recording.extend(run.catalog.own_work(index).overlapping(step.calls));
-            }
-        }
-        busy.extend(&recording);
-        let recording_ns = SpanSet::union_of(recording).overlap_ns(step.calls);
-        sums.insert(RECORDER_WORK.into(), Sum { count: 0, total_ns: Some(recording_ns) });
+        let threads =
+            run.catalog.threads.entries().filter(|(_, thread)| thread.process == self.process);
+        let recording =
+            threads.flat_map(|(index, _)| run.catalog.own_work(index).within(step.calls));
+        let recording = SpanSet::from_iter(recording);
+        busy.extend(recording.spans());
+        sums.insert(RECORDER_WORK.into(), Sum { count: 0, total_ns: Some(recording.total_ns()) });
         let outside_ns = step.calls.duration_ns() - SpanSet::union_of(busy).overlap_ns(step.calls);
         Ok(StepDetail { step, commands, sums, outside_ns })
     }

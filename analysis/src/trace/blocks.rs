@@ -246,13 +246,11 @@ impl Trace {
     /// Cuts `span` into consecutive spans of about `max_calls` calls each, for streaming.
     /// [`crate::trace::run::Run::owns`] gives each call and command to exactly one of them.
     pub fn windows(&self, span: Span, max_calls: u64) -> Vec<Span> {
-        let mut chunks: Vec<_> =
-            self.call_chunks().map(|(during, calls)| (during.end_ns, calls)).collect();
-        chunks.sort_unstable();
+        let chunks = self.call_chunks().map(|(during, calls)| (during.end_ns, calls));
         let mut windows = Vec::new();
         let mut start_ns = span.start_ns;
         let mut held = 0;
-        for (end_ns, calls) in chunks.into_iter().filter(|&(end_ns, _)| span.contains(end_ns)) {
+        for (end_ns, calls) in chunks.filter(|&(end_ns, _)| span.contains(end_ns)).sorted() {
             held += calls;
             if held >= max_calls && end_ns > start_ns {
                 windows.push(Span::new(start_ns, end_ns));

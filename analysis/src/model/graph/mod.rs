@@ -20,7 +20,7 @@ mod steps;
 
 pub(crate) use build::Inherited;
 pub(crate) use edge::{Edge, Link, Node, NodeId};
-pub(crate) use queues::waits_for_all;
+pub(crate) use queues::{QueueOrders, waits_for_all};
 pub(crate) use steps::{Phase, Step};
 
 use std::sync::{Arc, OnceLock};

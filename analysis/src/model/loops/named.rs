@@ -107,12 +107,10 @@ impl NamedLoop {
     fn end_batch(&mut self, traits: &[Traits]) {
         let Self { kinds, moments, boundaries, .. } = self;
         let batch = Batch { kinds, moments, traits, boundaries, goes_on: true };
+        let is_kernel = |&kind: &Kind| traits[kind as usize].is_kernel;
         match &mut self.series {
             Some(series) => series.extend(&batch),
-            None => {
-                let has_kernel = kinds.iter().any(|&kind| traits[kind as usize].is_kernel);
-                self.series = Some(Series::new(&batch, has_kernel));
-            }
+            None => self.series = Some(Series::new(&batch, kinds.iter().any(is_kernel))),
         }
         // The last cut opens the next batch.
         self.kinds.drain(..self.kinds.len() - 1);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::base::table::{CommandIndex, QueueIndex, Table};
-use crate::model::graph::{Graph, waits_for_all};
+use crate::model::graph::{Graph, QueueOrders, waits_for_all};
 
 use crate::trace::run::Run;
 

@@ -80,9 +80,9 @@ pub(crate) struct RaceSearch {
 }
 
 impl RaceSearch {
-    /// `None` where a program with these queues cannot have a race.
-    pub fn of(Catalog { queues, .. }: &Catalog) -> Option<Self> {
-        (queues.len() > 1 || queues.iter().any(|queue| queue.out_of_order)).then(Self::default)
+    /// Whether a program with these queues can have a race at all.
+    pub fn applies_to(catalog: &Catalog) -> bool {
+        catalog.queues.len() > 1 || catalog.queues.iter().any(|queue| queue.out_of_order)
     }
 
     /// The ids of the commands that the next window must still hold.

@@ -50,7 +50,8 @@ impl Analysed {
         let Self { mut analysis, ref releases, .. } = self;
         let Analysis { run, graph, window, sequence, known_ns, .. } = &analysis;
         let ordered = Ordered { run, graph, window, sequence, releases, known_ns };
-        let search = || RaceSearch::of(&run.catalog).map(|mut search| search.add(ordered));
+        let search =
+            || RaceSearch::applies_to(&run.catalog).then(|| RaceSearch::default().add(ordered));
         let (races, ()) = rayon::join(search, || beside(&analysis));
         analysis.races = races.unwrap_or_default();
         analysis
@@ -85,7 +86,8 @@ impl Carry {
             is_first: true,
             inherited: Inherited::default(),
             buffers: BufferTracker::at_start_of(first),
-            races: if searches_races { RaceSearch::of(&first.catalog) } else { None },
+            races: (searches_races && RaceSearch::applies_to(&first.catalog))
+                .then(RaceSearch::default),
             assumed_unset: Marks::default(),
         }
     }

@@ -309,11 +309,7 @@ impl Catalog {
 
     /// The build that a call beginning at `begin_ns` made.
     pub fn build_at(&self, process: ProcessIndex, begin_ns: i64) -> Option<&Build> {
-        Some(&self.builds[self.build_position(process, begin_ns)?])
-    }
-
-    pub(crate) fn build_position(&self, process: ProcessIndex, begin_ns: i64) -> Option<usize> {
         let key = |build: &Build| (build.process, build.begin_ns);
-        self.builds.binary_search_by_key(&(process, begin_ns), key).ok()
+        self.builds.binary_search_by_key(&(process, begin_ns), key).ok().map(|at| &self.builds[at])
     }
 }

@@ -161,7 +161,7 @@ impl Layout<'_> {
     fn resources(&self, command: CommandIndex) -> impl Iterator<Item = Resource> + use<> {
         let operation = self.run.operation(command);
         let class = self.run.class(command);
-        let is_in_order = !self.run.catalog.queues[operation.queue].out_of_order;
+        let is_in_order = !self.run.is_out_of_order(command);
         let engine = if class == Class::Ordering { None } else { operation.real_device() };
         let queue = is_in_order.then_some(Resource::Queue(operation.queue));
         [queue, engine.map(|device| Resource::Engine(device, class))].into_iter().flatten()

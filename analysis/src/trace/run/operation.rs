@@ -199,19 +199,13 @@ impl Operation {
                 rect: access.rect,
             });
         }
-        let launch = match command.launch {
-            Some(format::Launch { kernel, dimensions, offset, global, local }) => {
-                let dimensions = dimensions.clamp(1, 3);
-                ids.kernel(kernel)?.map(|kernel| Launch {
-                    kernel,
-                    dimensions,
-                    offset,
-                    global,
-                    local,
-                })
-            }
-            None => None,
-        };
+        let mut launch = None;
+        if let Some(format::Launch { kernel, dimensions, offset, global, local }) = command.launch
+            && let Some(kernel) = ids.kernel(kernel)?
+        {
+            launch =
+                Some(Launch { kernel, dimensions: dimensions.clamp(1, 3), offset, global, local });
+        }
         let device = catalog.queues[queue].device;
         let memory_owner = device.and_then(|device| catalog.own_memory(device));
         let usual_class = usual_class(command, memory_owner.is_some());
