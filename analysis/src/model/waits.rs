@@ -25,6 +25,8 @@ pub(crate) struct Wait {
 pub(crate) struct Waits {
     /// In the order of their calls. A wait that names no loaded command is left out.
     pub all: Vec<Wait>,
+    /// The position in `all` of each call that is a wait.
+    positions: Table<CallIndex, Option<u32>>,
     covered: Vec<CommandIndex>,
     /// The position in `all` of the first wait that told the host of each command's end.
     covering: Table<CommandIndex, Option<u32>>,
@@ -53,7 +55,9 @@ impl Waits {
         let mut covering = run.commands.map(|_| None);
         let mut covered = Vec::new();
         let mut unvisited = Vec::new();
+        let mut positions = run.calls.map(|_| None);
         for position in by_time {
+            positions[all[position].call] = Some(position as u32);
             let first = covered.len();
             unvisited.extend(named_commands(all[position].node));
             while let Some(command) = unvisited.pop() {
@@ -65,7 +69,7 @@ impl Waits {
             }
             all[position].covered = first..covered.len();
         }
-        Self { all, covered, covering }
+        Self { all, positions, covered, covering }
     }
 
     /// The commands whose end this wait was the first to tell the host. Their host memory and their
@@ -75,8 +79,7 @@ impl Waits {
     }
 
     pub fn of_call(&self, call: CallIndex) -> Option<&Wait> {
-        let position = self.all.binary_search_by_key(&call, |wait| wait.call).ok()?;
-        Some(&self.all[position])
+        self.positions[call].map(|position| &self.all[position as usize])
     }
 
     /// The first wait that told the host of a command's end.
