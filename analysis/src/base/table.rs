@@ -17,7 +17,7 @@ macro_rules! table_indexes {
         #[derive(serde::Serialize, serde::Deserialize)]
         pub struct $name(pub u32);
 
-        impl TableIndex for $name {
+        impl $crate::base::table::TableIndex for $name {
             fn new(position: usize) -> Self {
                 Self(position as u32)
             }
@@ -28,6 +28,8 @@ macro_rules! table_indexes {
         }
     )*};
 }
+
+pub(crate) use table_indexes;
 
 table_indexes! {
     ProcessIndex,

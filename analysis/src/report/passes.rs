@@ -253,7 +253,7 @@ impl FirstPass {
             let first = pass.fold(RerunReason::Refinement, &mut *progress, empty, Self::add)?;
             let first = first.expect("nothing gives it up");
             if pass.reads_whole_trace()
-                || !(pass.depends_on_whole_trace() || first.totals.depends_on_whole_trace())
+                || !(pass.depends_on_whole_trace || first.totals.depends_on_whole_trace())
             {
                 return Ok((pass, first));
             }

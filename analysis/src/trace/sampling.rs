@@ -180,11 +180,8 @@ impl LaunchMeans {
             free_ns[operation.queue] = if is_out_of_order { 0 } else { command.end_ns.max(0) };
         }
         let proven_until_ns = run.catalog.queues.indexes().map(|queue| {
-            if have_seen_all {
-                self.last_proofs_ns.get(&queue).copied().unwrap_or(0)
-            } else {
-                i64::MAX
-            }
+            let last_proof_ns = self.last_proofs_ns.get(&queue).copied().unwrap_or(0);
+            if have_seen_all { last_proof_ns } else { i64::MAX }
         });
         end_before_what_follows(run, from_ns, &proven_until_ns.collect());
     }

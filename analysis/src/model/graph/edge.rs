@@ -1,19 +1,12 @@
 //! The nodes and edges of the graph.
 
-use crate::base::table::{CommandIndex, TableIndex};
+use strum::FromRepr;
 
-/// Commands come first, under their indexes in the run; then the host's steps, thread by thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Node(u32);
+use crate::base::table::{CommandIndex, table_indexes};
 
-impl TableIndex for Node {
-    fn new(position: usize) -> Self {
-        Self(position as u32)
-    }
-
-    fn position(self) -> usize {
-        self.0 as usize
-    }
+table_indexes! {
+    /// Commands come first, under their indexes in the run; then the host's steps, thread by thread.
+    Node,
 }
 
 impl From<CommandIndex> for Node {
@@ -30,8 +23,8 @@ pub(crate) enum NodeId {
     CallEnd(u64),
 }
 
-/// Why a node comes after another. [`Edge::link`] depends on the order of the variants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a node comes after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr)]
 pub(crate) enum Link {
     /// The thread's previous step.
     Program,
@@ -92,18 +85,6 @@ impl Edge {
 
     #[inline(always)]
     pub fn link(self) -> Link {
-        match self.0 >> Self::NODE_BITS {
-            0 => Link::Program,
-            1 => Link::Issue,
-            2 => Link::Queue,
-            3 => Link::WaitList,
-            4 => Link::UserEvent,
-            5 => Link::Waited,
-            6 => Link::Learned,
-            7 => Link::Busy,
-            8 => Link::Inside,
-            9 => Link::Handoff,
-            _ => Link::Implied,
-        }
+        Link::from_repr((self.0 >> Self::NODE_BITS) as usize).unwrap_or(Link::Implied)
     }
 }

@@ -138,9 +138,8 @@ impl Graph {
             Some(step) => step.span(&self.run),
             None => {
                 let command = CommandIndex::new(node.position());
-                device_span(&self.run, command).unwrap_or_else(|| {
-                    Span::new(self.ready_ends_ns[command], self.ready_ends_ns[command])
-                })
+                let ready = || Span::new(self.ready_ends_ns[command], self.ready_ends_ns[command]);
+                device_span(&self.run, command).unwrap_or_else(ready)
             }
         }
     }

@@ -55,9 +55,8 @@ pub(crate) fn implied_order(ordered: Ordered, kept_calls: &Marks) -> Option<Vec<
         if is_kept(command) {
             let ancestors = &lists[list_of[command] as usize];
             work_left = work_left.checked_sub(ancestors.len() as u64)?;
-            edges.extend(
-                ancestors.iter().map(|&ancestor| (run.id(open[ancestor]), run.id(command))),
-            );
+            let id = run.id(command);
+            edges.extend(ancestors.iter().map(|&ancestor| (run.id(open[ancestor]), id)));
             list_of[command] = lists.len() as u32;
             lists.push(vec![position]);
         }

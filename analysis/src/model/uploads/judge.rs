@@ -247,11 +247,8 @@ impl<'a> Judge<'a> {
         };
         if is_nearly_same(likeness, blocks) {
             let is_at_rest = held.same_bytes == blocks.bytes || (is_at_rest && sources.is_empty());
-            return needless(
-                Waste::Relayed,
-                likeness.same_bytes,
-                is_at_rest || blocks.is_uniform(),
-            );
+            let may_be_chance = is_at_rest || blocks.is_uniform();
+            return needless(Waste::Relayed, likeness.same_bytes, may_be_chance);
         }
         Some(Verdict::Needed)
     }

@@ -82,12 +82,12 @@ pub(crate) struct Carry {
 
 impl Carry {
     pub fn before(first: &Run, searches_races: bool) -> Self {
+        let searches_races = searches_races && RaceSearch::applies_to(&first.catalog);
         Self {
             is_first: true,
             inherited: Inherited::default(),
             buffers: BufferTracker::at_start_of(first),
-            races: (searches_races && RaceSearch::applies_to(&first.catalog))
-                .then(RaceSearch::default),
+            races: searches_races.then(RaceSearch::default),
             assumed_unset: Marks::default(),
         }
     }

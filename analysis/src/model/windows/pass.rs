@@ -33,7 +33,8 @@ pub struct Pass<'a> {
     pub(crate) searches_races: bool,
     late_facts: LateFacts,
     passes_made: usize,
-    depends_on_whole_trace: bool,
+    /// The last pass met something that depends on more of the trace than it read.
+    pub(crate) depends_on_whole_trace: bool,
 }
 
 /// The state of a pass between two windows.
@@ -120,11 +121,6 @@ impl<'a> Pass<'a> {
             is_over = progress.is_none();
             Some(next)
         })
-    }
-
-    /// Whether the last pass met something that depends on more of the trace than it read.
-    pub(crate) fn depends_on_whole_trace(&self) -> bool {
-        self.depends_on_whole_trace
     }
 
     /// Adds every window to an `empty` sum, and starts over for each reason at least as grave as

@@ -82,9 +82,8 @@ pub(super) struct DeviceUse {
 
 impl DeviceUse {
     pub fn new(catalog: &Catalog) -> Self {
-        let zeros = catalog.devices.map(|_| 0);
         let busy = catalog.devices.map(|_| StripBin::default());
-        Self { busy, moving_beside_ns: zeros, contexts_ns: BTreeMap::new() }
+        Self { busy, moving_beside_ns: catalog.devices.map(|_| 0), contexts_ns: BTreeMap::new() }
     }
 
     pub fn add_launches(&mut self, run: &Run, operation: &Operation, ns: i64) {

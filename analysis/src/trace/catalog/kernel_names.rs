@@ -24,8 +24,7 @@ const HEAD_CHARS: usize = 18;
 const MAX_DEMANGLED_BYTES: usize = 16 << 10;
 
 /// The labels that are more than a name cut to length.
-#[derive(Debug, Default)]
-pub(super) struct KernelNames(FxHashMap<Arc<str>, String>);
+pub(super) type KernelNames = FxHashMap<Arc<str>, String>;
 
 struct Bounded(String);
 
@@ -136,34 +135,32 @@ fn distinct_labels(group: &[Spellings]) -> Vec<String> {
     cut.zip(1..).map(|(label, number)| format!("{label} #{number}")).collect()
 }
 
-impl KernelNames {
-    fn of<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> Self {
-        let spellings = BTreeSet::from_iter(names).into_iter().map(|name| {
-            let full = demangled(name);
-            let short = full.as_deref().map_or_else(|| name.to_string(), without_scopes);
-            (units::shortened(&short, LABEL_CHARS), Spellings { name, full, short })
-        });
-        let mut labels = FxHashMap::default();
-        for (label, group) in spellings.into_group_map() {
-            let names = group.iter().map(|kernel| Arc::clone(kernel.name));
-            if group.len() > 1 {
-                labels.extend(names.zip(distinct_labels(&group)));
-            } else if group[0].full.is_some() {
-                labels.extend(names.zip([label]));
-            }
+fn labels_of<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> KernelNames {
+    let spellings = BTreeSet::from_iter(names).into_iter().map(|name| {
+        let full = demangled(name);
+        let short = full.as_deref().map_or_else(|| name.to_string(), without_scopes);
+        (units::shortened(&short, LABEL_CHARS), Spellings { name, full, short })
+    });
+    let mut labels = FxHashMap::default();
+    for (label, group) in spellings.into_group_map() {
+        let names = group.iter().map(|kernel| Arc::clone(kernel.name));
+        if group.len() > 1 {
+            labels.extend(names.zip(distinct_labels(&group)));
+        } else if group[0].full.is_some() {
+            labels.extend(names.zip([label]));
         }
-        Self(labels)
     }
+    labels
 }
 
 impl Catalog {
     pub(super) fn label_kernels(&mut self) {
-        self.kernel_names = KernelNames::of(self.kernels.iter().map(|kernel| &kernel.name));
+        self.kernel_names = labels_of(self.kernels.iter().map(|kernel| &kernel.name));
     }
 
     /// How a kernel of this name is shown. Printable and short.
     pub fn kernel_name_label(&self, name: &str) -> String {
-        let label = self.kernel_names.0.get(name);
+        let label = self.kernel_names.get(name);
         label.cloned().unwrap_or_else(|| units::shortened(name, PLAIN_CHARS))
     }
 }
@@ -174,8 +171,8 @@ mod tests {
 
     fn labels<const N: usize>(names: [&str; N]) -> [String; N] {
         let names = names.map(Arc::<str>::from);
-        let known = KernelNames::of(names.iter());
-        names.map(|name| known.0.get(&name).cloned().unwrap_or(name.to_string()))
+        let known = labels_of(names.iter());
+        names.map(|name| known.get(&name).cloned().unwrap_or(name.to_string()))
     }
 
     #[test]

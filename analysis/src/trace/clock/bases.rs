@@ -103,10 +103,7 @@ impl Bases {
         if bases.len() <= 1 || self.all.miss_ns() <= MIN_SEPARATION_NS / 2 {
             return self.all.clone();
         }
-        bases
-            .into_iter()
-            .max_by_key(|base| base.commands)
-            .map(|base| base.evidence)
-            .unwrap_or_default()
+        let commonest = bases.into_iter().max_by_key(|base| base.commands);
+        commonest.map(|base| base.evidence).unwrap_or_default()
     }
 }

@@ -99,6 +99,7 @@ impl Evidence {
     /// From possible commands, close in time.
     pub(super) fn of(mut commands: Vec<Witness>) -> Self {
         drop_outliers(&mut commands);
+
         let mut evidence = Self::default();
         let begins = commands.iter().map(|command| (command.first_stamp(), command.alive.start_ns));
         let ends =

@@ -2,9 +2,11 @@
 
 use clscope_format::limits::MAX_TIME_NS;
 use clscope_format::{Completion, Stamps};
+use strum::IntoStaticStr;
 
 /// Why a command that ended has no device time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum NoTime {
     Failed,
     Refused,
@@ -21,27 +23,21 @@ pub enum NoTime {
 impl NoTime {
     /// The name in JSON.
     pub fn key(self) -> &'static str {
-        self.words().0
+        self.into()
     }
 
     pub fn reason(self) -> &'static str {
-        self.words().1
-    }
-
-    fn words(self) -> (&'static str, &'static str) {
         match self {
-            Self::Failed => ("failed", "the command failed"),
-            Self::Refused => ("refused", "the driver gave no timestamps"),
-            Self::Untouched => ("untouched", "the driver left the timestamps unwritten"),
-            Self::Zero => ("zero", "the driver's timestamps are zero"),
-            Self::Reversed => ("reversed", "the driver's end lies before its start"),
-            Self::Constant => ("constant", "the driver gives every command the same timestamps"),
-            Self::Repeated => {
-                ("repeated", "the driver gave it the timestamps of an earlier command")
-            }
-            Self::Impossible => ("impossible", "the timestamps contradict what the host saw"),
-            Self::EndOnly => ("end_only", "the driver stamps only the end of a command buffer"),
-            Self::NotSampled => ("not_sampled", "sampling left it out"),
+            Self::Failed => "the command failed",
+            Self::Refused => "the driver gave no timestamps",
+            Self::Untouched => "the driver left the timestamps unwritten",
+            Self::Zero => "the driver's timestamps are zero",
+            Self::Reversed => "the driver's end lies before its start",
+            Self::Constant => "the driver gives every command the same timestamps",
+            Self::Repeated => "the driver gave it the timestamps of an earlier command",
+            Self::Impossible => "the timestamps contradict what the host saw",
+            Self::EndOnly => "the driver stamps only the end of a command buffer",
+            Self::NotSampled => "sampling left it out",
         }
     }
 }

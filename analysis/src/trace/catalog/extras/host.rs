@@ -23,57 +23,49 @@ struct Sample {
 }
 
 #[derive(Debug, Default)]
-struct OfThread {
+pub(super) struct OfThread {
     is_watched: bool,
     sleeps: SpanSet,
     own_work: SpanSet,
     samples: Vec<Sample>,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct HostEvidence(FxHashMap<ThreadIndex, OfThread>);
+pub(super) type HostEvidence = FxHashMap<ThreadIndex, OfThread>;
 
-impl HostEvidence {
-    pub fn read(&mut self, source: &Source) {
-        for (thread, _, ThreadWatched) in source.by_threads() {
-            self.of(thread).is_watched = true;
-        }
-        let sleeps = source.by_threads().map(|(thread, pause, Slept { asleep_ns })| {
-            // The trace does not say when in the pause. A thread mostly wakes up to make its call.
-            let asleep = Span::new(pause.end_ns.saturating_sub_unsigned(asleep_ns), pause.end_ns);
-            (thread, asleep.clip(pause))
-        });
-        for (thread, spans) in sleeps.into_group_map() {
-            self.of(thread).sleeps = SpanSet::union_of(spans);
-        }
-        let own_work = source.by_threads().map(|(thread, span, OwnWork)| (thread, span));
-        for (thread, spans) in own_work.into_group_map() {
-            self.of(thread).own_work = SpanSet::union_of(spans);
-        }
-        let samples =
-            source.by_threads().filter_map(|(thread, span, sample): (_, _, HostSample)| {
-                let stack = *source.ids.process.stacks.get(&sample.stack)?;
-                let weight_ns = sample.weight_ns.clamp(1, MAX_WEIGHT_NS);
-                Some((thread, Sample { at_ns: span.start_ns, stack, weight_ns }))
-            });
-        for (thread, mut samples) in samples.into_group_map() {
-            samples.sort_by_key(|sample| sample.at_ns);
-            self.of(thread).samples = samples;
-        }
+pub(super) fn read(threads: &mut HostEvidence, source: &Source) {
+    for (thread, _, ThreadWatched) in source.by_threads() {
+        threads.entry(thread).or_default().is_watched = true;
     }
-
-    fn of(&mut self, thread: ThreadIndex) -> &mut OfThread {
-        self.0.entry(thread).or_default()
+    let sleeps = source.by_threads().map(|(thread, pause, Slept { asleep_ns })| {
+        // The trace does not say when in the pause. A thread mostly wakes up to make its call.
+        let asleep = Span::new(pause.end_ns.saturating_sub_unsigned(asleep_ns), pause.end_ns);
+        (thread, asleep.clip(pause))
+    });
+    for (thread, spans) in sleeps.into_group_map() {
+        threads.entry(thread).or_default().sleeps = SpanSet::union_of(spans);
+    }
+    let own_work = source.by_threads().map(|(thread, span, OwnWork)| (thread, span));
+    for (thread, spans) in own_work.into_group_map() {
+        threads.entry(thread).or_default().own_work = SpanSet::union_of(spans);
+    }
+    let samples = source.by_threads::<HostSample>().filter_map(|(thread, span, sample)| {
+        let stack = *source.ids.process.stacks.get(&sample.stack)?;
+        let weight_ns = sample.weight_ns.clamp(1, MAX_WEIGHT_NS);
+        Some((thread, Sample { at_ns: span.start_ns, stack, weight_ns }))
+    });
+    for (thread, mut samples) in samples.into_group_map() {
+        samples.sort_by_key(|sample| sample.at_ns);
+        threads.entry(thread).or_default().samples = samples;
     }
 }
 
 impl Catalog {
     fn watched(&self, thread: ThreadIndex) -> Option<&OfThread> {
-        self.extras.host.0.get(&thread).filter(|evidence| evidence.is_watched)
+        self.extras.host.get(&thread).filter(|evidence| evidence.is_watched)
     }
 
     pub(crate) fn is_host_watched(&self) -> bool {
-        self.extras.host.0.values().any(|evidence| evidence.is_watched)
+        self.extras.host.values().any(|evidence| evidence.is_watched)
     }
 
     /// From the thread's first call to its last. `None` without `--host`, and for a thread that only
@@ -92,7 +84,7 @@ impl Catalog {
     /// unless it was in a callback inside one.
     pub fn own_work(&self, thread: ThreadIndex) -> &SpanSet {
         static NONE: SpanSet = SpanSet::EMPTY;
-        self.extras.host.0.get(&thread).map_or(&NONE, |evidence| &evidence.own_work)
+        self.extras.host.get(&thread).map_or(&NONE, |evidence| &evidence.own_work)
     }
 }
 

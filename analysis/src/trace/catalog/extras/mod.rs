@@ -50,7 +50,7 @@ impl Extras {
         }
         self.ranks.extend(source.evidence().map(|JobRank(rank)| (source.process, rank)));
         self.folded.extend(folded::read(source));
-        self.host.read(source);
+        host::read(&mut self.host, source);
         self.fingerprints.read(source);
         self.objects.read(source);
         self.ranges.read(source);
