@@ -51,7 +51,8 @@ fn a_refresh_reads_only_what_is_new() {
     let latest = |trace: &Trace| {
         let run =
             trace.load(Span::new(trace.duration_ns - 2 * MS as i64, trace.duration_ns)).unwrap();
-        let commands = run.commands.entries().map(|(index, own)| (run.id(index), own.span()));
+        let commands =
+            run.commands.entries().map(|(index, command)| (run.id(index), command.span()));
         (Vec::from_iter(commands), trace.catalog.memories.len(), trace.is_whole())
     };
     let (mut reader, mut follower) = (Reader::new(file.clone()).unwrap(), Follower::default());

@@ -52,7 +52,11 @@ fn programs() -> impl Strategy<Value = Vec<Action>> {
     let enqueue = parts.prop_map(|(queue, kind, blocking, duration_ns, waits, mut touches)| {
         touches.retain(|_| !matches!(kind, Marker | Barrier));
         // A kernel that starts inside a buffer was given a pointer, and its reach is unknown.
-        touches.iter_mut().filter(|_| kind == Kernel).for_each(|own| own.1.start = 0);
+        if kind == Kernel {
+            for (_, range, _) in &mut touches {
+                range.start = 0;
+            }
+        }
         Action::Enqueue(Enqueue { queue, kind, blocking, duration_ns, waits, touches })
     });
     let action = prop_oneof![

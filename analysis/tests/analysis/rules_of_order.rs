@@ -182,9 +182,13 @@ fn a_search_that_would_copy_too_much_stops_and_says_so_beside_many_races() {
     let (device, buffer) = (bench.devices[0], bench.buffers[0]);
     let queue = bench.queue(device, true);
     for number in 0..30 {
-        let (kernel, own) = (bench.kernel(&format!("k{number}")), bench.buffer(8, |_| {}));
+        let (kernel, buffer) = (bench.kernel(&format!("k{number}")), bench.buffer(8, |_| {}));
         for _ in 0..2 {
-            bench.enqueue(Step::kernel(queue, kernel, US).touching(own, AccessMode::Write, 0..8));
+            bench.enqueue(Step::kernel(queue, kernel, US).touching(
+                buffer,
+                AccessMode::Write,
+                0..8,
+            ));
         }
     }
     // Each single byte would get its own copy of all the readers of the whole.

@@ -99,7 +99,7 @@ fn a_solver_that_converges_is_one_step() {
         }
         launch(&mut bench, advance, MS);
     }
-    assert_eq!(shape(bench).map(|own| own.0), Some(40));
+    assert_eq!(shape(bench).map(|(steps, ..)| steps), Some(40));
 }
 
 #[test]
@@ -172,9 +172,9 @@ fn slow_first_steps_are_start_up_and_a_slow_later_one_is_explained() {
     let steps = report_of(&trace).time_use.steps.unwrap();
     assert_eq!((steps.warm_up_count, steps.count, steps.slowest[0].index), (2, 48, 29));
     let [slowest, typical] =
-        [steps.slowest[0], steps.typical].map(|own| steps.detail(&trace, own).unwrap());
+        [steps.slowest[0], steps.typical].map(|step| steps.detail(&trace, step).unwrap());
     assert_eq!(
-        Vec::from_iter(slowest.commands.iter().map(|own| &own.label)),
+        Vec::from_iter(slowest.commands.iter().map(|command| &command.label)),
         ["kernel0", "kernel1"]
     );
     assert!(slowest.differences(&typical).contains(&"1 more kernel kernel1 (+2.00 ms)".into()));

@@ -32,7 +32,8 @@ struct Group {
 }
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
-    let small = |command| model.transfer(command).filter(|_| model.bytes(command) < SMALL_BYTES);
+    let small =
+        |command| if model.bytes(command) < SMALL_BYTES { model.transfer(command) } else { None };
     let small_count = model.transfers.iter().filter_map(|transfer| small(transfer.command)).count();
     if small_count < MIN_SMALL_TRANSFERS {
         return Vec::new();
