@@ -110,7 +110,8 @@ pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
 
 /// `, after the fix for pageable-transfer; 1.20 s alone`, where other fixes change what this one saves.
 fn on_top_of(report: &Report, finding: Option<&Finding>) -> String {
-    let Some(Finding { after, saving_alone_ns: Some(alone_ns), .. }) = finding else {
+    let Some(Finding { rule: its_rule, after, saving_alone_ns: Some(alone_ns), .. }) = finding
+    else {
         return String::new();
     };
     let alone = if *alone_ns == 0 { "none".into() } else { units::duration(*alone_ns) };
@@ -119,6 +120,7 @@ fn on_top_of(report: &Report, finding: Option<&Finding>) -> String {
         .filter_map(|&kind| report.findings.iter().find(|other| other.fix_kind == Some(kind)));
     match &Vec::from_iter(earlier.map(|other| other.rule))[..] {
         [] => String::new(),
+        [rule] if rule == its_rule => format!(", after the other fix for {rule}; {alone} alone"),
         [rule] => format!(", after the fix for {rule}; {alone} alone"),
         [rules @ .., last] => {
             format!(", after the fixes for {} and {last}; {alone} alone", rules.join(", "))

@@ -21,7 +21,7 @@ mod refusal;
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
     Awaiting, ChangedSource, Destroyed, EventBalance, GroupDependence, LastSeen,
-    OverwrittenArgument, ParameterUse, ParameterUses,
+    OverwrittenArgument, ParameterUse, ParameterUses, SideEffects,
 };
 pub use contents::{Fingerprint, Fingerprinted};
 pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
@@ -70,6 +70,7 @@ kinds! {
     CreatedAt = 24,
     KernelResources = 25,
     GroupDependence = 26,
+    SideEffects = 27,
     MachineGpu = 48,
     KeptRange = 49,
     Refusal = 32,

@@ -72,7 +72,7 @@ impl Facts<'_> {
                 let sentence = "No command has a device time, so where the time went is unknown.";
                 Answer { sentences: vec![sentence.into()], names_cause: false }
             } else {
-                self.about_speed(&grave)
+                self.about_speed(&grave, &notes)
             };
         sentences.extend(notes.iter().find_map(|note| self.unproven_round_trip(note)));
         if let Some(wrong_device) = self.wrong_device() {
@@ -98,7 +98,7 @@ impl Facts<'_> {
         })
     }
 
-    fn about_speed(&self, warnings: &[&Finding]) -> Answer {
+    fn about_speed(&self, warnings: &[&Finding], notes: &[&Finding]) -> Answer {
         let main = &self.time_use.main;
         let largest = main.ranked().first().map_or(Part::Host, |&(part, _)| part);
         let mut least_share = match largest {
@@ -123,8 +123,21 @@ impl Facts<'_> {
             }
             best => {
                 let names_cause = largest == Part::Running && !warnings.is_empty();
-                sentences.push(self.unexplained(largest, warnings));
+                // An unproven round trip gets a sentence of its own.
+                let notes = notes.iter().filter(|note| !note.needs_fingerprints);
+                let doubtful = notes.filter_map(|note| self.gain(note));
+                let doubtful = doubtful.filter(|gain| gain.share >= least_share.max(NAMED_SHARE));
+                let doubtful = doubtful.max_by(|one, other| one.share.total_cmp(&other.share));
+                let no_fix = match (&doubtful, &best) {
+                    (Some(_), _) => "no sure fix for",
+                    (None, Some(_)) => "no fix for most of",
+                    (None, None) => "no fix for",
+                };
+                sentences.push(self.unexplained(largest, warnings, no_fix));
                 sentences.extend(best.map(|best| format!("A smaller cause is {}.", best.phrase())));
+                sentences.extend(doubtful.map(|Gain { title, amount, .. }| {
+                    format!("The note on {title} has a fix that may save {amount}.")
+                }));
                 Answer { sentences, names_cause }
             }
         }
@@ -164,8 +177,8 @@ impl Facts<'_> {
         )
     }
 
-    /// For a largest part that no warning with a saving explains.
-    fn unexplained(&self, largest: Part, warnings: &[&Finding]) -> String {
+    /// For a largest part that no warning with a saving explains. `no_fix` completes "clscope has".
+    fn unexplained(&self, largest: Part, warnings: &[&Finding], no_fix: &str) -> String {
         let (parts, main) = (self.parts(), &self.time_use.main);
         let tune = self.time_use.kernels.first().map_or(String::new(), |(name, share)| {
             format!(" To gain more, tune kernel {name} ({} of kernel time).", percent(*share))
@@ -191,22 +204,21 @@ impl Facts<'_> {
                 let place = place_phrase(&self.time_use.host_places)
                     .map_or(String::new(), |place| format!(" The host's time is mostly {place}."));
                 let more = match largest {
-                    Part::Host if self.catalog.is_host_watched() => " clscope has no fix for that.",
-                    Part::Host => {
-                        " clscope has no fix for that; `clscope explain` shows what the host does there."
+                    Part::Host if self.catalog.is_host_watched() => {
+                        format!(" clscope has {no_fix} that.")
                     }
-                    Part::Sleeping => {
-                        " It sleeps, or waits for files or other threads; clscope has no fix for that."
-                    }
-                    _ => " clscope has no fix for that code.",
+                    Part::Host => format!(
+                        " clscope has {no_fix} that; `clscope explain` shows what the host does there."
+                    ),
+                    Part::Sleeping => format!(
+                        " It sleeps, or waits for files or other threads; clscope has {no_fix} that."
+                    ),
+                    _ => format!(" clscope has {no_fix} that code."),
                 };
                 format!("{opening}.{place}{more}")
             }
-            Part::Transfers => format!(
-                "{}. To gain more, move fewer bytes; clscope has no other fix for that.",
-                capitalised(&parts)
-            ),
-            _ => format!("{}. clscope has no fix for that.", capitalised(&parts)),
+            Part::Transfers => format!("{}. To gain more, move fewer bytes.", capitalised(&parts)),
+            _ => format!("{}. clscope has {no_fix} that.", capitalised(&parts)),
         }
     }
 

@@ -50,6 +50,8 @@ pub(crate) enum Condition {
     HostMemoryLeftAlone,
     /// The program reads no event's times straight after these waits.
     TimesReadLater,
+    /// What kernels print may come after what the host prints later.
+    PrintedOrderDoesNotMatter,
     /// No other thread relies on these waits.
     OtherThreadsDoNotRelyOnWaits,
     /// No command on the queue waits for a user event that is set after a later one has ended.
@@ -75,6 +77,10 @@ pub(crate) enum Condition {
     SleepSetsNoPace,
     /// No launch reads what an earlier one wrote; to this buffer, where that is in doubt.
     LaunchesIndependent(Option<MemoryIndex>),
+    /// The launches no longer share the memory that other commands use between them.
+    EachLaunchGetsItsPart,
+    /// The loop in the kernel ends wherever another command uses its buffers between two launches.
+    LoopEndsForOtherCommands,
     /// Each work-item reads only what it wrote itself.
     ItemsReadOnlyTheirOwn(Option<MemoryIndex>),
     /// The kernel's result does not depend on its work-group, which the trace does not show.
@@ -85,6 +91,7 @@ pub(crate) enum Condition {
     BuffersReusedInOrder,
     /// The kernel does not count on a new buffer holding zeros.
     NewBuffersNeedNoZeros(KernelIndex),
+    GlobalVariablesNeedNoReset,
     SourcesDifferInConstants,
     /// Nothing in the calls that the trace lacks relies on these waits.
     UnseenCallsDoNotRelyOnWaits,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::CommandKind;
+use clscope_format::{CommandKind, SideEffects};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -243,6 +243,16 @@ impl<'a> Model<'a> {
             commands.iter().filter(|&&command| self.run.operation(command).host.is_none());
         let uses = commands.flat_map(|&command| self.uses(command));
         uses.filter(|(_, effect)| effect.may_write()).map(|(access, _)| access.root).collect()
+    }
+
+    /// Whether a command is a launch whose kernel has such a side effect.
+    pub fn has_side_effect(
+        &self,
+        command: CommandIndex,
+        is_such: fn(&SideEffects) -> bool,
+    ) -> bool {
+        let launch = self.run.operation(command).launch;
+        launch.and_then(|launch| self.catalog.side_effects(launch.kernel)).is_some_and(is_such)
     }
 
     pub fn is_in_loop(&self, command: CommandIndex) -> bool {

@@ -48,6 +48,16 @@ pub struct GroupDependence {
     pub depends: bool,
 }
 
+/// What a kernel may do apart from using its arguments, by its program's source. A kernel has this
+/// record only where one of these holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SideEffects {
+    pub kernel: ObjectId,
+    pub prints: bool,
+    /// Such variables last from launch to launch, until the program is built anew.
+    pub has_global_variables: bool,
+}
+
 /// A thread set an argument, another thread gave it another value, and the first then launched the
 /// kernel. The record spans the time from the first setting to the launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,6 +14,7 @@ mod group;
 mod headers;
 mod parameter;
 mod preprocess;
+mod side_effects;
 mod signature;
 mod token;
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use clscope_format::{AccessMode, Parameter, ParameterUse};
+use clscope_format::{AccessMode, Parameter, ParameterUse, SideEffects};
 use rustc_hash::FxHashMap;
 
 use super::body::{ESCAPES, Follower, either};
@@ -11,6 +11,7 @@ use super::group::dependence_on_groups;
 use super::headers::includes;
 use super::parameter::{Declaration, Role};
 use super::preprocess::{DOUBT, preprocess};
+use super::side_effects::side_effects;
 use super::token::{Token, is_word, split_arguments};
 
 const QUALIFIERS: [&str; 12] = [
@@ -52,6 +53,7 @@ pub struct Source {
     declarations: FxHashMap<String, Option<Vec<Declaration>>>,
     uses: FxHashMap<String, Vec<ParameterUse>>,
     depends_on_group: FxHashMap<String, bool>,
+    pub side_effects: SideEffects,
 }
 
 /// For each type that the source defines, whether it is known to hide no `const` and no pointer.
@@ -98,7 +100,8 @@ impl Source {
             .filter(|(function, _)| kernels.contains_key(*function))
             .map(|(kernel, depends)| (kernel.to_owned(), depends))
             .collect();
-        Self { uses: uses.collect(), depends_on_group, declarations: kernels }
+        let side_effects = side_effects(&tokens);
+        Self { uses: uses.collect(), depends_on_group, side_effects, declarations: kernels }
     }
 
     pub fn uses(&self, kernel: &[u8]) -> Option<&[ParameterUse]> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use clscope_format::{
     self as format, Access, AccessMode, Argument, Fact, GroupDependence, KernelResources, ObjectId,
-    Parameter, ParameterUses, text_from_bytes,
+    Parameter, ParameterUses, SideEffects, text_from_bytes,
 };
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
@@ -159,6 +159,9 @@ impl ActiveCall {
         if let Some(depends) = traits.depends_on_group {
             self.describe_by(&GroupDependence { kernel: kernel.life.id, depends });
         }
+        if traits.side_effects != SideEffects::default() {
+            self.describe_by(&SideEffects { kernel: kernel.life.id, ..traits.side_effects });
+        }
         let mut fact = traits.fact.lock();
         if let Fact::Kernel(own) = &mut *fact {
             (own.id, own.created_ns) = (kernel.life.id, kernel.created_ns);
@@ -175,6 +178,7 @@ impl ActiveCall {
         let mut fact = format::Kernel { name: text_from_bytes(name), ..Default::default() };
         let (mut roles, mut resources, mut uses) = (Vec::new(), Vec::new(), None);
         let mut depends_on_group = None;
+        let mut side_effects = SideEffects::default();
         if let Some((live, program)) = program {
             fact.program = program.life.id;
             for device in program.built_devices().into_iter().filter(|device| !device.forwards) {
@@ -191,6 +195,7 @@ impl ActiveCall {
                 });
             }
             let source = self.source_of(live, program);
+            side_effects = source.as_ref().map(|source| source.side_effects).unwrap_or_default();
             if !program.build.lock().is_partial {
                 depends_on_group = source.as_ref().and_then(|source| source.depends_on_group(name));
             }
@@ -218,6 +223,7 @@ impl ActiveCall {
             resources,
             uses,
             depends_on_group,
+            side_effects,
         }
     }
 }

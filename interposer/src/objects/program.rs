@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::sync::Arc;
 
-use clscope_format::{Fact, KernelResources, ParameterUses, ProgramOrigin};
+use clscope_format::{Fact, KernelResources, ParameterUses, ProgramOrigin, SideEffects};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::device::{Context, Device};
@@ -46,6 +46,8 @@ pub struct KernelTraits {
     pub uses: Option<Lock<ParameterUses>>,
     /// `None` where the source is unknown, or leaves it in doubt.
     pub depends_on_group: Option<bool>,
+    /// Its kernel is left to fill in.
+    pub side_effects: SideEffects,
 }
 
 /// What a program was made from.

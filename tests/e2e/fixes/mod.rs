@@ -81,7 +81,7 @@ fixes! {
     turns::wait_for_event: "wait-for-event", Conditional, GPU, HOST, [Guarded("polls_input")];
 
     launches::merge_launches: "merge-launches", Conditional, GPU, &[], [Guarded("wavefront"), Withheld("swapped_buffers")];
-    launches::loop_in_kernel: "loop-in-kernel", Conditional, GPU, &[], [Guarded("neighbours"), Withheld("new_input"), Withheld("swapped_buffers")];
+    launches::loop_in_kernel: "loop-in-kernel", Conditional, GPU, &[], [Guarded("neighbours"), Withheld("new_input"), Withheld("sampled"), Guarded("now_and_then"), Withheld("swapped_buffers")];
     launches::group_size: "group-size", Safe, GPU, &[], [Withheld("local_id"), Guarded("pasted_name")];
     launches::more_work_items: "more-work-items", Conditional, GPU, &[], [Guarded("running_sum")];
 
@@ -116,4 +116,25 @@ fn a_program_that_feeds_both_devices_before_it_waits_is_not_told_to() {
 fn a_counter_that_a_kernel_changes_is_filled_and_not_passed() {
     let summary = Program::in_c("waits", "pass_as_argument", Pocl, &[]).summary("counter");
     assert_offers(&summary, "fill-buffer", Safe);
+}
+
+#[test]
+fn a_kernel_that_prints_or_keeps_state_gives_a_safe_fix_a_condition() {
+    for (file, scenario, variant, kind) in [
+        ("waits", "drop_waits", "prints", "drop-waits"),
+        ("objects", "keep_objects", "counts", "keep-objects"),
+    ] {
+        let summary = Program::in_c(file, scenario, Pocl, &[]).summary(variant);
+        assert_offers(&summary, kind, Conditional);
+    }
+}
+
+#[test]
+fn launches_that_another_command_interrupts_get_one_more_condition() {
+    let [plain, interrupted] = ["slow", "now_and_then"].map(|variant| {
+        let summary = Program::in_c("launches", "loop_in_kernel", GPU, &[]).summary(variant);
+        let offer = assert_offers(&summary, "loop-in-kernel", Conditional);
+        offer["condition"].as_str().unwrap().to_owned()
+    });
+    assert!(interrupted.len() > plain.len(), "{interrupted}");
 }

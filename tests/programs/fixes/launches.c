@@ -50,13 +50,19 @@ static void loop_in_kernel(void) {
     cl_uint rounds = fixed ? LAUNCHES : 1, reach = is("neighbours") ? GROUP : 0;
     OK(clSetKernelArg(sweep, 3, sizeof reach, &reach));
     static cl_uint inputs[LAUNCHES];
+    cl_mem sums = zeroed(CELLS);
+    cl_kernel absorb = kernel_named("absorb");
     for (cl_uint done = 0; done < LAUNCHES; done += rounds) {
         // Trap: the host sends new input between the launches.
         inputs[done] = done;
         if (is("new_input")) put(queues[0], data, CL_FALSE, 0, 1, &inputs[done]);
         run(queues[0], WITH(sweep, data, rounds), CELLS);
+        // Trap: another command takes in the result of each launch, or of one in many.
+        if (is("sampled") || (is("now_and_then") && done % 50 == 49))
+            run(queues[0], WITH(absorb, data, sums), CELLS);
     }
     collect(queues[0], data, 3 * CELLS);
+    collect(queues[0], sums, CELLS);
 }
 
 static void group_size(void) {

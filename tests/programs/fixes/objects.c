@@ -39,7 +39,7 @@ static void build_and_run(const char *source, cl_mem data, cl_uint step) {
     static cl_kernel kernel;
     if (!fixed || step == 0) {
         program = MADE(clCreateProgramWithSource(bench.context, 1, &source, NULL, NULL));
-        OK(clBuildProgram(program, 0, NULL, "-I .", NULL, NULL));
+        OK(clBuildProgram(program, 0, NULL, is("counts") ? "-cl-std=CL2.0" : "-I .", NULL, NULL));
         kernel = MADE(clCreateKernel(program, "work", NULL));
     }
     run(queues[0], WITH(kernel, data, step), CELLS);
@@ -53,6 +53,13 @@ static void keep_objects(void) {
     start();
     cl_mem data = zeroed(CELLS);
     for (cl_uint step = 0; step < BUILDS; step++) {
+        if (is("counts")) {
+            build_and_run("global uint launches;"
+                          "kernel void work(global uint *data, uint value, long sim_ns) {"
+                          "  if (get_global_id(0) == 0) data[0] += ++launches; }",
+                          data, step);
+            continue;
+        }
         FILE *header = MADE(fopen("factor.h", "w"));
         // Trap: the same source includes another header each time.
         fprintf(header, "#define FACTOR %u\n", is("new_header") ? step + 3 : 3);

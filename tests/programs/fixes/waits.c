@@ -20,6 +20,9 @@ static void drop_waits(void) {
     start();
     cl_mem data = zeroed(CELLS), input = zeroed(CELLS);
     cl_kernel absorb = kernel_named("absorb"), stir = kernel_named("stir");
+    if (is("prints"))
+        stir = kernel_from("kernel void work(global uint *data, uint step, long sim_ns) {"
+                           "  if (I == 0 && step == 0) printf(\"started\\n\"); }");
     if (fixed) stall(queues[0]);
     for (cl_uint step = 0; step < STEPS; step++) {
         feed(queues[0], input, step);

@@ -34,19 +34,21 @@ fn in_terms_of(library: Library, model: &Model, fix: &Fix) -> Option<&'static st
     Some(match (library, fix.kind) {
         (Library::PyOpenCl, PoolBuffers) if queues.dedup().count() > 1 => {
             "in pyopencl, make a MemoryPool(ImmediateAllocator(queue)), from pyopencl.tools, for each \
-             queue, and pass it as allocator= to that queue's arrays; results of arithmetic inherit it. \
+             queue. Pass it as allocator= to that queue's arrays, or call it in place of Buffer. \
              Never share a pool: it hands out a block while another queue still uses it."
         }
         (Library::PyOpenCl, PoolBuffers) => {
-            "in pyopencl, pass allocator=MemoryPool(ImmediateAllocator(queue)), from pyopencl.tools, \
-             when you make this queue's arrays; results of arithmetic inherit it."
+            "in pyopencl, make a MemoryPool(ImmediateAllocator(queue)), from pyopencl.tools. Pass it as \
+             allocator= to this queue's arrays, whose results inherit it, or call it in place of Buffer."
         }
-        (Library::PyOpenCl, KeepObjects) => {
-            "in pyopencl, make the Context, the CommandQueue and the Program once, and keep each kernel \
-             in a variable: every program.name makes a new one."
+        (Library::PyOpenCl, KeepObjects)
+            if remakes(fix, SetUp::Kernel) || remakes(fix, SetUp::Build) =>
+        {
+            "in pyopencl, keep each kernel in a variable: every program.name makes a new one."
         }
         (Library::PyOpenCl, ReadLessOften) => {
-            "in pyopencl, call .get() less often; a scalar can stay an Array in further arithmetic."
+            "in pyopencl, fetch the value less often, be it by .get() or by enqueue_copy; a scalar can \
+             stay an Array in further arithmetic."
         }
         (Library::PyOpenCl, DropWaits) => "in pyopencl, take out the .wait() or queue.finish().",
         (Library::PyOpenCl, DropLock) => {
@@ -117,8 +119,8 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "map with CL_MAP_READ alone, and for writing only the part that the host changes."
         }
         (FixKind::MergeTransfers, _) => {
-            "gather each row of pieces in one host array, and move that with one clEnqueueWriteBuffer or \
-             clEnqueueReadBuffer. The pieces adjoin in the buffer."
+            "gather each row of pieces in one host array, and move that with one call. The pieces adjoin \
+             in the buffer."
         }
         (FixKind::RectangularTransfer, _) => {
             "gather each row of pieces in one host array, and move that with one clEnqueueWriteBufferRect \
@@ -246,7 +248,7 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "pass those as kernel arguments, and build once, before the loop."
         }
         (FixKind::KeepObjects | FixKind::PoolBuffers, Cause::RepeatedSetUp(facts)) => {
-            return keep_objects(model, facts);
+            return keep_objects(model, fix, facts);
         }
         (FixKind::KeepObjects | FixKind::PoolBuffers, _) => {
             "make the objects once, before the loop."
@@ -306,9 +308,9 @@ fn fill_device(fix: &Fix) -> String {
              {least_groups} groups; {no_size}"
         ),
         _ if wastes_lanes || occupancy.has_enough_items() => format!(
-            "rewrite the kernel for at least {least_groups} work-groups, each a multiple of {}. It relies \
-             on its work-group, so another local size alone can change its result.",
-            occupancy.lanes
+            "rewrite the kernel for at least {least_groups} work-groups{}. It relies on its work-group, so \
+             another local size alone can change its result.",
+            said_if(occupancy.lanes > 1, &format!(", each a multiple of {}", occupancy.lanes))
         ),
         _ => {
             "split the work over more work-items, or run several independent launches at once, on \
@@ -332,8 +334,13 @@ fn balance(pattern: &Unevenness) -> String {
     )
 }
 
-fn keep_objects(model: &Model, facts: &RepeatedSetUp) -> String {
-    let has = |wanted| facts.calls.iter().any(|&(_, set_up)| set_up == wanted);
+fn remakes(fix: &Fix, wanted: SetUp) -> bool {
+    let Cause::RepeatedSetUp(facts) = &fix.cause else { return false };
+    facts.calls.iter().any(|&(_, set_up)| set_up == wanted)
+}
+
+fn keep_objects(model: &Model, fix: &Fix, facts: &RepeatedSetUp) -> String {
+    let has = |wanted| remakes(fix, wanted);
     let mut sentences = Vec::new();
     if has(SetUp::Context) {
         sentences.push("open one context and its queues before the loop, build the program once, and keep them.");

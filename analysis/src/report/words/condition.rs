@@ -46,6 +46,18 @@ pub(super) fn clause(catalog: &Catalog, condition: Condition) -> String {
         Condition::TimesReadLater => {
             "the program asks for its events' times only after a later wait"
         }
+        Condition::PrintedOrderDoesNotMatter => {
+            "it does not matter when the kernels' printf appears"
+        }
+        Condition::EachLaunchGetsItsPart => {
+            "each launch first gets its own part of the buffers that other commands use between launches"
+        }
+        Condition::LoopEndsForOtherCommands => {
+            "a launch still ends wherever another command now uses its buffers"
+        }
+        Condition::GlobalVariablesNeedNoReset => {
+            "no kernel counts on a new build to reset its program's global variables"
+        }
         Condition::OtherThreadsDoNotRelyOnWaits => "no other thread relies on these waits",
         Condition::UserEventsSetInOrder => {
             "no user event is set only once a later command of the queue has ended"

@@ -29,8 +29,8 @@ pub(super) fn frequent(model: &Model, fix: &Fix, facts: &FrequentWaits) -> Strin
             .map(|name| units::shortened(name, 80))
             .join(" or ")
     };
-    let how =
-        transfers(CommandKind::Read, "read").or_else(|| transfers(CommandKind::Write, "write"));
+    let how = [transfers(CommandKind::Read, "read"), transfers(CommandKind::Write, "write")];
+    let how = how.into_iter().flatten().reduce(|reads, writes| format!("{reads} and {writes}"));
     format!(
         "The host waits after each of {}, which take {} on average, in {}. Each time the queue runs dry, \
          and the device stands until the next launch reaches it.{}",

@@ -68,7 +68,14 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
             _ => Condition::LaunchesIndependent(in_place),
         };
         let merged = kernels.iter().flat_map(|costly| &costly.launches[1..]).copied().collect();
-        Some(Fix::new(kind, Cause::CostlyLaunches(kernels), merged).only_if(condition))
+        let mut pairs = kernels.iter().flat_map(|costly| costly.launches.iter().tuple_windows());
+        let is_interrupted = pairs.any(|(&one, &next)| is_used_between(model, one, next));
+        let fix = Fix::new(kind, Cause::CostlyLaunches(kernels), merged).only_if(condition);
+        Some(match kind {
+            _ if !is_interrupted => fix,
+            FixKind::LoopInKernel => fix.only_if(Condition::LoopEndsForOtherCommands),
+            _ => fix.only_if(Condition::EachLaunchGetsItsPart),
+        })
     });
     fixes.collect()
 }
@@ -113,18 +120,20 @@ fn relation(model: &Model, one: CommandIndex, next: CommandIndex) -> Relation {
     } else if run.arguments(one) == run.arguments(next)
         && run.operation(one).accesses == run.operation(next).accesses
     {
-        if is_fed_between(model, one, next) { Relation::Chained } else { Relation::Repeats }
+        if is_used_between(model, one, next) { Relation::Chained } else { Relation::Repeats }
     } else {
         Relation::Parts
     }
 }
 
-/// Whether other work changes a launch's buffers before the next, which no loop in the kernel would see.
-fn is_fed_between(model: &Model, one: CommandIndex, next: CommandIndex) -> bool {
-    let accesses = &model.run.operation(next).accesses;
+/// Whether other work, before the next launch, changes what that uses or uses what it changes. Such work
+/// could not come between the two if they were one.
+fn is_used_between(model: &Model, one: CommandIndex, next: CommandIndex) -> bool {
     let between = (one.0 + 1..next.0).take(MAX_FOLLOWED_COMMANDS).map(CommandIndex);
-    between.flat_map(|command| model.uses(command)).any(|(other, effect)| {
-        effect.may_write() && accesses.iter().any(|access| meets(access, other))
+    between.flat_map(|command| model.uses(command)).any(|(other, other_effect)| {
+        model.uses(next).any(|(access, effect)| {
+            (effect.may_write() || other_effect.may_write()) && meets(access, other)
+        })
     })
 }
 

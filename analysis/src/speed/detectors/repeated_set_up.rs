@@ -97,10 +97,15 @@ fn fix(model: &Model, kind: FixKind, Group { mut facts, first_uses }: Group) -> 
         _ => None,
     });
     let buffers = buffers.collect_vec();
-    let conditions = match kind {
+    let mut conditions = match kind {
         FixKind::PassConstants => BTreeSet::from([Condition::SourcesDifferInConstants]),
         _ => conditions_for_reuse(model, &buffers),
     };
+    let has_variables =
+        |launch| model.has_side_effect(launch, |effects| effects.has_global_variables);
+    if kind != FixKind::PoolBuffers && first_uses.iter().any(has_variables) {
+        conditions.insert(Condition::GlobalVariablesNeedNoReset);
+    }
     facts.buffers_grow = keep_growing(model, &buffers);
     Some(Fix {
         conditions,

@@ -6,7 +6,7 @@
 
 use clscope_format::{
     self as format, Awaiting, ChangedSource, Destroyed, EventBalance, Given, GroupDependence,
-    LastSeen, ParameterUse, ParameterUses, Refusal,
+    LastSeen, ParameterUse, ParameterUses, Refusal, SideEffects,
 };
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -24,6 +24,7 @@ pub(super) struct Conduct {
     last_seen_ns: Option<i64>,
     uses: FxHashMap<KernelIndex, Vec<ParameterUse>>,
     depends_on_group: FxHashMap<KernelIndex, bool>,
+    side_effects: FxHashMap<KernelIndex, SideEffects>,
     overwritten: Vec<OverwrittenArgument>,
     changed_sources: Vec<(u64, u64)>,
     held_events: Vec<HeldEvents>,
@@ -75,6 +76,9 @@ impl Conduct {
         let dependences = source.evidence().filter_map(|GroupDependence { kernel, depends }| {
             Some((ids.kernel(kernel).ok()??, depends))
         });
+        let side_effects = source
+            .evidence()
+            .filter_map(|effects: SideEffects| Some((ids.kernel(effects.kernel).ok()??, effects)));
         let changed_sources = source.evidence().filter_map(|changed: ChangedSource| {
             source.command_id(changed.later).zip(source.command_id(changed.earlier))
         });
@@ -84,6 +88,7 @@ impl Conduct {
             last_seen_ns: source.records::<LastSeen>().last().map(|last| ids.time(last.end_ns)),
             uses: uses.collect(),
             depends_on_group: dependences.collect(),
+            side_effects: side_effects.collect(),
             overwritten: overwritten_arguments(source),
             destroyed_ns: destroyed_ns(source),
             changed_sources: changed_sources.collect(),
@@ -174,6 +179,11 @@ impl Catalog {
     pub fn depends_on_group(&self, kernel: KernelIndex) -> Option<bool> {
         let mut processes = self.processes.iter();
         processes.find_map(|process| process.conduct.depends_on_group.get(&kernel).copied())
+    }
+
+    /// What the source of a kernel shows it to do apart from using its arguments.
+    pub(crate) fn side_effects(&self, kernel: KernelIndex) -> Option<&SideEffects> {
+        self.processes.iter().find_map(|process| process.conduct.side_effects.get(&kernel))
     }
 
     /// `None` where the trace does not say.

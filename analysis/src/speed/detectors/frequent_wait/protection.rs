@@ -106,6 +106,8 @@ impl Protection {
         let mut others = covered().filter(|command| !waits.transfers.contains(command));
         let protects_host_memory =
             self.has_pointers || others.any(|command| model.reaches_host_memory(command));
+        let prints =
+            covered().any(|command| model.has_side_effect(command, |effects| effects.prints));
         let checks = [
             (Condition::ValueOnlyDecidesStop, reads),
             (Condition::OrderKeptByEvents, reads && makes_order),
@@ -119,6 +121,7 @@ impl Protection {
                 Condition::UserEventsSetInOrder,
                 !reads && makes_order && !model.catalog.user_events.is_empty(),
             ),
+            (Condition::PrintedOrderDoesNotMatter, prints),
             (Condition::TimesReadLater, self.reads_event_times),
             (Condition::UnseenCallsDoNotRelyOnWaits, self.lacks_calls),
         ];
