@@ -15,6 +15,8 @@ use crate::trace::{OpenError, Trace};
 const MAX_WHOLE_CALLS: u64 = 600_000;
 /// A window holds at least so many calls. It ends where one of the file's chunks does.
 const WINDOW_CALLS: u64 = 16_000;
+/// A window with more calls is cut up, as where the chunks of many ranks all end at once.
+const MAX_WINDOW_CALLS: u64 = 64_000;
 /// One window in so many is drawn, within these bounds.
 const WINDOWS_PER_DRAW: usize = 24;
 const MIN_DRAWN: usize = 6;
@@ -35,13 +37,23 @@ pub(crate) fn load(trace: &Trace, range: Span) -> Result<Vec<Stretch>, OpenError
     let drawn = if is_modelled_whole(trace, range) {
         vec![(range, 1.0)]
     } else {
-        draw(trace.windows(range, WINDOW_CALLS))
+        let windows = trace.windows(range, WINDOW_CALLS).into_iter();
+        draw(windows.flat_map(|window| cut_up(window, trace.calls_in(window))).collect())
     };
     let stretches = drawn.into_par_iter().map(|(span, weight)| {
         let run = trace.load_run(span, Stages::Without)?;
         Ok(Stretch { analysis: Analysis::without_races(run.into()), weight })
     });
     stretches.collect()
+}
+
+/// Parts of equal time, each with a bounded share of the window's `calls`.
+fn cut_up(window: Span, calls: u64) -> impl Iterator<Item = Span> {
+    let parts = (calls.div_ceil(MAX_WINDOW_CALLS) as i64).min(window.duration_ns()).max(1);
+    let part_ns = window.duration_ns() / parts;
+    let start_ns =
+        move |part| if part == parts { window.end_ns } else { window.start_ns + part * part_ns };
+    (0..parts).map(move |part| Span::new(start_ns(part), start_ns(part + 1)))
 }
 
 /// The drawn windows with their weights, whose times add up to that of all the windows.
@@ -71,6 +83,13 @@ fn draw(mut windows: Vec<Span>) -> Vec<(Span, f64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_crowded_window_is_cut_up_and_its_parts_cover_it() {
+        let parts = |calls| Vec::from_iter(cut_up(Span::new(10, 21), calls));
+        assert_eq!(parts(MAX_WINDOW_CALLS), [Span::new(10, 21)]);
+        assert_eq!(parts(MAX_WINDOW_CALLS + 1), [Span::new(10, 15), Span::new(15, 21)]);
+    }
 
     #[test]
     fn a_draw_holds_the_start_and_each_stall_and_stands_for_all_the_time() {
