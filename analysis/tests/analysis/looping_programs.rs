@@ -131,9 +131,9 @@ fn actions(count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<Action>> 
     prop::collection::vec(action, count)
 }
 
-/// A kernel and one wait for it, which chance alone seldom gives.
+/// A kernel and one wait for it, or a row of tiny launches, which chance alone seldom gives.
 fn waiting_steps() -> impl Strategy<Value = Vec<Action>> {
-    (enqueues(), 0..3).prop_map(|(any, style)| {
+    (enqueues(), 0..4).prop_map(|(any, style)| {
         let launch = |run_ns| {
             let (kind, times_ns) = (CommandKind::Kernel, [run_ns, 0, 10 * US]);
             Action::Enqueue(Enqueue { kind, times_ns, blocking: false, ..any.clone() })
@@ -141,6 +141,7 @@ fn waiting_steps() -> impl Strategy<Value = Vec<Action>> {
         match style {
             0 => vec![launch(10 * US), Action::Compute(2 * MS), Action::Poll(0)],
             1 => vec![launch(10 * US), Action::Wait(0)],
+            2 => vec![launch(US); 3],
             _ => vec![launch(2 * MS), Action::Finish(any.queue), Action::Compute(2 * MS)],
         }
     })
