@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 pub use self::rank::Rank;
 pub use self::straggler::Straggler;
+use crate::base::sample::percentile;
 use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, Table};
 use crate::findings::finding::Severity;
@@ -107,8 +108,7 @@ fn numbers(trace: &Trace, processes: &[ProcessIndex]) -> Vec<u32> {
 
 /// The lower of two in the middle, so that half of the ranks can be slow and still stand out.
 fn median(values: impl Iterator<Item = i64>) -> i64 {
-    let sorted = values.sorted_unstable().collect_vec();
-    sorted.get(sorted.len().saturating_sub(1) / 2).copied().unwrap_or(0)
+    percentile(values, 50).unwrap_or(0)
 }
 
 impl Ranks {

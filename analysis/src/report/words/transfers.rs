@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::amount::{Amount, said_if, where_enqueued};
+use crate::base::sample::percentile;
 use crate::base::table::CommandIndex;
 use crate::base::units;
 use crate::findings::phrases::list;
@@ -123,8 +124,7 @@ fn fingerprints(facts: &NeedlessUploads, uploads: u64, claim: &str) -> String {
 pub(super) fn small(model: &Model, fix: &Fix) -> String {
     let all = Amount::of(model, fix.commands.iter());
     let median = |value: &dyn Fn(CommandIndex) -> i64| {
-        let values = fix.commands.iter().map(value).sorted_unstable().collect_vec();
-        values[(values.len() - 1) / 2]
+        percentile(fix.commands.iter().map(value), 50).expect("the fix is about many transfers")
     };
     let cost_ns = |transfer| {
         model.graph.call_overhead_ns(transfer)

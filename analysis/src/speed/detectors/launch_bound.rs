@@ -11,6 +11,7 @@ use clscope_format::DeviceKind;
 use itertools::Itertools;
 
 use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
+use crate::base::sample::percentile;
 use crate::base::table::{CommandIndex, MemoryIndex, TableIndex};
 use crate::findings::fix_kind::FixKind;
 use crate::model::effect::{Effect, loads};
@@ -199,11 +200,6 @@ fn is_passed_on(model: &Model, launch: CommandIndex) -> bool {
     false
 }
 
-fn median(values: impl Iterator<Item = i64>) -> i64 {
-    let sorted = values.sorted_unstable().collect_vec();
-    sorted[(sorted.len() - 1) / 2]
-}
-
 /// `None` where the median launch costs less than the median run would on the full device.
 fn costly(
     model: &Model,
@@ -212,8 +208,8 @@ fn costly(
     kind: FixKind,
 ) -> Option<CostlyLaunches> {
     let sampled = || sampled_pairs(launches).map(|(_, launch)| launch);
-    let kernel_ns = median(sampled().map(|launch| model.duration_ns(launch)));
-    let launch_ns = median(sampled().map(|launch| launch_cost_ns(model, group, launch)));
+    let kernel_ns = percentile(sampled().map(|launch| model.duration_ns(launch)), 50)?;
+    let launch_ns = percentile(sampled().map(|launch| launch_cost_ns(model, group, launch)), 50)?;
     // Repeats of the same launch would still take turns once they are one.
     let filled_share = match kind {
         FixKind::MergeLaunches => {
