@@ -1,5 +1,6 @@
 //! What the recorder needs of the process that it lives in. Nothing here knows of OpenCL.
 
+pub mod checked_copy;
 pub mod clock;
 pub mod guard;
 #[cfg(not(feature = "system-heap"))]

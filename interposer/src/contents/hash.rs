@@ -6,6 +6,8 @@ use std::ops::Range;
 use clscope_format::{Fingerprint, Fingerprinted, Rect};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::base::checked_copy::{CheckedCopier, CopyError, Piece};
+
 const MIN_BLOCK_BYTES: u64 = 4096;
 /// A larger transfer gets larger blocks.
 const MAX_BLOCKS: u64 = 4096;
@@ -40,8 +42,8 @@ impl HostBytes {
         own.start < other.end && other.start < own.end
     }
 
-    /// The contiguous pieces that hold a range of its bytes: each one's address and length.
-    fn pieces(self, mut wanted: Range<u64>) -> impl Iterator<Item = (u64, usize)> {
+    /// The contiguous pieces that hold a range of its bytes.
+    fn pieces(self, mut wanted: Range<u64>) -> impl Iterator<Item = Piece> {
         std::iter::from_fn(move || {
             let left_bytes = wanted.end.checked_sub(wanted.start).filter(|&left| left > 0)?;
             let (offset, length) =
@@ -52,7 +54,7 @@ impl HostBytes {
                     (row_start + column, left_bytes.min(row_bytes - column))
                 });
             wanted.start += length;
-            Some((self.address + offset, length as usize))
+            Some(Piece { address: self.address + offset, bytes: length as usize })
         })
     }
 }
@@ -60,7 +62,7 @@ impl HostBytes {
 /// How memory is read.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
-    /// The driver has just accepted it, or owns it.
+    /// The program has given it to the call that is under way, and the driver has accepted it.
     Direct,
     /// Through the kernel, which reports an address that is not readable instead of faulting.
     Checked,
@@ -72,8 +74,6 @@ pub enum Reading {
 pub struct Hasher(RandomState);
 
 impl Hasher {
-    /// `None` where the memory could not be read.
-    ///
     /// # Safety
     /// For [`Reading::Direct`], the memory is readable throughout.
     pub unsafe fn fingerprint(
@@ -81,8 +81,12 @@ impl Hasher {
         subject: Fingerprinted,
         host: HostBytes,
         reading: Reading,
-    ) -> Option<Fingerprint> {
-        let bytes = Some(host.bytes).filter(|&bytes| bytes > 0 && host.address != 0)?;
+    ) -> Result<Fingerprint, CopyError> {
+        let bytes = host.bytes;
+        if bytes == 0 || host.address == 0 {
+            return Err(CopyError::Gone);
+        }
+        let mut copier = (reading == Reading::Checked).then(CheckedCopier::default);
         let block_bytes = bytes.div_ceil(MAX_BLOCKS).next_power_of_two().max(MIN_BLOCK_BYTES);
         let first_block_bytes = (block_bytes - host.device_offset_bytes % block_bytes).min(bytes);
         let batch_bytes = block_bytes.max(BATCH_BYTES as u64);
@@ -90,53 +94,34 @@ impl Hasher {
         while start < bytes {
             let end = if start == 0 { first_block_bytes } else { bytes.min(start + batch_bytes) };
             // SAFETY: by this function's contract.
-            let batch = unsafe { read(host, start..end, reading, &mut copy) }?;
+            let batch = unsafe { read(host, start..end, copier.as_mut(), &mut copy) }?;
             let blocks = batch.chunks(block_bytes as usize);
             hashes.extend(blocks.map(|block| self.0.hash_one(xxh3_64(block))));
             start = end;
         }
-        Some(Fingerprint { subject, bytes, block_bytes, first_block_bytes, hashes })
+        Ok(Fingerprint { subject, bytes, block_bytes, first_block_bytes, hashes })
     }
 }
 
 /// # Safety
-/// As for [`Hasher::fingerprint`].
-unsafe fn read(
+/// Without a `copier`, the memory is readable.
+unsafe fn read<'a>(
     host: HostBytes,
     range: Range<u64>,
-    reading: Reading,
-    copy: &mut Vec<u8>,
-) -> Option<&[u8]> {
-    let (length, mut pieces) = ((range.end - range.start) as usize, host.pieces(range));
-    // SAFETY: by this function's contract. The kernel writes no more than `copy` has room for.
-    unsafe {
-        let in_place = |(at, length)| std::slice::from_raw_parts(at as *const u8, length);
-        if reading == Reading::Direct && host.rows.is_none() {
-            return pieces.next().map(in_place);
-        }
-        copy.clear();
-        copy.reserve(length);
-        if reading == Reading::Direct {
-            pieces.for_each(|piece| copy.extend_from_slice(in_place(piece)));
-            return Some(copy);
-        }
-        let pieces = pieces.map(|(at, iov_len)| libc::iovec { iov_base: at as _, iov_len });
-        for some in Vec::from_iter(pieces).chunks(libc::UIO_MAXIOV as usize) {
-            let iov_len = some.iter().map(|piece| piece.iov_len).sum();
-            let target =
-                libc::iovec { iov_base: copy.as_mut_ptr().add(copy.len()).cast(), iov_len };
-            let copied = libc::process_vm_readv(
-                libc::getpid(),
-                &target,
-                1,
-                some.as_ptr(),
-                some.len() as _,
-                0,
-            );
-            (copied == iov_len as isize).then(|| copy.set_len(copy.len() + iov_len))?;
-        }
-        Some(copy)
+    copier: Option<&mut CheckedCopier>,
+    copy: &'a mut Vec<u8>,
+) -> Result<&'a [u8], CopyError> {
+    // SAFETY: by this function's contract.
+    let in_place =
+        |piece: Piece| unsafe { std::slice::from_raw_parts(piece.address as _, piece.bytes) };
+    let mut pieces = host.pieces(range);
+    copy.clear();
+    match copier {
+        Some(copier) => copier.append(&Vec::from_iter(pieces), copy)?,
+        None if host.rows.is_none() => return pieces.next().map(in_place).ok_or(CopyError::Gone),
+        None => pieces.for_each(|piece| copy.extend_from_slice(in_place(piece))),
     }
+    Ok(copy)
 }
 
 #[cfg(test)]
@@ -149,7 +134,7 @@ mod tests {
         // SAFETY: the tests read directly only from their own vectors.
         let found =
             unsafe { hasher.fingerprint(Fingerprinted::Initial(ObjectId(1)), host, reading) };
-        found.map(|fingerprint| fingerprint.hashes)
+        found.ok().map(|fingerprint| fingerprint.hashes)
     }
 
     fn whole(data: &[u8], device_offset_bytes: u64) -> HostBytes {

@@ -21,6 +21,7 @@ pub struct Transfer {
     pub host: HostBytes,
     /// The driver writes the memory.
     pub fills_host: bool,
+    pub is_map: bool,
     /// It is a map that lets the program write.
     pub opens_mapping: bool,
     /// What to fingerprint it as when it has ended, if at all.

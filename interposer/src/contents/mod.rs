@@ -3,6 +3,9 @@
 //! Host memory is read only at a moment when the program itself may read it, and no command is added.
 //! The source of a write is read during its call, that of an unmap before it. What a read or a map
 //! delivers is read during the call that first tells the program that it has ended.
+//!
+//! Only memory that the current call was given is read in place. All other memory, and every mapping,
+//! may have been released by then, and is copied through the kernel.
 
 mod hash;
 mod in_flight;
@@ -18,6 +21,7 @@ use self::hash::Hasher;
 pub use self::hash::{HostBytes, Reading};
 pub use self::in_flight::Position;
 use self::in_flight::{InFlight, Transfer};
+use crate::base::checked_copy::CopyError;
 use crate::base::clock::now_ns;
 use crate::base::lock::Lock;
 use crate::journal::Journal;
@@ -25,6 +29,9 @@ use crate::objects::Objects;
 
 /// Of the ranges of host memory whose last transfer is remembered.
 const MAX_REMEMBERED: usize = 4096;
+const READING_REFUSED: &str = "The system refused both `process_vm_readv` and a pipe, so maps and \
+    non-blocking transfers have no fingerprints. They were not checked for needless bytes, or for a \
+    source that changed in flight.";
 
 /// What a command does with host memory.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +70,12 @@ pub enum News<'a> {
 struct State {
     in_flight: InFlight,
     /// The mappings that the program may write to now, by address.
-    mappings: FxHashMap<u64, HostBytes>,
+    mappings: FxHashMap<u64, WritableMapping>,
+}
+
+struct WritableMapping {
+    memory: ObjectId,
+    host: HostBytes,
 }
 
 struct LastTransfer {
@@ -104,12 +116,13 @@ impl Contents {
     }
 
     /// # Safety
-    /// For [`Reading::Direct`], a write's memory, and that of a blocking read or map, is readable.
+    /// For [`Reading::Direct`], a write's memory, and that of a blocking read, is readable.
     pub unsafe fn add_transfer(&self, journal: &Journal, position: &Position, accepted: Accepted) {
         let Accepted { movement, memory, host, reading, is_blocking, is_deep } = accepted;
         let (id, opens_mapping) =
             (position.command, matches!(movement, Movement::Map { writes: true, .. }));
-        let fills_host = matches!(movement, Movement::Read | Movement::Map { .. });
+        let is_map = matches!(movement, Movement::Map { .. });
+        let fills_host = is_map || movement == Movement::Read;
         let now = self.change(|state| {
             let (now, at_end) = match movement {
                 _ if !is_deep => (None, None),
@@ -129,14 +142,17 @@ impl Contents {
                 state.in_flight.spoil(&host);
             }
             if opens_mapping && is_blocking {
-                state.mappings.insert(host.address, host);
+                state.mappings.insert(host.address, WritableMapping { memory, host });
             }
             let is_followed = !is_blocking && (fills_host || at_end.is_some());
-            let transfer = Transfer { memory, host, fills_host, opens_mapping, subject: at_end };
+            let transfer =
+                Transfer { memory, host, fills_host, is_map, opens_mapping, subject: at_end };
             state.in_flight.add_command(position, is_followed.then_some(transfer));
             now
         });
         if let Some(subject) = now {
+            // Another thread may have released the object while the map blocked.
+            let reading = if is_map { Reading::Checked } else { reading };
             // SAFETY: by this function's contract.
             unsafe { self.record(journal, subject, host, reading) };
         }
@@ -151,16 +167,17 @@ impl Contents {
                 News::Finished { queue, begin_ns } => in_flight.end_queue(queue, begin_ns),
                 News::Destroyed(memory) => in_flight.end_memory(memory),
             };
-            for Transfer { host, opens_mapping, subject, .. } in ended {
-                // A program with a bug, or one that learned of the end unseen, may have freed it.
-                let is_drivers = || objects.regions.host_memory(host.address).pinned;
+            for Transfer { memory, host, is_map, opens_mapping, subject, .. } in ended {
+                // Once its object is released, the address may hold anything.
+                if is_map && !objects.regions.is_mapped(host.address, memory) {
+                    continue;
+                }
                 if opens_mapping {
-                    mappings.insert(host.address, host);
+                    mappings.insert(host.address, WritableMapping { memory, host });
                 }
                 if let Some(subject) = subject {
-                    let reading = if is_drivers() { Reading::Direct } else { Reading::Checked };
-                    // SAFETY: memory of the driver's is readable while it is mapped or allocated.
-                    unsafe { self.record(journal, subject, host, reading) };
+                    // SAFETY: the reading is checked.
+                    unsafe { self.record(journal, subject, host, Reading::Checked) };
                 }
             }
         });
@@ -174,12 +191,15 @@ impl Contents {
         address: u64,
         is_deep: bool,
     ) -> Option<Fingerprint> {
-        let host = self.change(|state| {
-            state.mappings.remove(&address).filter(|host| !state.in_flight.may_be_filling(host))
+        let WritableMapping { memory, host } = self.change(|state| {
+            let mapping = state.mappings.remove(&address)?;
+            (!state.in_flight.may_be_filling(&mapping.host)).then_some(mapping)
         })?;
-        (is_deep && objects.regions.host_memory(address).pinned).then_some(())?;
-        // SAFETY: the map has ended, and the memory is still mapped.
-        unsafe { self.hash(journal, Fingerprinted::Sent(EventId::UNKNOWN), host, Reading::Direct) }
+        if !is_deep || !objects.regions.is_mapped(address, memory) {
+            return None;
+        }
+        // SAFETY: the reading is checked.
+        unsafe { self.hash(journal, Fingerprinted::Sent(EventId::UNKNOWN), host, Reading::Checked) }
     }
 
     /// What a read is about to overwrite. That doubles its cost, so it is taken only where the last
@@ -237,6 +257,9 @@ impl Contents {
         // SAFETY: by this function's contract.
         let fingerprint = unsafe { self.hasher.fingerprint(subject, host, reading) };
         journal.own_work_since(begin_ns);
-        fingerprint
+        if fingerprint == Err(CopyError::Refused) {
+            journal.limitation(READING_REFUSED);
+        }
+        fingerprint.ok()
     }
 }

@@ -82,6 +82,7 @@ impl Regions {
         self.write(|maps| {
             let id = maps.allocations.remove(&address)?.id;
             maps.bound.remove(&id);
+            maps.mappings.retain(|&(_, mapped), _| mapped != id);
             Some(id)
         })
     }
