@@ -9,7 +9,7 @@ use crate::base::guard::guarded;
 use crate::driver::{Function, Live, kind};
 use crate::objects::Queue;
 use crate::timing::budget::CommandKind;
-use crate::timing::{Covered, Depth};
+use crate::timing::{Covered, Depth, InQueueCall};
 
 const SHARED: &str = "Several threads used one queue, so its profiling stayed on between bursts. On \
     NVIDIA's driver that can cost several microseconds a command, which the budget does not count.";
@@ -75,6 +75,7 @@ impl ActiveCall {
     pub fn times_command(
         &self,
         queue: Option<(Live<kind::Queue>, &Queue)>,
+        in_queue: Option<&InQueueCall>,
         (work, size): (u64, u64),
     ) -> bool {
         let is_timed = match (self.pace.stretch, &self.thread.process.pacer) {
@@ -90,13 +91,13 @@ impl ActiveCall {
                 choice.is_timed
             }
         };
-        let Some((live, Queue { switch: Some(switch), backlog, .. })) = queue else {
+        let Some(((live, queue), in_queue)) = queue.zip(in_queue) else {
             return is_timed;
         };
         let journal = &self.thread.journal;
         let when_shared =
             || self.thread.process.pacer.iter().for_each(|_| journal.limitation(SHARED));
-        switch.prepare((live, backlog), (journal.thread, when_shared), is_timed) && is_timed
+        in_queue.prepare(live, &queue.backlog, is_timed, when_shared) && is_timed
     }
 
     fn settle(&self) {

@@ -8,7 +8,8 @@ use std::cell::OnceCell;
 use crate::call::ActiveCall;
 use crate::driver::scope::InCallback;
 use crate::driver::{Handle, Live};
-use crate::objects::{Cache, Local, Object, Pin, Table};
+use crate::objects::{Cache, Local, Object, Pin, Queue, Table};
+use crate::timing::InQueueCall;
 
 pub trait Adoptable: Object + Sized {
     type Kind;
@@ -71,5 +72,13 @@ impl<T: Adoptable> Used<T> {
             }
             object
         })
+    }
+}
+
+impl Used<Queue> {
+    /// See [`Queue::enter`].
+    #[inline(always)]
+    pub fn enter(&self, call: &ActiveCall) -> Option<InQueueCall<'_>> {
+        self.known()?.enter(call.thread.journal.thread)
     }
 }

@@ -149,12 +149,13 @@ impl ActiveCall {
     ) -> cl_int {
         // Before the call: while it blocks, the program may release the queue and these events.
         let queue = self.uses::<Queue>(enqueue.queue);
+        let in_queue = queue.enter(self);
         if self.thread.is_paced {
             // A queue that the program has released stays in its table.
             let held = queue.known().filter(|queue| queue.life.is_held());
             // SAFETY: the program holds a reference, and may not release it while this call uses it.
             let live = held.map(|queue| (unsafe { Live::new(enqueue.queue) }, &***queue));
-            enqueue.is_skipped |= !self.times_command(live, enqueue.work);
+            enqueue.is_skipped |= !self.times_command(live, in_queue.as_ref(), enqueue.work);
             if enqueue.is_blocking {
                 self.thread.meter.note_wait();
             }

@@ -75,8 +75,16 @@ lifetime_hooks!(clRetainProgram, clReleaseProgram, programs, |call, handle, _| (
 lifetime_hooks!(clRetainContext, clReleaseContext, contexts, |call, handle, _| {
     call.thread.sweep_everywhere(Depth::AfterWait)
 });
-lifetime_hooks!(clRetainCommandQueue, clReleaseCommandQueue, queues, |call, handle, _| {
-    call.thread.sweep_everywhere(Depth::Quick)
+hook!(clRetainCommandQueue(handle: Handle) -> cl_int, |call, real| {
+    let queue = call.thread.caches.queues.get(&call.objects.queues, handle);
+    let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
+    call.retain(|| queue.clone(), || real(handle))
+});
+hook!(clReleaseCommandQueue(handle: Handle) -> cl_int, |call, real| {
+    let queue = call.thread.caches.queues.get(&call.objects.queues, handle);
+    let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
+    let sweep = |_: &_| call.thread.sweep_everywhere(Depth::Quick);
+    call.release(queue.clone(), handle, || real(handle), sweep)
 });
 lifetime_hooks!(clRetainKernel, clReleaseKernel, kernels, |call, handle, _| {
     call.objects.kernels.remove(handle)

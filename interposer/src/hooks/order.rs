@@ -40,12 +40,14 @@ hook!(
 
 hook!(clFlush(handle: Handle) -> cl_int, |call, real| {
     let queue = call.uses::<Queue>(handle);
+    let _in_queue = queue.enter(&call);
     let status = call.forward(|| real(handle));
     call.record_if_ok(status, || Some(Detail::Flush(queue.accepted(&call).life.id)))
 });
 
 hook!(clFinish(handle: Handle) -> cl_int, |call, real| {
     let queue = call.uses::<Queue>(handle);
+    let _in_queue = queue.enter(&call);
     let id = queue.known().map(|queue| queue.life.id);
     let status = call.awaiting(id, std::iter::empty(), || call.forward(|| real(handle)));
     guarded(|| {

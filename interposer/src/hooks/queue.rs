@@ -92,6 +92,8 @@ hook!(
         if name == CL_QUEUE_REFERENCE_COUNT {
             guarded(|| call.thread.sweep_everywhere(Depth::AfterWait));
         }
+        let known = call.thread.caches.queues.get(&call.objects.queues, handle);
+        let _in_queue = known.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
         let answer = Answer { size, value, size_out };
         // The driver's array is longer than the program's, so it gets to fill none of its memory.
         let is_array = name == CL_QUEUE_PROPERTIES_ARRAY;
@@ -121,10 +123,12 @@ hook!(
     ) -> cl_int,
     |call, real| {
         let queue = call.uses::<Queue>(handle);
-        let queue = queue.known();
-        if let Some(Queue { switch: Some(switch), backlog, .. }) = queue.map(|queue| &***queue) {
+        let (in_queue, queue) = (queue.enter(&call), queue.known());
+        if let Some(Queue { switch: Some(switch), backlog, .. }) = queue.map(|queue| &***queue)
+            && let Some(in_queue) = &in_queue
+        {
             switch.leave_on();
-            switch.prepare((Live::new(handle), backlog), (call.thread.journal.thread, || ()), true);
+            in_queue.prepare(Live::new(handle), backlog, true, || ());
         }
         let kept = if on == CL_FALSE && queue.is_some() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let status = call.forward(|| real(handle, bits & !kept, on, before_out));

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use clscope_format::ThreadId;
+
 use super::table::{Life, object};
-use crate::timing::{Backlog, ProfilingSwitch};
+use crate::timing::{Backlog, InQueueCall, ProfilingSwitch};
 
 #[repr(align(128))]
 pub struct Queue {
@@ -16,3 +18,12 @@ pub struct Queue {
     pub fact: clscope_format::Queue,
 }
 object!(Queue);
+
+impl Queue {
+    /// To be held around each call into the driver that names this queue. `None` where its profiling
+    /// is never switched.
+    #[inline(always)]
+    pub fn enter(&self, thread: ThreadId) -> Option<InQueueCall<'_>> {
+        self.switch.as_ref().map(|switch| switch.enter(thread))
+    }
+}

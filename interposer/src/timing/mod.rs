@@ -18,5 +18,5 @@ pub use backlog::{Backlog, Covered, Enqueued, Extras, Knowledge, Pending};
 pub use collector::Collector;
 pub use cursor::Depth;
 pub use events::{Event, Events, Release, Sighting};
-pub use profiling_switch::ProfilingSwitch;
+pub use profiling_switch::{InQueueCall, ProfilingSwitch};
 pub use sweep::Sweeper;

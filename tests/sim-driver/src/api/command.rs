@@ -92,15 +92,17 @@ pub fn enqueue(
     events: Events,
     describe: impl FnOnce(&Device) -> ClResult<Command>,
 ) -> cl_int {
-    status(|| try_enqueue(queue, events, describe))
+    status(|| {
+        let queue = handles::find::<Queue>(queue)?;
+        queue.as_open_call(|| try_enqueue(queue.clone(), events, describe))
+    })
 }
 
 fn try_enqueue(
-    queue: usize,
+    queue: Arc<Queue>,
     Events(count, wait_list, event): Events,
     describe: impl FnOnce(&Device) -> ClResult<Command>,
 ) -> ClResult {
-    let queue = handles::find::<Queue>(queue)?;
     let called_ns = now_ns();
     require((count == 0) == wait_list.is_null(), CL_INVALID_EVENT_WAIT_LIST)?;
     let wait_list = handles::find_all::<Event>(wait_list.read(count as usize));

@@ -1,7 +1,7 @@
 //! Command queues, and the order that they impose.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use opencl_sys::*;
@@ -24,6 +24,8 @@ pub struct Queue {
     /// As it was made.
     properties: cl_command_queue_properties,
     profiles: AtomicBool,
+    /// How many enqueue calls and `clFinish` are under way.
+    open_calls: AtomicU32,
     property_array: Vec<u64>,
     order: Mutex<Order>,
 }
@@ -43,6 +45,13 @@ impl Object for Queue {
 impl Queue {
     pub fn profiles(&self) -> bool {
         self.profiles.load(Relaxed)
+    }
+
+    pub fn as_open_call<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.open_calls.fetch_add(1, Relaxed);
+        let result = call();
+        self.open_calls.fetch_sub(1, Relaxed);
+        result
     }
 
     /// Puts `request` behind what it has to follow in this queue, and schedules it.
@@ -79,6 +88,7 @@ fn make(
         device,
         properties,
         profiles: AtomicBool::new(properties & CL_QUEUE_PROFILING_ENABLE != 0),
+        open_calls: AtomicU32::new(0),
         property_array,
         order,
     }))
@@ -138,7 +148,9 @@ pub extern "C" fn set_property(raw: usize, bits: u64, on: cl_bool, _before: Out<
     assert!(Quirk::SwitchableProfiling.is_on(), "clSetCommandQueueProperty crashes this driver");
     status(|| {
         require(bits == CL_QUEUE_PROFILING_ENABLE, CL_INVALID_QUEUE_PROPERTIES)?;
-        handles::find::<Queue>(raw)?.profiles.store(on != CL_FALSE, Relaxed);
+        let queue = handles::find::<Queue>(raw)?;
+        assert_eq!(queue.open_calls.load(Relaxed), 0, "profiling is switched during a call");
+        queue.profiles.store(on != CL_FALSE, Relaxed);
         truth::log_side_effect(if on == CL_FALSE { "profiling_off" } else { "profiling_on" });
         Ok(())
     })
@@ -153,9 +165,11 @@ pub extern "C" fn finish(raw: usize) -> cl_int {
     status(|| {
         let queue = handles::find::<Queue>(raw)?;
         let open = queue.order.lock().unwrap().open.clone();
-        for command in open {
-            command.wait();
-        }
+        queue.as_open_call(|| {
+            for command in open {
+                command.wait();
+            }
+        });
         require(!super::command::has_faulted(), CL_INVALID_COMMAND_QUEUE)
     })
 }
