@@ -35,6 +35,8 @@ pub(crate) const SAME_SAVING_SHARE: f64 = 0.9;
 pub(crate) const DISTORTING_SHARE: f64 = 0.1;
 /// A cost of tracing below this share of the loop changes no saving. A judgement.
 pub(crate) const NEGLIGIBLE_TRACING_SHARE: f64 = 0.005;
+/// Timed steps are compared with quiet ones over this many steps on each side of a switch. A judgement.
+pub(crate) const COMPARED_STEPS: usize = 32;
 
 // The verdict. All are judgements.
 

@@ -97,8 +97,7 @@ pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     let in_loop = finding
         .filter(|finding| report.time_use.steps.is_some() && finding.saving_share >= Some(0.01));
     let share = in_loop.and_then(Finding::saving_in_loop).unwrap_or_else(|| {
-        let run_ns = report.totals.span.duration_ns() - report.totals.tracing_cost_ns;
-        format!("{} of the run", units::percent(ns, run_ns))
+        format!("{} of the run", units::percent(ns, report.time_use.run.untraced_ns()))
     });
     format!(
         "{}{}, {share}{}",

@@ -147,5 +147,5 @@ fn a_budget_is_judged_by_what_the_loop_paid() {
     // The cut is a fourteenth of the loop, and holds its only burst.
     let budget = &summary("clblast-finish")["budget"];
     assert_eq!(budget["met"], false);
-    assert_says(&budget["message"], "could not be met in the loop");
+    assert_says(&budget["message"], "could not be met");
 }

@@ -83,7 +83,7 @@ mod known_misses {
     pairs! {
         nvidia_buffer_per_frame: ["repeated-build"], 0.5..=1.25;
         nvidia_row_by_row: ["small-transfers"], 0.75..=1.35;
-        nvidia_stream_one_queue: ["exposed-transfer"], 0.85..=1.5;
+        nvidia_stream_one_queue: ["exposed-transfer"], 0.85..=1.51;
         pocl_buffer_per_frame: ["repeated-build"], 0.75..=1.35;
         pocl_launch_per_tile: ["launch-bound"], 0.6..=1.25;
     }

@@ -76,8 +76,7 @@ impl Split {
         } else {
             split.add_kernels_outside(run, outside_ns);
         }
-        let tracing_ns = time_use.main[Part::Tracing] + time_use.start_up[Part::Tracing];
-        add(&mut split.around, Item::Tracing, tracing_ns as f64);
+        add(&mut split.around, Item::Tracing, time_use.run[Part::Tracing] as f64);
         let known_ns: f64 = split.main.values().chain(split.around.values()).sum();
         add(&mut split.around, Item::Outside, run.duration_ns() as f64 - known_ns);
         split

@@ -83,6 +83,8 @@ pub struct Finding {
     /// The range around `saving_ns`.
     pub saving_low_ns: Option<i64>,
     pub saving_high_ns: Option<i64>,
+    /// The time of the run that the fix can shorten, which no saving exceeds.
+    pub cause_ns: Option<i64>,
     /// Where its calls were made, the costliest first. Empty without stacks.
     pub sites: Vec<CallSite>,
     /// The share of the loop's time that the fix saves; of the run's, where nothing repeats.
@@ -147,6 +149,7 @@ impl Finding {
             certainty,
             saving_low_ns: None,
             saving_high_ns: None,
+            cause_ns: None,
             sites: citation.sites.ranked(catalog),
             saving_share: None,
             headline: None,

@@ -9,15 +9,13 @@ use super::replay::{Cut, Cuts};
 use crate::base::hardware::MAX_USUAL_LATENCY_NS;
 use crate::base::table::{CallIndex, TableIndex};
 use crate::thresholds::MAX_TRACING_SHARE_OF_LAUNCH;
+use crate::trace::TracingCost;
 use crate::trace::run::{Role, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct OwnCost {
-    pub total_ns: i64,
-    /// The part of it that went on stacks and fingerprints.
-    pub own_work_ns: i64,
-    /// The part that went on recording calls, and what that adds to the time before each command.
-    pub calls_ns: i64,
+    pub spent: TracingCost,
+    /// What recording calls adds to the time before each command.
     pub calls_per_command_ns: i64,
     /// What timing one command cost, where that was measured.
     pub measured_event_ns: Option<i64>,

@@ -87,6 +87,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         saving_ns: Some(worth.whole_ns),
         saving_low_ns: Some(times(low_factor)),
         saving_high_ns: Some(times(SAVING_HIGH_FACTOR).min(worth.most_ns)),
+        cause_ns: Some(worth.cause_ns),
         saving_share: Some(worth.share()),
         saving_alone_ns: Some(ranked.alone_ns),
         after: if depends_on_others {

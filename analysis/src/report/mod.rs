@@ -3,6 +3,7 @@
 mod advice;
 mod caveats;
 pub(crate) mod ignore;
+mod laws;
 mod passes;
 pub(crate) mod ranks;
 mod verdict;
@@ -32,7 +33,7 @@ pub struct Report {
     pub losses: BTreeSet<String>,
     pub trace_duration_ns: i64,
     pub aligned_by_wall_clock: bool,
-    /// For the whole run, or for the loop where that paid more.
+    /// Its slow-down is the one that `time_use` has.
     pub budget: Option<BudgetOutcome>,
     /// `None` unless the trace holds the processes of a parallel job.
     pub ranks: Option<Ranks>,
@@ -56,7 +57,8 @@ impl Report {
     /// Predicted for the fixes of all warnings together. Each saving is what it adds to the others.
     pub fn combined_saving_ns(&self) -> Option<i64> {
         let grave = self.findings.iter().filter(|finding| finding.severity < Severity::Note);
-        grave.filter_map(|finding| finding.saving_ns).reduce(i64::saturating_add)
+        let sum_ns = grave.filter_map(|finding| finding.saving_ns).reduce(i64::saturating_add)?;
+        Some(sum_ns.min(self.time_use.run.untraced_ns()))
     }
 
     /// Gives the verdict anew, after a change to the findings or the ranks.

@@ -17,9 +17,8 @@ use crate::speed::stretches;
 use crate::speed::stretches::Stretch;
 use crate::totals::RunningTotals;
 use crate::totals::overall::Overall;
-use crate::totals::time_use::Part;
 use crate::trace::load::Stages;
-use crate::trace::{BudgetOutcome, OpenError, Trace};
+use crate::trace::{OpenError, Trace};
 
 /// A range of up to so many calls is one window, of about 3 GiB. Its replays then read nothing again.
 const MAX_LOADED_CALLS: u64 = 25_000_000;
@@ -161,7 +160,14 @@ impl Report {
             is_speed_estimated: !stretches::is_modelled_whole(trace, span),
             may_lack_races: faults.may_lack_races,
         };
-        report.budget = trace.budget().map(|outcome| budget_in_loop(outcome, &report));
+        report.budget = trace.budget().map(|outcome| {
+            outcome.at_cost(
+                overall.own_cost.spent,
+                span.duration_ns(),
+                report.time_use.loop_slow_down(),
+            )
+        });
+        debug_assert_eq!(report.broken_laws(), [""; 0]);
         report.update_verdict();
         Ok(Modelled { report, overall, only_window })
     }
@@ -173,30 +179,6 @@ pub(crate) struct Modelled {
     pub overall: Overall,
     /// `None` where the range was read in several windows, or nobody visited a long one.
     pub only_window: Option<Analysis>,
-}
-
-/// The recorder counts over the whole run, where a long start-up hides what the loop pays. And its
-/// account does not fit a trace that was cut out of a longer one.
-fn budget_in_loop(outcome: BudgetOutcome, report: &Report) -> BudgetOutcome {
-    let time_use = &report.time_use;
-    let is_cut = report.catalog.kept_span().is_some();
-    if !is_cut && !time_use.tracing_cost_is_measured {
-        return outcome;
-    }
-    let cost_ns = (report.totals.tracing_cost_ns - time_use.start_up[Part::Tracing]).max(0);
-    let loop_ns = time_use.main.total_ns();
-    let reached_percent = 100.0 * cost_ns as f64 / (loop_ns - cost_ns).max(loop_ns / 10 + 1) as f64;
-    if !is_cut && (outcome.excuse.is_some() || reached_percent <= outcome.reached_percent) {
-        return outcome;
-    }
-    let excuse = (reached_percent > outcome.allowed_percent).then(|| {
-        format!(
-            "The budget of {}% could not be met in the loop. Recording slowed that by about \
-             {reached_percent:.1}% (estimated), for its calls and its timed steps.",
-            outcome.allowed_percent
-        )
-    });
-    BudgetOutcome { reached_percent, excuse, ..outcome }
 }
 
 /// What the pass that makes the totals gathers.

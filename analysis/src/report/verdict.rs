@@ -110,7 +110,7 @@ impl Facts<'_> {
             least_share = least_share.min(NAMED_SHARE);
         }
         let gains = warnings.iter().filter_map(|warning| self.gain(warning));
-        let run_ns = self.totals.span.duration_ns() - self.totals.tracing_cost_ns;
+        let run_ns = self.time_use.run.untraced_ns();
         let mut sentences = Vec::from_iter(self.start_up(run_ns));
         match gains.max_by(|one, other| one.share.total_cmp(&other.share)) {
             Some(best) if best.share >= least_share => {

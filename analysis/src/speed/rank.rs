@@ -129,11 +129,12 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
     let untracings = models.par_iter().map(|model| overall.own_cost.cuts(model.run));
     let replayer = Replayer { models, weights, untracings: untracings.collect() };
     let tracing = replayer.saving(&[]);
-    let worth =
-        |saving: Saving, before: Saving| Worth::new(saving.beyond(before), tracing, overall);
+    let worth = |proposal: &Proposal, saving: Saving, before: Saving| {
+        Worth::new(saving.beyond(before), proposal.fix(), models[0].shared)
+    };
     let open = proposals.into_par_iter().map(|proposal| {
         let together = replayer.saving(&[&proposal]);
-        Open { proposal, alone: worth(together, tracing), together }
+        Open { alone: worth(&proposal, together, tracing), proposal, together }
     });
     let (mut open, unproven): (Vec<_>, Vec<_>) =
         open.partition(|open| open.proposal.fix().standing != Standing::Unproven);
@@ -142,7 +143,7 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
     let mut so_far = tracing;
     loop {
         let worthwhile = open.iter().enumerate().filter_map(|(position, open)| {
-            let (fix, added) = (open.proposal.fix(), worth(open.together, so_far));
+            let (fix, added) = (open.proposal.fix(), worth(&open.proposal, open.together, so_far));
             let severity = added.severity(fix.standing, overall)?;
             let left_share = added.whole_ns as f64 / open.alone.whole_ns.max(1) as f64;
             if severity == Severity::Note && left_share < 1.0 - SAME_SAVING_SHARE {
@@ -178,10 +179,12 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
             let mut safe = Vec::from_iter(safe);
             let before = replayer.saving(&safe);
             safe.push(&proposal);
-            worth(replayer.saving(&safe), before).severity(standing, overall) == severity_alone
+            worth(&proposal, replayer.saving(&safe), before).severity(standing, overall)
+                == severity_alone
         };
         if is_fallback || standing == Standing::AtLeastNote {
-            notes.push(note(proposal, worth(together, so_far), kinds(&fixes), alone));
+            let added = worth(&proposal, together, so_far);
+            notes.push(note(proposal, added, kinds(&fixes), alone));
         }
     }
     for Open { proposal, alone, .. } in unproven {

@@ -1,6 +1,8 @@
 //! What a saving is worth, beside the time that it is taken from.
 
-use super::fix::Standing;
+use super::cause::Cause;
+use super::fix::{Fix, Standing};
+use super::model::Shared;
 use crate::findings::finding::Severity;
 use crate::model::replay::Saving;
 use crate::thresholds::{
@@ -16,6 +18,8 @@ pub(crate) struct Worth {
     pub whole_ns: i64,
     /// No fix could save more.
     pub most_ns: i64,
+    /// What the ledger has for the parts of the run that the fix can shorten.
+    pub cause_ns: i64,
     /// The saving in the loops, and their untraced time. Both are of the run where nothing repeats.
     pub loop_saving_ns: i64,
     loop_ns: i64,
@@ -24,23 +28,20 @@ pub(crate) struct Worth {
 }
 
 impl Worth {
-    /// `tracing` is what the replay gains by leaving out the cost of tracing.
-    pub(super) fn new(saving: Saving, tracing: Saving, overall: &Overall) -> Self {
-        let run_ns = overall.range.duration_ns() - overall.own_cost.total_ns.max(tracing.whole_ns);
-        let run_ns = run_ns.max(0);
-        let whole_ns = saving.whole_ns.min(run_ns);
-        let (loop_saving_ns, loop_ns) = match overall.structure.looping {
-            Some(looping) => {
-                (saving.looping_ns, (looping.duration_ns() - tracing.looping_ns).max(0))
-            }
-            None => (whole_ns, run_ns),
+    /// No saving exceeds what the ledger has for its cause, or for the loop that it lies in.
+    pub(super) fn new(saving: Saving, fix: &Fix, shared: &Shared) -> Self {
+        let time_use = &shared.overall.time_use;
+        let cause_ns = cause_ns(&fix.cause, shared);
+        let run_ns = time_use.run.untraced_ns();
+        let (loop_saving_ns, loop_ns) = match time_use.untraced_loop_ns() {
+            Some(loop_ns) => (saving.looping_ns, loop_ns),
+            None => (saving.whole_ns, run_ns),
         };
+        let is_in_loops = loop_saving_ns as f64 >= saving.whole_ns as f64 * IN_LOOP_SHARE;
+        let most_ns = cause_ns.min(if is_in_loops { loop_ns } else { run_ns });
+        let whole_ns = saving.whole_ns.min(most_ns);
         let loop_saving_ns = loop_saving_ns.min(loop_ns).min(whole_ns);
-        let is_in_loops = loop_saving_ns as f64 >= whole_ns as f64 * IN_LOOP_SHARE;
-        // What a fix saves in the loops cannot come out of the start-up.
-        let most_ns =
-            if is_in_loops { (loop_ns + whole_ns - loop_saving_ns).min(run_ns) } else { run_ns };
-        Self { whole_ns, most_ns, loop_saving_ns, loop_ns, is_in_loops }
+        Self { whole_ns, most_ns, cause_ns, loop_saving_ns, loop_ns, is_in_loops }
     }
 
     /// The share of the loops that is saved; of the run, where nothing repeats.
@@ -68,5 +69,19 @@ impl Worth {
         let working_ns = overall.working.unwrap_or(overall.range).duration_ns();
         let share_of_work = self.whole_ns as f64 / working_ns.max(1) as f64;
         (self.share().max(share_of_work) >= NOTE_SHARE).then_some(Severity::Note)
+    }
+}
+
+/// The time of the whole run that a fix for this cause can shorten.
+fn cause_ns(cause: &Cause, Shared { overall, totals, .. }: &Shared) -> i64 {
+    let run = &overall.time_use.run;
+    // A transfer behind a kernel can still hold up the host, or another device.
+    let transfers = totals.transfers.values().map(|transfers| transfers.timed_ns);
+    let transfers_ns = transfers.fold(0, i64::saturating_add).max(run[Part::Transfers]);
+    match cause {
+        Cause::HiddenMoves(_) | Cause::PageableMemory(_) | Cause::CopiesInSharedMemory => {
+            transfers_ns.saturating_add(run[Part::Latency])
+        }
+        _ => run.untraced_ns(),
     }
 }

@@ -106,7 +106,9 @@ pub struct Totals {
     pub host_blocked_ns: i64,
     pub host_building_ns: i64,
     pub critical_path: PathSplit,
-    /// An estimate of how much longer timing its commands made the run.
+    /// What events are known to cost the driver, summed along the critical path.
+    pub event_cost_ns: i64,
+    /// All that tracing added, as the ledger has it. Only a report knows it.
     pub tracing_cost_ns: i64,
     pub margins: Margins,
     /// `None` without `--host`.
@@ -193,7 +195,7 @@ impl RunningTotals {
             },
         );
         totals.critical_path = self.path.sums.split;
-        totals.tracing_cost_ns = self.path.sums.tracing_ns;
+        totals.event_cost_ns = self.path.sums.tracing_ns;
     }
 
     /// Whether the pass ended too early to be sure of the idle reasons or the critical path.

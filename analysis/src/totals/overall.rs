@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use clscope_format::FoldedCalls;
-
 use crate::base::span::Span;
 use crate::base::table::{DeviceIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::hardware::Hardware;
 use crate::model::loops::Structure;
 use crate::model::own_cost::OwnCost;
-use crate::thresholds::{NEGLIGIBLE_TRACING_SHARE, NOTICEABLE_SHARE_OF_RUN};
+use crate::thresholds::NOTICEABLE_SHARE_OF_RUN;
 use crate::totals::Totals;
 use crate::totals::time_use::{RunningTimeUse, TimeUse};
 use crate::trace::catalog::Catalog;
@@ -71,7 +69,10 @@ impl Overall {
 
     /// A range of several windows needs this before its first. One window finds it by itself.
     pub fn set_structure(&mut self, structure: Arc<Structure>) {
-        self.running_time_use = Some(RunningTimeUse::new(&self.catalog, &structure));
+        let is_whole = self.range.duration_ns() == self.trace_duration_ns;
+        let commands = self.catalog.threads.iter().map(|thread| thread.commands).sum();
+        self.running_time_use =
+            Some(RunningTimeUse::new(&self.catalog, &structure, is_whole.then_some(commands)));
         self.structure = structure;
     }
 
@@ -113,54 +114,10 @@ impl Overall {
 
     /// After the last window.
     pub fn finish(&mut self, totals: &mut Totals) {
-        self.own_cost = self.tracing_cost(totals);
         if let Some(running) = self.running_time_use.take() {
-            self.time_use = running.finish(&self.catalog, &self.structure, totals, &self.own_cost);
+            (self.time_use, self.own_cost) = running.finish(&self.catalog, &self.structure, totals);
         }
-        totals.tracing_cost_ns = self.own_cost.total_ns;
-    }
-
-    fn tracing_cost(&self, totals: &Totals) -> OwnCost {
-        let spendings = self.catalog.processes.iter().filter_map(|process| process.pacing.spending);
-        let spending = spendings.clone().next();
-        let recorder_work_ns =
-            |time_use: &RunningTimeUse| time_use.recorder_work_ns(&self.structure);
-        let [in_loop_ns, before_loop_ns] =
-            self.running_time_use.as_ref().map_or([0; 2], recorder_work_ns);
-        let own_work_ns = in_loop_ns + before_loop_ns;
-
-        let timed: u64 = totals.devices.iter().map(|device| device.timed_commands).sum();
-        let timed = timed.saturating_sub(totals.estimated_commands);
-        let measured = spending.and(self.structure.timed_excess);
-        let measured = measured.map(|(ns, commands)| ((ns - in_loop_ns).max(0), commands));
-        // The critical path gives an estimate for all timed commands.
-        let estimate_ns = totals.tracing_cost_ns as f64;
-        let timing_ns = measured.map_or(estimate_ns, |(excess_ns, commands)| {
-            let outside = 1.0 - commands as f64 / timed.max(commands).max(1) as f64;
-            excess_ns as f64 + estimate_ns * outside
-        });
-
-        // Quiet steps pay for recording their calls too, so no comparison shows that.
-        let call_ns = spending.map_or(0.0, |spending| f64::from(spending.call_ns));
-        let folded = self.catalog.folded_call_count(self.range);
-        let longest_call_ns = spendings.map(|spending| spending.call_ns).max().unwrap_or(0);
-        let unpaid_calls = folded - FoldedCalls::as_recorded(folded, longest_call_ns);
-        let paid_calls = totals.calls.saturating_sub(unpaid_calls) as f64;
-        // Calls cost nothing while the host is waiting anyway.
-        let blocked = totals.host_blocked_ns as f64 / self.range.duration_ns().max(1) as f64;
-        let calls_ns = paid_calls * (1.0 - blocked) * call_ns;
-
-        let total_ns = ((timing_ns + calls_ns) as i64).saturating_add(own_work_ns);
-        let total_ns = total_ns.min(self.range.duration_ns());
-        let base_ns = self.structure.looping.unwrap_or(self.range).duration_ns();
-        OwnCost {
-            total_ns,
-            own_work_ns,
-            calls_ns: (calls_ns as i64).min(total_ns),
-            calls_per_command_ns: (paid_calls / totals.commands.max(1) as f64 * call_ns) as i64,
-            measured_event_ns: measured.map(|(ns, commands)| ns / commands.max(1) as i64),
-            is_negligible: total_ns as f64 <= base_ns as f64 * NEGLIGIBLE_TRACING_SHARE,
-        }
+        totals.tracing_cost_ns = self.own_cost.spent.total_ns();
     }
 
     /// Whether a time is enough of the run to warn of, however much of a brief loop it is.

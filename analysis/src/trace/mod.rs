@@ -27,6 +27,7 @@ use itertools::Itertools;
 
 pub use follower::Follower;
 pub use quiet::BudgetOutcome;
+pub(crate) use quiet::{SlowDown, TracingCost};
 
 use self::blocks::Block;
 use self::clock_scan::ScannedBlocks;

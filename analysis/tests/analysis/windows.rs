@@ -41,7 +41,7 @@ fn sums(totals: &Totals) -> BTreeMap<String, i64> {
     add("path", &[("kernel", path.kernel_ns), ("transfer", path.transfer_ns)]);
     add(
         "path",
-        &[("host", path.host_ns), ("other", path.other_ns), ("tracing", totals.tracing_cost_ns)],
+        &[("host", path.host_ns), ("other", path.other_ns), ("events", totals.event_cost_ns)],
     );
     for (index, device) in totals.devices.entries() {
         let label = format!("device {}", index.0);
@@ -102,6 +102,7 @@ fn assert_same_summary(pieced: &Report, whole: &Report) {
     assert_eq!(actual.iter().zip(&expected).find(|(actual, expected)| actual != expected), None);
     assert_eq!(actual, expected);
     assert_eq!(pieced.combined_saving_ns(), whole.combined_saving_ns());
+    assert_eq!(pieced.time_use.run, whole.time_use.run);
     assert_eq!(pieced.verdict, whole.verdict);
 }
 
@@ -115,12 +116,9 @@ fn assert_ranges_add_up(trace: &Trace, mut cuts_ns: [i64; 2], window_calls: u64)
             *added.entry(name).or_default() += sum;
         }
     }
-    let mut whole = sums(&summary_of(trace).totals);
-    // Under a budget, the cost of tracing is measured on the steps of each range, and is no sum.
+    let whole = sums(&summary_of(trace).totals);
+    // Under a budget, an untimed command at a range's edge can be estimated a little differently.
     if trace.budget().is_some() {
-        added.remove("path tracing");
-        whole.remove("path tracing");
-        // And an untimed command at a range's edge can be placed a little differently.
         for (name, sum) in &mut added {
             let is_time = name.starts_with("path")
                 || (name.starts_with("device") && !name.ends_with("commands"));

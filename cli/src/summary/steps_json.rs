@@ -12,6 +12,7 @@ pub fn keys(report: &Report) -> Map<String, Value> {
         ("steps", json!(time_use.steps.as_ref().map(steps))),
         ("phases", phases.collect()),
         ("concurrency_ns", json!(time_use.concurrency_ns)),
+        ("run_parts", parts(&time_use.run)),
         ("main_parts", parts(&time_use.main)),
         ("main_parts_estimated", json!(time_use.main_is_estimated)),
         ("startup_parts", parts(&time_use.start_up)),

@@ -127,7 +127,7 @@ fn a_budget_that_cannot_be_met_is_explained() {
     let said = String::from_utf8_lossy(&run.success().get_output().stderr).into_owned();
     assert!(said.contains("The budget of 0.01% could not be met"), "{said}");
     let budget = &lab.summary()["budget"];
-    assert!(budget["met"] == false && budget["message"].as_str().unwrap().contains("a call every"));
+    assert!(budget["met"] == false && budget["message"].as_str().unwrap().contains("many calls"));
 }
 
 #[test]

@@ -29,9 +29,6 @@ pub(crate) struct Structure {
     pub loop_commands: u64,
     /// How many commands come to one wait, in the loop that waits most often.
     pub commands_per_wait: Option<f64>,
-    /// How much longer the main loop's timed steps took than they would have if left quiet, and how
-    /// many commands they have. `None` without enough steps of both kinds.
-    pub timed_excess: Option<(i64, u64)>,
 }
 
 struct Loop<'a> {
@@ -59,7 +56,6 @@ impl Structure {
             let all_series = loops.iter().map(|other| other.series);
             let spans = all_series.clone().map(|series| series.span);
             busy = spans.fold(main.span, Span::hull).clip(range);
-            structure.timed_excess = timed_excess(main, &pauses);
             structure.loop_commands =
                 steps.commands_per_step.saturating_mul(steps.count).max(main.commands());
             structure.steps = Some(steps);
@@ -83,10 +79,6 @@ impl Structure {
             if steady.is_empty() { others.map(|phase| phase.span).collect() } else { steady };
         structure.main = SpanSet::union_of(main);
         structure
-    }
-
-    pub fn start_up(&self) -> Option<Span> {
-        self.phases.first().filter(|phase| phase.kind == PhaseKind::Startup).map(|phase| phase.span)
     }
 }
 
@@ -217,19 +209,4 @@ fn stepping_ns(series: &Series) -> i64 {
     let median_ns = percentile_ns(series.sample.iter(), 50);
     let pauses_ns = pauses(series, median_ns).into_iter().map(|step| step.span.duration_ns());
     series.span.duration_ns() - pauses_ns.sum::<i64>()
-}
-
-fn timed_excess(series: &Series, pauses: &[StepTime]) -> Option<(i64, u64)> {
-    let without_pauses = |group: &Group, is_timed: bool| {
-        let in_group = pauses.iter().filter(|step| step.is_timed == is_timed);
-        in_group.fold((group.total_ns, group.commands), |(ns, commands), step| {
-            (ns - step.span.duration_ns(), commands - u64::from(step.commands))
-        })
-    };
-    let (timed_ns, timed_commands) = without_pauses(&series.timed, true);
-    let (quiet_ns, quiet_commands) = without_pauses(&series.quiet, false);
-    (series.quiet.count >= MIN_QUIET_STEPS && quiet_commands > 0).then(|| {
-        let if_quiet_ns = quiet_ns as f64 * timed_commands as f64 / quiet_commands as f64;
-        ((timed_ns - if_quiet_ns as i64).max(0), timed_commands)
-    })
 }

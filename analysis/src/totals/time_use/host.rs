@@ -125,6 +125,27 @@ impl HostTime {
     }
 }
 
+/// The places of several phases as those of their union.
+pub(super) fn combined<'a>(
+    phases: impl Iterator<Item = (&'a Vec<HostPlace>, &'a TimeSplit)>,
+) -> Vec<HostPlace> {
+    let mut places_ns = BTreeMap::<&str, f64>::new();
+    let mut total_ns = 0.0;
+    for (places, split) in phases {
+        let host_ns = split.sum_ns(&[Part::Running, Part::Sleeping, Part::Host]) as f64;
+        total_ns += host_ns;
+        for place in places {
+            *places_ns.entry(&place.phrase).or_default() += place.share * host_ns;
+        }
+    }
+    let largest = places_ns.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).take(MAX_PLACES);
+    let place = |(phrase, ns): (&str, f64)| HostPlace {
+        phrase: phrase.into(),
+        share: ns / f64::max(total_ns, 1.0),
+    };
+    largest.map(place).collect()
+}
+
 /// The call with which a thread next takes up its work with OpenCL.
 fn next_site<'a>(run: &'a Run, threads: &[std::ops::Range<usize>], span: Span) -> Option<&'a Site> {
     let later = threads.iter().map(|positions| {

@@ -1,12 +1,14 @@
-//! Where the time of a step goes: the first question of a diagnosis, before any rule is asked why.
+//! The ledger: every nanosecond of the run belongs to one part. It is the first question of a
+//! diagnosis, before any rule is asked why, and no saving or cost may contradict it.
 //!
-//! The steady phase, and the start-up, are divided into parts that add up. A loop of very many
-//! commands is divided by an even sample of its time, so this costs the same for any length.
+//! Each phase is divided into parts that add up, and the run is their sum. A loop of very many commands
+//! is divided by an even sample of its time, so this costs the same for any length.
 
 mod host;
 mod scaling;
 mod split;
 mod sweep;
+mod tracing;
 
 use std::collections::BTreeMap;
 
@@ -16,15 +18,17 @@ pub use self::host::HostPlace;
 pub use self::scaling::Scaling;
 pub use self::split::{Part, TimeSplit};
 use self::sweep::{Nearby, Sweep};
+use self::tracing::Payer;
 use super::{StripBin, Totals};
 use crate::base::sample::even_share;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{DeviceIndex, Table};
 use crate::base::units;
 use crate::model::analysis::Analysis;
-use crate::model::loops::{RunPhase, Steps, Structure};
+use crate::model::loops::{PhaseKind, RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
 use crate::thresholds::MAX_UNTIMED_SHARE;
+use crate::trace::SlowDown;
 use crate::trace::catalog::Catalog;
 
 /// About so many commands of a loop are looked at, in so many stretches.
@@ -37,6 +41,8 @@ pub struct TimeUse {
     pub steps: Option<Steps>,
     /// They tile the range.
     pub phases: Vec<RunPhase>,
+    /// The whole range: the sum of `start_up`, `main`, `other` and `shutdown`.
+    pub run: TimeSplit,
     /// The steady phases; or, where nothing repeats, all between start-up and shutdown.
     pub main: TimeSplit,
     /// `main` rests on commands whose times are estimated, or on a sample of the steps.
@@ -44,12 +50,16 @@ pub struct TimeUse {
     /// What each device did in that time, without what tracing added to it.
     pub devices: Table<DeviceIndex, StripBin>,
     pub start_up: TimeSplit,
+    /// The other loops, and the pauses of the main one. Empty where nothing repeats.
+    pub other: TimeSplit,
+    pub shutdown: TimeSplit,
     /// The kernels of the main part by printable name, with their share of all its kernel time. The
     /// largest first.
     pub kernels: Vec<(String, f64)>,
-    /// Where the host spent its time outside OpenCL, in the main part, and in the start-up.
+    /// Where the host spent its time outside OpenCL, in the main part, the start-up and the whole range.
     pub host_places: Vec<HostPlace>,
     pub start_up_places: Vec<HostPlace>,
+    pub run_places: Vec<HostPlace>,
     /// `None` unless several devices ran kernels.
     pub scaling: Option<Scaling>,
     /// A device on which several contexts work in each step, and how many.
@@ -59,11 +69,50 @@ pub struct TimeUse {
     pub tracing_cost_is_measured: bool,
 }
 
+impl TimeUse {
+    /// From the first loop to the last, without what tracing added. `None` where nothing repeats.
+    pub fn untraced_loop_ns(&self) -> Option<i64> {
+        self.steps.as_ref().map(|_| self.main.untraced_ns() + self.other.untraced_ns())
+    }
+
+    pub(crate) fn loop_slow_down(&self) -> Option<SlowDown> {
+        let looping = self.steps.as_ref().map(|_| self.main + self.other)?;
+        Some(SlowDown { traced_ns: looping.total_ns(), added_ns: looping[Part::Tracing] })
+    }
+}
+
 /// What is gathered window by window.
 pub(crate) struct RunningTimeUse {
-    main: Sweep,
-    is_sampled: bool,
-    start_up: Sweep,
+    start_up: Phase,
+    main: Phase,
+    other: Phase,
+    shutdown: Phase,
+}
+
+/// Some spans of the range, and the sweep of all of them or of a sample.
+struct Phase {
+    total_ns: i64,
+    sweep: Sweep,
+}
+
+impl Phase {
+    fn new(catalog: &Catalog, spans: SpanSet, commands: u64) -> Self {
+        let total_ns = spans.total_ns();
+        Self { total_ns, sweep: Sweep::new(catalog, sample(&spans, commands).unwrap_or(spans)) }
+    }
+
+    fn is_sampled(&self) -> bool {
+        self.sweep.spans.total_ns() < self.total_ns
+    }
+
+    fn payer<'a>(&self, split: &'a mut TimeSplit) -> Payer<'a> {
+        let factor = self.total_ns as f64 / self.sweep.spans.total_ns().max(1) as f64;
+        Payer {
+            split,
+            commands: self.sweep.commands as f64 * factor,
+            timed_commands: self.sweep.timed_commands as f64 * factor,
+        }
+    }
 }
 
 /// An even sample of `spans` that holds about [`MAX_SWEPT_COMMANDS`] of its `commands`.
@@ -85,29 +134,33 @@ fn sample(spans: &SpanSet, commands: u64) -> Option<SpanSet> {
 }
 
 impl RunningTimeUse {
-    pub fn new(catalog: &Catalog, structure: &Structure) -> Self {
-        let sampled = sample(&structure.main, structure.loop_commands);
-        let start_up = SpanSet::from_iter(structure.start_up());
+    /// `commands` are those of the whole range, where their number is known beforehand.
+    pub fn new(catalog: &Catalog, structure: &Structure, commands: Option<u64>) -> Self {
+        let spans_of = |kind| {
+            let phases = structure.phases.iter().filter(|phase| phase.kind == kind);
+            SpanSet::from_iter(phases.map(|phase| phase.span))
+        };
+        let other = spans_of(PhaseKind::Other).without(&structure.main);
+        let other_commands = commands.unwrap_or(0).saturating_sub(structure.loop_commands);
         Self {
-            is_sampled: sampled.is_some(),
-            main: Sweep::new(catalog, sampled.unwrap_or_else(|| structure.main.clone())),
-            start_up: Sweep::new(catalog, start_up),
+            start_up: Phase::new(catalog, spans_of(PhaseKind::Startup), 0),
+            main: Phase::new(catalog, structure.main.clone(), structure.loop_commands),
+            other: Phase::new(catalog, other, other_commands),
+            shutdown: Phase::new(catalog, spans_of(PhaseKind::Shutdown), 0),
         }
+    }
+
+    fn phases(&self) -> [&Phase; 4] {
+        [&self.start_up, &self.main, &self.other, &self.shutdown]
     }
 
     /// Takes the next window of the range.
     pub fn add(&mut self, analysis: &Analysis) {
-        let spans = [self.main.spans.spans(), self.start_up.spans.spans()].concat();
+        let spans = self.phases().map(|phase| phase.sweep.spans.spans()).concat();
         let nearby = Nearby::of(&analysis.run, &SpanSet::union_of(spans));
-        self.main.add(analysis, &nearby);
-        self.start_up.add(analysis, &nearby);
-    }
-
-    /// For how long stacks and fingerprints kept every device waiting: in the main part, and in the
-    /// start-up.
-    pub fn recorder_work_ns(&self, structure: &Structure) -> [i64; 2] {
-        let main = self.main.split.scaled_to(structure.main.total_ns());
-        [main, self.start_up.split].map(|split| split[Part::Tracing])
+        for phase in [&mut self.start_up, &mut self.main, &mut self.other, &mut self.shutdown] {
+            phase.sweep.add(analysis, &nearby);
+        }
     }
 
     pub fn finish(
@@ -115,48 +168,68 @@ impl RunningTimeUse {
         catalog: &Catalog,
         structure: &Structure,
         totals: &Totals,
-        cost: &OwnCost,
-    ) -> TimeUse {
-        let main_ns = structure.main.total_ns();
-        let mut swept = self.main.split;
-        let swept_share = swept.total_ns() as f64 / main_ns.max(1) as f64;
-        let main_share = match structure.steps {
-            Some(_) => (structure.loop_commands as f64 / totals.commands.max(1) as f64).min(1.0),
-            None => 1.0,
-        };
-        let host_part =
-            if swept[Part::Running] > swept[Part::Host] { Part::Running } else { Part::Host };
-        let timing_ns = (cost.total_ns - cost.own_work_ns - cost.calls_ns).max(0);
-        for (part, cost_ns) in [(Part::Latency, timing_ns), (host_part, cost.calls_ns)] {
-            swept.shift(part, Part::Tracing, (cost_ns as f64 * swept_share * main_share) as i64);
-        }
+    ) -> (TimeUse, OwnCost) {
+        let phases = self.phases();
+        let concurrency_ns = concurrency_ns(totals);
+        let mut splits = self.splits(concurrency_ns.iter().skip(1).sum());
+        let payers = phases.iter().zip(&mut splits).map(|(phase, split)| phase.payer(split));
+        let cost = tracing::book(catalog, structure, totals, &mut payers.collect_vec());
         let untimed = totals.untimed_commands.values().sum::<u64>() + totals.unfinished_commands;
         if untimed as f64 > totals.commands as f64 * MAX_UNTIMED_SHARE {
-            swept.shift(Part::Latency, Part::Unknown, i64::MAX);
+            for split in &mut splits {
+                split.shift(Part::Latency, Part::Unknown, i64::MAX);
+            }
         }
-        TimeUse {
+        let [start_up, main, other, shutdown] = splits;
+        let places = phases.map(|phase| phase.sweep.host.places(catalog));
+        let run_places = host::combined(places.iter().zip(&splits));
+        let [start_up_places, host_places, ..] = places;
+        let sweep = &self.main.sweep;
+        let swept = main.scaled_to(sweep.spans.total_ns());
+        let time_use = TimeUse {
             steps: structure.steps.clone(),
             phases: structure.phases.clone(),
-            main: swept.scaled_to(main_ns),
-            main_is_estimated: self.is_sampled || totals.estimated_commands > 0,
-            devices: self.main.devices.times(&swept, main_ns),
-            start_up: self.start_up.split,
+            run: start_up + main + other + shutdown,
+            main,
+            main_is_estimated: self.main.is_sampled() || totals.estimated_commands > 0,
+            devices: sweep.devices.times(&swept, main.total_ns()),
+            start_up,
+            other,
+            shutdown,
             kernels: self.kernel_shares(catalog),
-            host_places: self.main.host.places(catalog),
-            start_up_places: self.start_up.host.places(catalog),
-            scaling: self.main.devices.scaling(&swept),
+            host_places,
+            start_up_places,
+            run_places,
+            scaling: sweep.devices.scaling(&swept),
             // A few contexts, one after the other, are not several at once.
-            shared_device: self.main.devices.shared_device().filter(|&(_, contexts)| {
+            shared_device: sweep.devices.shared_device().filter(|&(_, contexts)| {
                 structure.steps.as_ref().is_some_and(|steps| steps.count > 2 * contexts as u64)
             }),
-            concurrency_ns: concurrency_ns(totals),
+            concurrency_ns,
             tracing_cost_is_measured: cost.measured_event_ns.is_some(),
+        };
+        (time_use, cost)
+    }
+
+    /// Those of [`Self::phases`]. The time in which kernels ran is known exactly, and the sampled phases
+    /// share what the others leave of it.
+    fn splits(&self, kernel_ns: i64) -> [TimeSplit; 4] {
+        let phases = self.phases();
+        let mut splits = phases.map(|phase| phase.sweep.split.scaled_to(phase.total_ns));
+        let mut missing_ns =
+            kernel_ns - splits.iter().map(|split| split[Part::Kernels]).sum::<i64>();
+        for (_, split) in phases.iter().zip(&mut splits).filter(|(phase, _)| phase.is_sampled()) {
+            let sampled_ns = split[Part::Kernels];
+            *split =
+                split.with(Part::Kernels, (sampled_ns + missing_ns).clamp(0, split.total_ns()));
+            missing_ns -= split[Part::Kernels] - sampled_ns;
         }
+        splits
     }
 
     fn kernel_shares(&self, catalog: &Catalog) -> Vec<(String, f64)> {
         let mut by_name = BTreeMap::<_, i128>::new();
-        for (&kernel, &ns) in self.main.kernels_ns.iter().filter(|(_, ns)| **ns > 0) {
+        for (&kernel, &ns) in self.main.sweep.kernels_ns.iter().filter(|(_, ns)| **ns > 0) {
             *by_name.entry(&catalog.kernels[kernel].name).or_default() += i128::from(ns);
         }
         let all_ns = by_name.values().sum::<i128>() as f64;

@@ -1,5 +1,7 @@
 //! A stretch of time, divided by what the program was waiting for.
 
+use std::ops::Add;
+
 use derive_more::{Deref, DerefMut};
 use enum_map::{Enum, EnumMap};
 
@@ -86,8 +88,12 @@ impl TimeSplit {
         parts
     }
 
+    pub fn sum_ns(&self, parts: &[Part]) -> i64 {
+        parts.iter().map(|&part| self[part]).sum()
+    }
+
     pub(crate) fn share(&self, parts: &[Part]) -> f64 {
-        parts.iter().map(|&part| self[part]).sum::<i64>() as f64 / self.untraced_ns().max(1) as f64
+        self.sum_ns(parts) as f64 / self.untraced_ns().max(1) as f64
     }
 
     /// The same shares of another total. The largest part takes what rounding leaves.
@@ -95,14 +101,33 @@ impl TimeSplit {
         let old_total_ns = i128::from(self.total_ns().max(1));
         let mut scaled =
             Self(self.0.map(|_, ns| (i128::from(ns) * i128::from(total_ns) / old_total_ns) as i64));
-        let largest = Part::all().max_by_key(|&part| self[part]).unwrap_or(Part::Host);
+        let largest = self.ranked().first().map_or(Part::Host, |&(part, _)| part);
         scaled[largest] += total_ns - scaled.total_ns();
         scaled
     }
 
-    pub(super) fn shift(&mut self, from: Part, to: Part, ns: i64) {
+    /// The same total with this time in one part, and the same shares of the rest.
+    pub(super) fn with(mut self, part: Part, ns: i64) -> Self {
+        let rest_ns = self.total_ns() - ns;
+        self[part] = 0;
+        let mut changed = self.scaled_to(rest_ns);
+        changed[part] += ns;
+        changed
+    }
+
+    /// Moves as much of `ns` as there is, and returns that.
+    pub(super) fn shift(&mut self, from: Part, to: Part, ns: i64) -> i64 {
         let ns = ns.min(self[from]).max(0);
         self[from] -= ns;
         self[to] += ns;
+        ns
+    }
+}
+
+impl Add for TimeSplit {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.map(|part, ns| ns + other[part]))
     }
 }

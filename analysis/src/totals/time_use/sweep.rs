@@ -15,7 +15,7 @@ use crate::base::table::{CallIndex, CommandIndex, KernelIndex};
 use crate::model::activity::{ByKind, DeviceActivity, TRANSFERS, kind_of};
 use crate::model::analysis::Analysis;
 use crate::trace::catalog::{Catalog, Object};
-use crate::trace::run::{Class, Role, Run, Site};
+use crate::trace::run::{Class, Outcome, Role, Run, Site};
 
 pub(super) struct Sweep {
     pub spans: SpanSet,
@@ -23,6 +23,9 @@ pub(super) struct Sweep {
     pub devices: DeviceUse,
     pub host: HostTime,
     pub kernels_ns: FxHashMap<KernelIndex, i64>,
+    /// The commands with a time that start in the spans, and those of them that were measured.
+    pub commands: u64,
+    pub timed_commands: u64,
 }
 
 /// Tells quickly whether a span touches a set, where the spans come nearly in order.
@@ -119,6 +122,8 @@ impl Sweep {
             devices: DeviceUse::new(catalog),
             host: HostTime::new(catalog),
             kernels_ns: FxHashMap::default(),
+            commands: 0,
+            timed_commands: 0,
         }
     }
 
@@ -127,7 +132,6 @@ impl Sweep {
         let spans = SpanSet::from_iter(self.spans.within(run.span));
         let Some(hull) = spans.hull() else { return };
         let mut parts = PartSpans::default();
-        parts[Part::Latency].reserve(nearby.calls.len() + nearby.commands.len());
         self.add_commands(analysis, &nearby.commands, &spans, &mut parts);
         add_calls(run, &nearby.calls, &spans, &mut parts);
         for thread in run.catalog.threads.indexes() {
@@ -170,6 +174,10 @@ impl Sweep {
             let reach = with_launch_latency(ran);
             if command.class == Class::Ordering || !filter.touches(reach) {
                 continue;
+            }
+            if filter.touches(Span::new(ran.start_ns, ran.start_ns + 1)) {
+                self.commands += 1;
+                self.timed_commands += u64::from(command.outcome == Outcome::Timed);
             }
             let called_ns = run.calls[command.call].begin_ns;
             parts[Part::Latency].push(Span::new(called_ns.max(reach.start_ns), ran.start_ns));

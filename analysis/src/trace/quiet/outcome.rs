@@ -1,5 +1,7 @@
-//! How well a recording kept to its budget, by the recorder's account. The counts come from the
-//! file's directory, so a trace of any length answers at once.
+//! How well a recording kept to its budget.
+//!
+//! The recorder's account comes from the file's directory, so a trace of any length answers at once. A
+//! report has the better figure of its ledger, and puts that in its place.
 
 use clscope_format::{FoldedCalls, Spending, Stretch};
 
@@ -12,7 +14,7 @@ use crate::trace::blocks::Block;
 #[derive(Clone, Debug)]
 pub struct BudgetOutcome {
     pub allowed_percent: f64,
-    /// The slow-down by the recorder's account. It is an estimate.
+    /// The slow-down of the run, or of its loop where that is greater. It is an estimate.
     pub reached_percent: f64,
     pub timed_commands: u64,
     pub bursts: u64,
@@ -20,8 +22,68 @@ pub struct BudgetOutcome {
     pub excuse: Option<String>,
 }
 
+/// What tracing added to a run: for stacks and fingerprints, for timing commands, and for recording calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct TracingCost {
+    pub own_work_ns: i64,
+    pub timing_ns: i64,
+    pub calls_ns: i64,
+}
+
+impl TracingCost {
+    pub fn total_ns(self) -> i64 {
+        self.own_work_ns.saturating_add(self.timing_ns).saturating_add(self.calls_ns)
+    }
+
+    /// Completes "mostly for".
+    fn largest_cause(self) -> &'static str {
+        if self.calls_ns >= self.timing_ns.max(self.own_work_ns) {
+            "recording the program's many calls"
+        } else if self.timing_ns >= self.own_work_ns {
+            "timing whole steps and the first commands of each kind"
+        } else {
+            "stacks and fingerprints"
+        }
+    }
+}
+
+/// Some time as it was recorded, and the part of it that tracing added.
+#[derive(Clone, Copy)]
+pub(crate) struct SlowDown {
+    pub traced_ns: i64,
+    pub added_ns: i64,
+}
+
+impl SlowDown {
+    fn percent(self) -> f64 {
+        100.0 * self.added_ns as f64 / (self.traced_ns - self.added_ns).max(1) as f64
+    }
+}
+
+impl BudgetOutcome {
+    /// The outcome where tracing cost this much of a run. A long start-up must not hide what the loop paid.
+    pub(crate) fn at_cost(self, cost: TracingCost, run_ns: i64, looping: Option<SlowDown>) -> Self {
+        let run = SlowDown { traced_ns: run_ns, added_ns: cost.total_ns() };
+        let (slowed, reached_percent) = match looping {
+            Some(looping) if looping.percent() > run.percent() => ("loop", looping.percent()),
+            _ => ("run", run.percent()),
+        };
+        let excuse = (reached_percent > self.allowed_percent).then(|| {
+            format!(
+                "The budget of {}% could not be met in the {slowed}, which recording slowed by about \
+                 {reached_percent:.*}% (estimated). It added {} in all, mostly for {}.",
+                self.allowed_percent,
+                usize::from(reached_percent < 10.0),
+                units::duration(cost.total_ns()),
+                cost.largest_cause(),
+            )
+        });
+        Self { reached_percent, excuse, ..self }
+    }
+}
+
 impl Trace {
-    /// For the whole run. `None` without a budget.
+    /// For the whole run, by the recorder's account. `None` without a budget.
     pub fn budget(&self) -> Option<BudgetOutcome> {
         let mut folded = self.catalog.threads.map(|_| 0);
         for calls in self.catalog.folded_calls(self.span()) {
@@ -53,42 +115,29 @@ impl Trace {
     fn budget_of(&self, blocks: &[Block], calls: u64, spending: Spending) -> BudgetOutcome {
         let process = blocks[0].process;
         let timed_commands: u64 = blocks.iter().map(Block::completion_count).sum();
-        let span_ns = self.catalog.processes[process].pacing.calls.duration_ns().max(1) as f64;
-        let calls_ns = calls as f64 * f64::from(spending.call_ns);
-        let timing_ns = timed_commands as f64 * f64::from(spending.timing_ns);
-        let deep_ns = spending.deep_ns as f64;
+        let span = self.catalog.processes[process].pacing.calls;
         // The figure for timing is a guess until it has been measured, and may be far too high.
-        let cost_ns = (calls_ns + timing_ns + deep_ns).min(0.9 * span_ns);
-        let allowed_percent = f64::from(spending.budget_ppm) / 1e4;
-        let reached_percent = 100.0 * cost_ns / (span_ns - cost_ns);
-        let excuse = (reached_percent > allowed_percent).then(|| {
-            let cause = if calls_ns >= timing_ns.max(deep_ns) {
-                format!(
-                    "it makes a call every {}, and recording one takes about {}",
-                    units::duration(((span_ns - cost_ns) / calls.max(1) as f64) as i64),
-                    units::duration(spending.call_ns.into())
-                )
-            } else if timing_ns >= deep_ns {
-                format!(
-                    "whole steps and the first commands of each kind are always timed, which here \
-                     is {} at about {} each",
-                    units::counted(timed_commands, "command"),
-                    units::duration(spending.timing_ns.into())
-                )
-            } else {
-                let taken = units::duration(deep_ns as i64);
-                format!("stacks and fingerprints for a few whole steps took {taken}")
-            };
-            format!(
-                "The budget of {allowed_percent}% could not be met. Recording slowed the program by \
-                 about {reached_percent:.*}% (estimated): {cause}.",
-                usize::from(reached_percent < 10.0)
-            )
-        });
+        let most_ns = 0.9 * span.duration_ns() as f64;
+        let calls_ns = (calls as f64 * f64::from(spending.call_ns)).min(most_ns);
+        let own_work_ns = (spending.deep_ns as f64).min(most_ns - calls_ns);
+        let timing_ns = timed_commands as f64 * f64::from(spending.timing_ns);
+        let cost = TracingCost {
+            own_work_ns: own_work_ns as i64,
+            timing_ns: timing_ns.min(most_ns - calls_ns - own_work_ns) as i64,
+            calls_ns: calls_ns as i64,
+        };
         let stretches = self.catalog.stretches(process);
         let is_quiet = |(_, stretch): &(_, Stretch)| *stretch == Stretch::Quiet;
         let runs = stretches.chunk_by(|a, b| is_quiet(a) == is_quiet(b));
         let bursts = runs.filter(|run| !is_quiet(&run[0])).count() as u64;
-        BudgetOutcome { allowed_percent, reached_percent, timed_commands, bursts, excuse }
+        let allowed_percent = f64::from(spending.budget_ppm) / 1e4;
+        BudgetOutcome {
+            allowed_percent,
+            reached_percent: 0.0,
+            timed_commands,
+            bursts,
+            excuse: None,
+        }
+        .at_cost(cost, span.duration_ns(), None)
     }
 }
