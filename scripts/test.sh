@@ -8,7 +8,7 @@ packages=(
     # Linters.
     git python3-venv shellcheck
     # Test programs, and programs to record.
-    ocl-icd-opencl-dev clpeak libsocl-1.3-0 mesa-opencl-icd openmpi-bin piglit python3-pyopencl
+    ocl-icd-opencl-dev clpeak libsocl-1.3-0 mesa-opencl-icd oclgrind openmpi-bin piglit python3-pyopencl
     g++ opencl-clhpp-headers default-jdk-headless liblwjgl-java
     # Readers of exports, and a locale to write them in.
     pajeng locales

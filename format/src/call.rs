@@ -180,9 +180,9 @@ pub enum Argument {
     Local {
         bytes: u64,
     },
-    /// Passed by value, up to [`Argument::MAX_VALUE_BYTES`].
+    /// Passed by value, up to [`Argument::MAX_PLAIN_BYTES`] or [`Argument::MAX_KEPT_BYTES`].
     Value(Vec<u8>),
-    /// A longer value. The hash tells equal values from different ones.
+    /// A longer value. The hash tells equal values of one recording from different ones.
     LongValue {
         bytes: u64,
         hash: u64,
@@ -190,7 +190,10 @@ pub enum Argument {
 }
 
 impl Argument {
-    pub const MAX_VALUE_BYTES: usize = 32;
+    /// The widest scalar. A wider value may be a key.
+    pub const MAX_PLAIN_BYTES: usize = 8;
+    /// With `--keep-arguments`. Few devices take more for all of a kernel's arguments together.
+    pub const MAX_KEPT_BYTES: usize = 4096;
 }
 
 /// The end of a command, as the driver reported it.

@@ -16,6 +16,7 @@ mod coverage;
 mod host;
 mod machine;
 mod names;
+mod origin;
 mod refusal;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
@@ -28,6 +29,7 @@ pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
 pub use host::{HostSample, Limitation, OwnWork, Slept, ThreadWatched};
 pub use machine::{JobRank, MachineGpu};
 pub use names::{Annotation, AnnotationKind, CreatedAt, FirstBinding, KernelResources};
+pub use origin::{Exported, KeptArguments};
 pub use refusal::{Given, HandleKind, Identity, Limit, PassedHandle, Refusal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -71,6 +73,8 @@ kinds! {
     KernelResources = 25,
     GroupDependence = 26,
     SideEffects = 27,
+    Exported = 45,
+    KeptArguments = 46,
     MachineGpu = 48,
     KeptRange = 49,
     Refusal = 32,

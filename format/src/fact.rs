@@ -207,7 +207,7 @@ pub struct Build {
     pub program: ObjectId,
     /// The devices that it was built for.
     pub devices: Vec<ObjectId>,
-    /// As the program passed them.
+    /// As the program passed them, but for the [values of macros](crate::privacy).
     pub options: String,
     pub result: i32,
     /// Kept where the build failed.

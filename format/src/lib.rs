@@ -11,6 +11,7 @@ pub mod journal;
 pub mod limits;
 #[cfg(feature = "packed")]
 mod packed;
+pub mod privacy;
 mod text;
 mod zigzag;
 
@@ -21,7 +22,7 @@ pub use fact::*;
 pub use id::{EventId, ObjectId, StackId, ThreadId};
 #[cfg(feature = "packed")]
 pub use packed::{
-    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, Reader, Writer,
+    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, MAGIC, Reader, Writer,
 };
 pub use text::text_from_bytes;
 

@@ -34,7 +34,7 @@ use self::clock_scan::ScannedBlocks;
 use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, TableIndex};
 use crate::base::units;
-use crate::trace::catalog::{Catalog, ProcessFacts};
+use crate::trace::catalog::{Catalog, MacroValues, ProcessFacts};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot open {}: {cause}", units::printable(&path.to_string_lossy()))]
@@ -167,10 +167,12 @@ impl Trace {
         catalog.exits = exits;
         alignment::note_active_spans(&mut catalog, &blocks);
         let mut is_intact = true;
+        let mut macro_values = files.iter().map(|_| MacroValues::default()).collect_vec();
         for first in blocks.iter().dedup_by(|a, b| a.process == b.process) {
             let file = &files[first.file];
             let read = catalog.read_evidence(first.process, &file.reader, first.calls[0].process);
             is_intact &= read.map_err(|cause| file.error(cause))?;
+            catalog.conceal_arguments(first.process, &mut macro_values[first.file]);
         }
         catalog.finish_evidence();
         for of_file in blocks.chunk_by(|a, b| a.file == b.file) {

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, ValueHint};
+use clscope_output::{Kind, is_same_file};
 
 use self::chrome::Chrome;
 use self::output::replace;
@@ -92,7 +93,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     let (trace, span) = options.input.open()?;
     let output = &options.output;
     ensure!(
-        !trace.paths().any(|path| output::is_same_file(path, output)),
+        !trace.paths().any(|path| is_same_file(path, output)),
         "the output would replace the trace; choose another name with -o"
     );
     ensure!(
@@ -112,16 +113,24 @@ fn write(format: Format, source: &mut Source, look: &chart::Look, path: &Path) -
     let chart = || chart::draw(source, look);
     match format {
         Format::Parquet => parquet::write(source, path),
-        Format::Clscope => replace(path, |out| Ok(source.trace.write_span(source.span, out)?)),
-        Format::Csv => replace(path, |out| csv::write(source, out)),
-        Format::Chrome => replace(path, |out| tracks::stream(source, Chrome::new(out)?)),
-        Format::Perfetto => replace(path, |out| tracks::stream(source, Perfetto::new(out))),
-        Format::Paje => replace(path, |out| tracks::stream(source, Paje::new(out)?)),
-        Format::Svg => replace(path, |out| Ok(out.write_all(chart()?.to_svg().as_bytes())?)),
-        Format::Png => {
-            replace(path, |out| Ok(out.write_all(&chart()?.to_png(chart::PIXELS_PER_POINT)?)?))
+        Format::Clscope => {
+            replace(path, Kind::Trace, |out| Ok(source.trace.write_span(source.span, out)?))
         }
-        Format::Html => replace(path, |out| {
+        Format::Csv => replace(path, Kind::Csv, |out| csv::write(source, out)),
+        Format::Chrome => {
+            replace(path, Kind::Chrome, |out| tracks::stream(source, Chrome::new(out)?))
+        }
+        Format::Perfetto => {
+            replace(path, Kind::Perfetto, |out| tracks::stream(source, Perfetto::new(out)))
+        }
+        Format::Paje => replace(path, Kind::Paje, |out| tracks::stream(source, Paje::new(out)?)),
+        Format::Svg => {
+            replace(path, Kind::Svg, |out| Ok(out.write_all(chart()?.to_svg().as_bytes())?))
+        }
+        Format::Png => replace(path, Kind::Png, |out| {
+            Ok(out.write_all(&chart()?.to_png(chart::PIXELS_PER_POINT)?)?)
+        }),
+        Format::Html => replace(path, Kind::Html, |out| {
             let report = summarise(source.trace, source.span)?;
             html::write(&report, &html::Figures::of(source, look)?, out)?;
             Ok(())

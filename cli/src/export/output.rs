@@ -1,45 +1,48 @@
 //! Where an export goes: a file, a device or pipe, or standard output.
 
-use std::fs::File;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clscope_format::{ChunkKind, Evidence, Exported, KeptRange, Reader};
+use clscope_output::{Destination, Kind, Stream};
 
 pub const STANDARD_OUTPUT: &str = "-";
-
-pub fn is_same_file(path: &Path, other: &Path) -> bool {
-    path.canonicalize().is_ok_and(|path| other.canonicalize().is_ok_and(|other| path == other))
-}
 
 pub fn is_terminal(path: &Path) -> bool {
     path == STANDARD_OUTPUT && io::stdout().is_terminal()
 }
 
-/// An old file at `path` stays until the new one is whole, and passes on its permissions.
-pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let buffered = |out: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(1 << 16, out);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    };
+/// Refuses a name before any work is done for it.
+fn destination(path: &Path, kind: Kind) -> Result<Destination> {
     if path == STANDARD_OUTPUT {
-        return buffered(&mut io::stdout().lock());
+        return Ok(Destination::Stream(Stream::StandardOutput));
     }
-    let written = || {
-        let old = path.metadata().ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return buffered(&mut File::create(path)?);
-        }
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let folder = target.parent().unwrap_or(Path::new("."));
-        // Unlike the usual temporary file, it gets the permissions of any new one.
-        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        // Some file systems have none.
-        let _ = old.map(|old| file.as_file().set_permissions(old.permissions()));
-        buffered(file.as_file_mut())?;
-        file.persist(&target).map_err(io::Error::from)?;
-        Ok(())
-    };
-    written().with_context(|| format!("cannot write {}", path.display()))
+    let destination = Destination::check(path, kind).map_err(|error| {
+        anyhow::anyhow!("cannot write {}: {error}; choose another name with -o", path.display())
+    })?;
+    // `-o rank-*.clscope` names the first of the traces as the output.
+    ensure!(
+        !matches!(&destination, Destination::File(place) if is_recording(&place.path)),
+        "the output would replace {}, which is a recording; choose another name with -o",
+        path.display()
+    );
+    Ok(destination)
+}
+
+/// Whether it is a trace that no export made.
+fn is_recording(path: &Path) -> bool {
+    let marks = [Exported::TAG, KeptRange::TAG].map(ChunkKind::evidence);
+    let is_exported =
+        |trace: Reader| trace.chunks().iter().any(|chunk| marks.contains(&chunk.kind));
+    Reader::open(path).is_ok_and(|trace| !is_exported(trace))
+}
+
+pub fn replace(
+    path: &Path,
+    kind: Kind,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let written = destination(path, kind)?.write(write);
+    written.with_context(|| format!("cannot write {}", path.display()))
 }

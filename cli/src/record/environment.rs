@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
@@ -11,8 +11,10 @@ use anyhow::{Context, Result, bail};
 use clscope_analysis::units;
 use clscope_format::journal::{
     BUDGET_VARIABLE, CONTENTS_VARIABLE, DELAY_VARIABLE, DURATION_VARIABLE, FOLDER_VARIABLE,
-    HOST_VARIABLE, SAMPLE_VARIABLE, STACKS_VARIABLE,
+    HOST_VARIABLE, KEEP_ARGUMENTS_VARIABLE, KEY_VARIABLE, SAMPLE_VARIABLE, STACKS_VARIABLE,
+    with_runtime_last,
 };
+use clscope_format::privacy::Key;
 
 use super::{journal, library};
 
@@ -41,6 +43,9 @@ pub struct Detail {
     /// Record only for this long; the program runs on
     #[arg(long, value_name = "TIME", value_parser = parse_duration, allow_hyphen_values = true)]
     duration: Option<i64>,
+    /// Keep the command line, -D values and wide kernel arguments, which may hold secrets
+    #[arg(long)]
+    pub keep_arguments: bool,
 }
 
 /// What `explain` and `demo` may slow a program down by.
@@ -153,12 +158,19 @@ pub fn variables(library: &Path, journal: &Path, detail: Detail) -> Vec<(&'stati
         (BUDGET_VARIABLE, detail.budget.unwrap_or(0.0).to_string().into()),
         (DELAY_VARIABLE, detail.delay.unwrap_or(0).to_string().into()),
         (DURATION_VARIABLE, detail.duration.unwrap_or(0).to_string().into()),
+        (KEY_VARIABLE, Key::random().to_string().into()),
+        (KEEP_ARGUMENTS_VARIABLE, u8::from(detail.keep_arguments).to_string().into()),
         // The user's own entries stay first: some loaders pass only the first layer to children.
-        after_own_entries("LD_PRELOAD", library),
+        preload(library),
         after_own_entries("OPENCL_LAYERS", library),
         // AddressSanitizer would refuse to run behind a preloaded library.
         after_own_entries("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()),
     ]
+}
+
+fn preload(library: &OsStr) -> (&'static str, OsString) {
+    let (name, list) = after_own_entries("LD_PRELOAD", library);
+    (name, with_runtime_last(list.as_bytes()).map_or(list, OsString::from_vec))
 }
 
 fn after_own_entries(name: &'static str, entry: &OsStr) -> (&'static str, OsString) {

@@ -50,6 +50,21 @@ pub fn places(trace: &Path) -> impl Iterator<Item = PathBuf> {
     [env::temp_dir(), "/tmp".into()].into_iter().chain(trace.parent().map(Path::to_owned))
 }
 
+/// A process that has a file of the journal in its memory. Each process of a recording has: the
+/// interposer from its start, and segments from its first OpenCL call.
+pub fn user_of(journal: &Path) -> Option<u32> {
+    let name = format!("/{}/", journal.file_name()?.display());
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    entries("/proc".as_ref()).find_map(|process| {
+        let pid: u32 = process.file_name().to_str()?.parse().ok()?;
+        // A first thread that has ended shows no memory.
+        let mut maps = entries(&process.path().join("task"))
+            .filter_map(|thread| fs::read(thread.path().join("maps")).ok());
+        let maps = maps.find(|maps| !maps.is_empty())?;
+        (String::from_utf8_lossy(&maps).contains(&name) && pid != std::process::id()).then_some(pid)
+    })
+}
+
 pub fn private_folder(place: &Path, prefix: &str) -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(prefix).permissions(Permissions::from_mode(0o700));

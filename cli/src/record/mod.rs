@@ -5,6 +5,7 @@ mod child;
 mod demo;
 mod doctor;
 mod environment;
+mod indexing;
 mod journal;
 mod library;
 mod live;

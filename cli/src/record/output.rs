@@ -1,16 +1,29 @@
 //! The trace's file: its name, and how it takes the place of an older one.
 //!
 //! A recording never costs the user a file. A new name is written in place, so that it opens even
-//! if clscope is killed. Where the name is taken, the trace grows beside it and replaces it at the
-//! end.
+//! if clscope is killed. Where the name is taken, the trace grows beside it. At the end it replaces
+//! the older trace, unless it is incomplete itself or the name has become another recording's.
+//!
+//! A trace is locked while it grows. That is how other recordings and `pack` know of its writer.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io, process};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
+use clscope_output::{Destination, Kind, Place, Stream};
+use tempfile::TempPath;
+
+use super::say;
+
+/// Leaves room for a suffix within the longest name of a file.
+const MAX_STEM_BYTES: usize = 200;
+const PUBLIC: u32 = 0o666;
+const PRIVATE: u32 = 0o600;
 
 /// A trace that is being written. It is deleted again unless it is kept.
 pub struct Output {
@@ -26,85 +39,221 @@ pub struct Output {
 /// How the finished trace gets to its target.
 enum FinalStep {
     Nothing,
-    /// Over this older file.
-    Rename(PathBuf),
-    /// Into a device or a pipe.
-    Copy,
+    Replace(OlderTrace),
+    Copy(Stream),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Completeness {
+    Complete,
+    /// The recording stopped early, as on a full disk.
+    Cut,
+}
+
+/// The file that had the target's name at the start.
+struct OlderTrace {
+    place: Place,
+    at_start: Metadata,
+    was_growing: bool,
 }
 
 impl Output {
     /// Takes the first of `NAME.clscope`, `NAME-2.clscope`, ... that is free.
     pub fn named_after(program: &OsStr) -> Result<Self> {
-        const MAX_STEM_BYTES: usize = 200;
-        let stem = Path::new(program).file_name().unwrap_or("trace".as_ref()).as_bytes();
-        let stem = &stem[..stem.len().min(MAX_STEM_BYTES)];
-        let mut number = 1;
-        loop {
-            let suffix =
-                if number == 1 { ".clscope".to_owned() } else { format!("-{number}.clscope") };
-            let path = PathBuf::from(OsString::from_vec([stem, suffix.as_bytes()].concat()));
-            match Self::create(&path, &path, FinalStep::Nothing) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-                created => return explained(created, &path),
-            }
-        }
+        let stem = Path::new(program).file_name().unwrap_or("trace".as_ref());
+        let path = PathBuf::from([shortened(stem), ".clscope".as_ref()].join(OsStr::new("")));
+        let created = with_free_name(&path, |path| Self::create(path, PUBLIC));
+        created.map_err(|error| explained(&error, &path))
     }
 
     pub fn at(path: &Path) -> Result<Self> {
-        explained(Self::create_at(path), path)
+        let mut output = Self::create_at(path).map_err(|error| explained(&error, path))?;
+        output.target = path.into();
+        Ok(output)
     }
 
     fn create_at(path: &Path) -> io::Result<Self> {
-        match Self::create(path, path, FinalStep::Nothing) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return created,
-        }
-        let partial = format!("partial-{}.clscope", process::id());
-        if path.metadata().is_ok_and(|old| !old.is_file() && !old.is_dir()) {
-            return Self::create(&env::temp_dir().join(partial), path, FinalStep::Copy);
-        }
-        // Fails for a folder, and for a file that the user has protected.
-        File::options().append(true).create(true).open(path)?;
-        let old = path.canonicalize()?;
-        Self::create(&old.with_extension(partial), path, FinalStep::Rename(old))
+        let suffix = format!("partial-{}.clscope", process::id());
+        let place = match Destination::check(path, Kind::Trace)? {
+            Destination::File(place) => place,
+            Destination::Stream(stream) => {
+                let growing = env::temp_dir().join(suffix);
+                let mut output = with_free_name(&growing, |path| Self::create(path, PRIVATE))?;
+                output.final_step = FinalStep::Copy(stream);
+                return Ok(output);
+            }
+        };
+        let Some(old) = &place.old else {
+            return match Self::create(&place.path, PUBLIC) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Self::create_at(path),
+                created => created,
+            };
+        };
+        // In this order: a writer locks its file before it writes, so one of the two shows it.
+        let at_start = old.metadata()?;
+        let was_growing = is_growing(old);
+        let stem = shortened(place.path.file_stem().unwrap_or_default());
+        let growing = place.path.with_file_name([stem, suffix.as_ref()].join(OsStr::new(".")));
+        let mut output = with_free_name(&growing, |path| Self::create(path, PRIVATE))?;
+        place.pass_on_permissions(&output.file);
+        output.final_step = FinalStep::Replace(OlderTrace { place, at_start, was_growing });
+        Ok(output)
     }
 
-    fn create(growing: &Path, target: &Path, final_step: FinalStep) -> io::Result<Self> {
-        let (file, growing) = (File::create_new(growing)?, std::path::absolute(growing)?);
-        Ok(Self { file, growing, target: target.to_owned(), final_step, is_kept: false })
+    fn create(path: &Path, mode: u32) -> io::Result<Self> {
+        let growing = std::path::absolute(path)?;
+        let file = File::options().read(true).write(true).create_new(true).mode(mode).open(path)?;
+        // Some file systems have no locks. There a trace counts as growing if it changes.
+        let _ = file.lock();
+        let (target, final_step) = (path.into(), FinalStep::Nothing);
+        Ok(Self { file, growing, target, final_step, is_kept: false })
+    }
+
+    /// Whether [`Self::keep`] can wait for a reader.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.final_step, FinalStep::Copy(_))
+    }
+
+    /// The older trace that this one is to replace.
+    pub fn replaced(&self) -> Option<&Path> {
+        match &self.final_step {
+            FinalStep::Replace(older) => Some(&older.place.path),
+            FinalStep::Nothing | FinalStep::Copy(_) => None,
+        }
     }
 
     /// Puts the trace in its place. Returns its path, unless it cannot be read back from there.
-    pub fn keep(mut self) -> Result<Option<PathBuf>> {
+    pub fn keep(mut self, completeness: Completeness) -> Result<Option<PathBuf>> {
         self.is_kept = true;
-        let placed = match &self.final_step {
-            FinalStep::Nothing => Ok(()),
-            FinalStep::Rename(old) => fs::rename(&self.growing, old),
-            FinalStep::Copy => copy_and_remove(&self.growing, &self.target),
-        };
         let (target, growing) = (self.target.display(), self.growing.display());
-        placed.with_context(|| {
-            format!("the trace is in {growing}, and cannot be moved to {target}")
+        let not_moved = || format!("the trace is in {growing}, and cannot be moved to {target}");
+        if let FinalStep::Copy(stream) = &self.final_step {
+            let copied = stream.open().and_then(|mut out| self.copy_to(&mut out));
+            copied.and_then(|()| fs::remove_file(&self.growing)).with_context(not_moved)?;
+            return Ok(None);
+        }
+        if self.file.metadata()?.nlink() == 0 {
+            let path = self.restore().with_context(|| format!("{growing} was deleted"))?;
+            say(format_args!(
+                "{growing} was deleted or replaced, so the trace is {}",
+                path.display()
+            ));
+            return Ok(Some(path));
+        }
+        match &self.final_step {
+            FinalStep::Replace(older) => self.replace(older, completeness).with_context(not_moved),
+            FinalStep::Nothing | FinalStep::Copy(_) => Ok(self.target.clone()),
+        }
+        .map(Some)
+    }
+
+    fn replace(&self, older: &OlderTrace, completeness: Completeness) -> io::Result<PathBuf> {
+        let target = self.target.display();
+        // A network file system reports a full disk only when it is asked to write.
+        let is_cut = completeness == Completeness::Cut || self.file.sync_data().is_err();
+        if is_cut && older.at_start.len() > 0 {
+            let growing = self.growing.display();
+            say(format_args!(
+                "{target} stays as it was, since the new trace is incomplete; that is {growing}"
+            ));
+            return Ok(self.growing.clone());
+        }
+        if older.lock_if_unchanged() {
+            older.place.pass_on_permissions(&self.file);
+            fs::rename(&self.growing, &older.place.path)?;
+            return Ok(self.target.clone());
+        }
+        let path = with_free_name(&self.target, |path| {
+            let mut growing = TempPath::try_from_path(&self.growing)?;
+            growing.disable_cleanup(true);
+            growing.persist_noclobber(path)?;
+            Ok(path.to_owned())
         })?;
-        Ok((!matches!(self.final_step, FinalStep::Copy)).then(|| self.target.clone()))
+        if path != self.target {
+            say(format_args!(
+                "something else wrote {target} meanwhile, so this trace is {}",
+                path.display()
+            ));
+        }
+        Ok(path)
+    }
+
+    /// Gives the content a name again, after the file has lost its own.
+    fn restore(&self) -> io::Result<PathBuf> {
+        with_free_name(&self.target, |path| {
+            let mut copy = File::create_new(path)?;
+            copy.set_permissions(self.file.metadata()?.permissions())?;
+            self.copy_to(&mut copy)?;
+            Ok(path.to_owned())
+        })
+    }
+
+    fn copy_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut file = &self.file;
+        file.rewind()?;
+        io::copy(&mut file, out)?;
+        out.flush()
     }
 }
 
 impl Drop for Output {
     fn drop(&mut self) {
-        if !self.is_kept {
+        let is_ours = |named: Metadata| {
+            self.file.metadata().is_ok_and(|ours| identity(&ours) == identity(&named))
+        };
+        if !self.is_kept && self.growing.metadata().is_ok_and(is_ours) {
             let _ = fs::remove_file(&self.growing);
         }
     }
 }
 
-fn explained(created: io::Result<Output>, path: &Path) -> Result<Output> {
-    created.or_else(|error| {
-        bail!("cannot write {}: {error}; choose another file with -o", path.display())
-    })
+impl OlderTrace {
+    /// Whether it still has its name and content. Of several recordings that end at once, the lock
+    /// lets one find that.
+    fn lock_if_unchanged(&self) -> bool {
+        let state = |file: &Metadata| (identity(file), file.len(), file.modified().ok());
+        let is_unchanged =
+            || self.place.path.metadata().is_ok_and(|now| state(&now) == state(&self.at_start));
+        if self.was_growing || !is_unchanged() {
+            return false;
+        }
+        let is_taken = |old: &File| matches!(old.try_lock(), Err(TryLockError::WouldBlock));
+        !self.place.old.as_ref().is_some_and(is_taken) && is_unchanged()
+    }
 }
 
-fn copy_and_remove(from: &Path, to: &Path) -> io::Result<()> {
-    io::copy(&mut File::open(from)?, &mut File::options().write(true).open(to)?)?;
-    fs::remove_file(from)
+/// Whether a recording is writing to this trace.
+pub fn is_growing(trace: &File) -> bool {
+    let locked = trace.try_lock_shared();
+    let _ = trace.unlock();
+    matches!(locked, Err(TryLockError::WouldBlock))
+}
+
+/// What a file keeps when it is renamed.
+pub fn identity(metadata: &Metadata) -> (u64, u64) {
+    (metadata.dev(), metadata.ino())
+}
+
+fn shortened(stem: &OsStr) -> &OsStr {
+    OsStr::from_bytes(&stem.as_bytes()[..stem.len().min(MAX_STEM_BYTES)])
+}
+
+/// Tries `NAME.EXTENSION`, `NAME-2.EXTENSION`, ... until `take` finds that one does not exist.
+fn with_free_name<T>(first: &Path, take: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
+    let mut path = first.to_owned();
+    let mut number = 1;
+    loop {
+        match take(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            taken => return taken,
+        }
+        let mut name = OsString::from(first.file_stem().unwrap_or_default());
+        name.push(format!("-{number}"));
+        path.set_file_name(name);
+        path.add_extension(first.extension().unwrap_or_default());
+    }
+}
+
+fn explained(error: &io::Error, path: &Path) -> anyhow::Error {
+    anyhow!("cannot write {}: {error}; choose another file with -o", path.display())
 }

@@ -1,16 +1,19 @@
 //! `clscope pack`.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clscope_format::Reader;
 use clscope_format::journal::Folder;
+use clscope_output::is_same_file;
 
-use super::journal;
-use super::output::Output;
-use super::packer::{Checkpoint, Packer, identity};
+use super::output::{Completeness, Output, identity, is_growing};
+use super::packer::{Checkpoint, Packer};
+use super::signals::Signals;
+use super::{indexing, journal};
+use crate::progress::Progress;
 use crate::summary;
 
 /// Make a trace from a journal, or complete the trace of a `record` that was killed
@@ -43,11 +46,24 @@ pub fn run(Options { output, source }: &Options) -> Result<ExitCode> {
         packer.resume(&trace, checkpoint).with_context(|| format!("cannot copy {name}"))?;
     }
     let cannot_write = || format!("cannot write {}", output.growing.display());
+    let progress = Progress::spinner("Packing");
     packer.poll(true).with_context(cannot_write)?;
+    drop(progress);
     ensure!(packer.has_records(), "{name} holds no records; `clscope env` tells how to make some");
-    packer.finish(None).with_context(cannot_write)?;
-    let trace = output.keep()?;
+    // What a killed recording is packed into holds all of it, and so may replace it in any case.
+    let replaces_source = output.replaced().is_some_and(|old| is_same_file(old, source));
+    let is_cut = packer.has_stopped_early() && !replaces_source;
+    let signals = Signals::hold();
+    packer
+        .finish(None, |path| indexing::attachments(path, &signals, false))
+        .with_context(cannot_write)?;
+    let interruption = signals.request_to_end();
+    drop(signals);
+    let trace = output.keep(if is_cut { Completeness::Cut } else { Completeness::Complete })?;
     journal.map(fs::remove_dir_all).transpose()?;
+    if let Some(signal) = interruption {
+        return Ok(indexing::report_interruption(&signal, trace.as_deref()));
+    }
     trace.map(|trace| summary::print_brief(&trace)).transpose()?;
     Ok(ExitCode::SUCCESS)
 }
@@ -68,6 +84,10 @@ impl KilledRecording {
         let name = path.display();
         let trace = Reader::open(path).with_context(|| format!("cannot open {name}"))?;
         ensure!(!trace.is_whole(), "{name} is a finished trace already");
+        ensure!(
+            !is_growing(&File::open(path)?),
+            "{name} is still being recorded, and opens as far as it has come; `record` will finish it"
+        );
         let wanted = identity(&path.metadata()?);
         let entries = journal::places(path).flat_map(fs::read_dir).flatten().flatten();
         let journals = entries.filter(|entry| is_named_like_a_journal(&entry.file_name()));
@@ -82,6 +102,12 @@ impl KilledRecording {
                     "the journal of {name} is not in TMPDIR; the trace opens as it is, cut short"
                 )
             })?;
+        if let Some(pid) = journal::user_of(&journal) {
+            bail!(
+                "the program of {name} still runs, as process {pid}; pack the trace once that has \
+                 ended. Until then it opens as it is, cut short"
+            );
+        }
         Ok(Self { trace, journal, checkpoint })
     }
 }

@@ -16,17 +16,15 @@ use clscope_format::journal::{
 use clscope_format::{Exit, Fact, LastSeen, Reader, ThreadId, Writer, codec};
 use serde::{Deserialize, Serialize};
 
+use super::indexing::Attachments;
 use super::long_calls::{OpenCall, now_ns};
-use super::output::Output;
+use super::output::{Output, identity};
 use super::symbols::Symbols;
 use super::{child, machine, say, unrecorded};
-use crate::progress::Progress;
 
 const CHECKPOINT: &str = "checkpoint";
 /// Facts about the whole run are stored with the first process.
 const WHOLE_RUN: u32 = 0;
-/// Each holds decoded chunks, and `record` is to stay small on a machine with many cores too.
-const ATTACHMENT_THREADS: usize = 2;
 /// Opening a trace takes memory for each object that it ever had, each record of evidence and each
 /// second of the run, and time for each call. Past any of these, `record` leaves that to the commands
 /// that read the trace.
@@ -123,6 +121,11 @@ impl Packer {
 
     pub fn has_calls(&self) -> bool {
         self.size.calls > 0
+    }
+
+    /// Whether a process had to give up recording.
+    pub fn has_stopped_early(&self) -> bool {
+        self.folder.is_stopped() || self.losses.contains(STOPPED)
     }
 
     /// Whether the trace can be opened in the little memory that `record` keeps to.
@@ -303,8 +306,12 @@ impl Packer {
         Ok(())
     }
 
-    /// Ends the trace, after the last poll.
-    pub fn finish(mut self, exit: Option<Exit>) -> io::Result<()> {
+    /// Ends the trace, after the last poll. `index` derives attachments from the file so far.
+    pub fn finish(
+        mut self,
+        exit: Option<Exit>,
+        index: impl FnOnce(&Path) -> Attachments,
+    ) -> io::Result<()> {
         for pid in self.escaped_pids() {
             say(unrecorded::escaped(pid));
             self.losses.insert(unrecorded::escaped(pid));
@@ -322,20 +329,10 @@ impl Packer {
         }
         self.writer.flush()?;
         // Attachments only make the trace open faster.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(ATTACHMENT_THREADS).build();
-        let pool = pool.ok().filter(|_| is_light);
-        let derive = || {
-            let progress = Progress::new("clscope: indexing the trace");
-            clscope_analysis::attachments(&self.path, |share| progress.reached(share.into())).ok()
-        };
-        for (kind, bytes) in pool.and_then(|pool| pool.install(derive)).unwrap_or_default() {
+        let attachments = if is_light { index(&self.path) } else { Vec::new() };
+        for (kind, bytes) in attachments {
             self.writer.attachment(kind, bytes)?;
         }
         self.writer.finish().map(drop)
     }
-}
-
-pub fn identity(metadata: &fs::Metadata) -> (u64, u64) {
-    use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino())
 }

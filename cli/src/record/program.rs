@@ -9,7 +9,7 @@ use clscope_format::Exit;
 
 use super::environment::Detail;
 use super::session::Request;
-use super::{child, say};
+use super::{child, indexing, say};
 use crate::exit::{CANNOT_RUN, NOT_FOUND, RECORDER_FAILED};
 use crate::summary;
 
@@ -59,14 +59,8 @@ pub fn explain(options: Options) -> ExitCode {
 /// `summarise` gets the trace, and whether opening it takes little memory.
 fn run(options: Options, summarise: fn(&Path, bool) -> anyhow::Result<()>) -> ExitCode {
     let Options { output, quiet, detail, live, command } = options;
-    let request = Request {
-        command,
-        output,
-        detail,
-        live,
-        tells_of_long_calls: !quiet,
-        ..Request::default()
-    };
+    let request =
+        Request { command, output, detail, live, tells_of_delays: !quiet, ..Request::default() };
     let recorded = match request.record() {
         Ok(recorded) => recorded,
         Err(error) => {
@@ -78,6 +72,9 @@ fn run(options: Options, summarise: fn(&Path, bool) -> anyhow::Result<()>) -> Ex
             });
         }
     };
+    if let Some(signal) = recorded.interruption {
+        return indexing::report_interruption(&signal, recorded.trace.as_deref());
+    }
     if let Some(trace) = recorded.trace.filter(|_| !quiet)
         && let Err(error) = summarise(&trace, recorded.is_light)
     {

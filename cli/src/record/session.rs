@@ -9,18 +9,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clscope_format::Exit;
 use clscope_format::journal::Folder;
+use clscope_output::is_same_file;
 
 use super::child::Child;
 use super::environment::{self, Detail};
+use super::indexing::Attachments;
 use super::journal::TemporaryJournal;
 use super::long_calls::LongCalls;
-use super::output::Output;
+use super::output::{Completeness, Output};
 use super::packer::Packer;
-use super::signals::Signals;
-use super::{live, pattern, say, unrecorded};
+use super::signals::{Signal, Signals};
+use super::{indexing, live, pattern, say, unrecorded};
+use crate::progress::Progress;
 
 const POLL_PERIOD: Duration = Duration::from_millis(40);
 const CHECKPOINT_PERIOD: Duration = Duration::from_secs(1);
@@ -41,8 +44,8 @@ pub struct Request {
     pub name: Option<OsString>,
     pub detail: Detail,
     pub live: bool,
-    /// Whether to say so when the program stays inside one call.
-    pub tells_of_long_calls: bool,
+    /// Whether to say so when the program stays inside one call, or our own work takes long.
+    pub tells_of_delays: bool,
 }
 
 pub struct Recorded {
@@ -51,14 +54,28 @@ pub struct Recorded {
     pub trace: Option<PathBuf>,
     /// Whether opening it takes little memory.
     pub is_light: bool,
+    /// It came after the program's end, and cut our own work on the trace short.
+    pub interruption: Option<Signal>,
 }
 
 impl Request {
     pub fn create_output(&self) -> Result<Output> {
         match (&self.output, self.name.as_ref().or(self.command.first())) {
-            (Some(path), _) => Output::at(&pattern::expand(path)?),
+            (Some(path), _) => {
+                let output = Output::at(&pattern::expand(path)?)?;
+                if let Some(old) = output.replaced().filter(|old| self.names_for_program(old)) {
+                    bail!("the program uses {} too; choose another file with -o", old.display());
+                }
+                Ok(output)
+            }
             (None, name) => Output::named_after(name.context("no program is named")?),
         }
+    }
+
+    /// Whether the file is among the program's arguments or standard streams.
+    fn names_for_program(&self, file: &Path) -> bool {
+        let streams = ["/dev/stdin", "/dev/stdout", "/dev/stderr"].map(Path::new);
+        self.command.iter().map(Path::new).chain(streams).any(|path| is_same_file(path, file))
     }
 
     pub fn record(&self) -> Result<Recorded> {
@@ -80,15 +97,30 @@ impl Request {
 
         let period = if is_live { LIVE_CHECKPOINT_PERIOD } else { CHECKPOINT_PERIOD };
         let mut packer = GuardedPacker { packer: Some(packer), folder, trace: &output.growing };
-        let long_calls = self.tells_of_long_calls.then(LongCalls::default);
+        let long_calls = self.tells_of_delays.then(LongCalls::default);
         let exit = packer.follow(&mut child, &signals, period, long_calls);
-        packer.attempt(|packer| packer.poll(true));
+        // Those so far were meant for the program.
+        signals.forget();
+
+        let is_quiet = !self.tells_of_delays;
+        packer.attempt(|packer| {
+            let _progress = Progress::after_recording("packing the trace", is_quiet);
+            packer.poll(true)
+        });
         let is_light = packer.packer.as_ref().is_none_or(Packer::is_light);
-        let has_trace = packer.finish(program.as_ref(), exit, self.detail);
+        let index = |path: &Path| indexing::attachments(path, &signals, is_quiet);
+        let completeness = packer.finish(program.as_ref(), exit, self.detail, index);
         if child.reap() {
             journal.leave_library();
         }
-        Ok(Recorded { exit, trace: if has_trace { output.keep()? } else { None }, is_light })
+        drop(journal);
+        let interruption = signals.request_to_end();
+        if output.is_stream() {
+            // Nobody may ever read it, and Ctrl-C must then end the wait.
+            drop(signals);
+        }
+        let trace = completeness.map(|completeness| output.keep(completeness)).transpose()?;
+        Ok(Recorded { exit, trace: trace.flatten(), is_light, interruption })
     }
 }
 
@@ -114,26 +146,36 @@ impl GuardedPacker<'_> {
         }
     }
 
-    /// Ends the trace. False where nothing was recorded; the user has then been told why.
-    fn finish(mut self, program: &Path, exit: Exit, detail: Detail) -> bool {
+    /// Ends the trace. `None` where nothing was recorded; the user has then been told why.
+    fn finish(
+        mut self,
+        program: &Path,
+        exit: Exit,
+        detail: Detail,
+        index: impl FnOnce(&Path) -> Attachments,
+    ) -> Option<Completeness> {
         if let Some(packer) = self.packer.as_ref().filter(|packer| !packer.has_records()) {
             match packer.escaped_pids().first() {
                 Some(&pid) => say(unrecorded::escaped(pid)),
-                None => say(unrecorded::nothing_recorded(program, exit)),
+                None => say(unrecorded::nothing_recorded(program, exit, &self.folder)),
             }
-            return false;
+            return None;
         }
         if detail.is_partial() && self.packer.as_ref().is_some_and(|packer| !packer.has_calls()) {
             say(
                 "the program made no OpenCL call in the part of its run that --delay and --duration \
                  name, so there is no trace; they count from its first OpenCL call",
             );
-            return false;
+            return None;
         }
-        if let Some(Err(error)) = self.packer.take().map(|packer| packer.finish(Some(exit))) {
-            self.give_up(&error);
-        }
-        true
+        let Some(packer) = self.packer.take() else { return Some(Completeness::Cut) };
+        let has_stopped_early = packer.has_stopped_early();
+        let finished = packer.finish(Some(exit), index).inspect_err(|error| self.give_up(error));
+        Some(if has_stopped_early || finished.is_err() {
+            Completeness::Cut
+        } else {
+            Completeness::Complete
+        })
     }
 
     /// Packs until the program has ended, and with it the processes that were recording.

@@ -4,6 +4,7 @@
 //! and the ignored signals that we started with. The terminal signals it directly, so only what a
 //! process sent to us is passed on. Signals are blocked and waited for, so there is no handler.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -14,6 +15,7 @@ use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
 
 const FORWARDED: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
 
+#[derive(Clone, Copy)]
 pub struct Signal {
     pub number: c_int,
     /// `None` for the terminal, which has signalled the program too.
@@ -31,6 +33,7 @@ pub struct Signals {
     held: libc::sigset_t,
     mask_before: libc::sigset_t,
     child_action_before: libc::sighandler_t,
+    request_to_end: Cell<Option<Signal>>,
 }
 
 impl Signals {
@@ -49,7 +52,7 @@ impl Signals {
                 }
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &held, &mut mask_before);
-            Self { held, mask_before, child_action_before }
+            Self { held, mask_before, child_action_before, request_to_end: Cell::new(None) }
         }
     }
 
@@ -71,6 +74,21 @@ impl Signals {
         self.take(time).filter(|signal| FORWARDED.contains(&signal.number))
     }
 
+    /// The first signal since [`Self::forget`] that asks us to end.
+    pub fn request_to_end(&self) -> Option<Signal> {
+        if self.request_to_end.get().is_none() {
+            let mut pending = std::iter::from_fn(|| self.take(Duration::ZERO));
+            self.request_to_end.set(pending.find(Signal::asks_to_end));
+        }
+        self.request_to_end.get()
+    }
+
+    /// Discards the signals that have come.
+    pub fn forget(&self) {
+        while self.take(Duration::ZERO).is_some() {}
+        self.request_to_end.set(None);
+    }
+
     fn take(&self, time: Duration) -> Option<Signal> {
         let time =
             libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() };
@@ -89,7 +107,7 @@ impl Signals {
 
 impl Drop for Signals {
     fn drop(&mut self) {
-        while self.take(Duration::ZERO).is_some() {}
+        self.forget();
         // SAFETY: the pointer is to a field.
         unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.mask_before, null_mut()) };
     }

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use clscope_format::Exit;
+use clscope_format::journal::Folder;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, FileKind, ReadCache, elf};
 use rustix::process::{getgid, getuid};
@@ -17,14 +18,18 @@ pub fn escaped(pid: u32) -> String {
 }
 
 /// For a run in which no process made a call, and none was seen to load a driver.
-pub fn nothing_recorded(program: &Path, exit: Exit) -> String {
+pub fn nothing_recorded(program: &Path, exit: Exit, journal: &Folder) -> String {
     let name = program.display();
     if let Exit::Signal(signal) = exit {
         return format!(
             "{name} died of signal {signal} before any OpenCL call, so there is no trace"
         );
     }
-    match which::which(program).ok().and_then(|path| obstacle(&path)) {
+    let library_ahead = journal.library_ahead().map(|library| {
+        format!("{} comes before clscope's library in LD_PRELOAD; put it last", library.display())
+    });
+    let of_program = || Some(obstacle(&which::which(program).ok()?)?.to_owned());
+    match library_ahead.or_else(of_program) {
         Some(obstacle) => format!(
             "no OpenCL call of {name} was recorded, so there is no trace; if it made any, it \
              escaped because {obstacle}"

@@ -2,7 +2,7 @@
 
 use clscope_analysis::{Report, Severity, units};
 
-use super::text::program;
+use super::text::{Arguments, program};
 use crate::markdown::{Document, Markdown};
 use crate::page::{BOLD, PLAIN, fitted};
 use crate::rows;
@@ -14,7 +14,10 @@ pub fn document(report: &Report, all: bool) -> Markdown {
     let totals = &report.totals;
     let duration = units::duration(totals.span.duration_ns());
     let commands = units::counted(totals.commands, "command");
-    page.heading(&format!("{} ran for {duration}: {commands}", program(&report.catalog)));
+    page.heading(&format!(
+        "{} ran for {duration}: {commands}",
+        program(&report.catalog, Arguments::LeftOut)
+    ));
     page.paragraph(BOLD, "", &report.verdict);
     for caveat in report.caveats() {
         page.paragraph(PLAIN, "!", &caveat);

@@ -107,8 +107,11 @@ pub fn print(path: &Path) -> Result<()> {
 
 /// Prints the summary that follows `explain` to standard error.
 pub fn print_explanation(path: &Path) -> Result<()> {
+    let progress = Progress::after_recording(&format!("analysing {}", path.display()), false);
     let trace = Trace::open(&[path])?;
-    let mut page = text::full(&summarise(&trace, trace.span())?, text::Shown::default());
+    let report = Report::of(&trace, trace.span(), &mut |share| progress.reached(share))?;
+    drop(progress);
+    let mut page = text::full(&report, text::Shown::default());
     text::where_to_go_on(&mut page, path);
     Ok(page.print_to_stderr()?)
 }

@@ -107,7 +107,10 @@ fn headline(page: &mut Page, summary: &Report) {
         units::counted(totals.commands, "command"),
         units::counted(used, "device")
     );
-    page.line(format!("{} ran for {duration}: {work}", program(&summary.catalog)));
+    page.line(format!(
+        "{} ran for {duration}: {work}",
+        program(&summary.catalog, Arguments::Shown)
+    ));
     if span.duration_ns() < summary.trace_duration_ns {
         let [from, until, whole] =
             [span.start_ns, span.end_ns, summary.trace_duration_ns].map(units::duration);
@@ -131,11 +134,19 @@ fn headline(page: &mut Page, summary: &Report) {
     }
 }
 
-pub fn program(catalog: &Catalog) -> String {
+/// A report that is made for sharing leaves them out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arguments {
+    Shown,
+    LeftOut,
+}
+
+pub fn program(catalog: &Catalog, arguments: Arguments) -> String {
     let processes = catalog.users_processes();
     let name = processes.first().map(|&first| catalog.process_label(first)).unwrap_or_default();
     match processes[..] {
         _ if name.is_empty() => "The program".into(),
+        [_] if arguments == Arguments::LeftOut => fitted(&name, 40),
         [only] => {
             fitted([name, catalog.process_arguments(only).join(" ")].join(" ").trim_end(), 40)
         }

@@ -1,13 +1,17 @@
-//! The files in a journal's folder: segments, and empty files whose name is the message.
+//! The files in a journal's folder: segments, and small files that leave a message.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 const STOPPED: &str = "stopped";
+const LIBRARY_AHEAD: &str = "library-ahead";
 const DRIVER_LOADED: &str = "driver-loaded-";
 
 /// Sorts by process, oldest first, then by thread, then in the order of writing.
@@ -81,6 +85,16 @@ impl Folder {
 
     pub fn pids_that_loaded_a_driver(&self) -> io::Result<Vec<u32>> {
         self.list(|name| name.strip_prefix(DRIVER_LOADED)?.parse().ok())
+    }
+
+    /// Notes the path of a library that gets a process's OpenCL calls before the interposer does.
+    pub fn note_library_ahead(&self, path: &[u8]) {
+        // Unlike a write, a link cannot run into a limit on the size of files.
+        let _ = symlink(OsStr::from_bytes(path), self.0.join(LIBRARY_AHEAD));
+    }
+
+    pub fn library_ahead(&self) -> Option<PathBuf> {
+        fs::read_link(self.0.join(LIBRARY_AHEAD)).ok()
     }
 
     fn list<T: Ord>(&self, parse: impl Fn(&str) -> Option<T>) -> io::Result<Vec<T>> {

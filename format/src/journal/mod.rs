@@ -24,6 +24,7 @@ mod decoder;
 mod encoder;
 mod folder;
 mod header;
+mod preload;
 mod reader;
 mod record;
 mod writer;
@@ -31,12 +32,17 @@ mod writer;
 pub use cancellation::Uncancellable;
 pub use folder::{Folder, SegmentName};
 pub use header::{PidNamespace, SegmentEnd};
+pub use preload::with_runtime_last;
 pub use reader::SegmentReader;
 pub use record::Record;
 pub use writer::{OpenCall, RepeatableCall, ThreadWriter};
 
 /// Names the journal's folder. Without it, the interposer records nothing.
 pub const FOLDER_VARIABLE: &str = "CLSCOPE_JOURNAL";
+/// Holds the recording's [`crate::privacy::Key`]. Without it, each program draws one.
+pub const KEY_VARIABLE: &str = "CLSCOPE_KEY";
+/// Is `1` for `--keep-arguments`.
+pub const KEEP_ARGUMENTS_VARIABLE: &str = "CLSCOPE_KEEP_ARGUMENTS";
 /// Holds the `N` of `--sample N`.
 pub const SAMPLE_VARIABLE: &str = "CLSCOPE_SAMPLE";
 /// Holds the percentage of `--budget`, or `0` for none.

@@ -32,7 +32,8 @@ use crate::FORMAT_VERSION;
 /// found among a few chunks however late it came.
 pub const BLOCK_COMMANDS: u64 = 1 << 14;
 
-const MAGIC: &[u8; 8] = b"\x89CLSCOPE";
+/// What every trace starts with.
+pub const MAGIC: &[u8; 8] = b"\x89CLSCOPE";
 const END_MAGIC: &[u8; 8] = b"CLSC-END";
 const HEADER_BYTES: usize = 16;
 const TRAILER_BYTES: usize = 16;

@@ -5,10 +5,13 @@ use std::str::FromStr;
 use std::sync::OnceLock;
 
 use clscope_format::journal::{self, Folder};
+use clscope_format::privacy::Key;
 use clscope_format::{JobRank, RecordedPart};
 
 pub struct Settings {
     pub folder: Folder,
+    pub key: Key,
+    pub keeps_arguments: bool,
     pub sample_every: u32,
     /// The share by which the program may be slowed down.
     pub budget: Option<f64>,
@@ -38,8 +41,11 @@ impl Settings {
         let duration_ns = positive(journal::DURATION_VARIABLE);
         let part = RecordedPart { delay_ns: delay_ns.unwrap_or(0), duration_ns };
         let number = |name| env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+        let key = env::var(journal::KEY_VARIABLE).ok().and_then(|text| text.parse().ok());
         Some(Self {
             folder: Folder::new(std::path::absolute(env::var_os(journal::FOLDER_VARIABLE)?).ok()?),
+            key: key.unwrap_or_else(Key::random),
+            keeps_arguments: number(journal::KEEP_ARGUMENTS_VARIABLE) != 0,
             sample_every: if budget.is_some() { 1 } else { number(journal::SAMPLE_VARIABLE) },
             budget: budget.map(|percent| percent / 100.0),
             part: delay_ns.or(duration_ns).map(|_| part),

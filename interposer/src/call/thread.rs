@@ -104,6 +104,9 @@ impl Thread {
         if id.0 == 0 {
             session.opening_facts().into_iter().for_each(|fact| thread.journal.fact(fact));
             process.pacer.as_ref().inspect(|pacer| pacer.announce(&thread.journal));
+            if session.keeps_arguments {
+                thread.journal.evidence(0, 0, &clscope_format::KeptArguments);
+            }
             job_rank().inspect(|rank| thread.journal.evidence(0, 0, rank));
             if let Some(window) = &session.window {
                 thread.journal.evidence(0, 0, &window.part);

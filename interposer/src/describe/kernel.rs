@@ -66,18 +66,17 @@ impl ActiveCall {
         if is_plain && value.is_some_and(|value| kernel.replace_value(index, value)) {
             return;
         }
+        let session = self.session();
         let argument = match (&memory, value) {
             (Some(memory), _) => Argument::Memory(memory.life.id),
             (None, None) if matches!(role, Role::Memory(_)) => {
                 Argument::Value(vec![0; size_of::<Handle>()])
             }
             (None, None) => Argument::Local { bytes: size as u64 },
-            (None, Some(value)) if size <= Argument::MAX_VALUE_BYTES => {
-                Argument::Value(value.to_vec())
+            (None, Some(value)) if session.keeps_arguments => {
+                session.key.argument(value, Argument::MAX_KEPT_BYTES)
             }
-            (None, Some(value)) => {
-                Argument::LongValue { bytes: size as u64, hash: FxBuildHasher.hash_one(value) }
-            }
+            (None, Some(value)) => session.key.argument(value, Argument::MAX_PLAIN_BYTES),
         };
         memory.iter().for_each(|memory| self.note_binding(memory, &kernel, index));
         let access = memory.map(|memory| memory.whole(kernel.mode(index, memory.flags)));

@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use clscope_format::journal::Uncancellable;
+use clscope_format::privacy::BuildOptions;
 use clscope_format::{self as format, BuildInputs, Fact, ObjectId, ProgramOrigin, text_from_bytes};
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
@@ -71,12 +72,19 @@ impl ActiveCall {
             (devices, _) => self.distinct_devices(devices),
         };
         let log = query.filter(|_| result != CL_SUCCESS).map(|query| build_log(query, &devices));
+        let mut log = log.filter(|log| !log.is_empty());
+        let mut stored_options = text_from_bytes(options);
+        if !self.session().keeps_arguments {
+            let given = BuildOptions::new(&stored_options);
+            log = log.map(|log| given.concealed_log(&log));
+            stored_options = given.concealed(|_, value| self.session().key.hash_as_text(value));
+        }
         self.fact(Fact::Build(format::Build {
             program: program.life.id,
             devices: devices.iter().map(|device| device.life.id).collect(),
-            options: text_from_bytes(options),
+            options: stored_options,
             result,
-            log: log.filter(|log| !log.is_empty()),
+            log,
             begin_ns: self.begin_ns(),
         }));
         if result == CL_SUCCESS {
@@ -110,6 +118,8 @@ impl ActiveCall {
         let _reads_files = Uncancellable::begin();
         let inputs = passed.zip(hash_headers(includes, options));
         let hash = inputs.map(|headers| FxBuildHasher.hash_one((headers, constants)));
+        // Without a key, a constant could be worked out from the hash.
+        let hash = hash.map(|hash| self.session().key.hash(&hash.to_le_bytes()));
         self.evidence(&BuildInputs { hash });
     }
 

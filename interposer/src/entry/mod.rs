@@ -13,4 +13,5 @@ mod layer;
 mod linked;
 mod lookup;
 mod nvtx;
+mod preload;
 mod stubs;

@@ -2,12 +2,14 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::SystemTime;
 use std::{fs, io};
 
 use clscope_format::journal::{PidNamespace, SegmentName, ThreadWriter, Uncancellable};
+use clscope_format::privacy::{CommandLine, Key};
 use clscope_format::{Fact, Process, text_from_bytes};
 
 use super::window::Window;
@@ -17,6 +19,8 @@ use crate::base::settings::Settings;
 use crate::driver::function_names;
 
 pub struct Session {
+    pub key: Key,
+    pub keeps_arguments: bool,
     pub sample_every: u32,
     pub stacks: bool,
     /// `None` where the whole run is recorded.
@@ -37,7 +41,10 @@ impl Session {
         let _reads_files = Uncancellable::begin();
         let sample_every = Settings::get().map_or(0, |settings| settings.sample_every);
         let part = Settings::get().and_then(|settings| settings.part);
+        let keeps_arguments = Settings::get().is_some_and(|settings| settings.keeps_arguments);
         Self {
+            key: Settings::get().map_or_else(Key::random, |settings| settings.key),
+            keeps_arguments,
             sample_every,
             window: part.map(|part| Window::new(now_ns(), part)),
             stacks: Settings::get().is_some_and(|settings| settings.stacks),
@@ -45,7 +52,7 @@ impl Session {
             next_stack: AtomicU32::new(1),
             creations: AtomicU32::new(0),
             losses: Lock::default(),
-            process: describe_process(sample_every),
+            process: describe_process(sample_every, keeps_arguments),
             namespace: PidNamespace::here(),
             stopped: AtomicBool::new(false),
         }
@@ -99,15 +106,28 @@ impl Session {
     }
 }
 
-fn describe_process(sample_every: u32) -> Process {
+fn command_line(keeps_arguments: bool) -> Vec<String> {
+    let bytes = fs::read("/proc/self/cmdline").unwrap_or_default();
+    let words = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|&byte| byte == 0);
+    let words = Vec::from_iter(words.map(text_from_bytes));
+    if keeps_arguments {
+        return words;
+    }
+    // A program that sets its title may have put all of its command line in the first word.
+    if words[0].contains(' ') && !Path::new(&words[0]).exists() {
+        let program = std::env::current_exe().unwrap_or_default();
+        return vec![text_from_bytes(program.as_os_str().as_encoded_bytes())];
+    }
+    CommandLine::new(&words).without_arguments()
+}
+
+fn describe_process(sample_every: u32, keeps_arguments: bool) -> Process {
     let read = |path| fs::read(path).unwrap_or_default();
-    let command_line = read("/proc/self/cmdline");
-    let words = command_line.strip_suffix(b"\0").unwrap_or(&command_line).split(|&byte| byte == 0);
     let (monotonic_ns, wall) = (now_ns(), SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
     Process {
         pid: std::process::id(),
         parent_pid: std::os::unix::process::parent_id(),
-        command_line: words.map(text_from_bytes).collect(),
+        command_line: command_line(keeps_arguments),
         host: text_from_bytes(read("/proc/sys/kernel/hostname").trim_ascii()),
         boot_id: PidNamespace::boot_id(),
         monotonic_ns,

@@ -57,8 +57,8 @@ fn hostile() -> Lab {
 
 /// Exports the lab's trace, and returns what `read.py` sees in it.
 fn read<T: DeserializeOwned>(lab: &Lab, format: &str, flags: &[&str]) -> T {
-    stdout(lab.clscope(&["export", "--to", format, "-o", "export", Lab::TRACE]).args(flags));
+    stdout(lab.clscope(&["export", "--to", format, "-o", format, Lab::TRACE]).args(flags));
     let mut reader = lab.command(python());
-    reader.arg(checkout().join("tests/e2e/exports/read.py")).args([format, "export"]);
+    reader.arg(checkout().join("tests/e2e/exports/read.py")).args([format, format]);
     serde_json::from_str(&stdout(&mut reader)).unwrap()
 }

@@ -77,3 +77,62 @@ fn a_private_file_stays_private_when_it_is_replaced() {
     assert!(fs::read(&path).unwrap().starts_with(b"id,"));
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
+
+#[test]
+fn an_export_replaces_only_its_own_kind() {
+    let lab = pipeline();
+    let formats = ["csv", "chrome", "perfetto", "paje", "svg", "png", "html", "clscope"];
+    let export = |format: &str, name: &str| {
+        lab.clscope(&["export", "--width", "400", "--to", format, "-o", name, Lab::TRACE]).assert()
+    };
+    fs::write(lab.path("script"), "\nprint(1)\n").unwrap();
+    for old in formats {
+        export(old, old).success();
+    }
+    for old in formats.into_iter().chain(["script"]) {
+        let bytes = fs::read(lab.path(old)).unwrap();
+        for new in formats.into_iter().filter(|&new| new != old) {
+            assert_one_message(&export(new, old).code(2), "it exists, and is");
+        }
+        assert_eq!(fs::read(lab.path(old)).unwrap(), bytes, "{old}");
+    }
+    for old in formats {
+        export(old, old).success();
+    }
+}
+
+#[test]
+fn a_pattern_after_the_output_flag_costs_no_trace() {
+    let lab = pipeline();
+    let trace = fs::read(lab.path(Lab::TRACE)).unwrap();
+    fs::write(lab.path("first.clscope"), &trace).unwrap();
+    for format in [&["--to", "csv"][..], &["--to", "parquet"], &[]] {
+        let mut export = lab.clscope(&["export", "-o", "first.clscope", Lab::TRACE]);
+        assert_one_message(&export.args(format).assert().code(2), "first.clscope");
+        assert_eq!(fs::read(lab.path("first.clscope")).unwrap(), trace);
+    }
+}
+
+#[test]
+fn an_export_to_a_descriptor_adds_to_what_its_file_holds() {
+    let lab = pipeline();
+    let script = r#"{ echo before; "$0" export --to csv -o /dev/stdout t.clscope; echo after; } > a
+        echo before > b; "$0" export --to csv -o /dev/fd/5 t.clscope 5>> b; echo after >> b"#;
+    lab.command("sh").args(["-ec", script, env!("CARGO_BIN_EXE_clscope")]).assert().success();
+    let table = lab.printed(&["export", "--to", "csv", "-o", "-", Lab::TRACE]);
+    for name in ["a", "b"] {
+        assert_eq!(fs::read_to_string(lab.path(name)).unwrap(), format!("before\n{table}after\n"));
+    }
+}
+
+#[test]
+fn an_export_that_is_killed_leaves_no_file() {
+    let lab = pipeline();
+    // The first byte that is written passes this limit, and the signal for that kills.
+    let script = r#"ulimit -c 0; ulimit -f 0; exec "$0" export --to "$1" -o "$1" t.clscope"#;
+    for format in ["csv", "parquet"] {
+        let mut shell = lab.command("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_clscope"), format]).assert().interrupted();
+    }
+    lab.command("find").args([".", "-type", "f"]).assert().stdout("./t.clscope\n");
+}

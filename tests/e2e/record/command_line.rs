@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use clscope_analysis::synthetic::Script;
+
 use crate::support::{Lab, assert_one_message, programs, stderr};
 
 #[test]
@@ -22,12 +24,13 @@ fn a_program_that_cannot_be_found_or_run() {
 #[test]
 fn a_program_without_opencl_keeps_its_status_its_streams_and_the_old_trace() {
     let lab = Lab::simulated();
-    fs::write(lab.path(Lab::TRACE), "old").unwrap();
+    lab.record("ordinary");
+    let old = fs::read(lab.path(Lab::TRACE)).unwrap();
     let run = lab.recorder().args(["sh", "-c", "cat; exit 7"]).write_stdin("through").assert();
     assert_one_message(&run.code(7).stdout("through"), "made no OpenCL calls");
     assert_eq!(
         (lab.files(), fs::read(lab.path(Lab::TRACE)).unwrap()),
-        (vec![Lab::TRACE.into()], b"old".into())
+        (vec![Lab::TRACE.into()], old)
     );
 }
 
@@ -58,10 +61,11 @@ fn default_names_never_replace_a_trace() {
 #[test]
 fn the_old_trace_stays_until_the_new_one_is_in_place() {
     let lab = Lab::simulated();
-    fs::write(lab.path(Lab::TRACE), "old").unwrap();
+    let old = Script::default().finish();
+    fs::write(lab.path(Lab::TRACE), &old).unwrap();
     let mut recorder = lab.recorder();
     recorder.args(["sh", "-c", r#""$0" ordinary; cat t.clscope"#]).arg(programs::linked("work"));
-    recorder.assert().success().stdout("old").stderr("");
+    recorder.assert().success().stdout(old).stderr("");
     assert_eq!((lab.files(), lab.contents().counts()), (vec![Lab::TRACE.into()], (14, 14)));
 }
 

@@ -87,6 +87,8 @@ fn what_a_killed_recorder_left_opens_and_can_be_completed() {
     let (mut recorder, _) = start(&lab, "on_request");
     let mut input = recorder.stdin.take().unwrap();
     wait_until("ten commands are packed", || lab.contents().counts() == (10, 10));
+    let early = lab.clscope(&["pack", Lab::TRACE]).assert();
+    assert_one_message(&early.code(2), "still being recorded");
     recorder.kill().unwrap();
     let pid = {
         input.write_all(b"\n").unwrap();
@@ -95,6 +97,8 @@ fn what_a_killed_recorder_left_opens_and_can_be_completed() {
     recorder.wait().unwrap();
     let cut = lab.summary();
     assert!(cut["commands"] == 10 && cut["complete"] == false, "{cut}");
+
+    assert_one_message(&lab.clscope(&["pack", Lab::TRACE]).assert().code(2), "still runs");
 
     drop(input);
     let status = || fs::read_to_string(format!("/proc/{pid}/status"));
@@ -124,4 +128,17 @@ fn a_full_disk_stops_the_recording_and_not_the_program() {
                 && (1..5000).contains(&summary["commands"].as_u64().unwrap())
         );
     }
+}
+
+#[test]
+fn a_signal_after_the_programs_end_stops_our_work_and_keeps_the_trace() {
+    let lab = Lab::simulated();
+    // The signal comes as `record` asks whether it has a terminal to show its progress on.
+    let mut strace = lab.command("strace");
+    strace.args(["-o", "/dev/null", "-e", "trace=ioctl", "-e", "inject=ioctl:signal=INT"]);
+    strace.args([env!("CARGO_BIN_EXE_clscope"), "explain", "-o", Lab::TRACE]);
+    let run = strace.arg(programs::linked("work")).arg("ordinary").assert();
+    assert_one_message(&run.code(128 + libc::SIGINT), "the trace is kept");
+    assert_eq!((lab.contents().commands.len(), &lab.summary()["complete"]), (14, &true.into()));
+    assert_eq!(fs::read_dir(lab.path("tmp")).unwrap().count(), 0);
 }

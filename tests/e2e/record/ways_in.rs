@@ -119,6 +119,30 @@ fn a_program_that_escapes_is_named() {
 }
 
 #[test]
+fn a_program_under_oclgrinds_launcher_is_recorded() {
+    for script in [
+        r#"exec "$0" record -qo t.clscope oclgrind "$1" sealed"#,
+        r#"exec "$0" record -qo t.clscope sh -c 'oclgrind --data-races "$0" sealed' "$1""#,
+        r#"exec oclgrind "$0" record -qo t.clscope "$1" sealed"#,
+    ] {
+        let lab = Lab::pocl();
+        let mut shell = lab.command("sh");
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_clscope")]);
+        shell.arg(programs::linked("secrets")).assert().success().stderr("");
+        let trace = lab.contents();
+        assert_eq!((&*facts!(trace, Platform)[0].name, trace.counts()), ("Oclgrind", (3, 3)));
+    }
+}
+
+#[test]
+fn a_library_that_takes_the_calls_before_us_is_named() {
+    let lab = Lab::pocl();
+    let script = r#"LD_PRELOAD=/usr/lib/oclgrind/liboclgrind-rt.so:$LD_PRELOAD exec "$0" sealed"#;
+    let run = lab.recorder().args(["sh", "-c", script]).arg(programs::linked("secrets")).assert();
+    assert_one_message(&run.success(), "liboclgrind-rt.so comes before");
+}
+
+#[test]
 fn a_static_program_is_named() {
     let lab = Lab::pocl();
     fs::write(lab.path("empty.c"), "int main(void) {}").unwrap();

@@ -224,7 +224,7 @@ fn enqueues_from_callbacks() {
 fn failures_keep_their_name_and_log() {
     let lab = Lab::pocl();
     let trace = lab.record("errors");
-    assert_eq!((trace.commands.len(), &*facts!(trace, Build)[1].options), (0, "-DX=1"));
+    assert!(trace.commands.is_empty() && facts!(trace, Build)[1].options.starts_with("-DX=#"));
     let errors = lab.summary()["errors"].take();
     let named =
         |name| errors.as_array().unwrap().iter().find(|error| error["name"] == name).unwrap();

@@ -122,7 +122,9 @@ fn export() {
         let each = format!("{export} -o out.$e && cmp out out.$e || exit");
         run(
             &lab,
-            &format!("{export} --to {format} -o out; for e in {extensions}; do {each}; done"),
+            &format!(
+                "rm -f out; {export} --to {format} -o out; for e in {extensions}; do {each}; done"
+            ),
             0,
         );
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use clscope_chart::{Layout, Picture, Placement, Theme};
+use clscope_output::{Destination, Kind};
 use egui::{Pos2, Rect, pos2, vec2};
 
 use crate::Session;
@@ -33,9 +34,12 @@ pub fn picture(session: &Session, theme: &'static Theme) -> Picture {
 }
 
 pub fn save(picture: &Picture, path: &Path, as_png: bool) -> Result<(), String> {
-    let bytes = match as_png {
-        true => picture.to_png(PIXELS_PER_POINT).map_err(|error| error.to_string())?,
-        false => picture.to_svg().into_bytes(),
+    let (kind, bytes) = if as_png {
+        (Kind::Png, picture.to_png(PIXELS_PER_POINT).map_err(|error| error.to_string())?)
+    } else {
+        (Kind::Svg, picture.to_svg().into_bytes())
     };
-    std::fs::write(path, bytes).map_err(|error| format!("Cannot write {}: {error}", path.display()))
+    Destination::check(path, kind)
+        .and_then(|destination| destination.write(|out| out.write_all(&bytes)))
+        .map_err(|error| format!("Cannot write {}: {error}. Choose another name.", path.display()))
 }

@@ -128,11 +128,21 @@ fn the_view_saves_as_svg_and_png() {
 #[test]
 fn saving_asks_before_it_replaces_a_file() {
     let mut viewer = Viewer::showing(troubles());
-    let path = viewer.write("view.svg", b"mine");
+    let path = viewer.write("view.svg", b"<?xml?><svg/>");
     viewer.choose(Modifiers::SHIFT, Key::S, &path);
-    assert!(viewer.says("This file exists") && fs::read(&path).unwrap() == b"mine");
+    assert!(viewer.says("This file exists") && fs::read(&path).unwrap() == b"<?xml?><svg/>");
     viewer.click_label("Replace");
     assert!(fs::read(&path).unwrap().starts_with(b"<svg"));
+}
+
+#[test]
+fn saving_never_replaces_a_file_of_another_kind() {
+    let mut viewer = Viewer::showing(troubles());
+    let trace = solver(5_000_000);
+    let path = viewer.write("other.clscope", &trace);
+    viewer.choose(Modifiers::SHIFT, Key::S, &path);
+    viewer.click_label("Replace");
+    assert!(viewer.says("is a clscope trace") && fs::read(&path).unwrap() == trace);
 }
 
 #[test]

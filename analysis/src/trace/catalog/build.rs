@@ -62,8 +62,12 @@ impl Catalog {
 
     fn add_process(&mut self, mut source: ProcessFacts, strict: bool) -> Result<(), Malformed> {
         let index = ProcessIndex::new(self.processes.len());
-        let mut process =
-            Process { info: source.info, shift_ns: source.shift_ns, ..Process::default() };
+        let mut process = Process {
+            recorded_command_line: source.info.command_line.clone(),
+            info: source.info,
+            shift_ns: source.shift_ns,
+            ..Process::default()
+        };
         let mut objects = BTreeMap::new();
         let mut released_ns = FxHashMap::default();
         let mut threads = FxHashMap::default();
@@ -293,6 +297,7 @@ impl Catalog {
                 begin_ns: ids.time(build.begin_ns),
                 program: ids.program(build.program)?,
                 devices: ids.devices(&build.devices)?,
+                recorded_options: build.options.clone(),
                 options: build.options,
                 result: build.result,
                 log: build.log,

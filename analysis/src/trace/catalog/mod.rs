@@ -7,6 +7,7 @@ mod extras;
 mod kernel_names;
 mod labels;
 mod pacing;
+mod privacy;
 mod resolver;
 mod source;
 mod title;
@@ -14,7 +15,7 @@ mod user_frame;
 
 use std::sync::Arc;
 
-use clscope_format::{self as format, EventId, ReadError, Reader};
+use clscope_format::{self as format, EventId, KeptArguments, ReadError, Reader};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::build::ProcessFacts;
@@ -27,6 +28,7 @@ pub use self::extras::{HostFunctions, KernelResources, NamedRange};
 use self::kernel_names::KernelNames;
 pub use self::kernel_names::demangled;
 use self::pacing::Pacing;
+pub(crate) use self::privacy::MacroValues;
 pub(crate) use self::resolver::Resolver;
 use self::source::Source;
 pub(crate) use self::user_frame::SiteCosts;
@@ -76,7 +78,10 @@ impl Lifetime {
 
 #[derive(Debug, Default)]
 pub struct Process {
+    /// Its command line has arguments only where the user asked to keep them.
     pub info: format::Process,
+    recorded_command_line: Vec<String>,
+    pub(crate) keeps_arguments: bool,
     /// Added to the process's host times, this gives the trace's clock.
     pub(crate) shift_ns: i64,
     pub(crate) pacing: Pacing,
@@ -219,7 +224,10 @@ pub struct Build {
     pub begin_ns: i64,
     pub program: Option<ProgramIndex>,
     pub devices: Vec<DeviceIndex>,
+    /// Unless the user asked to keep them, the values of each macro are numbered: `-DN=#1`.
     pub options: String,
+    /// As the trace has them. They may be secret, so they are for the user's own screen.
+    pub recorded_options: String,
     pub result: i32,
     pub log: Option<String>,
 }
@@ -257,12 +265,14 @@ impl Catalog {
         let coverage = Coverage::read(&source);
         let conduct = Conduct::read(&source);
         let pacing = Pacing::read(&source);
+        let keeps_arguments = source.evidence::<KeptArguments>().next().is_some();
         let is_intact = source.finish()?;
         self.extras = extras;
         let process = &mut self.processes[process];
         process.coverage = coverage;
         process.conduct = conduct;
         process.pacing = pacing;
+        process.keeps_arguments = keeps_arguments;
         Ok(is_intact)
     }
 

@@ -7,6 +7,7 @@ mod tables;
 use std::io::Write;
 
 use clscope_analysis::{Finding, Report, units};
+use clscope_format::privacy::CommandLine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub use self::figures::Figures;
@@ -57,7 +58,7 @@ fn page(summary: &Report, figures: &Figures) -> Markup {
                 @for process in catalog.processes.iter().map(|process| &process.info) {
                     p {
                         span.weak { "pid " (process.pid) " " }
-                        code { (units::shortened(&process.command_line.join(" "), MAX_COMMAND_LINE_CHARS)) }
+                        code { (units::shortened(&CommandLine::new(&process.command_line).without_arguments().join(" "), MAX_COMMAND_LINE_CHARS)) }
                     }
                 }
                 footer.weak { "Made by clscope " (env!("CARGO_PKG_VERSION")) }

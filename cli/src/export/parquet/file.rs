@@ -5,13 +5,13 @@ use std::io::BufWriter;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use clscope_output::{Destination, Draft, Kind};
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical, ZstdLevel};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
-use tempfile::NamedTempFile;
 
 const ROW_GROUP_ROWS: usize = 1 << 18;
 /// So many values stay in the processor's cache.
@@ -73,10 +73,8 @@ pub fn text<'a, Row>(
     column::<_, ByteArrayType>(name, value)
 }
 
-/// It has a hidden name until it is whole.
 pub struct TableFile {
-    path: PathBuf,
-    draft: NamedTempFile,
+    draft: Draft,
     /// The first rows bring the columns.
     writer: Option<SerializedFileWriter<BufWriter<File>>>,
 }
@@ -85,9 +83,12 @@ impl TableFile {
     pub fn create(path: PathBuf) -> Result<Self> {
         let folder = path.parent().context("a table's file is in a folder")?;
         fs::create_dir_all(folder)?;
-        // Unlike the usual temporary file, it gets the permissions of any new one.
-        let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        Ok(Self { path, draft, writer: None })
+        let destination = Destination::check(&path, Kind::Parquet);
+        let Destination::File(place) = destination.with_context(|| path.display().to_string())?
+        else {
+            bail!("{} is not a regular file", path.display());
+        };
+        Ok(Self { draft: Draft::create(place)?, writer: None })
     }
 
     pub fn with_rows<Row>(path: PathBuf, rows: &[Row], columns: &[Column<Row>]) -> Result<Self> {
@@ -100,7 +101,7 @@ impl TableFile {
     pub fn append<Row>(&mut self, rows: &[Row], columns: &[Column<Row>]) -> Result<()> {
         let writer = match &mut self.writer {
             Some(writer) => writer,
-            none => none.insert(start(self.draft.as_file().try_clone()?, columns)?),
+            none => none.insert(start(self.draft.file().try_clone()?, columns)?),
         };
         for rows in rows.chunks(ROW_GROUP_ROWS) {
             let mut group = writer.next_row_group()?;
@@ -114,11 +115,11 @@ impl TableFile {
         Ok(())
     }
 
-    /// The finished draft, and the name that it is to get. `None` if nothing was ever appended.
-    pub fn close(self) -> Result<Option<(NamedTempFile, PathBuf)>> {
+    /// The finished draft. `None` if nothing was ever appended.
+    pub fn close(self) -> Result<Option<Draft>> {
         let Some(writer) = self.writer else { return Ok(None) };
         writer.into_inner()?.into_inner()?;
-        Ok(Some((self.draft, self.path)))
+        Ok(Some(self.draft))
     }
 }
 

@@ -67,8 +67,8 @@ fn write_process(
     ];
     // Old files stay until all of the new ones are whole.
     let whole = work.into_files().into_iter().chain(others).map(file::TableFile::close);
-    for (file, path) in whole.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-        file.persist(path)?;
+    for draft in whole.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+        draft.persist()?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clscope_samples::DEFAULT_SAMPLE;
 
 use super::Choice;
-use crate::record::output::Output;
+use crate::record::output::{Completeness, Output};
 
 /// Made by `clscope demo` and `clscope demo --fixed` on the hardware that [`NOTICE`] names.
 const SLOW: &[u8] = include_bytes!("solver-shuttle.clscope");
@@ -26,5 +26,5 @@ pub(super) fn unpack(choice: Choice, mut output: Output) -> Result<Option<PathBu
     writeln!(io::stdout(), "\n{NOTICE}\nTo record here, {ADVICE}.\n")?;
     let written = output.file.write_all(if choice.fixed { FIXED } else { SLOW });
     written.with_context(|| format!("cannot write {}", output.growing.display()))?;
-    output.keep()
+    output.keep(Completeness::Complete)
 }

@@ -100,9 +100,12 @@ fn request(options: &Options) -> Result<Request> {
     let two_devices = (is_single_core && std::env::var_os("POCL_DEVICES").is_none())
         .then(|| ("POCL_DEVICES".into(), "pthread pthread".into()));
     let needs_fingerprints = options.choice.sample.rules.contains(&"round-trip");
+    let mut detail = needs_fingerprints.then(Detail::with_some_fingerprints).unwrap_or_default();
+    // They name the sample.
+    detail.keep_arguments = true;
     Ok(Request {
         command,
-        detail: needs_fingerprints.then(Detail::with_some_fingerprints).unwrap_or_default(),
+        detail,
         environment: two_devices.into_iter().collect(),
         output: options.output.clone(),
         name: Some(options.choice.trace_name()),

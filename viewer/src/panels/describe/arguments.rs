@@ -51,7 +51,9 @@ pub fn describe(sheet: &mut Sheet, run: &Run, index: CommandIndex) {
             Argument::Value(bytes) => {
                 value(bytes, parameter.map_or("", |parameter| &parameter.type_name))
             }
-            Argument::LongValue { bytes, .. } => format!("a value of {}", units::bytes(*bytes)),
+            Argument::LongValue { bytes, .. } => {
+                format!("a value of {}, which was not kept", units::bytes(*bytes))
+            }
         };
         sheet.row(&name.unwrap_or_else(|| format!("argument {position}")), value);
     }

@@ -80,7 +80,7 @@ fn describe_call(sheet: &mut Sheet, run: &Run, call: CallIndex) {
             if build.options.is_empty() {
                 "none".into()
             } else {
-                units::shortened(&build.options, 2000)
+                units::shortened(&build.recorded_options, 2000)
             },
         );
         if let Some(log) = &build.log {

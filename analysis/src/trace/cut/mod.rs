@@ -3,13 +3,16 @@
 //! It keeps each call that touches the span, each command that was pending at its start, and the
 //! objects that those name. Ids stay as they are, since evidence of any kind may name them.
 
+mod privacy;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 
+use clscope_format::privacy::Key;
 use clscope_format::{
-    Annotation, Argument, Call, ChunkHeader, ChunkKind, Detail, EventId, Evidence, Fact,
-    Fingerprint, FoldedCalls, HostRows, HostSample, KeptRange, ObjectId, OwnWork, Polls, ReadError,
-    RecordedPart, Slept, ThreadId, Writer, codec,
+    Annotation, Argument, Call, ChunkHeader, ChunkKind, Detail, EncodedEvidence, EventId, Evidence,
+    Exported, Fact, Fingerprint, FoldedCalls, HostRows, HostSample, KeptRange, ObjectId, OwnWork,
+    Polls, ReadError, RecordedPart, Slept, ThreadId, Writer, codec,
 };
 use rustc_hash::FxHashSet;
 
@@ -55,6 +58,8 @@ struct Cut<'a, W: Write> {
     kept: Option<Span>,
     /// The objects that those calls name.
     named: FxHashSet<ObjectId>,
+    /// Hides its arguments. `None` where the user asked to keep them.
+    key: Option<Key>,
 }
 
 impl Trace {
@@ -69,6 +74,7 @@ impl Trace {
             start.commands.indexes().map(|command| start.id(command)).collect();
         let reaches_end = span.end_ns >= self.duration_ns;
         let mut writer = Writer::new(out)?;
+        let key = Key::random();
         let mut written = 0;
         for blocks in self.blocks.chunk_by(|a, b| a.process == b.process) {
             let process = &self.catalog.processes[blocks[0].process];
@@ -79,6 +85,7 @@ impl Trace {
                 span: Span::new(span.start_ns - process.shift_ns, span.end_ns - process.shift_ns),
                 kept: None,
                 named: FxHashSet::default(),
+                key: if process.keeps_arguments { None } else { Some(key) },
             };
             for block in blocks {
                 let first_id =
@@ -94,6 +101,7 @@ impl Trace {
         if written == 0 {
             return Err(CutError::Empty);
         }
+        writer.evidence(0, ThreadId::default(), 0, 0, &Exported)?;
         for loss in &self.losses {
             writer.fact(0, &Fact::Loss(loss.clone()))?;
         }
@@ -148,7 +156,12 @@ impl<W: Write> Cut<'_, W> {
         let completions = block.read_completions(self.file)?;
         let mut next_written = None;
         for chunk in chunks {
-            let table = self.file.reader.calls(chunk)?;
+            let mut table = self.file.reader.calls(chunk)?;
+            if let Some(key) = self.key {
+                for arguments in &mut table.arguments {
+                    privacy::conceal_arguments(key, arguments);
+                }
+            }
             let mut next_ordinal = chunk.first_command;
             for row in &table.rows {
                 let site = &table.sites[row.site as usize];
@@ -216,20 +229,27 @@ impl<W: Write> Cut<'_, W> {
         for chunk in chunks.clone().filter(|chunk| chunk.kind == ChunkKind::FACTS) {
             facts.extend(self.file.salvage(reader.facts(chunk))?.into_iter().flatten());
         }
-        for fact in self.facts_to_keep(facts, reaches_end) {
+        for mut fact in self.facts_to_keep(facts, reaches_end) {
+            if let Some(key) = self.key {
+                privacy::conceal_fact(key, &mut fact);
+            }
             self.writer.fact(self.number, &fact)?;
         }
         for chunk in chunks {
             let Some(tag) = chunk.kind.evidence_tag() else { continue };
             let during = match tag {
-                KeptRange::TAG => continue,
+                KeptRange::TAG | Exported::TAG => continue,
                 _ if MOMENTARY.contains(&tag) => kept,
                 _ => Span::new(0, if reaches_end { i64::MAX } else { kept.end_ns }),
             };
             if on_host(chunk.first_ns, chunk.last_ns).touches(during) {
                 reader.each_encoded_evidence(chunk, |record| -> Result<(), CutError> {
                     if on_host(record.begin_ns, record.end_ns).touches(during) {
-                        self.writer.encoded_evidence(self.number, chunk.thread, record)?;
+                        let concealed =
+                            self.key.and_then(|key| privacy::concealed_evidence(key, record));
+                        let bytes = concealed.as_deref().unwrap_or(record.bytes);
+                        let record = EncodedEvidence { bytes, ..*record };
+                        self.writer.encoded_evidence(self.number, chunk.thread, &record)?;
                     }
                     Ok(())
                 })?;
