@@ -12,12 +12,17 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use dlmalloc::Dlmalloc;
 
+use super::exit::wait_for_lock;
+use super::lock::acquired;
+
 /// Stands before each block, and counts the forks that led to the process which made it.
 type Generation = u64;
+/// Of a block that no heap takes back.
+const NO_GENERATION: Generation = Generation::MAX;
 
 struct Heap {
     blocks: Mutex<Dlmalloc>,
@@ -41,8 +46,10 @@ impl Heap {
         Self { blocks: Mutex::new(Dlmalloc::new()), generation }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Dlmalloc> {
-        self.blocks.lock().unwrap_or_else(PoisonError::into_inner)
+    /// `None` where its holder has [exited](super::exit).
+    fn lock(&self) -> Option<MutexGuard<'_, Dlmalloc>> {
+        let try_lock = || acquired(self.blocks.try_lock());
+        try_lock().or_else(|| wait_for_lock(try_lock))
     }
 }
 
@@ -76,11 +83,14 @@ unsafe impl GlobalAlloc for OwnHeap {
         let heap = self.current();
         // SAFETY: the layout is valid, and has room for the generation and for the offset.
         unsafe {
-            let block = heap.lock().malloc(whole.size(), whole.align());
+            let (block, generation) = match heap.lock() {
+                Some(mut blocks) => (blocks.malloc(whole.size(), whole.align()), heap.generation),
+                None => (Dlmalloc::new().malloc(whole.size(), whole.align()), NO_GENERATION),
+            };
             if block.is_null() {
                 return block;
             }
-            block.cast::<Generation>().write(heap.generation);
+            block.cast::<Generation>().write(generation);
             block.add(offset)
         }
     }
@@ -91,8 +101,10 @@ unsafe impl GlobalAlloc for OwnHeap {
         // SAFETY: `alloc` made this block for the same layout.
         unsafe {
             let block = own.sub(offset);
-            if block.cast::<Generation>().read() == heap.generation {
-                heap.lock().free(block, whole.size(), whole.align());
+            if block.cast::<Generation>().read() == heap.generation
+                && let Some(mut blocks) = heap.lock()
+            {
+                blocks.free(block, whole.size(), whole.align());
             }
         }
     }

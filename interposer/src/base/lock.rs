@@ -3,10 +3,17 @@
 //! With assertions on, each thread counts those that it holds, so that [`assert_none_held`] can
 //! stand before every call into the driver. Debug builds of clscope embed such a library, and so
 //! every end-to-end test checks the rule.
+//!
+//! A thread that [gives up on a lock](super::exit) cannot have the value, which may be half changed.
+//! It gets a default one in its place, and so finishes its call.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{
+    Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError, TryLockResult,
+};
+
+use super::exit::wait_for_lock;
 
 const COUNTS: bool = cfg!(any(debug_assertions, feature = "assertions"));
 
@@ -24,11 +31,47 @@ pub struct Guard<G>(G);
 
 impl<G> Guard<G> {
     #[inline(always)]
-    fn new(locked: Result<G, PoisonError<G>>) -> Self {
+    fn new(guard: G) -> Self {
         if COUNTS {
             HELD.set(HELD.get() + 1);
         }
-        Self(locked.unwrap_or_else(PoisonError::into_inner))
+        Self(guard)
+    }
+}
+
+/// `None` where the lock is held.
+#[inline(always)]
+pub(super) fn acquired<G>(attempt: TryLockResult<G>) -> Option<G> {
+    match attempt {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+#[inline(always)]
+fn acquire<'a, L, G>(
+    lock: &'a L,
+    try_lock: fn(&'a L) -> TryLockResult<G>,
+    stand_in: &Option<fn() -> L>,
+) -> Guard<G> {
+    let guard = acquired(try_lock(lock));
+    Guard::new(guard.unwrap_or_else(|| acquire_contended(lock, try_lock, *stand_in)))
+}
+
+#[cold]
+#[inline(never)]
+fn acquire_contended<'a, L, G>(
+    mut lock: &'a L,
+    try_lock: fn(&'a L) -> TryLockResult<G>,
+    stand_in: Option<fn() -> L>,
+) -> G {
+    loop {
+        if let Some(guard) = wait_for_lock(|| acquired(try_lock(lock))) {
+            return guard;
+        }
+        let Some(stand_in) = stand_in else { std::panic::resume_unwind(Box::new(())) };
+        lock = Box::leak(Box::new(stand_in()));
     }
 }
 
@@ -57,22 +100,32 @@ impl<G: DerefMut> DerefMut for Guard<G> {
 
 pub type Locked<'a, T> = Guard<MutexGuard<'a, T>>;
 
-#[derive(Default)]
-pub struct Lock<T>(Mutex<T>);
+pub struct Lock<T> {
+    mutex: Mutex<T>,
+    stand_in: Option<fn() -> Mutex<T>>,
+}
+
+impl<T: Default> Default for Lock<T> {
+    fn default() -> Self {
+        Self { mutex: Mutex::default(), stand_in: Some(Mutex::default) }
+    }
+}
 
 impl<T> Lock<T> {
+    /// For a value that has no default. A thread that gives up on this lock unwinds, so it is to be
+    /// taken only inside [`guarded`](super::guard::guarded).
     pub const fn new(value: T) -> Self {
-        Self(Mutex::new(value))
+        Self { mutex: Mutex::new(value), stand_in: None }
     }
 
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_, T> {
-        Guard::new(self.0.lock())
+        acquire(&self.mutex, Mutex::try_lock, &self.stand_in)
     }
 
     /// For a lock that `fork` copied, whose holder may not exist.
     pub fn try_lock(&self) -> Option<Locked<'_, T>> {
-        self.0.try_lock().ok().map(|guard| Guard::new(Ok(guard)))
+        self.mutex.try_lock().ok().map(Guard::new)
     }
 }
 
@@ -80,13 +133,13 @@ impl<T> Lock<T> {
 #[derive(Default)]
 pub struct SharedLock<T>(RwLock<T>);
 
-impl<T> SharedLock<T> {
+impl<T: Default> SharedLock<T> {
     pub fn read(&self) -> Guard<RwLockReadGuard<'_, T>> {
-        Guard::new(self.0.read())
+        acquire(&self.0, RwLock::try_read, &Some(RwLock::default))
     }
 
     pub fn write(&self) -> Guard<RwLockWriteGuard<'_, T>> {
-        Guard::new(self.0.write())
+        acquire(&self.0, RwLock::try_write, &Some(RwLock::default))
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod checked_copy;
 pub mod clock;
+pub mod exit;
 pub mod guard;
 #[cfg(not(feature = "system-heap"))]
 mod heap;

@@ -6,8 +6,10 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use super::thread::Thread;
+use crate::base::exit;
 use crate::base::settings::Settings;
 use crate::contents::Contents;
+use crate::driver::scope::Scope;
 use crate::journal::Session;
 use crate::objects::Objects;
 use crate::timing::budget::Pacer;
@@ -65,10 +67,37 @@ impl Process {
 
 /// Runs before the drivers shut down.
 pub extern "C" fn retire() {
+    begin_exit();
+    if exit::is_abandoned() {
+        Process::existing().inspect(|process| process.collector.await_last_sweep());
+        return;
+    }
     Thread::existing().into_iter().for_each(Thread::close_folds);
     if let Some(process) = Process::existing() {
         process.collector.retire();
     }
+}
+
+fn begin_exit() {
+    exit::note_exiting();
+    // A signal handler has called `exit` in the middle of our code.
+    if matches!(Scope::current(), Scope::Recorder) {
+        exit::abandon_recording();
+    }
+}
+
+/// Lets us learn of an `exit` on this thread before the program's exit handlers run. It is for the
+/// main thread, which takes most signals, and whose thread-local destructors run only then.
+pub(super) fn watch_for_exit() {
+    struct ExitWatch;
+    impl Drop for ExitWatch {
+        fn drop(&mut self) {
+            begin_exit();
+        }
+    }
+    thread_local!(static WATCH: ExitWatch = const { ExitWatch });
+    // It fails where the exit has begun already.
+    let _ = WATCH.try_with(|_| ());
 }
 
 fn install_handlers() {

@@ -10,7 +10,7 @@ use clscope_format::journal::Uncancellable;
 use clscope_format::{EventId, Fact, ThreadId, text_from_bytes};
 
 use super::fingerprints::TransferNotes;
-use super::process::Process;
+use super::process::{Process, watch_for_exit};
 use super::watch::Watch;
 use crate::base::guard::guarded;
 use crate::base::quick_clock::QuickClock;
@@ -115,6 +115,9 @@ impl Thread {
         let name = fs::read("/proc/thread-self/comm").unwrap_or_default();
         // SAFETY: it takes no arguments.
         let os_id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        if os_id == session.pid() {
+            watch_for_exit();
+        }
         let name = text_from_bytes(name.trim_ascii_end());
         thread.journal.fact(Fact::Thread(clscope_format::Thread { id, os_id, name }));
         thread

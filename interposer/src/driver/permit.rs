@@ -11,6 +11,7 @@ use super::function::Function;
 use super::handle::{Handle, Live, kind};
 use super::route::Route;
 use super::scope::InCallback;
+use crate::base::exit::is_abandoned;
 use crate::base::lock::assert_none_held;
 
 /// The right to call the driver. There is none inside a callback, where the driver may hold the
@@ -24,7 +25,7 @@ type GetPartInfo = unsafe extern "C" fn(Handle, usize, u32, usize, *mut u8, *mut
 impl Permit {
     #[inline(always)]
     pub fn take() -> Option<Self> {
-        (!InCallback::now()).then(|| Self(Uncancellable::begin()))
+        (!InCallback::now() && !is_abandoned()).then(|| Self(Uncancellable::begin()))
     }
 
     /// Fills `answer`, and returns the size of the whole answer in bytes.

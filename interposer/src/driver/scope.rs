@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use super::function::Function;
 use super::route::Route;
+use crate::base::exit::is_abandoned;
 
 /// A call on its way to a hook.
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ impl Arrival {
     pub fn admit(self) -> bool {
         THREAD.with(|thread| match thread.scope.get() {
             Scope::Recorder => false,
+            _ if is_abandoned() => false,
             Scope::Driver(outer) if self.repeats(outer) => false,
             _ => {
                 thread.arrival.set(Some(self));

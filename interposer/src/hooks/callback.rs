@@ -9,6 +9,7 @@ use clscope_format::{Call, Destroyed, Detail, ObjectId, StackId, codec};
 use opencl_sys::{CL_COMPLETE, CL_SUCCESS, cl_int};
 
 use super::Opaque;
+use crate::base::exit::is_abandoned;
 use crate::base::guard::{guarded, keep_for_good};
 use crate::call::Thread;
 use crate::contents::News;
@@ -115,6 +116,10 @@ impl Drop for EventCallback {
 unsafe extern "C-unwind" fn on_event(handle: Handle, status: cl_int, wrapped: Opaque) {
     // SAFETY: `register` made this box, and the driver passes it back once.
     let wrapped = unsafe { Box::from_raw(wrapped as *mut EventCallback) };
+    if is_abandoned() {
+        // SAFETY: this is the call that the program asked the driver for.
+        return unsafe { (wrapped.callback)(handle, status, wrapped.data) };
+    }
     // A query of ours has set it off, where the program may hold a lock that the callback takes.
     // So another thread runs it, as the driver's own would have.
     let interrupted = Thread::existing().filter(|_| matches!(Scope::current(), Scope::Recorder));

@@ -4,7 +4,7 @@
 //! it reads events whose callbacks are due, and runs callbacks that had to be postponed.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -48,6 +48,7 @@ pub struct Collector {
     /// `None` inside where no thread could be started. Times are still read at each wait.
     waker: OnceLock<Option<Unparker>>,
     has_retired: AtomicBool,
+    is_sweeping: AtomicBool,
 }
 
 impl Collector {
@@ -56,8 +57,8 @@ impl Collector {
         events: &'static Events,
         on_exit: extern "C" fn(),
     ) -> Self {
-        let (agenda, waker, has_retired) = Default::default();
-        Self { session, events, on_exit, agenda, waker, has_retired }
+        let (agenda, waker, has_retired, is_sweeping) = Default::default();
+        Self { session, events, on_exit, agenda, waker, has_retired, is_sweeping }
     }
 
     pub fn backlogs(&self) -> Vec<Arc<Backlog>> {
@@ -94,10 +95,12 @@ impl Collector {
         let is_first = self.agenda.lock().retirement.replace(sweeps).is_none();
         let Some(waker) = self.waker().filter(|_| is_first) else { return };
         waker.unpark();
-        let (_sleeps, since) = (Uncancellable::begin(), Instant::now());
-        while !self.has_retired.load(Acquire) && since.elapsed() < EXIT_PATIENCE {
-            std::thread::sleep(Duration::from_micros(100));
-        }
+        wait_at_exit(|| self.has_retired.load(Acquire));
+    }
+
+    /// Takes the place of [`Self::retire`] once the recording is abandoned, and so takes no lock.
+    pub fn await_last_sweep(&self) {
+        wait_at_exit(|| !self.is_sweeping.load(SeqCst));
     }
 
     fn waker(&self) -> Option<&Unparker> {
@@ -126,9 +129,11 @@ impl Collector {
         Scope::Recorder.set();
         let (journal, sweeper) = (Journal::of_collector(self.session), Sweeper::new(self.events));
         let sweep_all = |depth| {
+            self.is_sweeping.store(true, SeqCst);
             for backlog in self.backlogs() {
                 sweeper.sweep(&journal, &backlog, Covered::NOTHING, depth);
             }
+            self.is_sweeping.store(false, SeqCst);
         };
         let mut due = Instant::now() + PERIOD;
         loop {
@@ -153,5 +158,12 @@ impl Collector {
                 due = Instant::now() + PERIOD;
             }
         }
+    }
+}
+
+fn wait_at_exit(is_done: impl Fn() -> bool) {
+    let (_sleeps, since) = (Uncancellable::begin(), Instant::now());
+    while !is_done() && since.elapsed() < EXIT_PATIENCE {
+        std::thread::sleep(Duration::from_micros(100));
     }
 }

@@ -58,3 +58,12 @@ fn profiling_is_switched_only_while_no_other_thread_is_in_a_call_on_the_queue() 
         assert!(log.rfind("profiling_on") >= log.rfind("profiling_off"), "it stays off: {log}");
     }
 }
+
+#[test]
+fn exit_from_a_signal_handler_hangs_on_no_lock() {
+    for scenario in ["alone", "on_a_worker", "with_cleanup", "joins_a_worker"] {
+        let lab = Lab::simulated();
+        lab.run("signal_exit", scenario).code(7).stderr("");
+        assert_eq!(lab.contents().counts(), (10, 10), "{scenario}");
+    }
+}
