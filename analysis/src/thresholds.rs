@@ -107,7 +107,15 @@ pub(crate) const UNLIKE_HALVES_SHARE: f64 = 1.0 / 3.0;
 pub(crate) const RARE_EXTRA_STEPS: usize = 50;
 /// A solver that converges takes at least about this many iterations.
 pub(crate) const MIN_SOLVER_ITERATIONS: usize = 8;
-/// A step has at most so many stages whose kernels share a name.
+/// A gap with less than this share of the core's kinds is a piece of a step.
+pub(crate) const WHOLE_STEP_SHARE: f64 = 0.75;
+/// An inner loop of at most so many launches is a part of a step, and no row of steps.
+pub(crate) const MAX_SHORT_INNER_LAUNCHES: usize = 7;
+/// The steps of a loop and of its way back differ in length by at most this factor.
+pub(crate) const MIRRORED_STEP_FACTOR: i64 = 3;
+/// A typical step differs from the median by at most this share of it.
+pub(crate) const TYPICAL_STEP_SHARE: f64 = 0.1;
+/// A step has at most so many stages whose kernels share a name, or queues that get the same commands.
 pub(crate) const MAX_LIKE_STAGES: usize = 16;
 /// A named range can make the step if it repeats over this share of the longest such time.
 pub(crate) const NAMED_LOOP_SHARE: f64 = 0.5;
@@ -298,6 +306,10 @@ pub(crate) const NOISE_BATCHES: usize = 6;
 pub(crate) const NOISE_FACTOR: f64 = 2.0;
 /// Undisturbed steps differ by up to this factor from one run to the next.
 pub(crate) const RUN_TO_RUN_FACTOR: f64 = 1.05;
+/// Time outside kernels, and time that does not repeat, differ by up to this share between two runs.
+pub(crate) const RUN_TO_RUN_HOST_SHARE: f64 = 0.25;
+/// One run's steps are slower than another's if this share of them is.
+pub(crate) const SLOWER_STEP_SHARE: f64 = 0.75;
 
 // The timeline. Both are judgements.
 

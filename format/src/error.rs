@@ -23,6 +23,8 @@ pub enum ReadError {
     Damaged(&'static str),
     #[error("its content makes no sense ({0}); record it again")]
     Malformed(Malformed),
+    #[error("it holds another part of a process that an earlier trace holds too; give one of them")]
+    SameProcess,
 }
 
 impl From<io::Error> for ReadError {

@@ -21,7 +21,7 @@ mod refusal;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
-    Awaiting, ChangedSource, Destroyed, EventBalance, GroupDependence, LastSeen,
+    Awaiting, ChangedSource, Destroyed, DiedOf, EventBalance, GroupDependence, LastSeen,
     OverwrittenArgument, ParameterUse, ParameterUses, SideEffects,
 };
 pub use contents::{Fingerprint, Fingerprinted};
@@ -85,6 +85,7 @@ kinds! {
     ChangedSource = 37,
     EventBalance = 38,
     Destroyed = 39,
+    DiedOf = 58,
 }
 
 /// A kind of evidence.

@@ -4,7 +4,7 @@ use std::fs;
 
 use assert_cmd::assert::Assert;
 use clscope_analysis::synthetic::{Script, Step};
-use clscope_format::{AccessMode, CommandKind};
+use clscope_format::{AccessMode, CommandKind, Detail, Exit, Fact};
 use serde_json::{Value, json};
 
 use crate::support::{Lab, assert_one_message, checkout, programs, stderr};
@@ -13,7 +13,15 @@ const MS: u64 = 1_000_000;
 
 /// A loop on one device, whose kernel takes `kernel_ns(step)`.
 fn looping(names: [&str; 2], steps: u64, kernel_ns: impl Fn(u64) -> u64) -> Script {
-    let mut script = Script::default();
+    looping_after(Script::default(), names, steps, kernel_ns)
+}
+
+fn looping_after(
+    mut script: Script,
+    names: [&str; 2],
+    steps: u64,
+    kernel_ns: impl Fn(u64) -> u64,
+) -> Script {
     let device = script.device(names[0], |_| {});
     let (queue, kernel) = (script.queue(device, false), script.kernel(names[1]));
     for step in 0..steps {
@@ -212,7 +220,7 @@ fn several_runs_a_side_tell_a_change_from_noise() {
         ["4 2", "0 10"].map(|pair| document(&lab, pair)["step"]["within_noise"].clone()),
         [true, false]
     );
-    assert!(stderr(&diff(&lab, "--fail-above 5 4 2").code(1)).contains("may be noise"));
+    assert_one_message(&diff(&lab, "--fail-above 5 4 2").success(), "may be noise");
     assert!(!stderr(&diff(&lab, "--fail-above 5 0 10").code(1)).contains("may be noise"));
     assert_one_message(&diff(&lab, "--before 0 1 0 --after 5 6 7").code(2), "holds the same run");
     for line in [
@@ -224,6 +232,58 @@ fn several_runs_a_side_tell_a_change_from_noise() {
     ] {
         diff(&lab, line).code(2);
     }
+}
+
+#[test]
+fn two_runs_trip_the_gate_only_beyond_their_noise() {
+    let starting_in = |driver_ns, kernel_ns, steps| {
+        let mut script = Script::default();
+        script.call("clGetDeviceIDs", 0, &Detail::Plain, &[], driver_ns);
+        looping_after(script, ["gpu", "solve"], steps, |_| kernel_ns)
+    };
+    let shrinking =
+        |percent: u64| looping(["gpu", "solve"], 60, |step| (70 - step) * percent * 1000);
+    let lab = lab_with([
+        ("usual", starting_in(240 * MS, MS, 60)),
+        ("slow-driver", starting_in(330 * MS, MS, 60)),
+        ("slow-steps", starting_in(220 * MS, MS * 115 / 100, 60)),
+        ("more-steps", starting_in(240 * MS, MS, 600)),
+        ("long-start", starting_in(900 * MS, MS, 60)),
+        ("shrinking", shrinking(100)),
+        ("shrinking-slowly", shrinking(115)),
+    ]);
+    assert_one_message(&diff(&lab, "--fail-above 5 usual slow-driver").success(), "may be noise");
+    for pair in
+        ["usual slow-steps", "usual more-steps", "usual long-start", "shrinking shrinking-slowly"]
+    {
+        diff(&lab, &format!("--fail-above 5 {pair}")).code(1);
+    }
+    diff(&lab, "--fail-above 20 usual slow-steps").success().stderr("");
+
+    let lab = lab_with((0..6).map(|run| (format!("{run}"), disturbed(run, MS))));
+    for (before, after) in (0..6).flat_map(|before| (0..6).map(move |after| (before, after))) {
+        diff(&lab, &format!("--fail-above 5 {before} {after}")).success();
+    }
+}
+
+#[test]
+fn a_later_run_that_died_or_gave_up_passes_no_limit() {
+    let ending = |steps, exit| {
+        let mut script = steady(steps, MS);
+        script.fact(Fact::Exit(exit));
+        script
+    };
+    let lab = lab_with([
+        ("whole", ending(60, Exit::Status(0))),
+        ("crashed", ending(20, Exit::Signal(11))),
+        ("stopped", ending(20, Exit::Signal(15))),
+        ("failed", ending(20, Exit::Status(1))),
+    ]);
+    for after in ["crashed", "stopped", "failed"] {
+        let gate = diff(&lab, &format!("--fail-above 500 whole {after}"));
+        assert_one_message(&gate.code(1), "cannot pass");
+    }
+    diff(&lab, "--fail-above 500 failed failed").success();
 }
 
 #[test]

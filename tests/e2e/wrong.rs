@@ -130,6 +130,26 @@ fn a_crash_names_all_that_may_have_been_running() {
 }
 
 #[test]
+fn a_child_that_dies_of_a_signal_is_a_crash_though_its_parent_ends_well() {
+    let lab = Lab::pocl();
+    let recorded = |is_fixed: bool| {
+        let mut record = lab.recorder();
+        record.args(["sh", "-c", r#""$0" abort_between_commands; true"#]);
+        record.arg(programs::linked("wrong")).envs(is_fixed.then_some(("TEST_FIXED", "1")));
+        record.assert().success();
+        lab.summary()
+    };
+    assert_eq!(faults(&recorded(true)), [&Value::Null; 0]);
+    let summary = recorded(false);
+    let crash = &summary["findings"][0];
+    assert_eq!(
+        [&crash["rule"], &crash["severity"], &crash["certainty"]],
+        ["crash", "error", "proven"]
+    );
+    assert_holds(&crash["headline"], &[&summary["processes"][0]["pid"].to_string(), "SIGABRT"]);
+}
+
+#[test]
 fn faults_are_listed_by_gravity_then_by_what_they_explain_then_by_time() {
     let lab = Lab::pocl();
     let listed = |is_reversed| {

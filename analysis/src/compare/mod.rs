@@ -8,6 +8,7 @@ mod causes;
 mod census;
 mod growth;
 mod likeness;
+mod pair;
 mod profile;
 mod shifts;
 mod significance;

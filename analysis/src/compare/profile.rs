@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use clscope_format::Exit;
+
 use super::census::Census;
 use crate::findings::finding::{Finding, Severity};
 use crate::model::loops::Steps;
@@ -25,6 +27,11 @@ impl Profile {
     pub fn crashes_and_hangs(&self) -> impl Iterator<Item = &Finding> {
         let errors = self.report.findings.iter().filter(|found| found.severity == Severity::Error);
         errors.filter(|error| matches!(error.rule, "crash" | "never-finished"))
+    }
+
+    /// How its programs ended, where that was not with status 0.
+    pub fn bad_exits(&self) -> impl Iterator<Item = Exit> {
+        self.report.catalog.exits.iter().copied().filter(|&exit| exit != Exit::Status(0))
     }
 
     pub(super) fn steps(&self) -> Option<&Steps> {

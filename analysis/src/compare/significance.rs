@@ -44,7 +44,9 @@ impl Measure {
     /// The measure where the machine disturbed the runs least.
     fn least_disturbed(self, runs: &[Profile]) -> f64 {
         let of_steps = match self {
-            Self::FastStep | Self::MedianStep => best_step_ns(runs),
+            Self::FastStep | Self::MedianStep => {
+                best_step_ns(runs.iter().filter_map(Profile::steps))
+            }
             Self::MeanStep => best_mean_step_ns(runs),
             Self::Run => None,
         };
@@ -52,8 +54,8 @@ impl Measure {
     }
 }
 
-fn best_step_ns(runs: &[Profile]) -> Option<f64> {
-    let samples = runs.iter().filter_map(|run| Some(&run.steps()?.sample));
+pub(super) fn best_step_ns<'a>(loops: impl IntoIterator<Item = &'a Steps>) -> Option<f64> {
+    let samples = loops.into_iter().map(|steps| &steps.sample);
     // The first and the last step may be parts of one.
     let inner = samples.flat_map(|sample| sample.iter().dropping_back(1).skip(1));
     let times_ns = inner.map(|step| step.span.duration_ns()).sorted_unstable().collect_vec();
@@ -236,10 +238,10 @@ pub(super) fn steps_are_within_noise(runs: [&Profile; 2]) -> bool {
 
 /// The least and the greatest mean over consecutive batches of steps. Under a budget, only the
 /// untimed steps count.
-fn batch_means_ns(steps: &Steps) -> Option<(f64, f64)> {
+pub(super) fn batch_means_ns(steps: &Steps) -> Option<(f64, f64)> {
     let counts_all = steps.measured_count == steps.count;
     let measured = steps.sample.iter().filter(|step| counts_all || !step.is_timed);
-    let times_ns = measured.map(|step| step.span.duration_ns() as f64).collect_vec();
+    let times_ns = measured.map(|step| step.untraced_ns() as f64).collect_vec();
     times_ns.chunks(times_ns.len().div_ceil(NOISE_BATCHES).max(1)).map(mean).minmax().into_option()
 }
 

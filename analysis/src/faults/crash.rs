@@ -1,4 +1,4 @@
-//! The program died of a signal.
+//! The program, or one of its processes that uses OpenCL, died of a signal.
 //!
 //! It says where each thread was and what may have been running, and not which of those is to blame:
 //! a trace shows neither the thread that got the signal nor the address. A request to end, such as
@@ -72,7 +72,8 @@ impl Crash {
     pub fn add(&mut self, analysis: &Analysis, unfinished: &mut Unfinished) {
         let run = &*analysis.run;
         unfinished.add(analysis, |command| self.suspects.extend(suspect(run, command)));
-        for thread in run.catalog.threads.indexes() {
+        let death = self.death;
+        for thread in run.catalog.threads.indexes().filter(|&at| death.concerns(&run.catalog, at)) {
             let Some(call) = last_new_call(analysis, thread) else { continue };
             let end_ns = run.calls[call].end_ns;
             if self.last_call.as_ref().is_none_or(|last| last.span.end_ns <= end_ns) {
@@ -109,18 +110,20 @@ impl Crash {
             return None;
         }
         let suspects = Suspects::new(catalog, std::mem::take(&mut self.suspects));
-        let signal = death.signal();
+        let (signal, victim) = (death.signal(), death.victim(catalog));
+        let stuck = catalog.stuck_calls.iter().filter(|call| death.concerns(catalog, call.thread));
+        let stuck = Vec::from_iter(stuck);
         let mut sentences = vec![match death.status {
             Some(status) => {
                 format!("The exit status was {status}, which is how a shell reports {signal}.")
             }
-            None => format!("The program died of {signal}."),
+            None => format!("{} died of {signal}.", capitalised(&victim)),
         }];
-        for call in catalog.stuck_calls.iter().take(MAX_NAMED_THREADS) {
+        for call in stuck.iter().take(MAX_NAMED_THREADS) {
             sentences.push(capitalised(&stuck_phrase(catalog, call)) + ".");
         }
         if let Some(last) = &self.last_call
-            && catalog.stuck_calls.is_empty()
+            && stuck.is_empty()
         {
             sentences.push(format!(
                 "No thread was in an OpenCL call; the last was {}, on {}.",
@@ -139,7 +142,7 @@ impl Crash {
             ));
         }
         sentences.push(suspects.sentence());
-        if catalog.stuck_calls.iter().any(|call| call.function.starts_with("clEnqueue")) {
+        if stuck.iter().any(|call| call.function.starts_with("clEnqueue")) {
             sentences.push(
                 "The command of an enqueue call that never returned is not in the trace.".into(),
             );
@@ -148,7 +151,7 @@ impl Crash {
             format!(" just after {failure}")
         } else if suspects.first_enqueued_ns().is_some() {
             format!(" while {} may have been running", suspects.alternatives())
-        } else if let [call] = &catalog.stuck_calls[..] {
+        } else if let [call] = &stuck[..] {
             format!(" in {}", units::shortened(&call.function, 80))
         } else {
             String::new()
@@ -157,7 +160,7 @@ impl Crash {
         citation.place = citation.place.or(self.last_call.as_ref().map(|call| call.span));
         let fix = advice(death, &suspects, catalog, failure.is_some());
         let fault = Fault::new((Severity::Error, death.certainty()), sentences.join(" "), fix);
-        let headline = format!("the program died of {signal}{circumstance}");
+        let headline = format!("{victim} died of {signal}{circumstance}");
         Some(fault.headed(headline).citing(citation).standing(Standing::Ending))
     }
 }

@@ -2,7 +2,7 @@
 
 use clscope_format::Exit;
 
-use crate::base::table::{CallIndex, TableIndex, ThreadIndex};
+use crate::base::table::{CallIndex, ProcessIndex, TableIndex, ThreadIndex};
 use crate::base::units;
 use crate::findings::finding::Certainty;
 use crate::model::analysis::Analysis;
@@ -39,12 +39,19 @@ pub(super) struct Death {
     /// It is inferred from this exit status of a shell or the like, which ran the program.
     pub status: Option<i32>,
     signal: i32,
+    /// `None` for the program that `record` started.
+    pub child: Option<ProcessIndex>,
 }
 
 impl Death {
     /// The gravest, where there are several programs. `None` where all ended by themselves.
     pub fn of(catalog: &Catalog) -> Option<Self> {
-        catalog.exits.iter().filter_map(|&exit| Self::from_exit(exit)).min()
+        let children = catalog.processes.entries().filter_map(|(index, process)| {
+            let death = Self::from_exit(Exit::Signal(process.fatal_signal()?))?;
+            // Programs ask their workers to end as a matter of course.
+            (death.cause != Cause::Stopped).then_some(Self { child: Some(index), ..death })
+        });
+        catalog.exits.iter().filter_map(|&exit| Self::from_exit(exit)).chain(children).min()
     }
 
     fn from_exit(exit: Exit) -> Option<Self> {
@@ -63,12 +70,28 @@ impl Death {
             Some("HUP" | "PIPE") => Cause::Stopped,
             _ => Cause::Killed,
         };
-        Some(Self { cause, status, signal })
+        Some(Self { cause, status, signal, child: None })
     }
 
     /// A program can also exit by itself with the status that a shell gives to a signal.
     pub fn certainty(self) -> Certainty {
         if self.status.is_some() { Certainty::Likely } else { Certainty::Proven }
+    }
+
+    /// Whether the thread is one of those that it may have ended.
+    pub fn concerns(self, catalog: &Catalog, thread: ThreadIndex) -> bool {
+        self.child.is_none_or(|child| catalog.threads[thread].process == child)
+    }
+
+    /// `the program`, or `process 4711 (solver)`.
+    pub fn victim(self, catalog: &Catalog) -> String {
+        self.child.map_or("the program".into(), |child| {
+            format!(
+                "process {} ({})",
+                catalog.processes[child].info.pid,
+                catalog.process_label(child)
+            )
+        })
     }
 
     /// `SIGSEGV`.

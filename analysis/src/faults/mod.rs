@@ -31,6 +31,7 @@ use crate::model::analysis::Analysis;
 pub(crate) use crate::thresholds::LEAST_TOLD_NS;
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
+use crate::trace::DAMAGED;
 use crate::trace::catalog::Catalog;
 
 type Tier = (Severity, Certainty);
@@ -224,12 +225,16 @@ impl FaultSearch {
         let mut foremost = Vec::new();
         for (rule, mut faults) in [
             (RACE, self.races.faults(overall)),
-            (API_ERROR, self.api_errors.faults(&overall.catalog)),
+            (API_ERROR, self.api_errors.faults(overall)),
             (CRASH, Vec::from_iter(crash)),
             (LEAK, std::mem::take(&mut self.leaks).faults(overall)),
             (MISUSE, self.misuse.faults(overall)),
             (NEVER_FINISHED, self.unfinished.faults(overall, totals)),
         ] {
+            // These rest on what is not in the trace, and a gap anywhere in it makes them up.
+            if overall.losses.contains(DAMAGED) && [RACE, MISUSE, NEVER_FINISHED].contains(&rule) {
+                faults.retain(|fault| fault.tier != POSSIBLE_NOTE);
+            }
             faults.sort_by(Fault::compare);
             foremost.extend(faults.into_iter().take(MAX_FINDINGS).map(|fault| (rule, fault)));
         }

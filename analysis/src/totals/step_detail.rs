@@ -12,7 +12,6 @@ use crate::thresholds::NAMED_SHARE_OF_SLOW_STEP;
 use crate::trace::run::{Class, Outcome, Role, Run};
 use crate::trace::{OpenError, Trace};
 
-const RECORDER_WORK: &str = "clscope's own stacks and fingerprints";
 const MAX_DIFFERENCES: usize = 3;
 
 #[derive(Clone, Debug)]
@@ -34,7 +33,7 @@ pub struct StepDetail {
     pub commands: Vec<StepCommand>,
     /// The count and the measured time of each kernel, kind of command and OpenCL function.
     sums: BTreeMap<String, Sum>,
-    /// The time in which the host was in no call.
+    /// The time in which the host was in no call, and the recorder did no work.
     outside_ns: i64,
 }
 
@@ -110,9 +109,7 @@ impl Steps {
             run.catalog.threads.entries().filter(|(_, thread)| thread.process == self.process);
         let recording =
             threads.flat_map(|(index, _)| run.catalog.own_work(index).within(step.calls));
-        let recording = SpanSet::from_iter(recording);
-        busy.extend(recording.spans());
-        sums.insert(RECORDER_WORK.into(), Sum { count: 0, total_ns: Some(recording.total_ns()) });
+        busy.extend(recording);
         let outside_ns = step.calls.duration_ns() - SpanSet::union_of(busy).overlap_ns(step.calls);
         Ok(StepDetail { step, commands, sums, outside_ns })
     }
@@ -121,7 +118,7 @@ impl Steps {
 impl StepDetail {
     /// What this step had more of than the typical one, as printable phrases, the costliest first.
     pub fn differences(&self, typical: &Self) -> Vec<String> {
-        let longer_ns = self.step.span.duration_ns() - typical.step.span.duration_ns();
+        let longer_ns = self.step.untraced_ns() - typical.step.untraced_ns();
         let least_ns = ((longer_ns as f64 * NAMED_SHARE_OF_SLOW_STEP) as i64).max(1);
         let mut differences = Vec::new();
         for (name, sum) in &self.sums {

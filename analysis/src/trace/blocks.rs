@@ -178,6 +178,15 @@ impl Block {
         Span::new(chunk.first_ns as i64, chunk.last_ns.max(seen_ns) as i64)
     }
 
+    pub fn is_intact(&self, file: &File) -> Result<bool, OpenError> {
+        for chunk in self.calls.iter().chain(&self.completions) {
+            if file.salvage(file.reader.verified_bytes(chunk))?.is_none() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     pub fn read_completions(&self, file: &File) -> Result<Completions, OpenError> {
         let command_count = (self.end_command() - self.first_command) as usize;
         let mut completions = Completions {

@@ -9,6 +9,7 @@ mod blocks;
 pub(crate) mod catalog;
 pub(crate) mod clock;
 mod clock_scan;
+mod copies;
 mod cut;
 pub(crate) mod error_name;
 pub(crate) mod feed;
@@ -31,6 +32,7 @@ pub(crate) use quiet::{SlowDown, TracingCost};
 
 use self::blocks::Block;
 use self::clock_scan::ScannedBlocks;
+use self::copies::SeenProcesses;
 use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, TableIndex};
 use crate::base::units;
@@ -94,7 +96,7 @@ pub struct Trace {
 }
 
 pub(crate) const DAMAGED: &str = "Part of the file fails its checksum, and was left out.";
-const CUT: &str =
+pub(crate) const CUT: &str =
     "The file has no end mark: it was cut short, is damaged, or is still being written.";
 
 impl Trace {
@@ -142,6 +144,7 @@ impl Trace {
         let mut blocks = Vec::new();
         let mut losses = BTreeSet::new();
         let mut exits = Vec::new();
+        let mut seen = SeenProcesses::default();
         for (file_index, file) in files.iter().enumerate() {
             let mut facts = read_facts(file, only, &mut losses, &mut exits)?;
             let chunks = file.reader.chunks().iter();
@@ -149,6 +152,9 @@ impl Trace {
             let by_process = blocks::group(file_index, wanted.copied());
             for (number, of_process) in by_process.map_err(|cause| file.error(cause))? {
                 let mut process = facts.remove(&number).unwrap_or_default();
+                if seen.is_copy(&process.info, &of_process).map_err(|cause| file.error(cause))? {
+                    continue;
+                }
                 for mut block in of_process {
                     block.process = ProcessIndex::new(processes.len());
                     process.commands_by_thread.insert(block.thread, block.end_command());
@@ -192,6 +198,19 @@ impl Trace {
             blocks,
             lengths: OnceLock::new(),
         })
+    }
+
+    /// Adds to the losses now what only a load of `span` would find.
+    pub fn seek_damage(&mut self, span: Span) -> Result<(), OpenError> {
+        for block in &self.blocks {
+            if block.calls.iter().any(|chunk| block.reach(chunk).touches(span))
+                && !block.is_intact(&self.files[block.file])?
+            {
+                self.losses.insert(DAMAGED.into());
+                break;
+            }
+        }
+        Ok(())
     }
 
     pub fn span(&self) -> Span {

@@ -1,8 +1,14 @@
 //! Files that are cut, damaged, or nonsense inside valid checksums.
 
+use std::collections::BTreeSet;
+use std::io::Cursor;
+use std::path::Path;
+
 use clscope_analysis::synthetic::{Handle, Step};
 use clscope_analysis::{OpenError, Report, Trace};
-use clscope_format::{AccessMode, ChunkKind, Detail, EventId, Fact, ObjectId, Process, ThreadId};
+use clscope_format::{
+    AccessMode, ChunkKind, Detail, EventId, Fact, ObjectId, Process, Reader, ThreadId,
+};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -151,5 +157,31 @@ proptest! {
     #[test]
     fn invented_records_break_nothing(choices in prop::collection::vec(any::<u8>(), 0..600)) {
         nonsense::read_and_analyse(nonsense::invented(&choices));
+    }
+}
+
+#[test]
+fn damage_to_any_chunk_invents_no_fault_and_stays_known_in_an_export() {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases/traces");
+    for name in ["h100-handled_failures", "h100-halo_exchange-timed", "h100-host_edits"] {
+        let whole = std::fs::read(cases.join(format!("{name}.clscope"))).unwrap();
+        let faults = |report: &Report| {
+            let faults = report.findings.iter().filter(|finding| !finding.is_about_speed);
+            BTreeSet::from_iter(faults.map(|fault| (fault.rule, fault.severity)))
+        };
+        let real = faults(&summarise(whole.clone()).unwrap());
+        let derived = [ChunkKind::CLOCK_FITS, ChunkKind::OVERVIEW];
+        let reader = Reader::new(Cursor::new(whole.clone())).unwrap();
+        for chunk in reader.chunks().iter().filter(|chunk| !derived.contains(&chunk.kind)) {
+            let mut bytes = whole.clone();
+            bytes[chunk.end_offset() as usize - 1] ^= 1;
+            let trace = Trace::from_bytes(bytes).unwrap();
+            let mut exported = Vec::new();
+            trace.write_span(trace.span(), &mut exported).unwrap();
+            for report in [summary_of(&trace), summarise(exported).unwrap()] {
+                assert!(!report.is_complete(), "{name}: {chunk:?}");
+                assert!(faults(&report).is_subset(&real), "{name}: {:#?}", report.findings);
+            }
+        }
     }
 }

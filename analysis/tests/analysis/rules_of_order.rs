@@ -126,6 +126,7 @@ fn a_failed_build_is_an_error_with_its_log() {
         begin_ns,
         result: -11,
         log: Some(log.into()),
+        options: "-cl-no-such-option".into(),
         ..Build::default()
     }));
     bench.call("clBuildProgram", -11, &Detail::Build(Default::default()), &[], MS);
@@ -133,6 +134,8 @@ fn a_failed_build_is_an_error_with_its_log() {
     let message = &first_is(&summary, "api-error", Severity::Error).message;
     assert!(
         message.contains("CL_BUILD_PROGRAM_FAILURE")
+            && message.contains("-cl-no-such-option")
+            && summary.verdict.contains("-cl-no-such-option")
             && message.ends_with("\\u{1b}[31mno such name"),
         "{message}"
     );

@@ -290,3 +290,127 @@ fn marks_and_ranges_without_commands_define_no_step() {
         assert_eq!(shape(bench), Some((90, 1)), "{kind:?}");
     }
 }
+
+#[test]
+fn an_occasional_wait_cuts_no_step_of_several_domains_in_two() {
+    for interval in [4, 10, 100, 300] {
+        let mut bench = Bench::gpus(1);
+        let [collide, extract, insert] = kernels(&mut bench);
+        for step in 1..=1200 {
+            (0..2).for_each(|_| launch(&mut bench, collide, 300 * US));
+            for domain in 0..2 {
+                launch(&mut bench, extract, 30 * US);
+                bench.run(|bench| bench.read(0, domain, 20 * US));
+            }
+            bench.finish_all();
+            for domain in 0..2 {
+                bench.run(|bench| bench.write(0, domain, 20 * US));
+                launch(&mut bench, insert, 30 * US);
+            }
+            if step % interval == 0 {
+                bench.finish_all();
+            }
+        }
+        assert_eq!(shape(bench), Some((1200, 10)), "a wait every {interval} steps");
+    }
+}
+
+#[test]
+fn a_short_inner_loop_is_a_part_of_the_step() {
+    type Ending = fn(&mut Bench, ObjectId);
+    let endings: [(Ending, u64); 4] = [
+        (|bench, _| bench.finish_all(), 0),
+        (|bench, _| _ = bench.run(|bench| bench.read(0, 0, 20 * US).blocking()), 1),
+        (|bench, advance| launch(bench, advance, MS), 1),
+        (
+            |bench, advance| {
+                launch(bench, advance, MS);
+                bench.finish_all();
+            },
+            1,
+        ),
+    ];
+    for (number, (end_step, extra_commands)) in endings.into_iter().enumerate() {
+        // The last of them varies from 3 to 7.
+        for sweeps in [Some(3), Some(4), Some(5), Some(6), Some(7), None] {
+            let mut bench = Bench::gpus(1);
+            let [smooth, advance] = kernels(&mut bench);
+            for step in 0..50 {
+                let count = sweeps.unwrap_or(3 + step * 3 % 5);
+                (0..count).for_each(|_| launch(&mut bench, smooth, MS));
+                end_step(&mut bench, advance);
+            }
+            let expected = Some((50, sweeps.unwrap_or(5) + extra_commands));
+            assert_eq!(shape(bench), expected, "ending {number}, {sweeps:?} sweeps");
+        }
+    }
+}
+
+#[test]
+fn waits_for_old_events_end_no_step() {
+    let mut bench = Bench::gpus(1);
+    let mut launches = Vec::new();
+    for step in 0..200 {
+        launches.push(bench.run(|bench| bench.launch(0, 0, MS)));
+        if step % 4 == 3 {
+            bench.wait(&launches[step - 3..step - 1]);
+        }
+    }
+    assert_eq!(shape(bench), Some((200, 1)));
+}
+
+/// A write, a launch and a read on each of two queues of one device, with `wait` after those of each.
+fn on_two_queues(wait: fn(&mut Bench, usize)) -> Option<(u64, u64)> {
+    let mut bench = Bench::gpus(1);
+    let device = bench.devices[0];
+    let second = bench.queue(device, false);
+    bench.queues.push(second);
+    for queue in (0..2).cycle().take(120) {
+        bench.run(|bench| bench.write(queue, queue, 100 * US));
+        bench.run(|bench| bench.launch(queue, queue, MS));
+        bench.run(|bench| bench.read(queue, queue, 100 * US));
+        wait(&mut bench, queue);
+    }
+    shape(bench)
+}
+
+#[test]
+fn the_same_commands_for_two_queues_are_one_step_unless_they_are_a_pipeline() {
+    fn finish(bench: &mut Bench, queue: usize) {
+        let queue = bench.queues[queue];
+        bench.finish_queue(queue);
+    }
+    assert_eq!(on_two_queues(|_, _| ()), Some((60, 6)));
+    assert_eq!(on_two_queues(finish), Some((60, 6)));
+    assert_eq!(
+        on_two_queues(|bench, queue| (0..queue).for_each(|_| bench.finish_all())),
+        Some((60, 6))
+    );
+    assert_eq!(on_two_queues(|bench, queue| finish(bench, 1 - queue)), Some((120, 3)));
+}
+
+#[test]
+fn a_sweep_and_its_way_back_are_one_loop() {
+    let mut bench = Bench::gpus(1);
+    let [forth, back] = kernels(&mut bench);
+    for (kernel, count) in [(forth, 64), (back, 63)] {
+        (0..count).for_each(|_| launch(&mut bench, kernel, 100 * US));
+        bench.finish_all();
+    }
+    assert_eq!(shape(bench), Some((127, 1)));
+}
+
+#[test]
+fn the_recorders_work_makes_no_step_slow() {
+    let mut bench = Bench::gpus(1);
+    for step in 0..60 {
+        bench.run(|bench| bench.launch(0, 0, if step == 40 { 2 * MS } else { MS }));
+        bench.finish_all();
+        if step < 2 || step % 7 == 0 {
+            bench.own_work(10 * MS);
+        }
+    }
+    let steps = report_of(&trace_of(bench)).time_use.steps.unwrap();
+    assert_eq!((steps.count, steps.slowest[0].index), (60, 40));
+    assert_eq!(steps.typical.span.duration_ns(), steps.median_ns);
+}

@@ -5,13 +5,14 @@ use clap::builder::PossibleValuesParser;
 use clscope_analysis::diff::{Diff, MIN_RUNS, Metric, Profile};
 
 use crate::spelling::AnySpelling;
+use crate::summary::ending;
 
 #[derive(Args)]
 #[group(id = "gates")]
 pub struct Options {
     /// Exit with 1 if AFTER takes more than this many percent longer
     ///
-    /// With --before and --after, the change must also be significant.
+    /// The change must also be more than noise. A later run that crashed always fails.
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
     fail_above: Option<f64>,
     /// Exit with 1 if this count, or any, has grown; by the step where there are steps
@@ -40,7 +41,7 @@ pub struct Outcome {
 
 impl Options {
     /// `is_pair` says that the runs were given as two files, and not with `--before` and `--after`.
-    pub fn judge(&self, diff: &Diff, after: &[Profile], is_pair: bool) -> Outcome {
+    pub fn judge(&self, diff: &Diff, [before, after]: [&[Profile]; 2], is_pair: bool) -> Outcome {
         let mut outcome = Outcome::default();
         let flag = match (self.fail_above, &self.fail_on_growth[..]) {
             (None, []) => return outcome,
@@ -50,14 +51,20 @@ impl Options {
         // A run that was cut short would pass any limit.
         let has_died =
             after.iter().flat_map(Profile::crashes_and_hangs).any(|fault| !fault.ignored);
+        let is_usual = |exit| before.iter().flat_map(Profile::bad_exits).any(|was| was == exit);
+        let without_fault = after.iter().filter(|run| run.crashes_and_hangs().next().is_none());
+        let new_exit = without_fault.flat_map(Profile::bad_exits).find(|&exit| !is_usual(exit));
         if after.iter().any(|run| !run.report.is_complete()) {
             let which = if is_pair { "the second trace" } else { "a later trace" };
             outcome.failures.push(format!("{flag} cannot pass: {which} is incomplete"));
-        } else if has_died && (!is_pair || !self.fail_on_growth.is_empty()) {
+        } else if has_died {
             outcome.failures.push(format!("{flag} cannot pass: the later program crashed or hung"));
+        } else if let Some(exit) = new_exit {
+            let ending = ending(exit);
+            outcome.failures.push(format!("{flag} cannot pass: only the later program {ending}"));
         } else {
             match self.fail_above {
-                Some(limit) if is_pair => outcome.on_duration(diff, limit),
+                Some(limit) if is_pair => outcome.on_pair(diff, limit),
                 Some(limit) => outcome.on_estimates(diff, limit),
                 None => {}
             }
@@ -72,18 +79,16 @@ impl Options {
 }
 
 impl Outcome {
-    fn on_duration(&mut self, diff: &Diff, limit: f64) {
-        let Some(change) = diff.duration.change_percent().filter(|&change| change > limit) else {
-            return;
-        };
-        self.failures
-            .push(format!("the run's time changed by {change:+.1}%, which is above {limit}%"));
-        if diff.is_noise {
-            self.doubts.push(
-                "that may be noise: the steps vary by more than they differ between the runs. Give \
-                 five runs a side, with --before and --after"
-                    .into(),
-            );
+    fn on_pair(&mut self, diff: &Diff, limit: f64) {
+        if let Some(slowdown) = diff.slowdown_of_pair(limit) {
+            self.failures.push(format!("{slowdown}, which is above {limit}%"));
+        } else if let Some(change) = diff.duration.change_percent()
+            && change > limit
+        {
+            self.doubts.push(format!(
+                "--fail-above passed: the run's time changed by {change:+.1}%, but that may be noise; \
+                 five runs a side, with --before and --after, would tell"
+            ));
         }
     }
 

@@ -63,7 +63,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     ignored.report_unmatched();
     let diff = Diff::of(&before, &after).context("give a trace for each side")?;
     let is_pair = options.before.is_some();
-    let outcome = options.gates.judge(&diff, &after, is_pair);
+    let outcome = options.gates.judge(&diff, [&before, &after], is_pair);
     let printed = if options.json {
         json_output::print(&json::document(&diff, [before.len(), after.len()]))
     } else if options.markdown {

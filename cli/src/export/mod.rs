@@ -44,6 +44,9 @@ pub struct Options {
     /// The file to write, or - for standard output; for Parquet, a folder
     #[arg(short, long, value_name = "OUT", value_hint = ValueHint::FilePath)]
     output: PathBuf,
+    /// For Parquet: add to a folder that holds the tables of another run
+    #[arg(long)]
+    add: bool,
     #[command(flatten)]
     input: Input,
     #[command(flatten)]
@@ -90,7 +93,8 @@ impl Format {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let format = options.to.map_or_else(|| Format::of_file(&options.output), Ok)?;
-    let (trace, span) = options.input.open()?;
+    let (mut trace, span) = options.input.open()?;
+    trace.seek_damage(span)?;
     let output = &options.output;
     ensure!(
         !trace.paths().any(|path| is_same_file(path, output)),
@@ -101,6 +105,9 @@ pub fn run(options: &Options) -> Result<ExitCode> {
             && output::is_terminal(output)),
         "this format is not text; redirect the output, or name a file with -o"
     );
+    if matches!(format, Format::Parquet) && !options.add {
+        parquet::refuse_other_runs(&trace, output)?;
+    }
     let mut source = Source::new(&trace, span);
     write(format, &mut source, &options.look, output)?;
     for loss in &source.losses {

@@ -57,6 +57,10 @@ impl Child {
         Ok(Self { pid: Pid::from_child(&child), exit: None })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pid.as_raw_pid() as u32
+    }
+
     /// Collects the children that have ended. True while the program or an orphan of it still runs.
     pub fn reap(&mut self) -> bool {
         loop {
@@ -75,7 +79,7 @@ impl Child {
     pub fn forward(&self, signal: &Signal) {
         // Until the program is reaped, no other process can have its pid.
         if self.exit.is_none()
-            && signal.sender.is_some_and(|sender| sender != self.pid.as_raw_pid() as u32)
+            && signal.sender.is_some_and(|sender| sender != self.pid())
             && let Some(signal) = rustix::process::Signal::from_named_raw(signal.number)
         {
             let _ = kill_process(self.pid, signal);

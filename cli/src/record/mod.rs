@@ -2,6 +2,7 @@
 //! `without_linux.rs` in place of this module.
 
 mod child;
+mod deaths;
 mod demo;
 mod doctor;
 mod environment;

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use clscope_format::journal::{
     Folder, PidNamespace, Record, SegmentEnd, SegmentName, SegmentReader,
 };
-use clscope_format::{Exit, Fact, LastSeen, Reader, ThreadId, Writer, codec};
+use clscope_format::{DiedOf, Exit, Fact, LastSeen, Reader, ThreadId, Writer, codec};
 use serde::{Deserialize, Serialize};
 
 use super::indexing::Attachments;
@@ -284,6 +284,14 @@ impl Packer {
             self.writer.evidence(process, ThreadId(name.thread), at_ns, at_ns, &LastSeen)?;
         }
         Ok(())
+    }
+
+    /// Where a pid was that of several processes, as after an `exec`, the last one died.
+    pub fn note_death(&mut self, pid: u32, signal: i32) -> io::Result<()> {
+        let process = self.progress.processes.iter().rfind(|((_, known), _)| *known == pid);
+        let Some((_, &process)) = process else { return Ok(()) };
+        let at_ns = now_ns();
+        self.writer.evidence(process, ThreadId::default(), at_ns, at_ns, &DiedOf { signal })
     }
 
     /// Makes all that is packed readable, and frees its space in the journal.

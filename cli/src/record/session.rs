@@ -15,6 +15,7 @@ use clscope_format::journal::Folder;
 use clscope_output::is_same_file;
 
 use super::child::Child;
+use super::deaths::Deaths;
 use super::environment::{self, Detail};
 use super::indexing::Attachments;
 use super::journal::TemporaryJournal;
@@ -93,6 +94,8 @@ impl Request {
         command.args(arguments).envs(self.environment.iter().cloned());
         command.envs(environment::variables(&journal.library, folder.path(), self.detail));
         signals.restore_in(&mut command);
+        // The recording is whole without it.
+        let deaths = Deaths::watch(&folder).unwrap_or_default();
         let mut child = Child::start(&mut command)?;
 
         let period = if is_live { LIVE_CHECKPOINT_PERIOD } else { CHECKPOINT_PERIOD };
@@ -107,6 +110,9 @@ impl Request {
             let _progress = Progress::after_recording("packing the trace", is_quiet);
             packer.poll(true)
         });
+        for (pid, signal) in deaths.signals().into_iter().filter(|&(pid, _)| pid != child.pid()) {
+            packer.attempt(|packer| packer.note_death(pid, signal));
+        }
         let is_light = packer.packer.as_ref().is_none_or(Packer::is_light);
         let index = |path: &Path| indexing::attachments(path, &signals, is_quiet);
         let completeness = packer.finish(program.as_ref(), exit, self.detail, index);

@@ -22,6 +22,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use clscope_analysis::{Finding, Report, Severity, Span, Trace, rule_names};
 
+pub use self::text::ending;
 use crate::input::Input;
 use crate::message::say;
 use crate::progress::Progress;

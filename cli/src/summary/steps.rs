@@ -29,10 +29,15 @@ pub fn listing(page: &mut Page, trace: &Trace, report: &Report, all: bool) -> Re
     };
     let typical = steps.detail(trace, steps.typical)?;
     commands(page, &typical, all);
-    page.heading("Slowest steps");
+    let has_tracing = steps.slowest.iter().any(|step| step.tracing_ns > 0);
+    page.heading(if has_tracing {
+        "Slowest steps, without clscope's own work"
+    } else {
+        "Slowest steps"
+    });
     for &step in &steps.slowest {
         let differences = steps.detail(trace, step)?.differences(&typical);
-        let [length, start] = [step.span.duration_ns(), step.span.start_ns].map(units::duration);
+        let [length, start] = [step.untraced_ns(), step.span.start_ns].map(units::duration);
         let why = if differences.is_empty() {
             "nothing stands out".into()
         } else {

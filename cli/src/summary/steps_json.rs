@@ -23,7 +23,7 @@ pub fn keys(report: &Report) -> Map<String, Value> {
 }
 
 fn steps(steps: &Steps) -> Value {
-    let one = |step: &StepTime| json!({ "index": step.index, "from_ns": step.span.start_ns, "until_ns": step.span.end_ns, "commands": step.commands });
+    let one = |step: &StepTime| json!({ "index": step.index, "from_ns": step.span.start_ns, "until_ns": step.span.end_ns, "commands": step.commands, "tracing_ns": step.tracing_ns });
     json!({
         "name": steps.name,
         "count": steps.count,

@@ -123,14 +123,16 @@ fn headline(page: &mut Page, summary: &Report) {
         let line = format!("It then stood for {}, in which no call returned.", units::duration(ns));
         page.line(styled(CAUTION, line));
     }
-    match summary.catalog.exits.iter().find(|&&exit| exit != Exit::Status(0)) {
-        Some(Exit::Signal(signal)) => {
-            page.line(styled(CAUTION, format!("It was ended by signal {signal}.")))
-        }
-        Some(Exit::Status(status)) => {
-            page.line(styled(CAUTION, format!("It exited with status {status}.")))
-        }
-        None => {}
+    if let Some(&exit) = summary.catalog.exits.iter().find(|&&exit| exit != Exit::Status(0)) {
+        page.line(styled(CAUTION, format!("It {}.", ending(exit))));
+    }
+}
+
+/// Completes "the program ...".
+pub fn ending(exit: Exit) -> String {
+    match exit {
+        Exit::Signal(signal) => format!("was ended by signal {signal}"),
+        Exit::Status(status) => format!("exited with status {status}"),
     }
 }
 

@@ -21,6 +21,12 @@ pub struct Awaiting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LastSeen;
 
+/// A signal ended the process. That of the program which `record` started is a [`crate::Exit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiedOf {
+    pub signal: i32,
+}
+
 /// What a kernel's source does through each of its parameters.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ParameterUses {

@@ -25,7 +25,7 @@ pub struct SegmentName {
 }
 
 impl SegmentName {
-    fn parse(name: &str) -> Option<Self> {
+    pub fn parse(name: &str) -> Option<Self> {
         let mut parts = name.strip_suffix(".segment")?.split('-');
         Some(Self {
             started_wall_ns: parts.next()?.parse().ok()?,

@@ -184,7 +184,8 @@ impl Reader {
         }
     }
 
-    fn unpack(&self, chunk: &ChunkHeader) -> Result<Vec<u8>, ReadError> {
+    /// A chunk's header and stored bytes, if they pass their checksums.
+    pub fn verified_bytes(&self, chunk: &ChunkHeader) -> Result<Vec<u8>, ReadError> {
         let bytes = self.read_at(chunk.offset, chunk.end_offset() - chunk.offset)?;
         let (header, stored) = bytes.split_first_chunk().ok_or(FAILED_CHECKSUM)?;
         if ChunkHeader::parse(header, chunk.offset) != Some(*chunk)
@@ -192,6 +193,11 @@ impl Reader {
         {
             return Err(FAILED_CHECKSUM);
         }
+        Ok(bytes)
+    }
+
+    fn unpack(&self, chunk: &ChunkHeader) -> Result<Vec<u8>, ReadError> {
+        let stored = &self.verified_bytes(chunk)?[CHUNK_HEADER_BYTES..];
         let raw = decompress(stored, chunk.raw_bytes as usize).ok();
         let raw = raw.filter(|raw| raw.len() == chunk.raw_bytes as usize);
         Ok(raw.ok_or(Malformed("a chunk does not unpack to its stated size"))?)

@@ -5,11 +5,13 @@ mod output;
 mod parquet;
 mod timelines;
 
+use std::fs;
+
 use clscope_analysis::synthetic::{Script, Step};
-use clscope_format::{Build, CommandKind, Detail, Fact, Process, Program};
+use clscope_format::{Build, ChunkKind, CommandKind, Detail, Fact, Process, Program, Reader};
 use serde::de::DeserializeOwned;
 
-use crate::support::{Lab, checkout, python, stdout};
+use crate::support::{Lab, assert_one_message, checkout, python, stdout};
 
 /// Tries to end a string, a tag, a cell and a line, and to steer a terminal.
 const HOSTILE: &str = "=1+\"' # ,\\ </text><script src=//x>&\n\x1b[2J\u{ffff}";
@@ -61,4 +63,23 @@ fn read<T: DeserializeOwned>(lab: &Lab, format: &str, flags: &[&str]) -> T {
     let mut reader = lab.command(python());
     reader.arg(checkout().join("tests/e2e/exports/read.py")).args([format, format]);
     serde_json::from_str(&stdout(&mut reader)).unwrap()
+}
+
+#[test]
+fn a_damaged_trace_is_exported_as_an_incomplete_one() {
+    let lab = pipeline();
+    let reader = Reader::open(&lab.path(Lab::TRACE)).unwrap();
+    let chunk = reader.chunks().iter().find(|chunk| chunk.kind == ChunkKind::COMPLETIONS).unwrap();
+    let mut bytes = fs::read(lab.path(Lab::TRACE)).unwrap();
+    bytes[chunk.end_offset() as usize - 1] ^= 1;
+    fs::write(lab.path(Lab::TRACE), bytes).unwrap();
+    for format in ["clscope", "csv", "svg", "html", "chrome", "perfetto", "paje"] {
+        let export = lab.clscope(&["export", "--to", format, "-o", format, Lab::TRACE]).assert();
+        assert_one_message(&export.success(), "incomplete");
+    }
+    assert_eq!(lab.summary_of(&["clscope"])["complete"], false);
+    for format in ["html", "chrome", "perfetto", "paje"] {
+        let bytes = fs::read(lab.path(format)).unwrap();
+        assert!(String::from_utf8_lossy(&bytes).contains("ncomplete"), "{format}");
+    }
 }

@@ -28,7 +28,10 @@ fn sixty_four_ranks_that_each_export_their_own_trace() {
     let mut names = mpirun(&lab, &["record"], &["20", "2", "launches"]);
     names.extend(generate(&lab, 4..64, |_| USUAL));
     let names = Vec::from_iter(names.iter().map(String::as_str));
-    names[..8].iter().for_each(|name| export(&lab, &[name]));
+    names[..4].iter().for_each(|name| export(&lab, &[name]));
+    // The made-up ranks ran at another time than the real ones.
+    export(&lab, &["--add", names[4]]);
+    names[5..8].iter().for_each(|name| export(&lab, &[name]));
     // This replaces some, and doubles none.
     export(&lab, &names[6..]);
     let rows = check(&lab, &names);
@@ -62,11 +65,31 @@ fn estimates_polls_and_a_range() {
 }
 
 #[test]
-fn a_copy_of_a_trace_gets_ids_of_its_own() {
-    let lab = pipeline();
+fn a_copy_of_a_trace_is_no_second_process() {
+    let lab = Lab::holding_file(&checkout().join("tests/golden/format-1-nvidia-openmm.clscope"));
     fs::copy(lab.path(Lab::TRACE), lab.path("copy")).unwrap();
+    assert_eq!(lab.summary_of(&[Lab::TRACE, "copy"]), lab.summary());
     export(&lab, &[Lab::TRACE, "copy"]);
-    check(&lab, &[Lab::TRACE, "copy"]);
+    check(&lab, &[Lab::TRACE]);
+    let half = format!("--until={}ns", lab.summary()["duration_ns"].as_i64().unwrap() / 2);
+    lab.clscope(&["export", "-o", "half.clscope", &half, Lab::TRACE]).assert().success();
+    let both = lab.clscope(&["summary", Lab::TRACE, "half.clscope"]).assert();
+    assert_one_message(&both.code(2), "another part of a process");
+}
+
+#[test]
+fn another_run_joins_a_folder_only_on_request() {
+    let lab = Lab::simulated();
+    for name in ["first", "second"] {
+        let mut record = lab.clscope(&["record", "-q", "-o", name]);
+        record.arg(programs::linked("loops")).args(["simulation", "20"]).assert().success();
+    }
+    export(&lab, &["first"]);
+    let refused = lab.clscope(&["export", "--to", "parquet", "-o", "tables", "second"]).assert();
+    assert_one_message(&refused.code(2), "--add");
+    check(&lab, &["first"]);
+    export(&lab, &["--add", "second"]);
+    check(&lab, &["first", "second"]);
 }
 
 #[test]

@@ -23,10 +23,13 @@ use self::words::Judged;
 use super::Fault;
 use super::cited::Cited;
 use crate::findings::citation::Citation;
+use crate::findings::finding::Severity;
 use crate::model::analysis::Analysis;
+use crate::totals::overall::Overall;
 use crate::totals::{failures, is_routine_refusal};
 use crate::trace::catalog::Catalog;
 use crate::trace::run::Site;
+use crate::trace::{CUT, DAMAGED};
 
 #[derive(Default)]
 pub(super) struct ApiErrors {
@@ -75,7 +78,8 @@ impl ApiErrors {
         self.in_flight.is_some()
     }
 
-    pub fn faults(&self, catalog: &Catalog) -> Vec<Fault> {
+    pub fn faults(&self, overall: &Overall) -> Vec<Fault> {
+        let catalog = &*overall.catalog;
         let mut judged = self.judged(catalog);
         let mut commands = Vec::from_iter(&self.commands);
         let mut faults = Vec::new();
@@ -101,6 +105,11 @@ impl ApiErrors {
         faults.extend(
             BTreeMap::from_iter(alike).values().map(|group| words::call_fault(catalog, group)),
         );
+        // What shows that the program got over a failure may be in the part that the file lacks.
+        if overall.losses.contains(DAMAGED) || overall.losses.contains(CUT) {
+            let errors = faults.iter_mut().filter(|fault| fault.tier.0 == Severity::Error);
+            errors.for_each(|fault| fault.doubt_if_incomplete(overall));
+        }
         faults
     }
 }

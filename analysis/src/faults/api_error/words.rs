@@ -103,7 +103,8 @@ pub(super) fn call_fault(catalog: &Catalog, group: &[&Judged]) -> Fault {
     let reasons = reasons.unique_by(|reason| reason.fix).take(MAX_REASONS).collect_vec();
     let builds = group.iter().map(|judged| judged.call);
     let builds = builds.filter_map(|call| catalog.build_at(call.process, call.span.start_ns));
-    let log_line = builds.filter_map(|build| telling_line(build.log.as_deref()?)).next();
+    let log_line = builds.clone().find_map(|build| telling_line(build.log.as_deref()?));
+    let options = builds.map(|build| build.options.trim()).next();
     let mut headline = format!("{function} failed with {}", error_name(first.code));
     let mut fix = advice(first.code);
     if let Some((reason, others)) = reasons.split_first() {
@@ -133,6 +134,14 @@ pub(super) fn call_fault(catalog: &Catalog, group: &[&Judged]) -> Fault {
         message += ". No reason is evident from the trace.";
     } else {
         message += ".";
+    }
+    match options {
+        Some("") => message += " The build had no options.",
+        Some(options) => {
+            headline += &format!(", with the options \"{}\"", units::shortened(options, 80));
+            message += &format!(" Its options were \"{}\".", units::shortened(options, 400));
+        }
+        None => {}
     }
     if let Some(line) = log_line {
         message += &format!(" The build log says: {}", units::shortened(line, 200));

@@ -49,9 +49,9 @@ pub struct Steps {
     pub spread_ns: [i64; 2],
     /// The median, with the commands of other threads' loops that run beside this one.
     pub commands_per_step: u64,
-    /// A timed step of the usual shape and length.
+    /// A step near the median: of the usual shape, and timed, where such a one is near it.
     pub typical: StepTime,
-    /// By falling length.
+    /// By falling [`StepTime::untraced_ns`].
     pub slowest: Vec<StepTime>,
     /// All steps, or an even sample of some 30,000. In order.
     pub sample: Vec<StepTime>,
@@ -69,6 +69,15 @@ pub struct StepTime {
     pub commands: u32,
     /// Most of its commands were given an event.
     pub is_timed: bool,
+    /// For how much of `span` the recorder took stacks and fingerprints.
+    pub tracing_ns: i64,
+}
+
+impl StepTime {
+    /// Its length without the recorder's stacks and fingerprints.
+    pub fn untraced_ns(&self) -> i64 {
+        self.span.duration_ns() - self.tracing_ns
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -143,7 +152,8 @@ impl LoopFinder {
             let calls = reader.new_calls(thread);
             match source {
                 Some(source @ Source::Thread(_)) if !calls.is_empty() => {
-                    let stream = self.streams.entry(source).or_default();
+                    let new = || Stream::new(run.catalog.own_work(thread).clone());
+                    let stream = self.streams.entry(source).or_insert_with(new);
                     reader.read(calls, |kind, moment| stream.push(kind, moment, traits));
                 }
                 Some(source) => {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::series::{Batch, Series};
 use super::stream::SEGMENT_TOKENS;
 use super::tokens::{CUT, Kind, Moment, Traits};
-use crate::base::span::Span;
+use crate::base::span::{Span, SpanSet};
 use crate::base::table::{ProcessIndex, ThreadIndex};
 use crate::thresholds::{
     LAST_NAMED_STEP_FACTOR, MIN_COMMANDS_PER_NAMED_STEP, MIN_STEPS, NAMED_LOOP_SHARE,
@@ -20,6 +20,7 @@ use crate::trace::catalog::Catalog;
 pub(super) struct NamedLoop {
     pub thread: ThreadIndex,
     name: Arc<str>,
+    recorder_work: SpanSet,
     /// The starts of the steps to come and the end of the last, the latest first.
     cuts_ns: Vec<i64>,
     kinds: Vec<Kind>,
@@ -77,6 +78,7 @@ impl NamedLoop {
         Some(Self {
             thread,
             name: key.name.into(),
+            recorder_work: catalog.own_work(thread).clone(),
             cuts_ns: starts_ns.chain([end_ns.min(range.end_ns)]).rev().collect(),
             kinds: Vec::new(),
             moments: Vec::new(),
@@ -105,8 +107,8 @@ impl NamedLoop {
     }
 
     fn end_batch(&mut self, traits: &[Traits]) {
-        let Self { kinds, moments, boundaries, .. } = self;
-        let batch = Batch { kinds, moments, traits, boundaries, goes_on: true };
+        let Self { kinds, moments, boundaries, recorder_work, .. } = self;
+        let batch = Batch { kinds, moments, traits, recorder_work, boundaries, goes_on: true };
         let is_kernel = |&kind: &Kind| traits[kind as usize].is_kernel;
         match &mut self.series {
             Some(series) => series.extend(&batch),

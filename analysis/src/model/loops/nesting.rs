@@ -10,8 +10,8 @@ use super::pattern::{Pattern, anchors, sampled_gaps, share};
 use super::tokens::{Kind, Moment, Traits};
 use crate::thresholds::{
     CONSTANT_COUNT_SHARE, CONSTANT_COUNT_TOLERANCE, MAX_LIKE_STAGES, MAX_OUTER_REPEAT_SHARE,
-    MIN_PATTERN_EXTENT_SHARE, MIN_SOLVER_ITERATIONS, MIN_STEPS, RARE_EXTRA_STEPS,
-    UNLIKE_HALVES_SHARE,
+    MAX_SHORT_INNER_LAUNCHES, MIN_COUNT_WITH_SPARES, MIN_PATTERN_EXTENT_SHARE,
+    MIN_SOLVER_ITERATIONS, MIN_STEPS, RARE_EXTRA_STEPS, SPARE_OCCURRENCES, UNLIKE_HALVES_SHARE,
 };
 
 /// So many of an inner loop's rounds are compared, to tell whether they are parts of one job.
@@ -40,24 +40,52 @@ pub(super) fn step_pattern(
     patterns.retain(|pattern| share(pattern.extent(), widest) >= MIN_PATTERN_EXTENT_SHARE);
     patterns.sort_by_key(|pattern| std::cmp::Reverse(pattern.positions.len()));
     let innermost = patterns.iter().position(|pattern| pattern.has_fixed_shape).unwrap_or(0);
-    let step = patterns.into_iter().skip(innermost).reduce(|inner, outer| {
-        let is_outside =
-            share(outer.positions.len(), inner.positions.len()) <= MAX_OUTER_REPEAT_SHARE;
-        if is_outside && encloses_step(&inner, &outer, moments, traits) { outer } else { inner }
+    patterns.drain(..innermost);
+    let step = patterns.into_iter().reduce(|inner, outer| {
+        let repeat_share = share(outer.positions.len(), inner.positions.len());
+        let is_better = if repeat_share <= MAX_OUTER_REPEAT_SHARE {
+            encloses_step(&inner, &outer, moments, traits)
+        } else {
+            // An anchor that comes a second time in some steps cuts those into pieces.
+            let surplus_share = 1.0 - repeat_share;
+            inner.piece_share(kinds) - outer.piece_share(kinds) > surplus_share / 2.0
+        };
+        if is_better { outer } else { inner }
     });
-    step.map(|pattern| join_stages(pattern, kinds, moments))
+    step.map(|pattern| join_stages(pattern, kinds, moments, traits))
 }
 
-/// Libraries give one name to the kernels of different operations, so the stages of a pipeline can
-/// look like steps. Where the anchor's programs take strict turns, a whole round is the step.
-pub(super) fn join_stages(pattern: Pattern, kinds: &[Kind], moments: &[Moment]) -> Pattern {
-    let programs = || pattern.positions.iter().map(|&token| moments[token].program);
-    let most = MAX_LIKE_STAGES.min(pattern.positions.len() / MIN_STEPS);
-    let repeat_after = |&count: &usize| programs().zip(programs().skip(count)).all(|(a, b)| a == b);
-    match (1..=most).find(repeat_after) {
-        Some(stages @ 2..) => pattern.in_groups_of(stages, kinds),
-        _ => pattern,
+/// Libraries give one name to the kernels of different operations, and programs give the same commands
+/// to the queue of each domain, so the parts of a step can look like steps. Where the anchor's programs
+/// or queues take strict turns, a whole round is the step. But a program that keeps waiting for older
+/// work uses its queues in turn only to keep several steps in flight.
+pub(super) fn join_stages(
+    pattern: Pattern,
+    kinds: &[Kind],
+    moments: &[Moment],
+    traits: &[Traits],
+) -> Pattern {
+    let is_pipeline = pattern.has(traits, |traits| traits.waits) && !pattern.drains(moments);
+    let stage = |step: usize| {
+        let anchor = &moments[pattern.positions[step]];
+        (anchor.program, if is_pipeline { None } else { anchor.queue })
+    };
+    // A warm-up or a last result may be out of turn.
+    let steps = pattern.positions.len();
+    let spare = if steps < MIN_COUNT_WITH_SPARES { 0 } else { SPARE_OCCURRENCES };
+    let mut in_turn = spare..steps - spare;
+    let repeat_after = |&count: &usize| {
+        (in_turn.start..in_turn.end - count).all(|step| stage(step) == stage(step + count))
+    };
+    let most = MAX_LIKE_STAGES.min(steps / MIN_STEPS);
+    let Some(stages @ 2..) = (1..=most).find(repeat_after) else { return pattern };
+    while in_turn.start > 0 && stage(in_turn.start - 1) == stage(in_turn.start - 1 + stages) {
+        in_turn.start -= 1;
     }
+    while in_turn.end < steps && stage(in_turn.end) == stage(in_turn.end - stages) {
+        in_turn.end += 1;
+    }
+    pattern.in_groups_of(stages, in_turn, kinds)
 }
 
 /// Whether `outer` is the step, and `inner` only a part of it.
@@ -98,7 +126,18 @@ fn encloses_step(inner: &Pattern, outer: &Pattern, moments: &[Moment], traits: &
     // More is done around the inner loop than in it. New input counts twice.
     let is_rare = is_constant && usual >= RARE_EXTRA_STEPS && !(uploads && inner_kinds <= 2);
     let outweighs = !is_rare && extras.len() + usize::from(uploads) > inner_kinds;
-    are_halves || converges || outweighs || (is_constant && are_tiles(&rounds, moments))
+    // A few launches in a row, as the sweeps of a smoother, and then a wait or other work.
+    let inner_launches: usize = (inner.core.iter())
+        .filter(|(kind, _)| traits[**kind as usize].is_kernel)
+        .map(|(_, presence)| presence.least)
+        .sum();
+    let is_short = counts[counts.len() / 5] > 1
+        && usual * inner_launches <= MAX_SHORT_INNER_LAUNCHES
+        && !inner.has(traits, |traits| traits.uploads)
+        && (uploads
+            || extras.iter().any(|traits| traits.is_kernel)
+            || (outer.drains(moments) && !inner.drains(moments)));
+    are_halves || converges || outweighs || is_short || (is_constant && are_tiles(&rounds, moments))
 }
 
 /// Whether the inner rounds differ from each other, and in the same way each time: tiles, planes or

@@ -11,12 +11,12 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::tokens::{Kind, Traits};
+use super::tokens::{Kind, Moment, Traits};
 use crate::base::sample::{even_share, percentile};
 use crate::thresholds::{
     MAX_EXTRA_TOKEN_SHARE, MAX_FOREIGN_TOKEN_SHARE, MIN_COUNT_WITH_SPARES, MIN_STEPS,
     MIN_STEPS_WITHOUT_KERNEL, SAME_FREQUENCY_SHARE, SAME_LOOP_FACTOR, SAME_LOOP_SHARE,
-    SAME_ORDER_SHARE, SPARE_OCCURRENCES,
+    SAME_ORDER_SHARE, SPARE_OCCURRENCES, WHOLE_STEP_SHARE,
 };
 
 const MAX_ANCHORS: usize = 20;
@@ -92,7 +92,10 @@ pub(super) fn anchors(
             let fewer = count - other.count;
             fewer <= spare || share(fewer, count) <= SAME_FREQUENCY_SHARE
         }));
-        let best = alike.iter().min_by_key(|&&Candidate { anchor, count, first_position }| {
+        // A kind that also comes now and then inside a step would cut those steps in two.
+        let usual_count = alike[alike.len() / 2].count;
+        let usual = alike.iter().filter(|other| other.count.abs_diff(usual_count) <= spare);
+        let best = usual.min_by_key(|&&Candidate { anchor, count, first_position }| {
             (anchor.after.is_some(), !traits[anchor.kind as usize].is_kernel, count, first_position)
         });
         anchors.extend(best.map(|candidate| candidate.anchor));
@@ -193,9 +196,9 @@ impl Pattern {
             .then_some(pattern)
     }
 
-    /// The same loop, with `count` of its steps taken for one.
-    pub fn in_groups_of(self, count: usize, kinds: &[Kind]) -> Self {
-        let positions = self.positions.into_iter().step_by(count).collect_vec();
+    /// The same loop's steps `among`, with `count` of them taken for one.
+    pub fn in_groups_of(self, count: usize, among: Range<usize>, kinds: &[Kind]) -> Self {
+        let positions = self.positions[among].iter().copied().step_by(count).collect_vec();
         let median_gap = median_gap(&positions).unwrap_or(self.median_gap);
         Self { core: core_of(kinds, &positions), positions, median_gap, ..self }
     }
@@ -211,6 +214,23 @@ impl Pattern {
         self.core.len() > 1
             && core_tokens as f64 > tokens as f64 * (1.0 - MAX_FOREIGN_TOKEN_SHARE)
             && share(commonest, orders.values().sum()) >= SAME_ORDER_SHARE
+    }
+
+    /// The share of its gaps that are only pieces of a step, since they lack much of the core.
+    pub fn piece_share(&self, kinds: &[Kind]) -> f64 {
+        let is_piece = |gap: &Range<usize>| {
+            let held = kinds[gap.clone()].iter().filter(|kind| self.core.contains_key(kind));
+            share(held.unique().count(), self.core.len()) < WHOLE_STEP_SHARE
+        };
+        let gaps = sampled_gaps(&self.positions);
+        share(gaps.clone().filter(is_piece).count(), gaps.count())
+    }
+
+    /// Whether the host waits for its latest command in most gaps.
+    pub fn drains(&self, moments: &[Moment]) -> bool {
+        let gaps = sampled_gaps(&self.positions);
+        let draining = gaps.clone().filter(|gap| moments[gap.clone()].iter().any(|one| one.drains));
+        2 * draining.count() > gaps.count()
     }
 
     pub fn has(&self, traits: &[Traits], test: impl Fn(&Traits) -> bool) -> bool {

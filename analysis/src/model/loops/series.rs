@@ -10,8 +10,10 @@ use std::sync::Arc;
 use super::StepTime;
 use super::tokens::{Kind, Moment, Timing, Traits};
 use crate::base::sample::{even_hash, percentile};
-use crate::base::span::Span;
-use crate::thresholds::{WARM_UP_EXCESS_NS, WARM_UP_FACTOR, WARM_UP_STEPS};
+use crate::base::span::{Span, SpanSet};
+use crate::thresholds::{
+    MIRRORED_STEP_FACTOR, SAME_FREQUENCY_SHARE, WARM_UP_EXCESS_NS, WARM_UP_FACTOR, WARM_UP_STEPS,
+};
 
 const MAX_SAMPLED_STEPS: usize = 1 << 15;
 pub(super) const MAX_SLOWEST: usize = 5;
@@ -25,7 +27,8 @@ pub(super) struct Group {
     pub commands: u64,
     pub total_ns: i64,
     pub min_ns: Option<i64>,
-    /// By falling length.
+    pub max_ns: i64,
+    /// By falling [`StepTime::untraced_ns`].
     pub slowest: Vec<StepTime>,
 }
 
@@ -37,8 +40,9 @@ impl Group {
         self.commands += u64::from(step.commands);
         self.total_ns += duration_ns;
         self.min_ns = Some(self.min_ns.unwrap_or(i64::MAX).min(duration_ns));
+        self.max_ns = self.max_ns.max(duration_ns);
         let last_listed = self.slowest.get(MAX_SLOWEST - 1);
-        if last_listed.is_none_or(|listed| duration_ns > listed.span.duration_ns()) {
+        if last_listed.is_none_or(|listed| step.untraced_ns() > listed.untraced_ns()) {
             self.list_as_slow(*step);
         }
     }
@@ -46,7 +50,7 @@ impl Group {
     #[cold]
     fn list_as_slow(&mut self, step: StepTime) {
         self.slowest.push(step);
-        self.slowest.sort_by_key(|step| Reverse(step.span.duration_ns()));
+        self.slowest.sort_by_key(|step| Reverse(step.untraced_ns()));
         self.slowest.truncate(MAX_SLOWEST);
     }
 }
@@ -74,6 +78,7 @@ pub(super) struct Batch<'a> {
     pub kinds: &'a [Kind],
     pub moments: &'a [Moment],
     pub traits: &'a [Traits],
+    pub recorder_work: &'a SpanSet,
     /// Where each step begins, and where the last one ends.
     pub boundaries: &'a [usize],
     /// The token at the last boundary begins another step.
@@ -102,6 +107,9 @@ impl Batch<'_> {
     /// Hands `take` each step, from `start_ns` on. Their indexes are left at 0.
     #[inline(always)]
     fn each_step(&self, mut start_ns: i64, is_synchronous: bool, mut take: impl FnMut(StepTime)) {
+        let mut take = |step: StepTime| {
+            take(StepTime { tracing_ns: self.recorder_work.overlap_ns(step.span), ..step });
+        };
         let mut unplaced = Vec::<StepTime>::new();
         let count = self.boundaries.len() - 1;
         for (number, pair) in self.boundaries.windows(2).enumerate() {
@@ -132,6 +140,7 @@ impl Batch<'_> {
                 calls,
                 commands,
                 is_timed: skipped * 2 < commands.max(1),
+                tracing_ns: 0,
             };
             let end_ns = if is_synchronous {
                 next_call_ns
@@ -163,12 +172,12 @@ fn warm_up_count(steps: &[StepTime]) -> usize {
     let median_ns = |is_timed: bool| {
         let alike = steps.iter().filter(|step| step.is_timed == is_timed);
         alike.clone().nth(2)?;
-        percentile(alike.map(|step| step.span.duration_ns()), 50)
+        percentile(alike.map(StepTime::untraced_ns), 50)
     };
     let usual_ns = median_ns(true).max(median_ns(false)).unwrap_or(i64::MAX);
     let slow_ns =
         usual_ns.saturating_mul(WARM_UP_FACTOR).max(usual_ns.saturating_add(WARM_UP_EXCESS_NS));
-    let is_slow = |step: &StepTime| step.span.duration_ns() > slow_ns;
+    let is_slow = |step: &StepTime| step.untraced_ns() > slow_ns;
     let Some(last_early) = steps.iter().take(WARM_UP_STEPS).rposition(is_slow) else { return 0 };
     let count = last_early + steps[last_early..].iter().take_while(|step| is_slow(step)).count();
     count.min(steps.len() / 2)
@@ -227,6 +236,24 @@ impl Series {
                 self.sample.retain(|step| even_hash(step.index) <= self.max_hash);
             }
         }
+    }
+
+    /// Whether it is the way back of the loop before it, as in a wavefront or a substitution: as many
+    /// steps, of as many commands, that take a like time.
+    pub fn mirrors(&self, earlier: &Self) -> bool {
+        let [one, other] = [self, earlier].map(|series| series.count() + series.warm_up_count);
+        let [one_ns, other_ns] = [self, earlier].map(|series| {
+            percentile(series.sample.iter().map(StepTime::untraced_ns), 50).unwrap_or(0)
+        });
+        one.abs_diff(other) as f64 <= (one as f64 * SAME_FREQUENCY_SHARE).max(1.0)
+            && self.has_kernel == earlier.has_kernel
+            && self.is_synchronous == earlier.is_synchronous
+            && self.usual_commands() == earlier.usual_commands()
+            && one_ns.max(other_ns) <= one_ns.min(other_ns).saturating_mul(MIRRORED_STEP_FACTOR)
+    }
+
+    pub fn usual_commands(&self) -> u32 {
+        percentile(self.sample.iter().map(|step| step.commands), 50).unwrap_or(0)
     }
 
     pub fn count(&self) -> u64 {

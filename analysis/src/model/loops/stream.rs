@@ -9,6 +9,7 @@ use super::nesting::{join_stages, step_pattern};
 use super::pattern::{Pattern, longest_gap};
 use super::series::{Batch, Series};
 use super::tokens::{Kind, Moment, Traits, WAIT};
+use crate::base::span::SpanSet;
 use crate::thresholds::{MIN_STEPS, NAMED_LOOP_SHARE};
 
 /// A step of more than a quarter of this is not found, and its inner loops are taken for steps.
@@ -20,6 +21,8 @@ const MAX_LOOPS: usize = 16;
 pub(super) struct Stream {
     kinds: Vec<Kind>,
     moments: Vec<Moment>,
+    /// When the recorder took stacks and fingerprints on this thread.
+    recorder_work: SpanSet,
     pub loops: Vec<Series>,
     /// The pattern of the last loop, while that goes on.
     open: Option<Pattern>,
@@ -39,12 +42,22 @@ struct Found {
 }
 
 impl Stream {
+    pub fn new(recorder_work: SpanSet) -> Self {
+        Self { recorder_work, ..Self::default() }
+    }
+
     #[inline(always)]
-    pub fn push(&mut self, kind: Kind, moment: Moment, traits: &[Traits]) {
-        // Libraries wait for old events in batches, whose size says nothing about the loop.
-        if kind == WAIT && self.kinds.last() == Some(&WAIT) {
-            self.last_end_ns = self.last_end_ns.max(moment.end_ns);
-            return;
+    pub fn push(&mut self, kind: Kind, mut moment: Moment, traits: &[Traits]) {
+        if kind == WAIT {
+            // Libraries wait for old events in batches, whose size says nothing about the loop.
+            if self.kinds.last() == Some(&WAIT) {
+                if let [.., command, wait] = &mut self.moments[..] {
+                    wait.drains |= moment.awaits(command);
+                }
+                self.last_end_ns = self.last_end_ns.max(moment.end_ns);
+                return;
+            }
+            moment.drains = self.moments.last().is_some_and(|command| moment.awaits(command));
         }
         self.kinds.push(kind);
         self.moments.push(moment);
@@ -63,6 +76,7 @@ impl Stream {
             self.first_command_ns.or_else(|| first_ns(|traits| traits.is_command));
         let last = self.moments.iter().rev().take(if is_last { usize::MAX } else { 1 });
         self.last_end_ns = last.map(|moment| moment.end_ns).fold(self.last_end_ns, i64::max);
+        self.drop_shortest_loops();
         let mut done = 0;
         let mut is_open = false;
         for Found { pattern, mut boundaries, is_cut } in self.search(traits, is_last) {
@@ -72,15 +86,28 @@ impl Stream {
             let carried = if is_cut { (boundaries.len() / 4).min(MIN_STEPS + 1) } else { 0 };
             boundaries.truncate(boundaries.len() - carried);
             let goes_on = self.open.take().is_some_and(|earlier| pattern.continues(&earlier));
-            if !goes_on {
-                self.drop_shortest_loops();
-            }
-            let Self { kinds, moments, .. } = self;
-            let batch = Batch { kinds, moments, traits, boundaries: &boundaries, goes_on: is_cut };
-            let has_kernel = pattern.has(traits, |traits| traits.is_kernel);
+            let Self { kinds, moments, recorder_work, .. } = self;
+            let batch = Batch {
+                kinds,
+                moments,
+                traits,
+                recorder_work,
+                boundaries: &boundaries,
+                goes_on: is_cut,
+            };
+            let follows_directly =
+                done > 0 && !is_cut && kinds[done..boundaries[0]].iter().all(|&kind| kind == WAIT);
             match self.loops.last_mut() {
                 Some(series) if goes_on => series.extend(&batch),
-                _ => self.loops.push(Series::new(&batch, has_kernel)),
+                earlier => {
+                    let new = Series::new(&batch, pattern.has(traits, |traits| traits.is_kernel));
+                    match earlier {
+                        Some(series) if follows_directly && new.mirrors(series) => {
+                            series.extend(&batch);
+                        }
+                        _ => self.loops.push(new),
+                    }
+                }
             }
             done = boundaries[boundaries.len() - 1];
             is_open = is_cut;
@@ -110,10 +137,13 @@ impl Stream {
         self.kernel_outside_ns += kernels_ns.sum::<f64>();
     }
 
+    /// The last loop stays the last, since it may go on.
     fn drop_shortest_loops(&mut self) {
-        if self.loops.len() == 2 * MAX_LOOPS {
+        if self.loops.len() >= 2 * MAX_LOOPS {
+            let last = self.loops.pop();
             self.loops.sort_by_key(|series| std::cmp::Reverse(series.span.duration_ns()));
             self.loops.truncate(MAX_LOOPS);
+            self.loops.extend(last);
         }
     }
 
@@ -124,7 +154,7 @@ impl Stream {
         let mut unsearched = vec![all_tokens];
         let mut carried = self.open.as_ref().and_then(|open| {
             let pattern = Pattern::of(open.anchor, &self.kinds, traits)?;
-            let pattern = join_stages(pattern, &self.kinds, &self.moments);
+            let pattern = join_stages(pattern, &self.kinds, &self.moments, traits);
             pattern.continues(open).then_some(pattern)
         });
         while found.len() < MAX_LOOPS

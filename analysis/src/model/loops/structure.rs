@@ -13,6 +13,7 @@ use crate::base::table::ProcessIndex;
 use crate::base::units;
 use crate::thresholds::{
     MAX_PAUSES, MIN_LOOP_SHARE, MIN_QUIET_STEP_SHARE, MIN_QUIET_STEPS, PAUSE_FACTOR, PAUSE_SHARE,
+    TYPICAL_STEP_SHARE,
 };
 
 /// How a range of a run is built.
@@ -143,10 +144,6 @@ fn percentile_ns<'a>(steps: impl Iterator<Item = &'a StepTime>, percent: usize) 
     percentile(steps.map(|step| step.span.duration_ns()), percent).unwrap_or(0)
 }
 
-fn usual_commands(series: &Series) -> i64 {
-    percentile(series.sample.iter().map(|step| step.commands.into()), 50).unwrap_or(0)
-}
-
 fn steps_of<'a>(
     main: &Series,
     process: ProcessIndex,
@@ -155,14 +152,14 @@ fn steps_of<'a>(
     let groups = measured_groups(main);
     let measured = main.sample.iter().filter(|step| groups.len() > 1 || !step.is_timed);
 
+    let median_ns = percentile_ns(measured.clone(), 50);
     let slowest = groups.iter().flat_map(|group| &group.slowest).copied();
-    let slowest = slowest.sorted_by_key(|step| Reverse(step.span.duration_ns())).take(MAX_SLOWEST);
-    let slowest = slowest.collect_vec();
+    let slowest = slowest.sorted_by_key(|step| Reverse(step.untraced_ns())).take(MAX_SLOWEST);
     let measured_count: u64 = groups.iter().map(|group| group.count).sum();
     let commands = beside.map(|series| {
         let shared =
             series.span.clip(main.span).duration_ns() as f64 / series.span.duration_ns() as f64;
-        usual_commands(series) as f64 * series.count() as f64 * shared / main.count() as f64
+        f64::from(series.usual_commands()) * series.count() as f64 * shared / main.count() as f64
     });
     Steps {
         name: main.name.as_deref().map(|name| units::shortened(name, 40)),
@@ -171,27 +168,27 @@ fn steps_of<'a>(
         span: main.span,
         measured_count,
         min_ns: groups.iter().filter_map(|group| group.min_ns).min().unwrap_or(0),
-        median_ns: percentile_ns(measured.clone(), 50),
+        median_ns,
         mean_ns: groups.iter().map(|group| group.total_ns).sum::<i64>() / measured_count as i64,
-        max_ns: slowest.first().map_or(0, |step| step.span.duration_ns()),
+        max_ns: groups.iter().map(|group| group.max_ns).max().unwrap_or(0),
         spread_ns: [10, 90].map(|percent| percentile_ns(measured.clone(), percent)),
         commands_per_step: commands.sum::<f64>().round() as u64,
-        typical: typical(main),
-        slowest,
+        typical: typical(main, median_ns),
+        slowest: slowest.collect(),
         sample: main.sample.clone(),
         process,
     }
 }
 
-fn typical(series: &Series) -> StepTime {
-    let commands = usual_commands(series);
-    let has_timed = series.sample.iter().any(|step| step.is_timed);
-    let steps = series.sample.iter().filter(|step| step.is_timed || !has_timed);
-    let median_ns = percentile_ns(steps.clone(), 50);
-    let distance = |step: &&StepTime| {
-        ((i64::from(step.commands) - commands).abs(), (step.span.duration_ns() - median_ns).abs())
-    };
-    *steps.min_by_key(distance).expect("a loop has steps")
+fn typical(series: &Series, median_ns: i64) -> StepTime {
+    let commands = series.usual_commands();
+    let distance_ns = |step: &&StepTime| (step.span.duration_ns() - median_ns).abs();
+    let is_near =
+        |step: &&StepTime| distance_ns(step) as f64 <= median_ns as f64 * TYPICAL_STEP_SHARE;
+    let best_near = series.sample.iter().filter(is_near).min_by_key(|step| {
+        (step.commands.abs_diff(commands), !step.is_timed, step.tracing_ns, distance_ns(step))
+    });
+    *best_near.or_else(|| series.sample.iter().min_by_key(distance_ns)).expect("a loop has steps")
 }
 
 /// The one or two steps in which the program did something else for a long time.
@@ -200,7 +197,7 @@ fn pauses(series: &Series, median_ns: i64) -> Vec<StepTime> {
         .saturating_mul(PAUSE_FACTOR)
         .max((series.span.duration_ns() as f64 * PAUSE_SHARE) as i64);
     let slowest = series.timed.slowest.iter().chain(&series.quiet.slowest).copied();
-    let pauses = slowest.filter(|step| step.span.duration_ns() > least_ns).collect_vec();
+    let pauses = slowest.filter(|step| step.untraced_ns() > least_ns).collect_vec();
     if pauses.len() > MAX_PAUSES { Vec::new() } else { pauses }
 }
 

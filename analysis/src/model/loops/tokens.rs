@@ -11,7 +11,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::base::span::Span;
 use crate::base::table::{
-    CallIndex, DeviceIndex, KernelIndex, OperationIndex, Table, TableIndex, ThreadIndex,
+    CallIndex, CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table, TableIndex,
+    ThreadIndex,
 };
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Operation, Outcome, Role, Run};
@@ -55,12 +56,27 @@ pub(super) struct Moment {
     /// A hash of the program that a kernel was made from.
     pub program: u8,
     pub timing: Timing,
+    /// The low bits of a command's queue, or of the one that `clFinish` waits for.
+    pub queue: Option<u8>,
+    /// The low bits of a command's id, or of the last of those whose events are waited for.
+    pub command: u32,
+    /// It waits for the thread's latest command. A wait for older work keeps a pipeline full.
+    pub drains: bool,
 }
 
 impl Moment {
     /// For a token that is no command.
     pub fn on_host(span: Span) -> Self {
         Self { begin_ns: span.start_ns, end_ns: span.end_ns, ..Self::default() }
+    }
+
+    /// Whether this wait is for that command.
+    pub fn awaits(&self, command: &Self) -> bool {
+        if self.queue.is_some() {
+            self.queue == command.queue
+        } else {
+            self.command == command.command
+        }
     }
 }
 
@@ -125,6 +141,8 @@ struct Template {
     /// Of its sizes, without its arguments.
     variant: u16,
     program: u8,
+    queue: u8,
+    blocking: bool,
 }
 
 /// Reads the tokens of one window.
@@ -144,6 +162,8 @@ impl<'a> Reader<'a> {
             kind: alphabet.kind_of(operation),
             variant: variant_of(operation.launch.map(|launch| (launch.offset, launch.global))),
             program: operation.launch.map_or(0, |launch| alphabet.programs[launch.kernel]),
+            queue: operation.queue.0 as u8,
+            blocking: operation.blocking,
         });
         let argument_variants = run.argument_lists.iter().map(variant_of).collect();
         Self { run, operations, argument_variants }
@@ -164,19 +184,28 @@ impl<'a> Reader<'a> {
     pub fn read(&self, calls: Range<usize>, mut take: impl FnMut(Kind, Moment)) {
         let run = self.run;
         let first = run.commands.partition_point(|command| command.call.position() < calls.start);
-        let mut commands = (*run.commands)[first..].iter().peekable();
+        let mut commands = (first..).zip(&(*run.commands)[first..]).peekable();
         for index in calls.map(CallIndex::new) {
             let call = &run.calls[index];
             let mut moment = Moment::on_host(call.span());
-            let Some(command) = commands.next_if(|command| command.call == index) else {
-                if matches!(run.sites[call.site].role, Role::Finish(_) | Role::Wait | Role::SawEnd)
-                {
-                    take(WAIT, moment);
+            let Some((position, command)) = commands.next_if(|(_, next)| next.call == index) else {
+                match run.sites[call.site].role {
+                    Role::Finish(queue) => moment.queue = Some(queue.0 as u8),
+                    Role::Wait | Role::SawEnd => {
+                        let ids = run.events(index).iter().filter_map(|event| event.command_id());
+                        moment.command = ids.max().unwrap_or(u64::MAX) as u32;
+                    }
+                    _ => continue,
                 }
+                take(WAIT, moment);
                 continue;
             };
-            let Template { kind, variant, program } = self.operations[command.operation];
+            let Template { kind, variant, program, queue, blocking } =
+                self.operations[command.operation];
             moment.program = program;
+            moment.queue = Some(queue);
+            moment.command = run.id(CommandIndex::new(position)) as u32;
+            moment.drains = blocking;
             moment.variant = variant ^ self.argument_variants[command.arguments as usize];
             if command.class == Class::Ordering {
                 moment.timing = Timing::Known;

@@ -5,8 +5,8 @@
 //! The recorder bounds how much of each there is, so all of it is read when the trace opens.
 
 use clscope_format::{
-    self as format, Awaiting, ChangedSource, Destroyed, EventBalance, Given, GroupDependence,
-    LastSeen, ParameterUse, ParameterUses, Refusal, SideEffects,
+    self as format, Awaiting, ChangedSource, Destroyed, DiedOf, EventBalance, Given,
+    GroupDependence, LastSeen, ParameterUse, ParameterUses, Refusal, SideEffects,
 };
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -22,6 +22,7 @@ pub(super) struct Conduct {
     refusals: FxHashMap<u64, Vec<Given>>,
     waits: FxHashMap<u64, Wait>,
     last_seen_ns: Option<i64>,
+    fatal_signal: Option<i32>,
     uses: FxHashMap<KernelIndex, Vec<ParameterUse>>,
     depends_on_group: FxHashMap<KernelIndex, bool>,
     side_effects: FxHashMap<KernelIndex, SideEffects>,
@@ -86,6 +87,7 @@ impl Conduct {
             refusals: refusals.collect(),
             waits: waits.collect(),
             last_seen_ns: source.records::<LastSeen>().last().map(|last| ids.time(last.end_ns)),
+            fatal_signal: source.evidence().map(|DiedOf { signal }| signal).last(),
             uses: uses.collect(),
             depends_on_group: dependences.collect(),
             side_effects: side_effects.collect(),
@@ -165,6 +167,11 @@ impl Process {
     /// A time just before the process's end, which can lie long after the trace's last call.
     pub(crate) fn last_seen_ns(&self) -> Option<i64> {
         self.conduct.last_seen_ns
+    }
+
+    /// The signal that ended it, where another process of the program had started it.
+    pub(crate) fn fatal_signal(&self) -> Option<i32> {
+        self.conduct.fatal_signal
     }
 
     /// `None` where the kernel's source is unknown.

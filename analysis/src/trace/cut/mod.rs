@@ -18,7 +18,7 @@ use rustc_hash::FxHashSet;
 
 use super::blocks::Block;
 use super::load::Stages;
-use super::{File, OpenError, Trace};
+use super::{DAMAGED, File, OpenError, Trace};
 use crate::base::span::Span;
 use crate::base::table::ProcessIndex;
 
@@ -60,6 +60,8 @@ struct Cut<'a, W: Write> {
     named: FxHashSet<ObjectId>,
     /// Hides its arguments. `None` where the user asked to keep them.
     key: Option<Key>,
+    /// A chunk failed its checksum, and was left out.
+    is_damaged: bool,
 }
 
 impl Trace {
@@ -76,6 +78,7 @@ impl Trace {
         let mut writer = Writer::new(out)?;
         let key = Key::random();
         let mut written = 0;
+        let mut losses = self.losses.clone();
         for blocks in self.blocks.chunk_by(|a, b| a.process == b.process) {
             let process = &self.catalog.processes[blocks[0].process];
             let mut cut = Cut {
@@ -86,6 +89,7 @@ impl Trace {
                 kept: None,
                 named: FxHashSet::default(),
                 key: if process.keeps_arguments { None } else { Some(key) },
+                is_damaged: false,
             };
             for block in blocks {
                 let first_id =
@@ -97,13 +101,16 @@ impl Trace {
                 self.mark_as_part(&mut cut, blocks[0].process, span)?;
                 written += 1;
             }
+            if cut.is_damaged {
+                losses.insert(DAMAGED.into());
+            }
         }
         if written == 0 {
             return Err(CutError::Empty);
         }
         writer.evidence(0, ThreadId::default(), 0, 0, &Exported)?;
-        for loss in &self.losses {
-            writer.fact(0, &Fact::Loss(loss.clone()))?;
+        for loss in losses {
+            writer.fact(0, &Fact::Loss(loss))?;
         }
         if reaches_end {
             for &exit in &self.catalog.exits {
@@ -154,9 +161,13 @@ impl<W: Write> Cut<'_, W> {
             return Ok(());
         }
         let completions = block.read_completions(self.file)?;
+        self.is_damaged |= completions.damaged;
         let mut next_written = None;
         for chunk in chunks {
-            let mut table = self.file.reader.calls(chunk)?;
+            let Some(mut table) = self.file.salvage(self.file.reader.calls(chunk))? else {
+                self.is_damaged = true;
+                continue;
+            };
             if let Some(key) = self.key {
                 for arguments in &mut table.arguments {
                     privacy::conceal_arguments(key, arguments);
@@ -242,7 +253,12 @@ impl<W: Write> Cut<'_, W> {
                 _ if MOMENTARY.contains(&tag) => kept,
                 _ => Span::new(0, if reaches_end { i64::MAX } else { kept.end_ns }),
             };
-            if on_host(chunk.first_ns, chunk.last_ns).touches(during) {
+            if !on_host(chunk.first_ns, chunk.last_ns).touches(during) {
+                continue;
+            }
+            if self.file.salvage(reader.verified_bytes(chunk))?.is_none() {
+                self.is_damaged = true;
+            } else {
                 reader.each_encoded_evidence(chunk, |record| -> Result<(), CutError> {
                     if on_host(record.begin_ns, record.end_ns).touches(during) {
                         let concealed =

@@ -8,6 +8,7 @@ mod file;
 mod objects;
 mod partition;
 mod results;
+mod runs;
 mod work;
 
 use std::collections::HashSet;
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, ensure};
 use clscope_analysis::{Analysis, ProcessIndex, Report, Steps};
 
 use self::partition::Partition;
+pub(super) use self::runs::refuse_other_runs;
 use super::{Source, output};
 use crate::progress::Progress;
 
@@ -29,24 +31,24 @@ pub(super) fn write(source: &mut Source, folder: &Path) -> Result<()> {
     let processes = &source.trace.catalog.processes;
     ensure!(!processes.is_empty(), "the trace holds no OpenCL call, so there is nothing to export");
     let progress = Progress::new("Exporting");
-    let mut taken = HashSet::new();
+    let ids = HashSet::<_>::from_iter(
+        processes.iter().map(|process| Partition::new(folder, process).path("")),
+    );
+    ensure!(
+        ids.len() == processes.len(),
+        "the traces have lost what tells their processes apart; export each to a folder of its own"
+    );
     for process in processes.indexes() {
-        write_process(source, process, folder, &mut taken)
+        write_process(source, process, folder)
             .with_context(|| format!("cannot write {}", folder.display()))?;
         progress.reached(f64::from(process.0 + 1) / processes.len() as f64);
     }
     Ok(())
 }
 
-/// `taken` has the ids of the processes so far.
-fn write_process(
-    source: &mut Source,
-    process: ProcessIndex,
-    folder: &Path,
-    taken: &mut HashSet<i64>,
-) -> Result<()> {
+fn write_process(source: &mut Source, process: ProcessIndex, folder: &Path) -> Result<()> {
     let (trace, span) = source.trace.of_process(process, source.span)?;
-    let partition = Partition::new(folder, &trace.catalog.processes[ProcessIndex(0)], taken);
+    let partition = Partition::new(folder, &trace.catalog.processes[ProcessIndex(0)]);
     let mut work = work::Tables::create(&partition)?;
     let mut written = Ok(());
     let mut visit = |analysis: &Analysis, steps: Option<&Steps>| {

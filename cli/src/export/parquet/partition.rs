@@ -1,6 +1,5 @@
 //! Where one process's files go, and how its ids and times become those of the whole folder.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clscope_analysis::Process;
@@ -33,12 +32,13 @@ fn drawn(bits: u64) -> i64 {
 }
 
 impl Partition {
-    /// A process gets the same id in every export, unless it is `taken` by a copy of its trace.
-    pub fn new(folder: &Path, process: &Process, taken: &mut HashSet<i64>) -> Self {
+    pub const FILE_NAME: &str = "part.parquet";
+
+    /// A process gets the same id in every export.
+    pub fn new(folder: &Path, process: &Process) -> Self {
         let info = &process.info;
         let identity = format!("{} {} {} {}", info.host, info.boot_id, info.pid, info.wall_ns);
-        let ids = (0..).map(|copy| drawn(xxh3_64_with_seed(identity.as_bytes(), copy)));
-        let id = { ids }.find(|&id| taken.insert(id)).expect("the search has no end");
+        let id = drawn(xxh3_64_with_seed(identity.as_bytes(), 0));
         let host = if info.host.is_empty() { "unknown" } else { &info.host };
         let escaped = host.bytes().take(MAX_HOST_BYTES).map(|byte| {
             if byte.is_ascii_alphanumeric() || b"-_.".contains(&byte) {
@@ -52,7 +52,7 @@ impl Partition {
     }
 
     pub fn path(&self, table: &str) -> PathBuf {
-        self.folder.join(table).join(&self.place).join("part.parquet")
+        self.folder.join(table).join(&self.place).join(Self::FILE_NAME)
     }
 
     /// Turns numbers into ids. Those of each kind count on from a point that the process's id picks

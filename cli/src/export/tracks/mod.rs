@@ -85,7 +85,7 @@ pub(super) fn stream(source: &mut Source, sink: impl Sink) -> anyhow::Result<()>
     let progress = Progress::new("Reading");
     let slices = Slices::prepare(source.pass(), |done| progress.reached(done.into()))?;
     drop(progress);
-    let mut roster = Roster::new(&source.trace.catalog, sink);
+    let mut roster = Roster::new(source.trace, sink);
     // Declared in the viewer's order, and not by first use.
     for lane in slices.lanes() {
         roster.first_track(Line::Lane(lane))?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
 use clscope_analysis::timeline::Lane;
-use clscope_analysis::{Catalog, DeviceIndex, ProcessIndex, Span, ThreadIndex};
+use clscope_analysis::{Catalog, DeviceIndex, ProcessIndex, Span, ThreadIndex, Trace};
 
 use super::{Id, Sink, Track};
 
@@ -48,6 +48,7 @@ struct Rows {
 
 pub struct Roster<'a, S> {
     pub sink: S,
+    is_complete: bool,
     catalog: &'a Catalog,
     groups: BTreeMap<Group, Id>,
     lanes: BTreeMap<Line, Rows>,
@@ -57,9 +58,10 @@ pub struct Roster<'a, S> {
 }
 
 impl<'a, S: Sink> Roster<'a, S> {
-    pub fn new(catalog: &'a Catalog, sink: S) -> Self {
+    pub fn new(trace: &'a Trace, sink: S) -> Self {
         let (groups, lanes, open) = Default::default();
-        Self { sink, catalog, groups, lanes, open, last_id: 0 }
+        let (catalog, is_complete) = (&*trace.catalog, trace.losses.is_empty());
+        Self { sink, is_complete, catalog, groups, lanes, open, last_id: 0 }
     }
 
     pub fn first_track(&mut self, lane: Line) -> io::Result<Track> {
@@ -147,7 +149,8 @@ impl<'a, S: Sink> Roster<'a, S> {
             Group::Device(None) => "device chosen by the platform".into(),
         };
         self.groups.insert(group, id);
-        self.sink.group(id, &name)?;
+        let mark = if self.is_complete { "" } else { " [incomplete trace]" };
+        self.sink.group(id, &format!("{name}{mark}"))?;
         Ok(id)
     }
 
