@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-const SOURCES: [&str; 5] =
-    ["interposer", "format/src", "format/Cargo.toml", "Cargo.toml", "Cargo.lock"];
+const SOURCES: [&str; 6] =
+    ["interposer", "cpython", "format/src", "format/Cargo.toml", "Cargo.toml", "Cargo.lock"];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))

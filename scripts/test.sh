@@ -49,4 +49,9 @@ step cargo clippy --locked --workspace --all-targets -- -D warnings
 step cargo clippy --locked --package clscope --no-default-features -- -D warnings
 # Many tests sleep on simulated devices, so there are more threads than a small machine has cores.
 step cargo test --locked --workspace --no-fail-fast -- --test-threads "$(($(nproc) + 2))"
+if command -v micromamba >/dev/null; then
+    step scripts/test-pythons.sh
+else
+    printf '\nNot checked: other versions of Python, for which scripts/test-pythons.sh needs micromamba.\n'
+fi
 printf '\nAll checks passed in %d s.\n' "$SECONDS"

@@ -18,6 +18,7 @@ mod machine;
 mod names;
 mod origin;
 mod refusal;
+mod requests;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
@@ -31,6 +32,7 @@ pub use machine::{JobRank, MachineGpu};
 pub use names::{Annotation, AnnotationKind, CreatedAt, FirstBinding, KernelResources};
 pub use origin::{Exported, KeptArguments};
 pub use refusal::{Given, HandleKind, Identity, Limit, PassedHandle, Refusal};
+pub use requests::{PythonInterpreter, PythonThread, SamplingRequest};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -77,6 +79,7 @@ kinds! {
     KeptArguments = 46,
     MachineGpu = 48,
     KeptRange = 49,
+    SamplingRequest = 50,
     Refusal = 32,
     Awaiting = 33,
     LastSeen = 34,

@@ -12,6 +12,7 @@ pub mod limits;
 #[cfg(feature = "packed")]
 mod packed;
 pub mod privacy;
+pub mod sampling;
 mod text;
 mod zigzag;
 

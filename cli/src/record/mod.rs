@@ -17,6 +17,7 @@ mod pack;
 mod packer;
 mod pattern;
 mod program;
+mod sampler;
 mod session;
 mod signals;
 mod symbols;

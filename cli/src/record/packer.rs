@@ -13,12 +13,15 @@ use std::path::{Path, PathBuf};
 use clscope_format::journal::{
     Folder, PidNamespace, Record, SegmentEnd, SegmentName, SegmentReader,
 };
-use clscope_format::{DiedOf, Exit, Fact, LastSeen, Reader, ThreadId, Writer, codec};
+use clscope_format::{
+    DiedOf, Evidence, Exit, Fact, LastSeen, Reader, SamplingRequest, ThreadId, Writer, codec,
+};
 use serde::{Deserialize, Serialize};
 
 use super::indexing::Attachments;
 use super::long_calls::{OpenCall, now_ns};
 use super::output::{Output, identity};
+use super::sampler::{Sampler, TracedThread};
 use super::symbols::Symbols;
 use super::{child, machine, say, unrecorded};
 
@@ -71,6 +74,7 @@ pub struct Packer {
     /// Packed, and to be deleted at the next checkpoint.
     closed: BTreeSet<SegmentName>,
     symbols: Symbols,
+    sampler: Sampler,
     losses: BTreeSet<String>,
     size: Size,
     /// The names of the functions, which are the same in every process.
@@ -98,6 +102,7 @@ impl Packer {
             ready: BTreeSet::new(),
             closed: BTreeSet::new(),
             symbols: Symbols::default(),
+            sampler: Sampler::default(),
             losses: BTreeSet::new(),
             size: Size::default(),
             functions: Vec::new(),
@@ -193,7 +198,7 @@ impl Packer {
                 None => self.note_stuck_call(name, &segment)?,
             }
         }
-        Ok(())
+        if is_last { Ok(()) } else { self.sampler.poll(&mut self.writer, &mut self.symbols) }
     }
 
     fn take_segment(
@@ -235,8 +240,12 @@ impl Packer {
     /// False if the segment is damaged.
     fn copy_records(&mut self, name: SegmentName, segment: &mut SegmentReader) -> io::Result<bool> {
         let (process, thread) = (self.process(name), ThreadId(name.thread));
+        let local_pid = (segment.origin() == self.pid_namespace).then_some(name.pid);
         loop {
             match segment.next_record() {
+                Ok(Some(Record::Evidence(request))) if request.tag == SamplingRequest::TAG => {
+                    self.sampler.request(TracedThread { process, thread }, local_pid, &request);
+                }
                 Ok(Some(record)) => self.copy_record(process, thread, record)?,
                 Ok(None) => {
                     self.progress.packed_bytes.insert(name, segment.offset());
@@ -320,6 +329,7 @@ impl Packer {
         exit: Option<Exit>,
         index: impl FnOnce(&Path) -> Attachments,
     ) -> io::Result<()> {
+        self.sampler.finish(exit.is_some(), &mut self.writer, &mut self.symbols)?;
         for pid in self.escaped_pids() {
             say(unrecorded::escaped(pid));
             self.losses.insert(unrecorded::escaped(pid));

@@ -1,42 +1,49 @@
 //! Watches what a thread does between its OpenCL calls, for `--host`.
 //!
 //! Whether it ran or slept follows from its processor clock, which [`sleep`] reads now and then as
-//! a call begins or ends. Where it ran comes from [`sampler`], which copies the top of its stack at
-//! intervals. Those copies are unwound when the next call begins, and never leave the process.
+//! a call begins or ends. Where it ran is found by `record`, from outside the process: we only ask
+//! for that. Java threads are the exception, and have [`java_sampler`].
 
-mod sampler;
+mod java_agent;
+mod java_sampler;
 mod sleep;
-mod unwind;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_format::journal::Uncancellable;
-use clscope_format::{HostSample, Slept, ThreadWatched};
+use clscope_format::{SamplingRequest, Slept, ThreadWatched};
 
-use self::sampler::Sampler;
+use self::java_sampler::JavaSamples;
 use self::sleep::SleepMeter;
-use self::unwind::Unwinder;
 use crate::base::clock::now_ns;
 use crate::base::guard::guarded;
+use crate::base::module::Module;
 use crate::base::quick_clock::QuickClock;
 use crate::driver::scope::InCallback;
 use crate::journal::Journal;
-use crate::stacks::Stacks;
+use crate::stacks::jvm::Jvm;
+use crate::stacks::{Python, Stacks};
 
 /// A shorter sleep is within the error of the measurement.
 const MIN_SLEEP_NS: u64 = 5_000;
 
+/// It must not move once its thread has made a call, since `record` has its address.
 #[derive(Default)]
 pub struct HostWatch {
-    is_in_a_call: Cell<bool>,
+    /// 0 between calls.
+    call_begin_ns: AtomicU64,
     /// From the thread's first call outside a callback. A driver's own thread never makes one.
     watched: RefCell<Option<Box<Watched>>>,
 }
 
 struct Watched {
     meter: SleepMeter,
-    sampler: Option<Sampler>,
-    unwinder: Unwinder,
+    /// The thread's last call was in the recorded part of the run.
+    is_sampled: bool,
+    java: Option<JavaSamples>,
 }
 
 impl HostWatch {
@@ -49,13 +56,24 @@ impl HostWatch {
         stacks: &RefCell<Stacks>,
         is_recorded: bool,
     ) -> bool {
-        if InCallback::now() || self.is_in_a_call.replace(true) {
+        if InCallback::now() || self.call_begin_ns.load(Relaxed) != 0 {
             return false;
         }
+        let at_ns = clock.now_ns();
+        self.call_begin_ns.store(at_ns, Relaxed);
         guarded(|| {
             let mut watched = self.watched.borrow_mut();
             let watched = watched.get_or_insert_with(|| Watched::start(journal));
-            watched.end_pause((journal, clock), stacks, is_recorded);
+            let (begin_ns, asleep_ns) = watched.meter.enter_call(at_ns);
+            if is_recorded && asleep_ns >= MIN_SLEEP_NS {
+                journal.evidence(begin_ns, at_ns, &Slept { asleep_ns });
+            }
+            if let Some(java) = &watched.java {
+                java.close(journal, &mut stacks.borrow_mut());
+            } else if watched.is_sampled != is_recorded {
+                self.request_sampling(journal, is_recorded, at_ns);
+            }
+            watched.is_sampled = is_recorded;
         });
         true
     }
@@ -65,50 +83,36 @@ impl HostWatch {
     pub fn leave(&self, end_ns: u64) {
         if let Ok(Some(watched)) = self.watched.try_borrow_mut().as_deref_mut() {
             watched.meter.leave_call(end_ns);
-            watched.sampler.iter().for_each(Sampler::resume);
+            if let Watched { java: Some(java), is_sampled: true, .. } = &**watched {
+                java.open();
+            }
         }
-        self.is_in_a_call.set(false);
+        self.call_begin_ns.store(0, Relaxed);
+    }
+
+    #[cold]
+    fn request_sampling(&self, journal: &Journal, is_wanted: bool, at_ns: u64) {
+        static INTERPOSER: LazyLock<Range<usize>> = LazyLock::new(Module::own_addresses);
+        let python = Python::get()
+            .and_then(|python| Some((python.interpreter.clone(), python.this_thread()?)));
+        let request = SamplingRequest {
+            is_wanted,
+            // SAFETY: it takes no arguments.
+            os_id: unsafe { libc::syscall(libc::SYS_gettid) } as u32,
+            call_begin_address: self.call_begin_ns.as_ptr().addr() as u64,
+            interposer: INTERPOSER.start as u64..INTERPOSER.end as u64,
+            python,
+        };
+        journal.evidence(at_ns, at_ns, &request);
     }
 }
 
 impl Watched {
     #[cold]
     fn start(journal: &Journal) -> Box<Self> {
-        let (_reads_a_file, begin_ns) = (Uncancellable::begin(), now_ns());
+        let begin_ns = now_ns();
         journal.evidence(begin_ns, begin_ns, &ThreadWatched);
-        let sampler = Sampler::start().map_err(|sentence| journal.limitation(sentence)).ok();
-        Box::new(Self { meter: SleepMeter::start(journal), sampler, unwinder: Unwinder::default() })
-    }
-
-    fn end_pause(
-        &mut self,
-        (journal, clock): (&Journal, &QuickClock),
-        stacks: &RefCell<Stacks>,
-        is_recorded: bool,
-    ) {
-        let has_samples = self.sampler.as_ref().is_some_and(Sampler::suspend);
-        let end_ns = clock.now_ns();
-        let (begin_ns, asleep_ns) = self.meter.enter_call(end_ns);
-        if is_recorded && asleep_ns >= MIN_SLEEP_NS {
-            journal.evidence(begin_ns, end_ns, &Slept { asleep_ns });
-        }
-        let Some(sampler) = &mut self.sampler else { return };
-        if has_samples {
-            let _reads_files = Uncancellable::begin();
-            sampler.take(|sample| {
-                let addresses = is_recorded.then(|| self.unwinder.addresses(sample));
-                let Some(addresses) = addresses.flatten() else { return };
-                let (stack, weight_ns) =
-                    (stacks.borrow_mut().of_addresses(journal, &addresses), sample.weight_ns);
-                journal.evidence(sample.at_ns, sample.at_ns, &HostSample { stack, weight_ns });
-            });
-            if is_recorded {
-                journal.own_work_since(end_ns);
-            }
-        }
-        if let Err(sentence) = sampler.check_now_and_then(end_ns) {
-            journal.limitation(sentence);
-            self.sampler = None;
-        }
+        let java = Jvm::of_this_thread(journal).map(JavaSamples::start);
+        Box::new(Self { meter: SleepMeter::start(journal), is_sampled: false, java })
     }
 }

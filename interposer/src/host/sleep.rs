@@ -6,6 +6,8 @@
 //! the thread was off its processor belongs to that. It is sleep only if the thread gave the
 //! processor up by itself, which the system counts too.
 
+use std::sync::OnceLock;
+
 use crate::base::clock::now_ns;
 use crate::journal::Journal;
 
@@ -30,14 +32,18 @@ pub struct SleepMeter {
 
 impl SleepMeter {
     pub fn start(journal: &Journal) -> Self {
-        let readings = [(); 4].map(|()| (processor_ns(), now_ns()));
-        if readings.windows(2).all(|pair| pair[0].0 == pair[1].0) {
-            journal.limitation(COARSE);
-        }
-        let cost_ns = readings.windows(2).map(|pair| pair[1].1 - pair[0].1).min().unwrap_or(0);
-        let [.., (processor_ns, read_at_ns)] = readings;
+        static PERIOD_NS: OnceLock<u64> = OnceLock::new();
+        let period_ns = *PERIOD_NS.get_or_init(|| {
+            let readings = [(); 4].map(|()| (processor_ns(), now_ns()));
+            if readings.windows(2).all(|pair| pair[0].0 == pair[1].0) {
+                journal.limitation(COARSE);
+            }
+            let cost_ns = readings.windows(2).map(|pair| pair[1].1 - pair[0].1).min().unwrap_or(0);
+            (cost_ns * PERIOD_OVER_COST).max(MIN_PERIOD_NS)
+        });
+        let (processor_ns, read_at_ns) = (processor_ns(), now_ns());
         Self {
-            period_ns: (cost_ns * PERIOD_OVER_COST).max(MIN_PERIOD_NS),
+            period_ns,
             read_at_ns,
             processor_ns,
             voluntary_switches: voluntary_switches(),
@@ -79,9 +85,14 @@ impl SleepMeter {
 }
 
 fn processor_ns() -> u64 {
+    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// 0 for the clock of a thread that has ended.
+pub(super) fn clock_ns(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a valid place for the answer.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

@@ -1,28 +1,19 @@
-//! The Java frames of the calling thread, through the JVM Tool Interface.
+//! The Java frames of a thread, through the JVM Tool Interface.
 //!
 //! A binding may hold an array in a critical region while it calls OpenCL, and no JNI function may
 //! be called there. None is: the tool interface allocates nothing on the Java heap, and the few
 //! local references that it makes end with the binding's native method.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use clscope_format::{Frame, JAVA_MODULE, text_from_bytes};
 
-use super::{MAX_FRAMES, exported};
+use super::MAX_FRAMES;
+use super::jvm::{Interface, Jvm, invoke};
 use crate::driver::{array, c_bytes};
 use crate::journal::Journal;
 
-const JNI_VERSION_1_6: i32 = 0x0001_0006;
-const JVMTI_VERSION_1_0: i32 = 0x3001_0000;
-/// `can_get_source_file_name` and `can_get_line_numbers`.
-const CAPABILITIES: [u32; 4] = [1 << 11 | 1 << 12, 0, 0, 0];
-const NO_TOOL_INTERFACE: &str =
-    "Stacks have no Java frames, since this virtual machine does not offer its tool interface.";
-
-// The functions' positions in their tables, from 1 as in the specification of the tool interface.
-const GET_ENV: usize = 7;
 const DEALLOCATE: usize = 47;
 const GET_CLASS_SIGNATURE: usize = 48;
 const GET_SOURCE_FILE_NAME: usize = 50;
@@ -30,22 +21,6 @@ const GET_METHOD_NAME: usize = 64;
 const GET_METHOD_DECLARING_CLASS: usize = 65;
 const GET_LINE_NUMBER_TABLE: usize = 70;
 const GET_STACK_TRACE: usize = 104;
-const ADD_CAPABILITIES: usize = 142;
-
-/// The address of a pointer to a table of functions: a `JavaVM*` or a `jvmtiEnv*`.
-#[derive(Clone, Copy, Default)]
-#[repr(transparent)]
-struct Interface(usize);
-
-/// Calls a function of an [`Interface`], and says whether it succeeded.
-macro_rules! invoke {
-    ($interface:expr, $position:expr, $($argument:expr => $type:ty),*) => {{
-        let table = *($interface.0 as *const *const *const c_void);
-        let function: unsafe extern "C" fn(Interface, $($type),*) -> i32 =
-            std::mem::transmute(*table.add($position - 1));
-        function($interface, $($argument),*) == 0
-    }};
-}
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
@@ -66,43 +41,19 @@ pub struct JavaStack {
     places: Vec<Place>,
 }
 
-/// The virtual machine, if this thread is one of its own.
-fn machine_of_this_thread() -> Option<Interface> {
-    type ListMachines = unsafe extern "C" fn(*mut Interface, i32, *mut i32) -> i32;
-    static LIST: OnceLock<Option<ListMachines>> = OnceLock::new();
-    let (mut machine, mut count, mut unused) = (Interface::default(), 0, Interface::default());
-    // SAFETY: the types are those of the JNI specification, and the pointers are to locals.
-    unsafe {
-        let list = (*LIST.get_or_init(|| exported(c"JNI_GetCreatedJavaVMs")))?;
-        let is_attached = list(&mut machine, 1, &mut count) == 0
-            && count > 0
-            && invoke!(machine, GET_ENV, &mut unused => *mut Interface, JNI_VERSION_1_6 => i32);
-        is_attached.then_some(machine)
-    }
-}
-
 impl JavaStack {
     /// `None` where this thread runs no Java code.
     pub fn here(journal: &Journal) -> Option<Self> {
-        static TOOLS: OnceLock<Option<Interface>> = OnceLock::new();
-        let machine = machine_of_this_thread()?;
-        // SAFETY: the types are those of the specification, and this thread is attached.
-        let open = || unsafe {
-            let mut tools = Interface::default();
-            if !invoke!(machine, GET_ENV, &mut tools => *mut Interface, JVMTI_VERSION_1_0 => i32) {
-                journal.limitation(NO_TOOL_INTERFACE);
-                return None;
-            }
-            // Without these, frames still have their methods.
-            let _ = invoke!(tools, ADD_CAPABILITIES, &CAPABILITIES => *const [u32; 4]);
-            Some(tools)
-        };
-        let tools = (*TOOLS.get_or_init(open))?;
+        Self::of_thread(Jvm::of_this_thread(journal)?.tools, 0)
+    }
+
+    /// `thread` is a reference to a `java.lang.Thread`, or 0 for the calling one.
+    pub fn of_thread(tools: Interface, thread: usize) -> Option<Self> {
         let (mut places, mut count) = (vec![Place::default(); MAX_FRAMES], 0);
-        // SAFETY: likewise. Thread 0 is the calling one, and the list has room for so many frames.
+        // SAFETY: the types are those of the specification, and the list has room for so many frames.
         let is_read = unsafe {
             invoke!(
-                tools, GET_STACK_TRACE, 0 => usize, 0 => i32, MAX_FRAMES as i32 => i32,
+                tools, GET_STACK_TRACE, thread => usize, 0 => i32, MAX_FRAMES as i32 => i32,
                 places.as_mut_ptr() => *mut Place, &mut count => *mut i32
             )
         };
@@ -121,8 +72,8 @@ impl JavaStack {
     fn frame(&self, place: Place) -> Option<Frame> {
         type Text = *mut *mut c_char;
         let (tools, method, mut class) = (self.tools, place.method, 0);
-        // SAFETY: the types are those of the specification. The method is on this thread's stack,
-        // so its class stays loaded.
+        // SAFETY: the types are those of the specification. The tool interface refuses a method whose
+        // class has been unloaded.
         unsafe {
             invoke!(tools, GET_METHOD_DECLARING_CLASS, method => usize, &mut class => *mut usize)
                 .then_some(())?;

@@ -2,22 +2,25 @@
 //!
 //! Native frames are stored as addresses, which the packer turns into names. Where the call comes
 //! from Python or Java, the interpreter's own native frames say nothing of the program, so the
-//! interpreter is asked for its frames, and they take their place.
+//! interpreter's frames take their place.
 
 mod java;
+pub mod jvm;
 mod modules;
 mod python;
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
+use clscope_cpython::PythonFrame;
 use clscope_format::journal::Uncancellable;
 use clscope_format::{Fact, Frame, StackId};
 use rustc_hash::FxHashMap;
 
-use self::java::JavaStack;
+pub use self::java::JavaStack;
 use self::modules::ModuleNames;
-use self::python::PythonStack;
+pub use self::python::Python;
+use self::python::PythonFrames;
 use crate::journal::Journal;
 
 /// Of native frames, and again of an interpreter's.
@@ -28,6 +31,7 @@ pub struct Stacks {
     /// By the addresses of the native frames, followed by what identifies the interpreter's.
     known: FxHashMap<Box<[usize]>, StackId>,
     modules: ModuleNames,
+    python: PythonFrames,
 }
 
 impl Stacks {
@@ -42,35 +46,35 @@ impl Stacks {
         let callers = returns[..depth as usize].iter().map(|at| at.addr().wrapping_sub(1));
         let mut key = Vec::from_iter(callers);
         let native_count = key.len();
-        let python = PythonStack::here(journal, || self.modules.caller_name(&key));
-        key.extend(python.iter().flat_map(PythonStack::identity));
-        let java = python.is_none().then(|| JavaStack::here(journal)).flatten();
+        let python = self.python.here(journal);
+        key.extend(python.iter().flat_map(PythonFrame::identity).map(|word| word as usize));
+        let java = if python.is_empty() { JavaStack::here(journal) } else { None };
         key.extend(java.iter().flat_map(JavaStack::identity));
-        if let Some(&id) = self.known.get(&*key) {
-            return id;
-        }
-        let native = key[..native_count].iter().copied();
-        let mut frames = match &python {
-            Some(own) => self.modules.frames(native.take_while(|&at| !own.is_interpreter(at))),
-            None => self.modules.frames(native),
-        };
-        if let Some(python) = python {
-            frames.extend(python.into_frames());
-        } else if let Some(java) = &java {
-            frames.extend(java.frames());
-        }
-        self.add(journal, &key, frames)
-    }
-
-    /// For native frames that were found some other way.
-    pub fn of_addresses(&mut self, journal: &Journal, addresses: &[usize]) -> StackId {
-        self.known.get(addresses).copied().unwrap_or_else(|| {
-            let frames = self.modules.frames(addresses.iter().copied());
-            self.add(journal, addresses, frames)
+        self.id_of(journal, &key, |modules| {
+            let is_replaced = |address: &usize| {
+                let module = Python::get().map(|python| &python.interpreter.module);
+                !python.is_empty()
+                    && module.is_some_and(|module| module.contains(&(*address as u64)))
+            };
+            let native = key[..native_count].iter().copied().take_while(|at| !is_replaced(at));
+            let mut frames = modules.frames(native);
+            frames.extend(python.iter().map(PythonFrame::to_frame));
+            frames.extend(java.iter().flat_map(JavaStack::frames));
+            frames
         })
     }
 
-    fn add(&mut self, journal: &Journal, key: &[usize], frames: Vec<Frame>) -> StackId {
+    /// `frames` runs only where the key is new.
+    pub fn id_of(
+        &mut self,
+        journal: &Journal,
+        key: &[usize],
+        frames: impl FnOnce(&mut ModuleNames) -> Vec<Frame>,
+    ) -> StackId {
+        if let Some(&id) = self.known.get(key) {
+            return id;
+        }
+        let frames = frames(&mut self.modules);
         let id = StackId(journal.session.next_stack.fetch_add(1, Relaxed));
         self.known.insert(key.into(), id);
         journal.fact(Fact::Stack { id, frames });
@@ -78,10 +82,10 @@ impl Stacks {
     }
 }
 
-/// A function of an interpreter that the process has loaded.
+/// A function or a variable of an interpreter that the process has loaded.
 ///
 /// # Safety
-/// `F` is the type of a pointer to that function.
+/// `F` is the type of a pointer to it, or an integer of that size.
 unsafe fn exported<F: Copy>(name: &CStr) -> Option<F> {
     // SAFETY: the name is a C string. The failure is cleared, so that the program never sees it.
     let found: *mut c_void = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };

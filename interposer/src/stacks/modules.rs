@@ -59,15 +59,6 @@ impl ModuleNames {
         frames
     }
 
-    /// The file name of the module that called OpenCL.
-    pub fn caller_name(&mut self, addresses: &[usize]) -> Option<String> {
-        self.forget_if_changed();
-        addresses.iter().find_map(|&address| {
-            let module = self.find(address).filter(|own| !own.is_on_the_way_in())?;
-            Some(file_name(&module.path).to_owned())
-        })
-    }
-
     fn forget_if_changed(&mut self) {
         let generation = module::while_none_is_unloaded(|generation| generation).unwrap_or(0);
         if std::mem::replace(&mut self.generation, generation) != generation {

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Lab, programs, python, stdout};
 
-const LWJGL: &str = "/usr/share/java/lwjgl.jar";
+pub const LWJGL: &str = "/usr/share/java/lwjgl.jar";
 
-fn source(name: &str) -> PathBuf {
+pub fn source(name: &str) -> PathBuf {
     programs::source(&format!("bindings/{name}"))
 }
 

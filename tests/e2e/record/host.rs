@@ -1,5 +1,6 @@
 //! `--host`: what a thread does between its calls. Each program does one thing for 200 ms.
 
+use clscope_format::Limitation;
 use serde_json::Value;
 
 use crate::support::{Lab, programs};
@@ -49,4 +50,48 @@ fn polling_needs_no_flag_and_the_rest_is_then_unknown() {
 #[test]
 fn sampling_interrupts_no_system_call() {
     assert!(host(&["--host"], "system_calls")["samples"].as_u64() > Some(5));
+}
+
+#[test]
+fn a_sampled_thread_gets_no_signal_and_lends_no_stack() {
+    for (scenario, function) in [
+        ("blocks_signals", "prepare_batch"),
+        ("late_handlers", "prepare_batch"),
+        ("coroutine", "count_far"),
+    ] {
+        // PoCL's compiler may start a child, whose end is a signal.
+        let lab = Lab::simulated();
+        lab.recorder().arg("--host").arg(programs::linked("host")).arg(scenario).assert().success();
+        let host = lab.summary()["host"].take();
+        assert_eq!(host["functions"][0]["function"], function, "{scenario}: {host:#}");
+    }
+}
+
+#[track_caller]
+fn assert_unsampled_and_said(lab: &Lab) {
+    let summary = lab.summary();
+    let [limitation] = &lab.evidence::<Limitation>()[..] else { panic!("{summary:#}") };
+    let caveats = summary["caveats"].as_array().unwrap();
+    assert!(caveats.contains(&limitation.evidence.sentence.as_str().into()), "{caveats:?}");
+    assert_eq!(summary["host"]["samples"], 0);
+    assert_mostly(&summary["host"], "running_ns");
+}
+
+#[test]
+fn without_perf_events_the_summary_says_so_and_keeps_the_rest() {
+    let lab = Lab::pocl();
+    let mut recorder = lab.recorder_without_perf_events();
+    recorder.arg("--host").arg(programs::linked("host")).arg("computes").assert().success();
+    assert_unsampled_and_said(&lab);
+}
+
+#[test]
+fn a_journal_that_is_packed_afterwards_says_that_it_has_no_samples() {
+    let lab = Lab::pocl();
+    let script = r#"set -a; eval "$("$0" env --host journal)"; "$1" computes"#;
+    let mut shell = lab.command("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_clscope")]).arg(programs::linked("host"));
+    shell.assert().success();
+    lab.clscope(&["pack", "journal", "-o", Lab::TRACE]).assert().success();
+    assert_unsampled_and_said(&lab);
 }

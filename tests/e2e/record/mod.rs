@@ -21,6 +21,7 @@ mod hazards;
 mod host;
 mod innocent;
 mod installation;
+mod interpreters;
 mod no_harm;
 mod options;
 mod output;

@@ -144,6 +144,14 @@ impl Lab {
         self.clscope(&["record", "--quiet", "-o", Self::TRACE])
     }
 
+    /// The same as in a container, which refuses `perf_event_open`.
+    pub fn recorder_without_perf_events(&self) -> assert_cmd::Command {
+        let (recorder, mut refusing) =
+            (self.recorder(), self.command(programs::linked("refusing")));
+        refusing.arg(recorder.get_program()).args(recorder.get_args());
+        refusing
+    }
+
     /// Runs a scenario of one of the C programs under the recorder.
     pub fn run(&self, program: &str, scenario: &str) -> Assert {
         self.recorder().arg(programs::linked(program)).arg(scenario).assert()

@@ -195,7 +195,9 @@ impl Catalog {
     /// that ran, and not some far outer function that happens to have a name.
     pub(super) fn sampled_site(&self, stack: StackIndex) -> SourceSite {
         let frames = &self.stacks[stack];
-        if let Some((Owner::UserWithLine | Owner::User, frame)) = nearest(frames) {
+        if let Some((owner, frame)) = nearest(frames)
+            && (owner <= Owner::User || frame.module == PYTHON_MODULE && owner < Owner::Runtime)
+        {
             return SourceSite::of(frame);
         }
         let is_system = |frame: &&Frame| starts_with_any(file_name(&frame.module), RUNTIME.modules);

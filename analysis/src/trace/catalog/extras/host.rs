@@ -133,7 +133,7 @@ impl HostFunctions {
         let mut functions = BTreeMap::<_, BTreeMap<_, u128>>::new();
         for (&stack, &weight_ns) in &self.weights_ns {
             let site = catalog.sampled_site(stack);
-            let lines = functions.entry(site.function.clone()).or_default();
+            let lines = functions.entry((site.function.clone(), site.file.clone())).or_default();
             *lines.entry(site).or_default() += u128::from(weight_ns);
         }
         let summed = functions.into_values().filter_map(|lines| {
