@@ -40,7 +40,6 @@ ORDERS = {
     "interposer/src": [
         *[
             "base",
-            "declaration",
             "driver",
             "journal",
             "stacks",

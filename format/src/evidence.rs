@@ -19,6 +19,7 @@ mod names;
 mod origin;
 mod refusal;
 mod requests;
+mod roles;
 
 pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
@@ -32,7 +33,8 @@ pub use machine::{JobRank, MachineGpu};
 pub use names::{Annotation, AnnotationKind, CreatedAt, FirstBinding, KernelResources};
 pub use origin::{Exported, KeptArguments};
 pub use refusal::{Given, HandleKind, Identity, Limit, PassedHandle, Refusal};
-pub use requests::{PythonInterpreter, PythonThread, SamplingRequest};
+pub use requests::{NewKernel, PythonInterpreter, PythonThread, SamplingRequest};
+pub use roles::{DeclaredRoles, Role};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -80,6 +82,8 @@ kinds! {
     MachineGpu = 48,
     KeptRange = 49,
     SamplingRequest = 50,
+    NewKernel = 51,
+    DeclaredRoles = 52,
     Refusal = 32,
     Awaiting = 33,
     LastSeen = 34,

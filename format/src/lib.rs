@@ -23,7 +23,8 @@ pub use fact::*;
 pub use id::{EventId, ObjectId, StackId, ThreadId};
 #[cfg(feature = "packed")]
 pub use packed::{
-    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, MAGIC, Reader, Writer,
+    BLOCK_COMMANDS, CallRow, CallSite, CallTable, ChunkHeader, ChunkKind, Declarations, MAGIC,
+    Reader, Writer,
 };
 pub use text::text_from_bytes;
 

@@ -14,8 +14,6 @@
 // Each module uses only those above it.
 mod base;
 
-mod declaration;
-
 mod driver;
 
 mod journal;

@@ -36,6 +36,7 @@ impl BlockLoader<'_> {
         first_call_id: u64,
         mut table: CallTable,
     ) -> Result<(), Malformed> {
+        self.ids.complete_launches(&mut table);
         let first_site = self.run.sites.len() as u32;
         for site in &table.sites {
             let site = self.resolve_site(site)?;

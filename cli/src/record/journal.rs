@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use anyhow::{Context, Result};
-use clscope_format::journal::Folder;
+use clscope_format::journal::{Folder, Sources};
 use tempfile::TempDir;
 
 use super::library;
@@ -41,6 +41,7 @@ impl TemporaryJournal {
         for name in self.folder.segments().unwrap_or_default() {
             let _ = fs::remove_file(self.folder.segment_path(name));
         }
+        Sources::of(&self.folder).delete_sources();
         self.temporary.disable_cleanup(self.memory.is_none());
     }
 }

@@ -3,11 +3,13 @@
 
 mod child;
 mod deaths;
+mod declaration;
 mod demo;
 mod doctor;
 mod environment;
 mod indexing;
 mod journal;
+mod kernels;
 mod library;
 mod live;
 mod long_calls;

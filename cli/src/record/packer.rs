@@ -14,11 +14,13 @@ use clscope_format::journal::{
     Folder, PidNamespace, Record, SegmentEnd, SegmentName, SegmentReader,
 };
 use clscope_format::{
-    DiedOf, Evidence, Exit, Fact, LastSeen, Reader, SamplingRequest, ThreadId, Writer, codec,
+    DiedOf, Evidence, Exit, Fact, LastSeen, NewKernel, Reader, SamplingRequest, ThreadId, Writer,
+    codec,
 };
 use serde::{Deserialize, Serialize};
 
 use super::indexing::Attachments;
+use super::kernels::Kernels;
 use super::long_calls::{OpenCall, now_ns};
 use super::output::{Output, identity};
 use super::sampler::{Sampler, TracedThread};
@@ -75,6 +77,7 @@ pub struct Packer {
     closed: BTreeSet<SegmentName>,
     symbols: Symbols,
     sampler: Sampler,
+    kernels: Kernels,
     losses: BTreeSet<String>,
     size: Size,
     /// The names of the functions, which are the same in every process.
@@ -89,6 +92,7 @@ impl Packer {
         writer.flush()?;
         writer.set_scratch_file(tempfile::tempfile_in(output.growing.with_file_name(""))?);
         Ok(Self {
+            kernels: Kernels::new(&folder),
             folder,
             writer,
             file: output.file.try_clone()?,
@@ -261,6 +265,10 @@ impl Packer {
         self.size.calls += u64::from(matches!(record, Record::Call(_)));
         self.size.evidence += u64::from(matches!(record, Record::Evidence(_)));
         match record {
+            Record::Evidence(kernel) if kernel.tag == NewKernel::TAG => {
+                self.size.facts += 1;
+                self.kernels.write(&mut self.writer, process, thread, &kernel)
+            }
             Record::Evidence(evidence) => self.writer.encoded_evidence(process, thread, &evidence),
             Record::Call(call) => self.writer.call(process, thread, &call),
             Record::Completion(ended) => self.writer.completion(process, &ended),
@@ -329,6 +337,7 @@ impl Packer {
         exit: Option<Exit>,
         index: impl FnOnce(&Path) -> Attachments,
     ) -> io::Result<()> {
+        self.kernels.finish();
         self.sampler.finish(exit.is_some(), &mut self.writer, &mut self.symbols)?;
         for pid in self.escaped_pids() {
             say(unrecorded::escaped(pid));

@@ -4,6 +4,20 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Kernel;
+
+/// Stands for a [`crate::Fact::Kernel`], which the packer completes from the program's source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewKernel {
+    /// It has parameters only where the driver describes them.
+    pub fact: Kernel,
+    /// Its number among the journal's sources.
+    pub source: Option<u64>,
+    pub parameter_count: Option<u32>,
+    /// No device still has an earlier build, with other options.
+    pub is_built_alike: bool,
+}
+
 /// The thread that wrote this is to be sampled from now on, or no longer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SamplingRequest {

@@ -27,6 +27,7 @@ mod header;
 mod preload;
 mod reader;
 mod record;
+mod sources;
 mod writer;
 
 pub use cancellation::Uncancellable;
@@ -35,6 +36,7 @@ pub use header::{PidNamespace, SegmentEnd};
 pub use preload::with_runtime_last;
 pub use reader::SegmentReader;
 pub use record::Record;
+pub use sources::{SourceText, Sources};
 pub use writer::{OpenCall, RepeatableCall, ThreadWriter};
 
 /// Names the journal's folder. Without it, the interposer records nothing.

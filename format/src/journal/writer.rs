@@ -235,7 +235,7 @@ fn create_segment(
 }
 
 /// Claims the space now, so that a full disk is an error here and not a `SIGBUS` later.
-fn reserve(file: &File, bytes: usize) -> io::Result<()> {
+pub(super) fn reserve(file: &File, bytes: usize) -> io::Result<()> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: `limit` is a valid place for the answer.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };

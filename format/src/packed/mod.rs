@@ -18,12 +18,14 @@ mod directory;
 mod evidence;
 mod reader;
 mod recent;
+mod roles;
 mod version;
 mod writer;
 
 pub use calls::{CallRow, CallSite, CallTable};
 pub use chunk::{ChunkHeader, ChunkKind};
 pub use reader::Reader;
+pub use roles::Declarations;
 pub use writer::Writer;
 
 use crate::FORMAT_VERSION;

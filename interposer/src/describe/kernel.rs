@@ -6,16 +6,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use clscope_format::{
-    self as format, Access, AccessMode, Argument, Fact, GroupDependence, KernelResources, ObjectId,
-    Parameter, ParameterUses, SideEffects, text_from_bytes,
+    self as format, Access, AccessMode, Argument, KernelResources, NewKernel, ObjectId, Parameter,
+    Role, text_from_bytes,
 };
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
 
 use super::used::Adoptable;
+use crate::base::clock::now_ns;
 use crate::base::lock::Lock;
 use crate::call::ActiveCall;
-use crate::declaration::{Declaration, Role};
 use crate::driver::scope::InCallback;
 use crate::driver::{Handle, Live, Query, kind};
 use crate::objects::{
@@ -138,7 +138,9 @@ impl ActiveCall {
         let known = build.and_then(|build| build.lock().kernels.get(name).cloned());
         let traits = known.unwrap_or_else(|| {
             let program = program.as_ref().map(|(live, program)| (*live, &**program));
+            let begin_ns = now_ns();
             let traits = Arc::new(self.learn_traits(query, program, name));
+            self.book_own_work(begin_ns);
             // A kernel that has arguments counts those in its local memory.
             if let Some(build) = build.filter(|_| is_new && !InCallback::now()) {
                 build.lock().kernels.insert(name.into(), Arc::clone(&traits));
@@ -151,21 +153,9 @@ impl ActiveCall {
         for &resources in &traits.resources {
             self.describe_by(&KernelResources { kernel: kernel.life.id, ..resources });
         }
-        if let Some(mut uses) = traits.uses.as_ref().map(Lock::lock) {
-            uses.kernel = kernel.life.id;
-            self.describe_by(&*uses);
-        }
-        if let Some(depends) = traits.depends_on_group {
-            self.describe_by(&GroupDependence { kernel: kernel.life.id, depends });
-        }
-        if traits.side_effects != SideEffects::default() {
-            self.describe_by(&SideEffects { kernel: kernel.life.id, ..traits.side_effects });
-        }
-        let mut fact = traits.fact.lock();
-        if let Fact::Kernel(own) = &mut *fact {
-            (own.id, own.created_ns) = (kernel.life.id, kernel.created_ns);
-        }
-        self.fact(&*fact);
+        let mut record = traits.record.lock();
+        (record.fact.id, record.fact.created_ns) = (kernel.life.id, kernel.created_ns);
+        self.describe_by(&*record);
     }
 
     fn learn_traits(
@@ -174,11 +164,11 @@ impl ActiveCall {
         program: Option<(Live<kind::Program>, &Program)>,
         name: &[u8],
     ) -> KernelTraits {
-        let mut fact = format::Kernel { name: text_from_bytes(name), ..Default::default() };
-        let (mut roles, mut resources, mut uses) = (Vec::new(), Vec::new(), None);
-        let mut depends_on_group = None;
-        let mut side_effects = SideEffects::default();
+        let fact = format::Kernel { name: text_from_bytes(name), ..Default::default() };
+        let mut record = NewKernel { fact, ..NewKernel::default() };
+        let (mut roles, mut resources) = (Vec::new(), Vec::new());
         if let Some((live, program)) = program {
+            let fact = &mut record.fact;
             fact.program = program.life.id;
             for device in program.built_devices().into_iter().filter(|device| !device.forwards) {
                 // SAFETY: a kernel keeps the devices of its program alive.
@@ -193,41 +183,22 @@ impl ActiveCall {
                     private_bytes: query.value(CL_KERNEL_PRIVATE_MEM_SIZE),
                 });
             }
-            let source = self.source_of(live, program);
-            side_effects = source.as_ref().map(|source| source.side_effects).unwrap_or_default();
-            if !program.build.lock().is_partial {
-                depends_on_group = source.as_ref().and_then(|source| source.depends_on_group(name));
+            record.parameter_count = kernel.value(CL_KERNEL_NUM_ARGS);
+            if program.is_at_least_1_2() {
+                let indexes = 0..record.parameter_count.unwrap_or(0);
+                let declared: Option<_> =
+                    indexes.map(|index| declaration(kernel.argument(index))).collect();
+                (fact.parameters, roles) = declared.unwrap_or_default();
             }
-            let declared = kernel.value(CL_KERNEL_NUM_ARGS).and_then(|count: cl_uint| {
-                let from_driver = |index| declaration(kernel.argument(index));
-                (program.is_at_least_1_2() || count == 0)
-                    .then(|| (0..count).map(from_driver).collect::<Option<Vec<_>>>())
-                    .flatten()
-                    .or_else(|| source.as_ref()?.parameters(name))
-                    .filter(|declared| declared.len() == count as usize)
-            });
-            (fact.parameters, roles) =
-                declared.into_iter().flatten().map(|own| (own.parameter, own.role)).unzip();
-            let known = source
-                .as_ref()
-                .and_then(|own| own.uses(name))
-                .filter(|own| own.len() == roles.len());
-            uses = known.map(|own| {
-                Lock::new(ParameterUses { kernel: ObjectId::default(), uses: own.to_vec() })
-            });
+            record.source = self.hand_over_source(live, program);
+            record.is_built_alike = !program.build.lock().is_partial;
         }
-        KernelTraits {
-            fact: Lock::new(Fact::Kernel(fact)),
-            roles: roles.into(),
-            resources,
-            uses,
-            depends_on_group,
-            side_effects,
-        }
+        KernelTraits { record: Lock::new(record), roles: roles.into(), resources }
     }
 }
 
-fn declaration(query: Query<kind::Kernel>) -> Option<Declaration> {
+/// Most drivers answer only after a build with `-cl-kernel-arg-info`.
+fn declaration(query: Query<kind::Kernel>) -> Option<(Parameter, Role)> {
     let space = query.value(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?;
     let qualifiers: u64 = query.value(CL_KERNEL_ARG_TYPE_QUALIFIER)?;
     let role = match (query.value(CL_KERNEL_ARG_ACCESS_QUALIFIER)?, space) {
@@ -244,5 +215,5 @@ fn declaration(query: Query<kind::Kernel>) -> Option<Declaration> {
         _ => Role::Value,
     };
     let (name, type_name) = (query.text(CL_KERNEL_ARG_NAME), query.text(CL_KERNEL_ARG_TYPE_NAME));
-    Some(Declaration { parameter: Parameter { name, type_name }, role })
+    Some((Parameter { name, type_name }, role))
 }

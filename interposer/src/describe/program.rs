@@ -3,18 +3,22 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use clscope_format::journal::Uncancellable;
+use clscope_format::journal::{Sources, Uncancellable};
 use clscope_format::privacy::BuildOptions;
 use clscope_format::{self as format, BuildInputs, Fact, ObjectId, ProgramOrigin, text_from_bytes};
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
 
+use crate::base::clock::now_ns;
+use crate::base::settings::Settings;
 use crate::call::ActiveCall;
-use crate::declaration::{Source, hash_headers};
 use crate::driver::{Handle, Live, Query, kind};
-use crate::objects::{Content, Device, LastBuild, Life, Program};
+use crate::objects::{Content, Device, LastBuild, Life, Program, hash_headers};
 
 type LiveProgram<'a> = Live<'a, kind::Program>;
+
+const SOURCE_NOT_PASSED: &str = "A program's source could not be written to the journal, so what its \
+    kernels read and write is unknown.";
 
 impl ActiveCall {
     pub fn add_program(
@@ -115,27 +119,59 @@ impl ActiveCall {
             (content.hash != 0).then_some((name, content.hash))
         });
         let passed: Option<Vec<_>> = passed.collect();
-        let _reads_files = Uncancellable::begin();
+        let (_reads_files, begin_ns) = (Uncancellable::begin(), now_ns());
         let inputs = passed.zip(hash_headers(includes, options));
         let hash = inputs.map(|headers| FxBuildHasher.hash_one((headers, constants)));
         // Without a key, a constant could be worked out from the hash.
         let hash = hash.map(|hash| self.session().key.hash(&hash.to_le_bytes()));
         self.evidence(&BuildInputs { hash });
+        self.book_own_work(begin_ns);
     }
 
-    /// What the program's source says of its kernels. It is read once for each build.
-    pub fn source_of(&self, live: LiveProgram, program: &Program) -> Option<Arc<Source>> {
-        let (options, source) = {
+    /// Leaves the program's source and its real options in the journal, for the packer to read.
+    /// Returns its number there.
+    pub fn hand_over_source(&self, live: LiveProgram, program: &Program) -> Option<u64> {
+        let options = {
             let build = program.build.lock();
             let is_source = program.content.origin == ProgramOrigin::Source;
-            (is_source && !build.devices.is_empty())
-                .then(|| (build.options.clone(), build.source.clone()))?
+            if build.source.is_some() || !is_source || build.devices.is_empty() {
+                return build.source;
+            }
+            build.options.clone()
         };
-        source.or_else(|| {
+        let folder = &Settings::get()?.folder;
+        if self.session().has_closed() || folder.is_stopped() {
+            return None;
+        }
+        let content = [program.content.hash, program.content.bytes].map(u64::to_le_bytes);
+        let number = self.session().key.hash(&[content.as_flattened(), &options].concat());
+        let sources = Sources::of(folder);
+        if !sources.contains(number) {
             let text = self.route.query(live).bytes(CL_PROGRAM_SOURCE)?;
-            let source = Arc::new(Source::read(&text, &options));
-            Some(Arc::clone(program.build.lock().source.insert(source)))
-        })
+            let added = sources.add(number, &options, &text);
+            added.map_err(|_| self.thread.journal.limitation(SOURCE_NOT_PASSED)).ok()?;
+        }
+        program.build.lock().source = Some(number);
+        Some(number)
+    }
+
+    /// Notes that the time since `begin_ns` was not the program's.
+    pub fn book_own_work(&self, begin_ns: u64) {
+        if self.is_recorded() {
+            self.thread.journal.own_work_since(begin_ns);
+        }
+    }
+
+    /// Hashes what a program was made from.
+    pub fn content_of<'a>(
+        &self,
+        origin: ProgramOrigin,
+        parts: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Content {
+        let begin_ns = now_ns();
+        let content = Content::of(origin, parts);
+        self.book_own_work(begin_ns);
+        content
     }
 }
 

@@ -23,7 +23,7 @@ create_hook!(
             None | Some(0) => c_bytes(part),
             Some(&length) => array(part.cast(), length),
         });
-        let content = Content::of(ProgramOrigin::Source, parts);
+        let content = call.content_of(ProgramOrigin::Source, parts);
         call.add_program(program, Live::new(context), content).life.id
     }
 );
@@ -35,7 +35,7 @@ create_hook!(
     |call, program| {
         let binaries = array(binaries, count).iter().zip(array(lengths, count));
         let parts = binaries.map(|(&binary, &length)| array(binary, length));
-        let content = Content::of(ProgramOrigin::Binary, parts);
+        let content = call.content_of(ProgramOrigin::Binary, parts);
         call.add_program(program, Live::new(context), content).life.id
     }
 );
@@ -44,7 +44,7 @@ create_hook!(
         context: Handle, code: *const u8, length: usize
     ),
     |call, program| {
-        let content = Content::of(ProgramOrigin::Il, [array(code, length)]);
+        let content = call.content_of(ProgramOrigin::Il, [array(code, length)]);
         call.add_program(program, Live::new(context), content).life.id
     }
 );

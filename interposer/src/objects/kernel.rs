@@ -4,21 +4,20 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use clscope_format::{Access, AccessMode, Argument, ObjectId};
+use clscope_format::{Access, AccessMode, Argument, ObjectId, Role};
 use opencl_sys::*;
 
 use super::kernel_state::KernelState;
 use super::sharing::Sharing;
 use super::table::{Life, object};
 use crate::base::lock::Lock;
-use crate::declaration::Role;
 
 pub struct Kernel {
     pub life: Life,
     pub created_ns: u64,
     pub name_hash: OnceLock<u64>,
     pub context: OnceLock<ObjectId>,
-    /// Empty where the declaration could not be learned, and unset until we have been able to try.
+    /// Empty where the driver does not describe them, and unset until we have been able to try.
     pub roles: OnceLock<Arc<[Role]>>,
     pub state: Lock<KernelState>,
     pub sharing: Sharing,
@@ -62,13 +61,14 @@ impl Kernel {
 
     /// What the declaration and the object's flags together allow the kernel to do.
     pub fn mode(&self, index: usize, flags: cl_mem_flags) -> AccessMode {
-        match self.role(index) {
-            Role::Memory(AccessMode::Read) => AccessMode::Read,
-            _ if flags & CL_MEM_READ_ONLY != 0 => AccessMode::Read,
-            _ if flags & CL_MEM_WRITE_ONLY != 0 => AccessMode::Write,
-            Role::Memory(mode) => mode,
-            _ => AccessMode::Unknown,
-        }
+        let by_flags = if flags & CL_MEM_READ_ONLY != 0 {
+            AccessMode::Read
+        } else if flags & CL_MEM_WRITE_ONLY != 0 {
+            AccessMode::Write
+        } else {
+            AccessMode::Unknown
+        };
+        self.role(index).limit(by_flags)
     }
 
     pub fn copy_arguments_from(&self, original: &Self) {

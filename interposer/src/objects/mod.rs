@@ -2,6 +2,7 @@
 
 mod command_buffer;
 mod device;
+mod headers;
 mod kernel;
 mod kernel_state;
 mod memory;
@@ -16,6 +17,7 @@ mod table;
 
 pub use command_buffer::CommandBuffer;
 pub use device::{Context, Device, Platform};
+pub use headers::hash_headers;
 pub use kernel::Kernel;
 pub use memory::{Memory, Shape, rect_access};
 pub use pins::Pin;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::hash::Hasher;
 use std::sync::Arc;
 
-use clscope_format::{Fact, KernelResources, ParameterUses, ProgramOrigin, SideEffects};
+use clscope_format::{KernelResources, NewKernel, ProgramOrigin, Role};
 use rustc_hash::{FxHashMap, FxHasher};
 
 use super::device::{Context, Device};
+use super::headers::{Includes, includes};
 use super::table::{Life, object};
 use crate::base::lock::Lock;
-use crate::declaration::{Includes, Role, Source, includes};
 
 pub struct Program {
     pub life: Life,
@@ -28,26 +28,20 @@ pub struct LastBuild {
     pub devices: Vec<Arc<Device>>,
     /// Another device may still have an earlier build, with other options.
     pub is_partial: bool,
-    /// Read when the first kernel needs it.
-    pub source: Option<Arc<Source>>,
+    /// Its number among the journal's sources, from when the first kernel needs it.
+    pub source: Option<u64>,
     /// By name. Some programs make a kernel for each launch, and to learn this takes far longer.
     pub kernels: FxHashMap<Box<[u8]>, Arc<KernelTraits>>,
 }
 
 /// What all kernels of one name and one build have in common.
 pub struct KernelTraits {
-    /// A [`Fact::Kernel`], which gets each new kernel's id and time.
-    pub fact: Lock<Fact>,
-    /// Empty where the declaration could not be learned.
+    /// It gets each new kernel's id and time.
+    pub record: Lock<NewKernel>,
+    /// Empty where the driver does not describe them.
     pub roles: Arc<[Role]>,
     /// For each device. Their kernel is left to fill in.
     pub resources: Vec<KernelResources>,
-    /// `None` where the source is unknown. It gets each new kernel's id.
-    pub uses: Option<Lock<ParameterUses>>,
-    /// `None` where the source is unknown, or leaves it in doubt.
-    pub depends_on_group: Option<bool>,
-    /// Its kernel is left to fill in.
-    pub side_effects: SideEffects,
 }
 
 /// What a program was made from.

@@ -30,6 +30,7 @@ mod processes;
 mod profiles;
 mod real_programs;
 mod secrets;
+mod sources;
 mod times;
 mod unchanged;
 mod ways_in;

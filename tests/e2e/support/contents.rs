@@ -29,6 +29,24 @@ pub struct Contents {
     pub commands: Vec<Enqueued>,
 }
 
+struct Declared<'a> {
+    roles: Vec<DeclaredRoles>,
+    facts: &'a [Fact],
+}
+
+impl Declarations for Declared<'_> {
+    fn roles(&self, kernel: ObjectId) -> Option<&[Role]> {
+        Some(&self.roles.iter().find(|declared| declared.kernel == kernel)?.roles)
+    }
+
+    fn commands(&self, id: ObjectId) -> Option<&[Command]> {
+        self.facts.iter().rev().find_map(|fact| match fact {
+            Fact::CommandBuffer(buffer) if buffer.id == id => Some(&*buffer.commands),
+            _ => None,
+        })
+    }
+}
+
 impl Contents {
     pub fn read(path: &Path) -> Self {
         let (reader, mut contents) = (Reader::open(path).unwrap(), Self::default());
@@ -47,7 +65,9 @@ impl Contents {
         let mut call_chunks: Vec<_> = chunks(ChunkKind::CALLS).collect();
         call_chunks.sort_by_key(|chunk| (chunk.process, chunk.thread));
         for chunk in call_chunks {
-            let (table, mut ordinals) = (reader.calls(chunk).unwrap(), chunk.first_command..);
+            let (mut table, mut ordinals) = (reader.calls(chunk).unwrap(), chunk.first_command..);
+            let roles = reader.evidence(chunk.process, ..).map(|record| record.unwrap().evidence);
+            table.apply_roles(&Declared { roles: roles.collect(), facts: &contents.facts });
             for row in &table.rows {
                 let (site, events) = (table.sites[row.site as usize].clone(), table.events_of(row));
                 if let Detail::Enqueue(command) = site.detail.clone() {

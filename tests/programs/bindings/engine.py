@@ -17,7 +17,9 @@ def finish() -> None:
     frame, frames = sys._getframe(), []
     while frame:
         code = frame.f_code
-        frames.append([getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno])
+        frames.append(
+            [getattr(code, "co_qualname", code.co_name), code.co_filename, frame.f_lineno]
+        )
         frame = frame.f_back
     frames[0][2] = sys._getframe().f_lineno + 1
     engine.finish()
@@ -39,27 +41,27 @@ def frames() -> None:
         list(Größe().歩み())
     for gap in (1, 300, 70000):
         source = "x = 0\n" * 200 + "\n" * gap + "finish(\n\n)\nfinish()"
-        exec(compile(source, f"made-{gap}-🙂.py", "exec"), {"finish": finish})
+        exec(compile(source, f"made-{gap}-🙂.py", "exec"), {"finish": finish})  # noqa: S102
     thread = threading.Thread(target=lambda: sorted([1], key=lambda _: finish()))
     thread.start()
     thread.join()
 
 
-def prepare(until: float) -> None:
-    while time.thread_time() < until:
+def prepare(rounds: int) -> None:
+    for _ in range(rounds):
         sum(range(20000))  # prepared here
 
 
-def tidy(until: float) -> None:
-    while time.thread_time() < until:
+def tidy(rounds: int) -> None:
+    for _ in range(rounds):
         sum(range(20000))
 
 
 def computes() -> None:
     for _ in range(10):
-        prepare(time.thread_time() + 0.08)
+        prepare(300)
         time.sleep(0.05)
-        tidy(time.thread_time() + 0.02)
+        tidy(75)
         engine.finish()
 
 

@@ -73,6 +73,9 @@ impl Catalog {
         let mut threads = FxHashMap::default();
         let mut others = Vec::new();
         for fact in source.facts {
+            if let Fact::CommandBuffer(buffer) = &fact {
+                process.command_buffers.note(buffer);
+            }
             if let Some(id) = described_object(&fact) {
                 objects.insert(id, fact);
                 continue;

@@ -11,6 +11,7 @@ use clscope_format::{
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::roles::{self, RolesByKernel};
 use super::source::Source;
 use super::{Catalog, Object, Process, StuckCall};
 use crate::base::span::Span;
@@ -24,6 +25,7 @@ pub(super) struct Conduct {
     last_seen_ns: Option<i64>,
     fatal_signal: Option<i32>,
     uses: FxHashMap<KernelIndex, Vec<ParameterUse>>,
+    pub roles: RolesByKernel,
     depends_on_group: FxHashMap<KernelIndex, bool>,
     side_effects: FxHashMap<KernelIndex, SideEffects>,
     overwritten: Vec<OverwrittenArgument>,
@@ -89,6 +91,7 @@ impl Conduct {
             last_seen_ns: source.records::<LastSeen>().last().map(|last| ids.time(last.end_ns)),
             fatal_signal: source.evidence().map(|DiedOf { signal }| signal).last(),
             uses: uses.collect(),
+            roles: roles::read(source),
             depends_on_group: dependences.collect(),
             side_effects: side_effects.collect(),
             overwritten: overwritten_arguments(source),

@@ -9,6 +9,7 @@ mod labels;
 mod pacing;
 mod privacy;
 mod resolver;
+mod roles;
 mod source;
 mod title;
 mod user_frame;
@@ -86,6 +87,7 @@ pub struct Process {
     pub(crate) shift_ns: i64,
     pub(crate) pacing: Pacing,
     coverage: Coverage,
+    command_buffers: roles::CommandBuffers,
     conduct: Conduct,
     lifetimes: Vec<(Object, Lifetime)>,
     pub(crate) functions: Vec<Arc<str>>,

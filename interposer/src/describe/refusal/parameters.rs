@@ -5,7 +5,6 @@ use opencl_sys::*;
 
 use super::Notes;
 use super::handles::Held;
-use crate::declaration::Role;
 use crate::driver::Function::{self, *};
 use crate::driver::{c_bytes, triple};
 use crate::objects::{Context, Memory, Queue};
@@ -291,10 +290,7 @@ impl Notes<'_> {
     ) -> Option<()> {
         let (kernel, index) = (self.kernel(kernel)?, index as u32);
         self.parameter_count(&kernel);
-        let takes_memory = match kernel.object.role(index as usize) {
-            Role::Unknown => None,
-            role => Some(role != Role::Value),
-        };
+        let takes_memory = kernel.object.role(index as usize).takes_memory();
         self.given.push(Given::Argument { index, size_bytes, is_null: value == 0, takes_memory });
         if self.status == CL_INVALID_MEM_OBJECT
             && value != 0

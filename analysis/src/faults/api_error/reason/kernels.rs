@@ -65,7 +65,8 @@ fn setting<'a>(call: Refused<'a>) -> Option<Setting<'a>> {
         &Given::Argument { index, size_bytes, is_null, takes_memory } => (index, size_bytes, is_null, takes_memory)
     )?;
     let kernel = call.kernel()?;
-    let takes_memory = takes_memory?;
+    let declared = || call.catalog.declared_role(kernel, index as usize)?.takes_memory();
+    let takes_memory = takes_memory.or_else(declared)?;
     let type_name = &call.catalog.kernels[kernel].parameters.get(index as usize)?.type_name;
     let argument = call.catalog.argument_phrase(kernel, index as usize);
     let phrase = format!("{argument} of kernel {}", call.catalog.kernel_label(kernel));

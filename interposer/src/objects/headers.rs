@@ -2,6 +2,7 @@
 //!
 //! We do not guess which file a compiler picks for a name, nor which lines it skips: the hash covers
 //! every file that an `#include` line could mean. Builds with equal hashes had equal headers.
+//! They are read during the build's call, since a program may change its folder or delete them after.
 
 use std::ffi::OsStr;
 use std::fs;

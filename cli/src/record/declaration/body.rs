@@ -194,11 +194,11 @@ fn built_in(name: Token, position: usize) -> ParameterUse {
 
 #[cfg(test)]
 mod tests {
-    use crate::declaration::Source;
+    use crate::record::declaration::Source;
 
     /// For each parameter of the kernel `k`: loads, stores, atomics, and `?` where it escapes.
     fn uses(source: &str) -> String {
-        let uses = Source::read(source.as_bytes(), b"").uses(b"k").unwrap().to_vec();
+        let uses = Source::read(source.as_bytes(), b"").uses("k").unwrap().to_vec();
         let letters = uses.iter().map(|own| {
             let flags = [own.loads, own.stores, own.has_atomics, own.escapes];
             String::from_iter("lsa?".chars().zip(flags).filter(|flag| flag.1).map(|flag| flag.0))

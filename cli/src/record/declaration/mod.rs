@@ -1,4 +1,4 @@
-//! Learns how a kernel declares its parameters, without the program being able to tell.
+//! Reads OpenCL C, to learn how a kernel declares its parameters and what it does with them.
 //!
 //! Most drivers answer `clGetKernelArgInfo` only after a build with `-cl-kernel-arg-info`. Adding
 //! that option would change the program's binaries and miss the driver's cache of builds. So where
@@ -11,13 +11,9 @@ mod body;
 mod condition;
 mod functions;
 mod group;
-mod headers;
-mod parameter;
 mod preprocess;
 mod side_effects;
 mod signature;
 mod token;
 
-pub use headers::{Includes, hash_headers, includes};
-pub use parameter::{Declaration, Role};
 pub use signature::Source;

@@ -2,14 +2,13 @@
 
 use std::fmt::Write;
 
-use clscope_format::{AccessMode, Parameter, ParameterUse, SideEffects};
+use clscope_format::{AccessMode, Parameter, ParameterUse, Role, SideEffects};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::body::{ESCAPES, Follower, either};
 use super::functions::Functions;
 use super::group::dependence_on_groups;
-use super::headers::includes;
-use super::parameter::{Declaration, Role};
 use super::preprocess::{DOUBT, preprocess};
 use super::side_effects::side_effects;
 use super::token::{Token, is_word, split_arguments};
@@ -47,7 +46,14 @@ const BUILT_IN_TYPES: [&str; 16] = [
     "atomic_int",
 ];
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub parameter: Parameter,
+    pub role: Role,
+}
+
 /// The kernels of one program.
+#[derive(Serialize, Deserialize)]
 pub struct Source {
     /// `None` marks one whose declarations are in doubt or disagree.
     declarations: FxHashMap<String, Option<Vec<Declaration>>>,
@@ -83,8 +89,7 @@ impl Source {
             }
         }
         // A macro from a header can use a parameter without naming it.
-        let unseen =
-            if includes(whole.as_bytes()).is_empty() { Default::default() } else { ESCAPES };
+        let unseen = if whole.lines().any(is_include) { ESCAPES } else { Default::default() };
         let functions = Functions::find(&tokens);
         let mut follower = Follower::new(&functions);
         let uses = kernels.iter().filter_map(|(name, declared)| {
@@ -104,18 +109,22 @@ impl Source {
         Self { uses: uses.collect(), depends_on_group, side_effects, declarations: kernels }
     }
 
-    pub fn uses(&self, kernel: &[u8]) -> Option<&[ParameterUse]> {
-        self.uses.get(str::from_utf8(kernel).ok()?).map(Vec::as_slice)
+    pub fn uses(&self, kernel: &str) -> Option<&[ParameterUse]> {
+        self.uses.get(kernel).map(Vec::as_slice)
     }
 
     /// `None` where the source leaves it in doubt.
-    pub fn depends_on_group(&self, kernel: &[u8]) -> Option<bool> {
-        self.depends_on_group.get(str::from_utf8(kernel).ok()?).copied()
+    pub fn depends_on_group(&self, kernel: &str) -> Option<bool> {
+        self.depends_on_group.get(kernel).copied()
     }
 
-    pub fn parameters(&self, kernel: &[u8]) -> Option<Vec<Declaration>> {
-        self.declarations.get(str::from_utf8(kernel).ok()?)?.clone()
+    pub fn parameters(&self, kernel: &str) -> Option<&[Declaration]> {
+        self.declarations.get(kernel)?.as_deref()
     }
+}
+
+fn is_include(line: &str) -> bool {
+    line.trim_start().strip_prefix('#').is_some_and(|rest| rest.trim_start().starts_with("include"))
 }
 
 /// The `-D` options, as source.
@@ -206,15 +215,15 @@ mod tests {
 
     /// One letter a parameter of the kernel `k`: read, write, both, value or unknown.
     fn roles(source: &str, options: &str) -> Option<String> {
-        let letter = |declaration: Declaration| match declaration.role {
+        let letter = |declaration: &Declaration| match declaration.role {
             Role::Memory(AccessMode::Read) => 'r',
             Role::Memory(AccessMode::Write) => 'w',
             Role::Memory(_) => 'b',
             Role::Value => 'v',
             Role::Unknown => '?',
         };
-        let parameters = Source::read(source.as_bytes(), options.as_bytes()).parameters(b"k")?;
-        Some(parameters.into_iter().map(letter).collect())
+        let source = Source::read(source.as_bytes(), options.as_bytes());
+        Some(source.parameters("k")?.iter().map(letter).collect())
     }
 
     #[test]
@@ -224,8 +233,8 @@ mod tests {
             constant int d[4], local int *e, const unsigned int n, /* write_only */ image2d_t f,
             __write_only image3d_t g) {}";
         assert_eq!(roles(source, "").unwrap(), "rrbrvvrw");
-        let parameters = Source::read(source.as_bytes(), b"").parameters(b"k").unwrap();
-        let Parameter { name, type_name } = &parameters[5].parameter;
+        let source = Source::read(source.as_bytes(), b"");
+        let Parameter { name, type_name } = &source.parameters("k").unwrap()[5].parameter;
         assert_eq!((name.as_str(), type_name.as_str()), ("n", "uint"));
     }
 

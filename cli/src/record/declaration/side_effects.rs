@@ -22,7 +22,7 @@ pub fn side_effects(tokens: &[Token]) -> SideEffects {
 
 #[cfg(test)]
 mod tests {
-    use crate::declaration::signature::Source;
+    use crate::record::declaration::signature::Source;
 
     #[test]
     fn printing_and_global_variables_are_found_and_pointers_are_neither() {

@@ -165,10 +165,10 @@ fn are_understood(options: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::declaration::Source;
+    use crate::record::declaration::Source;
 
     fn depends(source: &str, options: &str) -> Option<bool> {
-        Source::read(source.as_bytes(), options.as_bytes()).depends_on_group(b"k")
+        Source::read(source.as_bytes(), options.as_bytes()).depends_on_group("k")
     }
 
     fn kernel(body: &str) -> String {
