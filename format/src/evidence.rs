@@ -21,12 +21,12 @@ mod refusal;
 mod requests;
 mod roles;
 
-pub use budget::{FoldedCalls, KeptRange, Polls, RecordedPart, Spending, Stretch};
+pub use budget::{FoldedCalls, KeptRange, Overhead, Polls, RecordedPart, Spending, Stretch};
 pub use conduct::{
     Awaiting, ChangedSource, Destroyed, DiedOf, EventBalance, GroupDependence, LastSeen,
     OverwrittenArgument, ParameterUse, ParameterUses, SideEffects,
 };
-pub use contents::{Fingerprint, Fingerprinted};
+pub use contents::{Fingerprint, Fingerprinted, SampledFingerprint};
 pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
 pub use host::{HostSample, Limitation, OwnWork, Slept, ThreadWatched};
 pub use machine::{JobRank, MachineGpu};
@@ -93,6 +93,8 @@ kinds! {
     EventBalance = 38,
     Destroyed = 39,
     DiedOf = 58,
+    Overhead = 40,
+    SampledFingerprint = 41,
 }
 
 /// A kind of evidence.

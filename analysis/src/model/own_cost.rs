@@ -9,7 +9,7 @@ use super::replay::{Cut, Cuts};
 use crate::base::hardware::MAX_USUAL_LATENCY_NS;
 use crate::base::table::{CallIndex, TableIndex};
 use crate::thresholds::MAX_TRACING_SHARE_OF_LAUNCH;
-use crate::trace::TracingCost;
+use crate::trace::catalog::TracingCost;
 use crate::trace::run::{Role, Run};
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -116,7 +116,7 @@ impl<'a> Model<'a> {
         for model in &mut models {
             for upload in &model.uploads {
                 let needless = checks.needless(upload);
-                if needless.is_some_and(|needless| needless.proof == Proof::Fingerprints) {
+                if needless.is_some_and(|needless| needless.proof <= Proof::Samples) {
                     model.needless_transfers.add(upload.command);
                     for source in &upload.sources {
                         model.needless_transfers.add(source.read);

@@ -46,7 +46,9 @@ pub(crate) fn each_fingerprinted(
         if run.operation(command).forwarded || run.commands[command].status != 0 {
             continue;
         }
-        let Some(blocks) = run.catalog.fingerprint(id) else { continue };
+        let Some(blocks) = run.catalog.fingerprint(id).filter(|blocks| !blocks.is_sample) else {
+            continue;
+        };
         let redundant_bytes = match direction {
             Direction::HostToDevice => held.map_or(0, |held| held.same_bytes),
             _ if run.catalog.brought_nothing_new(id) == Some(true) => blocks.bytes,

@@ -28,7 +28,7 @@ use itertools::Itertools;
 
 pub use follower::Follower;
 pub use quiet::BudgetOutcome;
-pub(crate) use quiet::{SlowDown, TracingCost};
+pub(crate) use quiet::SlowDown;
 
 use self::blocks::Block;
 use self::clock_scan::ScannedBlocks;

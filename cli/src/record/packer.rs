@@ -223,15 +223,10 @@ impl Packer {
         let follows_on = self.ready.remove(&name) || name.sequence == 0;
         let packed_bytes = self.progress.packed_bytes.get(&name).copied().unwrap_or(0);
         if packed_bytes > 0 || !follows_on {
-            let mut ordinal = segment.first_command();
             segment.refresh();
-            while segment.offset() < packed_bytes
-                && let Ok(Some(record)) = segment.next_record()
-            {
-                ordinal += u64::from(matches!(record, Record::Call(call) if call.enqueues()));
-            }
+            while segment.offset() < packed_bytes && matches!(segment.next_record(), Ok(Some(_))) {}
             let process = self.process(name);
-            self.writer.skip_to(process, ThreadId(name.thread), ordinal)?;
+            self.writer.skip_to(process, segment.thread(name), segment.next_command())?;
         }
         Ok(Some(segment))
     }
@@ -243,9 +238,10 @@ impl Packer {
 
     /// False if the segment is damaged.
     fn copy_records(&mut self, name: SegmentName, segment: &mut SegmentReader) -> io::Result<bool> {
-        let (process, thread) = (self.process(name), ThreadId(name.thread));
+        let process = self.process(name);
         let local_pid = (segment.origin() == self.pid_namespace).then_some(name.pid);
         loop {
+            let thread = segment.thread(name);
             match segment.next_record() {
                 Ok(Some(Record::Evidence(request))) if request.tag == SamplingRequest::TAG => {
                     self.sampler.request(TracedThread { process, thread }, local_pid, &request);
@@ -270,6 +266,7 @@ impl Packer {
                 self.kernels.write(&mut self.writer, process, thread, &kernel)
             }
             Record::Evidence(evidence) => self.writer.encoded_evidence(process, thread, &evidence),
+            Record::Thread { id, first_command } => self.writer.skip_to(process, id, first_command),
             Record::Call(call) => self.writer.call(process, thread, &call),
             Record::Completion(ended) => self.writer.completion(process, &ended),
             Record::Fact(Fact::Stack { id, frames }) => {
@@ -286,7 +283,7 @@ impl Packer {
 
     fn note_stuck_call(&mut self, name: SegmentName, segment: &SegmentReader) -> io::Result<()> {
         let Some((function, begin_ns)) = segment.open_call() else { return Ok(()) };
-        let (process, thread) = (self.process(name), ThreadId(name.thread));
+        let (process, thread) = (self.process(name), segment.thread(name));
         self.writer.evidence(process, thread, begin_ns, begin_ns, &segment.awaiting())?;
         self.writer.fact(process, &Fact::StuckCall { thread, function, begin_ns })
     }

@@ -29,6 +29,19 @@ pub struct Spending {
     pub deep_ns: u64,
 }
 
+/// By how much recording had lengthened a process's run by this time, under a budget. The difference
+/// of two records is the cost of the span between them. Threads that ran side by side count once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overhead {
+    /// For calls, estimated from a draw of them, and measured for reading events, describing objects,
+    /// ranges, files and new threads.
+    pub recording_ns: u64,
+    /// For stacks and fingerprints; measured.
+    pub evidence_ns: u64,
+    /// For the events that the program had not asked for, each at [`Spending::timing_ns`].
+    pub timing_ns: u64,
+}
+
 /// The process was recorded only for a part of its run, counted from its first call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordedPart {

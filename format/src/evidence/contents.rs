@@ -18,6 +18,15 @@ pub struct Fingerprint {
     pub hashes: Vec<u64>,
 }
 
+/// A fingerprint of a transfer that was too large for the budget. Each hash covers only the start of
+/// its block, so it can show that bytes changed, and never that they did not.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SampledFingerprint {
+    pub fingerprint: Fingerprint,
+    /// Of each block.
+    pub hashed_bytes: u64,
+}
+
 /// Which bytes a [`Fingerprint`] is of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fingerprinted {

@@ -1,8 +1,14 @@
 //! Decodes the records of one segment.
 
+use rustc_hash::FxHashMap;
+
+use super::launch::{Binding, LastLaunch, MAX_ARGUMENTS};
 use super::record::*;
 use crate::zigzag::unfold;
-use crate::{Call, Completion, EncodedEvidence, EventId, Malformed, StackId, Stamps, codec};
+use crate::{
+    Call, Completion, EncodedEvidence, EventId, Launch, Malformed, ObjectId, StackId, Stamps,
+    ThreadId, codec,
+};
 
 const DAMAGED: Malformed = Malformed("a journal record is damaged");
 
@@ -11,6 +17,7 @@ pub(super) struct Decoder {
     pub offset: usize,
     previous: Previous,
     events: Vec<EventId>,
+    kernels: FxHashMap<ObjectId, LastLaunch>,
 }
 
 impl Decoder {
@@ -27,11 +34,34 @@ impl Decoder {
                 let call = input.call()?;
                 let begin_ns = input.step(&mut previous.host_ns)?;
                 let end_ns = input.step(&mut previous.host_ns)?;
-                self.events.clear();
-                for _ in 0..input.number()? {
-                    self.events.push(EventId(input.step(&mut previous.event)?));
+                let events = input.events(&mut previous.event, &mut self.events)?;
+                Ok(Record::Call(Call { begin_ns, end_ns, events, ..call }))
+            }
+            kind @ LAUNCH..=LAST_LAUNCH => {
+                let (function, stack) = (input.number()? as u16, StackId(input.number()? as u32));
+                let kernel = ObjectId(input.number()? as u32);
+                let last = self.kernels.entry(kernel).or_default();
+                last.set_queue(ObjectId(input.number()? as u32), kind & IS_SKIPPED != 0);
+                let begin_ns = input.step(&mut previous.host_ns)?;
+                let end_ns = input.step(&mut previous.host_ns)?;
+                if kind & HAS_SIZES != 0 {
+                    last.set_sizes(input.sizes(kernel)?);
                 }
-                Ok(Record::Call(Call { begin_ns, end_ns, events: &self.events, ..call }))
+                if kind & HAS_BINDINGS != 0 {
+                    input.bindings(last)?;
+                }
+                let mut events = &[][..];
+                if kind & HAS_EVENTS != 0 {
+                    events = input.events(&mut previous.event, &mut self.events)?;
+                }
+                let ((detail, arguments), result) = (last.spelled_out(), 0);
+                let call =
+                    Call { function, result, stack, begin_ns, end_ns, detail, arguments, events };
+                Ok(Record::Call(call))
+            }
+            THREAD => {
+                let id = ThreadId(input.number()? as u32);
+                Ok(Record::Thread { id, first_command: input.number()? })
             }
             REPEAT => {
                 let call = Input { bytes, at: &mut (input.fixed(3)? as usize + 1) }.call()?;
@@ -95,6 +125,40 @@ impl<'a> Input<'a, '_> {
         let (stack, detail, arguments) =
             (StackId(self.number()? as u32), self.blob()?, self.blob()?);
         Ok(Call { function, result, stack, begin_ns: 0, end_ns: 0, detail, arguments, events: &[] })
+    }
+
+    fn events<'e>(
+        &mut self,
+        previous: &mut u64,
+        events: &'e mut Vec<EventId>,
+    ) -> Result<&'e [EventId], Malformed> {
+        events.clear();
+        for _ in 0..self.number()? {
+            events.push(EventId(self.step(previous)?));
+        }
+        Ok(events)
+    }
+
+    fn sizes(&mut self, kernel: ObjectId) -> Result<Launch, Malformed> {
+        let shape = self.number()?;
+        let mut triple = || Ok([self.number()?, self.number()?, self.number()?]);
+        let (offset, global) = (triple()?, triple()?);
+        let local = (shape & 1 != 0).then(triple).transpose()?;
+        Ok(Launch { kernel, dimensions: (shape >> 1) as u8, offset, global, local })
+    }
+
+    fn bindings(&mut self, last: &mut LastLaunch) -> Result<(), Malformed> {
+        while let Some(index) = (self.number()? as usize).checked_sub(1) {
+            if index >= MAX_ARGUMENTS {
+                return Err(DAMAGED);
+            }
+            let mut binding = Binding { head: self.number()?, ..Binding::default() };
+            for at in 0..binding.words() {
+                binding.body[at] = self.number()?;
+            }
+            last.bind(index, binding);
+        }
+        Ok(())
     }
 
     fn fixed(&mut self, bytes: usize) -> Result<u64, Malformed> {

@@ -8,14 +8,26 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use super::launch::{KernelArguments, LaunchCall};
 use super::record::*;
 use crate::zigzag::fold;
-use crate::{Call, Completion, EncodedEvidence, Stamps};
+use crate::{Call, Completion, EncodedEvidence, EventId, Launch, Stamps, ThreadId};
 
 pub(super) const MAX_VARINT_BYTES: usize = 10;
 /// The most that a record takes, apart from its blobs' bytes and its events.
 pub(super) const MAX_FIXED_BYTES: usize = 10 * MAX_VARINT_BYTES;
+/// The most that a launch's sizes take, and each of its arguments.
+pub(super) const MAX_SIZES_BYTES: usize = 10 * MAX_VARINT_BYTES;
+pub(super) const MAX_BINDING_BYTES: usize = 6 * MAX_VARINT_BYTES;
 const REMEMBERED_BLOBS: usize = 128;
+const REMEMBERED_KERNELS: usize = 256;
+
+/// What the segment holds of one kernel.
+#[derive(Clone, Copy, Default)]
+struct Written {
+    launch: Launch,
+    arguments_version: u64,
+}
 
 /// Its methods take all of the segment's record bytes, which must have room for the record.
 pub(super) struct Encoder {
@@ -23,11 +35,18 @@ pub(super) struct Encoder {
     previous: Previous,
     /// The offset of a blob's tag, and the range of its bytes, by hash.
     blobs: [[u32; 3]; REMEMBERED_BLOBS],
+    /// By the kernel's id.
+    kernels: Box<[Written; REMEMBERED_KERNELS]>,
 }
 
 impl Encoder {
     pub fn new() -> Self {
-        Self { length: 0, previous: Previous::default(), blobs: [[0; 3]; REMEMBERED_BLOBS] }
+        Self {
+            length: 0,
+            previous: Previous::default(),
+            blobs: [[0; 3]; REMEMBERED_BLOBS],
+            kernels: Box::new([Written::default(); REMEMBERED_KERNELS]),
+        }
     }
 
     pub fn call(&mut self, out: &mut [u8], call: &Call) {
@@ -37,11 +56,75 @@ impl Encoder {
         self.blob(out, call.arguments);
         let begin = step(&mut self.previous.host_ns, call.begin_ns);
         let duration = step(&mut self.previous.host_ns, call.end_ns);
-        self.numbers(out, [begin, duration, call.events.len() as u64]);
-        for event in call.events {
+        self.numbers(out, [begin, duration]);
+        self.events(out, call.events);
+    }
+
+    /// There must be room for `count` arguments.
+    #[inline(always)]
+    pub fn launch(
+        &mut self,
+        out: &mut [u8],
+        call: &LaunchCall,
+        arguments: &impl KernelArguments,
+        (version, count): (u64, usize),
+    ) {
+        let launch = &call.launch;
+        let written = &mut self.kernels[launch.kernel.0 as usize % REMEMBERED_KERNELS];
+        let is_known = written.launch.kernel == launch.kernel;
+        let has_sizes = !is_known || !has_same_sizes(&written.launch, launch);
+        let since = if is_known { written.arguments_version } else { 0 };
+        if has_sizes {
+            written.launch = *launch;
+        }
+        written.arguments_version = version;
+        let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
+        let kind = LAUNCH
+            | flag(call.skipped_by_sampling, IS_SKIPPED)
+            | flag(has_sizes, HAS_SIZES)
+            | flag(version != since, HAS_BINDINGS)
+            | flag(!call.events.is_empty(), HAS_EVENTS);
+        let begin = step(&mut self.previous.host_ns, call.begin_ns);
+        let duration = step(&mut self.previous.host_ns, call.end_ns);
+        let (function, stack) = (call.function.into(), call.stack.0.into());
+        let (kernel, queue) = (launch.kernel.0.into(), call.queue.0.into());
+        self.numbers(out, [kind, function, stack, kernel, queue, begin, duration]);
+        if has_sizes {
+            self.sizes(out, launch);
+        }
+        if version != since {
+            arguments.each_since(since, count, |index, binding| {
+                self.numbers(out, [index as u64 + 1, binding.head]);
+                for &word in binding.body.iter().take(binding.words()) {
+                    self.numbers(out, [word]);
+                }
+            });
+            self.numbers(out, [0]);
+        }
+        if !call.events.is_empty() {
+            self.events(out, call.events);
+        }
+    }
+
+    #[inline(never)]
+    fn sizes(&mut self, out: &mut [u8], launch: &Launch) {
+        self.numbers(out, [u64::from(launch.dimensions) << 1 | u64::from(launch.local.is_some())]);
+        for sizes in [launch.offset, launch.global].into_iter().chain(launch.local) {
+            self.numbers(out, sizes);
+        }
+    }
+
+    #[inline(always)]
+    fn events(&mut self, out: &mut [u8], events: &[EventId]) {
+        self.numbers(out, [events.len() as u64]);
+        for event in events {
             let event = step(&mut self.previous.event, event.0);
             self.numbers(out, [event]);
         }
+    }
+
+    pub fn thread(&mut self, out: &mut [u8], thread: ThreadId, first_command: u64) {
+        self.numbers(out, [THREAD, thread.0.into(), first_command]);
     }
 
     /// Writes nothing, and says so, where a number does not fit.
@@ -147,7 +230,18 @@ impl Encoder {
     }
 }
 
+/// Unlike `==`, this compares in registers, and does not stall on sizes that were just stored.
+#[inline(always)]
+fn has_same_sizes(one: &Launch, other: &Launch) -> bool {
+    let same = |[a, b, c]: [u64; 3], [x, y, z]: [u64; 3]| (a ^ x) | (b ^ y) | (c ^ z) == 0;
+    (one.dimensions, one.local.is_some()) == (other.dimensions, other.local.is_some())
+        && same(one.offset, other.offset)
+        && same(one.global, other.global)
+        && same(one.local.unwrap_or_default(), other.local.unwrap_or_default())
+}
+
 /// The folded difference of `value` from `previous`, which it replaces.
+#[inline(always)]
 fn step(previous: &mut u64, value: u64) -> u64 {
     fold(value.wrapping_sub(std::mem::replace(previous, value)) as i64)
 }

@@ -8,9 +8,10 @@ use memmap2::MmapRaw;
 use rustc_hash::FxBuildHasher;
 
 /// The last byte counts changes of the journal's encoding.
-pub(super) const MAGIC: u64 = u64::from_le_bytes(*b"CLSCJNL3");
-/// Differs only in holding no evidence. A service may still write it after clscope was upgraded.
-pub(super) const MAGIC_BEFORE_EVIDENCE: u64 = u64::from_le_bytes(*b"CLSCJNL2");
+pub(super) const MAGIC: u64 = u64::from_le_bytes(*b"CLSCJNL4");
+/// Those since this one only added kinds of record. A service may still write one of them after
+/// clscope was upgraded.
+pub(super) const OLDEST_MAGIC: u64 = u64::from_le_bytes(*b"CLSCJNL2");
 pub(super) const HEADER_BYTES: usize = size_of::<Header>();
 
 #[repr(C, align(64))]

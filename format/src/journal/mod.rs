@@ -1,13 +1,17 @@
 //! The journal: what traced processes write, before it is packed into a trace.
 //!
 //! A journal is a folder. Each thread appends to a memory-mapped segment file of its own, and then
-//! publishes the new length in the segment's header, so what is published survives `SIGKILL`.
+//! publishes the new length in the segment's header, so what is published survives `SIGKILL`. A
+//! new thread goes on in the segment of one that has ended.
 //! It is not meant to be kept, so it has no checksums and no promise of staying readable.
 //!
 //! ```text
 //! segment    = header record*
 //! record     = 0 call | 1 fact:blob | 2 completion stamp*4 | 3 completion | 4 completion
 //!            | 5 repeat | 6 next | 7 tag begin duration evidence:blob
+//!            | 8 thread first-command | 16+flags launch
+//! launch     = function stack kernel queue begin duration [sizes] [binding* 0] [count event*]
+//! binding    = index+1 head word*                   (an argument that has changed)
 //! call       = function result stack detail:blob arguments:blob begin duration count event*
 //! completion = event status observed
 //! blob       = length*2 byte* | offset*2+1          (the offset of an equal blob in the segment)
@@ -24,6 +28,7 @@ mod decoder;
 mod encoder;
 mod folder;
 mod header;
+mod launch;
 mod preload;
 mod reader;
 mod record;
@@ -33,6 +38,7 @@ mod writer;
 pub use cancellation::Uncancellable;
 pub use folder::{Folder, SegmentName};
 pub use header::{PidNamespace, SegmentEnd};
+pub use launch::{Binding, KernelArguments, LaunchCall, MAX_ARGUMENTS, launch_command};
 pub use preload::with_runtime_last;
 pub use reader::SegmentReader;
 pub use record::Record;
@@ -130,14 +136,14 @@ mod tests {
                     }
                     Record::Completion(completion) => writer.completion(&completion).unwrap(),
                     Record::Fact(fact) => writer.fact(&fact).unwrap(),
-                    Record::Evidence(_) => unreachable!("evidence is written apart"),
+                    _ => unreachable!("`records` makes no others"),
                 }
             }
             // The writer never finishes, as in a process that is killed.
             let (mut expected, mut commands, mut read) = (all(), 0, Vec::new());
             for name in folder.segments().unwrap() {
                 let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
-                prop_assert_eq!(segment.first_command(), commands);
+                prop_assert_eq!(segment.next_command(), commands);
                 segment.refresh();
                 while let Some(record) = segment.next_record().unwrap() {
                     commands += u64::from(matches!(record, Record::Call(call) if call.enqueues()));

@@ -8,14 +8,17 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::decoder::Decoder;
-use super::header::{HEADER_BYTES, Header, MAGIC, MAGIC_BEFORE_EVIDENCE};
-use super::{PidNamespace, Record, SegmentEnd};
-use crate::{Awaiting, Malformed};
+use super::header::{HEADER_BYTES, Header, MAGIC, OLDEST_MAGIC};
+use super::{PidNamespace, Record, SegmentEnd, SegmentName};
+use crate::{Awaiting, Malformed, ThreadId};
 
 pub struct SegmentReader {
     map: MmapRaw,
     decoder: Decoder,
     published_bytes: usize,
+    /// `None` for the thread that the segment is named after.
+    thread: Option<ThreadId>,
+    next_command: u64,
 }
 
 impl SegmentReader {
@@ -30,8 +33,11 @@ impl SegmentReader {
             0 => Ok(None),
             // The file may have been mapped before it had its full length.
             _ if file.metadata()?.len() != map.len() as u64 => Ok(None),
-            MAGIC | MAGIC_BEFORE_EVIDENCE => {
-                Ok(Some(Self { map, decoder: Decoder::default(), published_bytes: 0 }))
+            // The version is the highest byte.
+            magic @ OLDEST_MAGIC..=MAGIC if magic << 8 == MAGIC << 8 => {
+                let (decoder, next_command) =
+                    (Decoder::default(), Header::of(&map).first_command.load(Relaxed));
+                Ok(Some(Self { map, decoder, published_bytes: 0, thread: None, next_command }))
             }
             _ => Err(io::Error::other("it is damaged, or another version of clscope wrote it")),
         }
@@ -41,9 +47,14 @@ impl SegmentReader {
         PidNamespace(Header::of(&self.map).origin.load(Relaxed))
     }
 
-    /// The ordinal of the first command in this segment.
-    pub fn first_command(&self) -> u64 {
-        Header::of(&self.map).first_command.load(Relaxed)
+    /// Whose records come next. `name` is this segment's.
+    pub fn thread(&self, name: SegmentName) -> ThreadId {
+        self.thread.unwrap_or(ThreadId(name.thread))
+    }
+
+    /// The ordinal of that thread's next command.
+    pub fn next_command(&self) -> u64 {
+        self.next_command
     }
 
     /// The function and begin of the call that the thread is in.
@@ -78,6 +89,14 @@ impl SegmentReader {
         let published = unsafe {
             std::slice::from_raw_parts(self.map.as_ptr().add(HEADER_BYTES), self.published_bytes)
         };
-        self.decoder.next_record(published)
+        let record = self.decoder.next_record(published)?;
+        match record {
+            Some(Record::Call(call)) => self.next_command += u64::from(call.enqueues()),
+            Some(Record::Thread { id, first_command }) => {
+                (self.thread, self.next_command) = (Some(id), first_command);
+            }
+            _ => {}
+        }
+        Ok(record)
     }
 }

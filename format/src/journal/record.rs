@@ -1,6 +1,6 @@
 //! What the encoder and the decoder of a segment's records agree on.
 
-use crate::{Call, Completion, EncodedEvidence, Fact};
+use crate::{Call, Completion, EncodedEvidence, Fact, ThreadId};
 
 pub(super) const CALL: u64 = 0;
 pub(super) const FACT: u64 = 1;
@@ -10,6 +10,14 @@ pub(super) const STAMPS_UNTOUCHED: u64 = 4;
 pub(super) const REPEAT: u64 = 5;
 pub(super) const NEXT: u64 = 6;
 pub(super) const EVIDENCE: u64 = 7;
+pub(super) const THREAD: u64 = 8;
+/// With any of the flags below added.
+pub(super) const LAUNCH: u64 = 16;
+pub(super) const IS_SKIPPED: u64 = 1;
+pub(super) const HAS_SIZES: u64 = 2;
+pub(super) const HAS_BINDINGS: u64 = 4;
+pub(super) const HAS_EVENTS: u64 = 8;
+pub(super) const LAST_LAUNCH: u64 = LAUNCH + 15;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Record<'a> {
@@ -17,6 +25,11 @@ pub enum Record<'a> {
     Completion(Completion),
     Fact(Fact),
     Evidence(EncodedEvidence<'a>),
+    /// The records after this are of another thread than the segment is named after.
+    Thread {
+        id: ThreadId,
+        first_command: u64,
+    },
 }
 
 /// What the next differences count from.

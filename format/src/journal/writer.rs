@@ -9,14 +9,18 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::{Duration, Instant};
 
 use memmap2::{Advice, MmapRaw};
 use serde::Serialize;
 
-use super::encoder::{Encoder, MAX_FIXED_BYTES, MAX_VARINT_BYTES};
+use super::encoder::{
+    Encoder, MAX_BINDING_BYTES, MAX_FIXED_BYTES, MAX_SIZES_BYTES, MAX_VARINT_BYTES,
+};
 use super::header::{HEADER_BYTES, Header, MAGIC};
+use super::launch::{KernelArguments, LaunchCall};
 use super::{Folder, PidNamespace, SegmentEnd, SegmentName, Uncancellable};
-use crate::{Awaiting, Call, Completion, EncodedEvidence, Evidence, Fact, codec};
+use crate::{Awaiting, Call, Completion, EncodedEvidence, Evidence, Fact, ThreadId, codec};
 
 /// Segments start small, for short-lived threads, and double up to the largest size.
 const FIRST_SEGMENT_BYTES: usize = 8 << 10;
@@ -45,8 +49,11 @@ pub struct ThreadWriter {
     name: SegmentName,
     map: MmapRaw,
     encoder: Encoder,
+    /// At first that of `name`.
+    thread: ThreadId,
     commands: u64,
     spare_bytes: Vec<u8>,
+    time_on_files: Duration,
 }
 
 impl ThreadWriter {
@@ -57,9 +64,24 @@ impl ThreadWriter {
             name,
             map,
             encoder: Encoder::new(),
+            thread: ThreadId(name.thread),
             commands: 0,
             spare_bytes: Vec::new(),
+            time_on_files: Duration::ZERO,
         })
+    }
+
+    /// Goes on for a new thread, now that the last has ended. To make a file takes longer than many
+    /// threads live.
+    pub fn hand_over(&mut self, thread: ThreadId) -> io::Result<()> {
+        self.append(0, |encoder, out| encoder.thread(out, thread, 0))?;
+        (self.thread, self.commands) = (thread, 0);
+        Ok(())
+    }
+
+    /// How long it has taken to begin further segments.
+    pub fn time_on_files(&self) -> Duration {
+        self.time_on_files
     }
 
     /// The ordinal of the next command.
@@ -89,6 +111,23 @@ impl ThreadWriter {
         })?;
         self.commands += u64::from(call.enqueues());
         Ok(RepeatableCall { segment: self.name.sequence + 1, offset, enqueues: call.enqueues() })
+    }
+
+    #[inline(always)]
+    pub fn launch(
+        &mut self,
+        call: &LaunchCall,
+        arguments: &impl KernelArguments,
+    ) -> io::Result<()> {
+        // The version comes first, so that it covers no argument past the count.
+        let (version, count) = (arguments.version(), arguments.count());
+        self.append(
+            MAX_SIZES_BYTES + count * MAX_BINDING_BYTES + call.events.len() * MAX_VARINT_BYTES,
+            #[inline(always)]
+            |encoder, out| encoder.launch(out, call, arguments, (version, count)),
+        )?;
+        self.commands += 1;
+        Ok(())
     }
 
     /// Writes a call that has no events, and is otherwise the same as `earlier`, in a few
@@ -191,7 +230,9 @@ impl ThreadWriter {
 
     #[cold]
     fn continue_in_next_segment(&mut self, needed_bytes: usize) -> io::Result<()> {
-        let bytes = (self.map.len() * 2).min(LARGEST_SEGMENT_BYTES).max(needed_bytes);
+        let since = Instant::now();
+        let bytes = (self.map.len() * 2).min(LARGEST_SEGMENT_BYTES);
+        let bytes = bytes.max(needed_bytes + MAX_FIXED_BYTES);
         let (old, name) = (Header::of(&self.map), self.name.next());
         let created =
             create_segment(&self.folder, name, bytes, old.origin.load(Relaxed), self.commands);
@@ -204,6 +245,11 @@ impl ThreadWriter {
         old.ending.store(SegmentEnd::Continued as u64, Release);
         (self.name, self.map, self.encoder) = (name, map, Encoder::new());
         self.set_open_call(open_call);
+        let (thread, commands) = (self.thread, self.commands);
+        if thread.0 != name.thread {
+            self.publish(|encoder, out| encoder.thread(out, thread, commands));
+        }
+        self.time_on_files += since.elapsed();
         Ok(())
     }
 }

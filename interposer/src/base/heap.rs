@@ -12,12 +12,11 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Mutex, MutexGuard};
 
 use dlmalloc::Dlmalloc;
 
 use super::exit::wait_for_lock;
-use super::lock::acquired;
+use super::try_lock::{Held, TryLock};
 
 /// Stands before each block, and counts the forks that led to the process which made it.
 type Generation = u64;
@@ -25,7 +24,7 @@ type Generation = u64;
 const NO_GENERATION: Generation = Generation::MAX;
 
 struct Heap {
-    blocks: Mutex<Dlmalloc>,
+    blocks: TryLock<Dlmalloc>,
     generation: Generation,
 }
 
@@ -43,12 +42,12 @@ static HEAP: OwnHeap =
 
 impl Heap {
     const fn new(generation: Generation) -> Self {
-        Self { blocks: Mutex::new(Dlmalloc::new()), generation }
+        Self { blocks: TryLock::new(Dlmalloc::new()), generation }
     }
 
     /// `None` where its holder has [exited](super::exit).
-    fn lock(&self) -> Option<MutexGuard<'_, Dlmalloc>> {
-        let try_lock = || acquired(self.blocks.try_lock());
+    fn lock(&self) -> Option<Held<'_, Dlmalloc>> {
+        let try_lock = || self.blocks.try_lock();
         try_lock().or_else(|| wait_for_lock(try_lock))
     }
 }

@@ -9,11 +9,10 @@
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
-use std::sync::{
-    Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError, TryLockResult,
-};
+use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError, TryLockResult};
 
 use super::exit::wait_for_lock;
+use super::try_lock::{Held, TryLock};
 
 const COUNTS: bool = cfg!(any(debug_assertions, feature = "assertions"));
 
@@ -41,7 +40,7 @@ impl<G> Guard<G> {
 
 /// `None` where the lock is held.
 #[inline(always)]
-pub(super) fn acquired<G>(attempt: TryLockResult<G>) -> Option<G> {
+fn acquired<G>(attempt: TryLockResult<G>) -> Option<G> {
     match attempt {
         Ok(guard) => Some(guard),
         Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
@@ -52,10 +51,10 @@ pub(super) fn acquired<G>(attempt: TryLockResult<G>) -> Option<G> {
 #[inline(always)]
 fn acquire<'a, L, G>(
     lock: &'a L,
-    try_lock: fn(&'a L) -> TryLockResult<G>,
+    try_lock: fn(&'a L) -> Option<G>,
     stand_in: &Option<fn() -> L>,
 ) -> Guard<G> {
-    let guard = acquired(try_lock(lock));
+    let guard = try_lock(lock);
     Guard::new(guard.unwrap_or_else(|| acquire_contended(lock, try_lock, *stand_in)))
 }
 
@@ -63,11 +62,11 @@ fn acquire<'a, L, G>(
 #[inline(never)]
 fn acquire_contended<'a, L, G>(
     mut lock: &'a L,
-    try_lock: fn(&'a L) -> TryLockResult<G>,
+    try_lock: fn(&'a L) -> Option<G>,
     stand_in: Option<fn() -> L>,
 ) -> G {
     loop {
-        if let Some(guard) = wait_for_lock(|| acquired(try_lock(lock))) {
+        if let Some(guard) = wait_for_lock(|| try_lock(lock)) {
             return guard;
         }
         let Some(stand_in) = stand_in else { std::panic::resume_unwind(Box::new(())) };
@@ -98,16 +97,16 @@ impl<G: DerefMut> DerefMut for Guard<G> {
     }
 }
 
-pub type Locked<'a, T> = Guard<MutexGuard<'a, T>>;
+pub type Locked<'a, T> = Guard<Held<'a, T>>;
 
 pub struct Lock<T> {
-    mutex: Mutex<T>,
-    stand_in: Option<fn() -> Mutex<T>>,
+    mutex: TryLock<T>,
+    stand_in: Option<fn() -> TryLock<T>>,
 }
 
 impl<T: Default> Default for Lock<T> {
     fn default() -> Self {
-        Self { mutex: Mutex::default(), stand_in: Some(Mutex::default) }
+        Self { mutex: TryLock::default(), stand_in: Some(TryLock::default) }
     }
 }
 
@@ -115,17 +114,17 @@ impl<T> Lock<T> {
     /// For a value that has no default. A thread that gives up on this lock unwinds, so it is to be
     /// taken only inside [`guarded`](super::guard::guarded).
     pub const fn new(value: T) -> Self {
-        Self { mutex: Mutex::new(value), stand_in: None }
+        Self { mutex: TryLock::new(value), stand_in: None }
     }
 
     #[inline(always)]
     pub fn lock(&self) -> Locked<'_, T> {
-        acquire(&self.mutex, Mutex::try_lock, &self.stand_in)
+        acquire(&self.mutex, TryLock::try_lock, &self.stand_in)
     }
 
     /// For a lock that `fork` copied, whose holder may not exist.
     pub fn try_lock(&self) -> Option<Locked<'_, T>> {
-        self.mutex.try_lock().ok().map(Guard::new)
+        self.mutex.try_lock().map(Guard::new)
     }
 }
 
@@ -135,11 +134,11 @@ pub struct SharedLock<T>(RwLock<T>);
 
 impl<T: Default> SharedLock<T> {
     pub fn read(&self) -> Guard<RwLockReadGuard<'_, T>> {
-        acquire(&self.0, RwLock::try_read, &Some(RwLock::default))
+        acquire(&self.0, |lock| acquired(lock.try_read()), &Some(RwLock::default))
     }
 
     pub fn write(&self) -> Guard<RwLockWriteGuard<'_, T>> {
-        acquire(&self.0, RwLock::try_write, &Some(RwLock::default))
+        acquire(&self.0, |lock| acquired(lock.try_write()), &Some(RwLock::default))
     }
 }
 

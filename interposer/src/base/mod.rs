@@ -11,3 +11,5 @@ pub mod lock;
 pub mod module;
 pub mod quick_clock;
 pub mod settings;
+pub mod threads;
+mod try_lock;

@@ -53,6 +53,12 @@ impl QuickClock {
         ns
     }
 
+    /// The same, for places that seldom need it.
+    #[inline(never)]
+    pub fn aside_ns(&self) -> u64 {
+        self.now_ns()
+    }
+
     /// The last time that it gave.
     #[inline(always)]
     pub fn last_ns(&self) -> u64 {

@@ -2,8 +2,6 @@
 
 use std::borrow::Borrow;
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
-use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::journal::{OpenCall, RepeatableCall};
 use clscope_format::{
@@ -17,7 +15,7 @@ use crate::base::guard::guarded;
 use crate::base::lock::assert_none_held;
 use crate::driver::scope::{Arrival, InCallback, OuterScope, Scope};
 use crate::driver::{Function, Handle, HasInfo, Live, Query, Route, array};
-use crate::journal::{Key, Repeats, Session};
+use crate::journal::{Key, Session};
 use crate::objects::Objects;
 use crate::timing::{Event, Events};
 
@@ -29,9 +27,7 @@ pub struct ActiveCall {
     /// It enqueues the first command of its kind, which gets a stack in any stretch.
     pub(super) is_first_of_kind: Cell<bool>,
     /// `--host` has seen it begin, and must see it end.
-    pub(super) is_watched: Cell<bool>,
-    /// It is only counted, unless it fails. Its times are then the thread's last reading of the clock.
-    pub(super) is_folded: Cell<bool>,
+    pub(super) is_watched: bool,
     /// As it was recorded.
     pub status: Cell<cl_int>,
     arrival: Arrival,
@@ -42,49 +38,29 @@ pub struct ActiveCall {
 
 impl ActiveCall {
     #[inline(always)]
-    pub fn begin() -> Self {
-        let (arrival, _outer) = (Arrival::current(), Scope::Recorder.enter());
+    pub fn begin(arrival: Arrival) -> Self {
+        let _outer = Scope::Recorder.enter();
         let (thread, route) = (Thread::current(), arrival.route);
-        let (pace, is_folded) = Pace::now(thread, arrival.function);
-        let (is_first_of_kind, is_watched, status, begin_ns, end_ns) = Default::default();
-        let call = Self {
+        let pace = Pace::now(thread);
+        let is_watched = thread.host.as_ref().is_some_and(|host| {
+            host.enter((&thread.journal, &thread.clock), &thread.stacks, pace.is_recorded())
+        });
+        Self {
             thread,
             route,
             objects: &thread.process.objects,
             pace,
-            is_first_of_kind,
+            is_first_of_kind: Cell::new(false),
             is_watched,
-            status,
-            is_folded: is_folded.into(),
+            status: Cell::new(CL_SUCCESS),
             arrival,
-            begin_ns,
-            end_ns,
+            begin_ns: Cell::new(0),
+            end_ns: Cell::new(0),
             _outer,
-        };
-        if !is_folded {
-            call.tell_host();
         }
-        call
     }
 
     #[inline(always)]
-    fn tell_host(&self) {
-        let Thread { host: Some(host), journal, clock, stacks, .. } = self.thread else { return };
-        self.is_watched.set(host.enter((journal, clock), stacks, self.pace.is_recorded()));
-    }
-
-    /// For a call that turns out to matter, before it is forwarded.
-    pub fn unfold(&self) {
-        if self.is_folded.take() {
-            self.tell_host();
-        }
-    }
-
-    /// The real function.
-    pub fn target(&self) -> *const c_void {
-        self.route.target(self.arrival.function)
-    }
-
     pub fn function(&self) -> Function {
         self.arrival.function
     }
@@ -150,8 +126,7 @@ impl ActiveCall {
         if self.thread.polls.streak() != 0 {
             self.thread.polls.end(&self.thread.journal);
         }
-        let (clock, is_folded) = (&self.thread.clock, self.is_folded.get());
-        let now_ns = || if is_folded { clock.last_ns() } else { clock.now_ns() };
+        let now_ns = || self.thread.clock.now_ns();
         if self.begin_ns() == 0 {
             self.begin_ns.set(now_ns());
         }
@@ -163,7 +138,7 @@ impl ActiveCall {
         let result = real();
         self.end_ns.set(now_ns());
         Scope::Recorder.set();
-        self.thread.journal.replace_open_call(outer_call);
+        self.thread.journal.set_open_call(outer_call);
         result
     }
 
@@ -172,7 +147,7 @@ impl ActiveCall {
     pub fn forward_unclocked<T>(&self, real: impl FnOnce() -> T) -> T {
         assert_none_held();
         Scope::Driver(self.arrival).set();
-        let result = real();
+        let result = self.thread.in_driver(self.pace.is_drawn, real);
         Scope::Recorder.set();
         result
     }
@@ -232,29 +207,52 @@ impl ActiveCall {
     }
 
     /// Forwards and records a call that orders no work.
+    #[inline(always)]
     pub fn plain(&self, real: impl FnOnce() -> cl_int) -> cl_int {
         let status = self.forward(real);
-        self.record(status, &Detail::Plain, &[]);
+        self.record_plain(status);
         status
     }
 
+    #[inline(never)]
+    pub fn record_plain(&self, status: cl_int) {
+        self.record(status, &Detail::Plain, &[]);
+    }
+
+    /// [`Self::record`], for the calls that are not worth a copy of its code.
+    #[inline(never)]
+    pub fn record_any(
+        &self,
+        status: cl_int,
+        detail: &Detail,
+        events: &[EventId],
+    ) -> Option<EventId> {
+        self.record(status, detail, events)
+    }
+
     /// Records the call, with what `describe` returns if it succeeded.
+    #[inline(always)]
     pub fn record_if_ok(
         &self,
         status: cl_int,
         describe: impl FnOnce() -> Option<Detail>,
     ) -> cl_int {
-        let detail = (status == CL_SUCCESS).then(|| guarded(describe)).flatten().flatten();
-        self.record(status, &detail.unwrap_or(Detail::Plain), &[]);
+        let spent_ns = self.thread.journal.spent_ns();
+        let detail = if status == CL_SUCCESS { guarded(describe).flatten() } else { None };
+        let Some(detail) = detail else {
+            self.record_plain(status);
+            return status;
+        };
+        self.record_any(status, &detail, &[]);
+        // To describe a new object may take too long for a draw to count it.
+        if self.thread.is_paced && matches!(detail, Detail::Create(_) | Detail::Build(_)) {
+            self.thread.count_upkeep(self.end_ns(), spent_ns);
+        }
         status
     }
 
     #[inline(always)]
     pub fn record(&self, status: cl_int, detail: &Detail, events: &[EventId]) -> Option<EventId> {
-        if self.is_folded.get() && status == CL_SUCCESS {
-            self.thread.folds.count(self.function(), self.end_ns());
-            return None;
-        }
         let waits = matches!(detail, Detail::Finish(_) | Detail::Wait | Detail::Build(_));
         if matches!(detail, Detail::Finish(_) | Detail::Wait | Detail::SawEnd) {
             self.thread.meter.note_wait();
@@ -268,30 +266,20 @@ impl ActiveCall {
             }
             _ => StackId::default(),
         };
-        let key = Key::of_call(self.function() as u16, status, stack, detail);
-        let key = key.filter(|_| events.is_empty());
-        self.repeat_or(&self.thread.calls, key, || self.write_whole(status, stack, detail, events))
-    }
-
-    /// Records the call as a repeat if `repeats` knows its key, and else through `write`.
-    #[inline(always)]
-    pub fn repeat_or<const WORDS: usize>(
-        &self,
-        repeats: &Repeats<WORDS>,
-        key: Option<Key<WORDS>>,
-        write: impl FnOnce() -> Option<(EventId, RepeatableCall)>,
-    ) -> Option<EventId> {
         if !self.is_recorded() {
             return None;
         }
-        let known = key.as_ref().and_then(|key| repeats.find(key));
-        known
-            .and_then(|known| self.thread.journal.repeat(known, self.begin_ns(), self.end_ns()))
-            .or_else(|| {
-                let (id, repeatable) = write()?;
-                key.inspect(|key| repeats.remember(key, repeatable));
-                Some(id)
-            })
+        let key = Key::of_call(self.function() as u16, status, stack, detail);
+        let key = key.filter(|_| events.is_empty());
+        let Thread { journal, repeats, .. } = self.thread;
+        if let Some(known) = key.as_ref().and_then(|key| repeats.find(key))
+            && let Some(id) = journal.repeat(known, self.begin_ns(), self.end_ns())
+        {
+            return Some(id);
+        }
+        let (id, repeatable) = self.write_whole(status, stack, detail, events)?;
+        key.inspect(|key| repeats.remember(key, repeatable));
+        Some(id)
     }
 
     fn write_whole(
@@ -319,12 +307,17 @@ impl ActiveCall {
         let (function, begin_ns, end_ns) = (self.function() as u16, self.begin_ns(), self.end_ns());
         let call = Call { function, result, stack, begin_ns, end_ns, detail, arguments, events };
         let write = || {
-            if events.contains(&EventId::UNKNOWN) {
-                self.evidence(&Hole);
-            }
+            self.note_unknown_events(events);
             self.thread.journal.call(&call)
         };
         guarded(write).flatten()
+    }
+
+    #[inline(always)]
+    pub fn note_unknown_events(&self, events: &[EventId]) {
+        if events.iter().any(|&id| id == EventId::UNKNOWN) {
+            self.evidence(&Hole);
+        }
     }
 
     /// Where the program called from, with `--stacks`.
@@ -333,7 +326,9 @@ impl ActiveCall {
         let capture = || {
             let (journal, begin_ns) = (&self.thread.journal, self.thread.clock.now_ns());
             let stack = self.thread.stacks.try_borrow_mut().ok()?.capture(journal);
-            journal.own_work_since(begin_ns);
+            let taken_ns = journal.own_work_since(begin_ns);
+            let charge_ns = self.thread.first_objects.note_stack(stack, taken_ns);
+            self.thread.pacer.inspect(|pacer| pacer.charge_deep(charge_ns));
             Some(stack)
         };
         let takes_one = self.session().stacks && (self.is_deep() || self.is_first_of_kind.get());
@@ -341,15 +336,10 @@ impl ActiveCall {
     }
 
     fn stack_of_creation(&self, object: ObjectId) -> StackId {
-        /// So many objects get a stack in any stretch: those made at the start live the longest.
-        const FIRST_OBJECTS: u32 = 500;
-        let Session { stacks: true, creations, .. } = self.session() else {
+        if !self.session().stacks {
             return StackId::default();
-        };
-        if creations.load(Relaxed) < FIRST_OBJECTS {
-            creations.fetch_add(1, Relaxed);
-            self.is_first_of_kind.set(true);
         }
+        self.is_first_of_kind.set(self.thread.first_objects.get_stacks());
         let stack = self.stack();
         if stack != StackId::default() {
             self.describe_by(&CreatedAt { object, stack });

@@ -3,14 +3,16 @@
 use std::cell::Cell;
 
 use clscope_format::{
-    AccessMode, Command, CommandKind, Detail, EventId, Fingerprint, Fingerprinted, MemoryKind,
-    ObjectId, Rect,
+    AccessMode, Command, CommandKind, Detail, EventId, Fingerprinted, MemoryKind, ObjectId, Rect,
+    SampledFingerprint,
 };
 use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_SUCCESS, cl_int};
 
 use super::active::ActiveCall;
 use crate::base::guard::guarded;
-use crate::contents::{Accepted, Contents, HostBytes, Movement, News, Position, Reading};
+use crate::contents::{
+    Accepted, Contents, HostBytes, Movement, News, Position, Reading, write_fingerprint,
+};
 use crate::driver::Function;
 use crate::objects::Queue;
 
@@ -20,7 +22,7 @@ pub struct TransferNotes {
     /// The length and layout of the host's rows, where they have gaps.
     pub rows: Cell<Option<(u64, Rect)>>,
     /// Of the memory at this address, from before the call.
-    early: Cell<Option<(u64, Fingerprint)>>,
+    early: Cell<Option<(u64, SampledFingerprint)>>,
 }
 
 impl ActiveCall {
@@ -46,7 +48,7 @@ impl ActiveCall {
         });
     }
 
-    fn take_early(&self, address: u64, take: impl FnOnce(&Contents) -> Option<Fingerprint>) {
+    fn take_early(&self, address: u64, take: impl FnOnce(&Contents) -> Option<SampledFingerprint>) {
         if let Some(contents) = self.contents() {
             let taken = guarded(|| take(contents)).flatten();
             self.thread.transfer.early.set(taken.map(|fingerprint| (address, fingerprint)));
@@ -75,11 +77,11 @@ impl ActiveCall {
         match self.accepted_transfer(command, rows) {
             Some(transfer) => {
                 if let Some((_, mut early)) = early.filter(|&(at, _)| at == transfer.host.address) {
-                    early.subject = match transfer.movement {
+                    early.fingerprint.subject = match transfer.movement {
                         Movement::Unmap => Fingerprinted::Sent(id),
                         _ => Fingerprinted::Overwritten(id),
                     };
-                    self.evidence(&early);
+                    write_fingerprint(&self.thread.journal, self.begin_ns(), &early);
                 }
                 // SAFETY: the driver has accepted the memory, and the call has not yet returned.
                 unsafe { contents.add_transfer(&self.thread.journal, &position, transfer) };

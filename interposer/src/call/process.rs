@@ -5,15 +5,18 @@ use std::sync::Once;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
-use super::thread::Thread;
+use super::thread::{IdleThread, Thread};
 use crate::base::exit;
+use crate::base::guard::guarded;
+use crate::base::lock::Lock;
 use crate::base::settings::Settings;
+use crate::base::threads;
 use crate::contents::Contents;
 use crate::driver::scope::Scope;
 use crate::journal::Session;
 use crate::objects::Objects;
 use crate::timing::budget::Pacer;
-use crate::timing::{Collector, Events};
+use crate::timing::{Collector, Covered, Events};
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 static BEFORE_FORK: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -24,9 +27,10 @@ pub struct Process {
     pub events: &'static Events,
     pub collector: Collector,
     /// `None` without a budget.
-    pub pacer: Option<Pacer>,
+    pub pacer: Option<&'static Pacer>,
     /// `None` without `--contents`.
     pub contents: Option<Contents>,
+    pub(super) idle_threads: Lock<Vec<IdleThread>>,
 }
 
 impl Process {
@@ -58,10 +62,13 @@ impl Process {
         let (session, events) =
             (&*Box::leak(Box::new(Session::start())), &*Box::leak(Box::default()));
         let collector = Collector::new(session, events, retire);
-        let pacer = Settings::get()
-            .and_then(|settings| Some(Pacer::new(settings.budget?, settings.has_deep_work())));
-        let contents = Settings::get().filter(|own| own.contents).map(|_| Contents::default());
-        Self { contents, session, objects: Objects::default(), events, collector, pacer }
+        let pacer = Settings::get().and_then(|settings| {
+            let pacer = Pacer::new(settings.budget?, settings.has_deep_work(), session.cores());
+            Some(&*Box::leak(Box::new(pacer)))
+        });
+        let contents = Settings::get().filter(|own| own.contents).map(|_| Contents::new(pacer));
+        let (objects, idle_threads) = Default::default();
+        Self { contents, session, objects, events, collector, pacer, idle_threads }
     }
 }
 
@@ -72,9 +79,12 @@ pub extern "C" fn retire() {
         Process::existing().inspect(|process| process.collector.await_last_sweep());
         return;
     }
-    Thread::existing().into_iter().for_each(Thread::close_folds);
+    Thread::existing().into_iter().for_each(Thread::close);
     if let Some(process) = Process::existing() {
-        process.collector.retire();
+        process.collector.retire(|backlog, depth| {
+            let _outer = Scope::Recorder.enter();
+            guarded(|| Thread::current().sweep(backlog, Covered::NOTHING, depth));
+        });
     }
 }
 
@@ -109,6 +119,7 @@ fn install_handlers() {
     }
     // SAFETY: the handler lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(in_forked_child)) };
+    threads::find_flag();
     // This is our own copy of the standard library, so a Rust program keeps its hook.
     std::panic::set_hook(Box::new(|panic| {
         Process::get().session.stop(&format_args!("clscope has a bug, please report it ({panic})"));

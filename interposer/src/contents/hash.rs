@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
-use clscope_format::{Fingerprint, Fingerprinted, Rect};
+use clscope_format::{Fingerprint, Fingerprinted, Rect, SampledFingerprint};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::checked_copy::{CheckedCopier, CopyError, Piece};
@@ -11,6 +11,8 @@ use crate::base::checked_copy::{CheckedCopier, CopyError, Piece};
 const MIN_BLOCK_BYTES: u64 = 4096;
 /// A larger transfer gets larger blocks.
 const MAX_BLOCKS: u64 = 4096;
+/// Of a transfer that gets only a sample, the first [`MIN_BLOCK_BYTES`] of this many blocks are hashed.
+const MAX_SAMPLED_BLOCKS: u64 = 512;
 /// What is copied at once where memory is not hashed in place. It fits a processor's cache.
 const BATCH_BYTES: usize = 128 << 10;
 
@@ -68,12 +70,32 @@ pub enum Reading {
     Checked,
 }
 
+/// How much of a transfer is hashed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    Sample,
+}
+
+impl Extent {
+    /// It goes by the size alone, so that like transfers can be compared.
+    pub fn under_budget(bytes: u64) -> Self {
+        if bytes > MAX_BLOCKS * MIN_BLOCK_BYTES { Self::Sample } else { Self::Whole }
+    }
+
+    pub fn hashed_bytes(self, bytes: u64) -> u64 {
+        if self == Self::Sample { MAX_SAMPLED_BLOCKS * MIN_BLOCK_BYTES } else { bytes }
+    }
+}
+
 /// xxh3 can be inverted for short inputs, with any seed. So its result is hashed once more, by a
 /// keyed function whose random key never leaves the process.
 #[derive(Default)]
 pub struct Hasher(RandomState);
 
 impl Hasher {
+    /// For [`Extent::Whole`], the result's `hashed_bytes` are those of a block.
+    ///
     /// # Safety
     /// For [`Reading::Direct`], the memory is readable throughout.
     pub unsafe fn fingerprint(
@@ -81,25 +103,31 @@ impl Hasher {
         subject: Fingerprinted,
         host: HostBytes,
         reading: Reading,
-    ) -> Result<Fingerprint, CopyError> {
+        extent: Extent,
+    ) -> Result<SampledFingerprint, CopyError> {
         let bytes = host.bytes;
         if bytes == 0 || host.address == 0 {
             return Err(CopyError::Gone);
         }
         let mut copier = (reading == Reading::Checked).then(CheckedCopier::default);
-        let block_bytes = bytes.div_ceil(MAX_BLOCKS).next_power_of_two().max(MIN_BLOCK_BYTES);
+        let is_sample = extent == Extent::Sample;
+        let max_blocks = if is_sample { MAX_SAMPLED_BLOCKS } else { MAX_BLOCKS };
+        let block_bytes = bytes.div_ceil(max_blocks).next_power_of_two().max(MIN_BLOCK_BYTES);
         let first_block_bytes = (block_bytes - host.device_offset_bytes % block_bytes).min(bytes);
-        let batch_bytes = block_bytes.max(BATCH_BYTES as u64);
+        let hashed_bytes = if is_sample { MIN_BLOCK_BYTES } else { block_bytes };
+        let batch_bytes = if is_sample { block_bytes } else { block_bytes.max(BATCH_BYTES as u64) };
         let (mut hashes, mut copy, mut start) = (Vec::new(), Vec::new(), 0);
         while start < bytes {
             let end = if start == 0 { first_block_bytes } else { bytes.min(start + batch_bytes) };
+            let range = start..if is_sample { end.min(start + hashed_bytes) } else { end };
             // SAFETY: by this function's contract.
-            let batch = unsafe { read(host, start..end, copier.as_mut(), &mut copy) }?;
+            let batch = unsafe { read(host, range, copier.as_mut(), &mut copy) }?;
             let blocks = batch.chunks(block_bytes as usize);
             hashes.extend(blocks.map(|block| self.0.hash_one(xxh3_64(block))));
             start = end;
         }
-        Ok(Fingerprint { subject, bytes, block_bytes, first_block_bytes, hashes })
+        let fingerprint = Fingerprint { subject, bytes, block_bytes, first_block_bytes, hashes };
+        Ok(SampledFingerprint { fingerprint, hashed_bytes })
     }
 }
 
@@ -132,9 +160,10 @@ mod tests {
 
     fn hashes(hasher: &Hasher, host: HostBytes, reading: Reading) -> Option<Vec<u64>> {
         // SAFETY: the tests read directly only from their own vectors.
-        let found =
-            unsafe { hasher.fingerprint(Fingerprinted::Initial(ObjectId(1)), host, reading) };
-        found.ok().map(|fingerprint| fingerprint.hashes)
+        let found = unsafe {
+            hasher.fingerprint(Fingerprinted::Initial(ObjectId(1)), host, reading, Extent::Whole)
+        };
+        found.ok().map(|found| found.fingerprint.hashes)
     }
 
     fn whole(data: &[u8], device_offset_bytes: u64) -> HostBytes {
@@ -159,6 +188,23 @@ mod tests {
         let part = hashes(&hasher, whole(&data[5000..], 5000), Reading::Direct).unwrap();
         assert!(part[0] != expected[1] && part[1..] == expected[2..]);
         assert_ne!(hashes(&Hasher::default(), whole(&data, 0), Reading::Direct), Some(expected));
+    }
+
+    #[test]
+    fn a_sample_sees_a_change_only_at_the_start_of_a_block() {
+        let (hasher, mut data) = (Hasher::default(), vec![7; 32 << 20]);
+        let sample = |data: &[u8]| {
+            let (subject, host) = (Fingerprinted::Initial(ObjectId(1)), whole(data, 0));
+            // SAFETY: the vector is readable.
+            let found =
+                unsafe { hasher.fingerprint(subject, host, Reading::Direct, Extent::Sample) };
+            found.unwrap().fingerprint.hashes
+        };
+        let before = sample(&data);
+        data[(64 << 10) + 4095] = 8;
+        data[(128 << 10) + 4096] = 8;
+        let after = sample(&data);
+        assert_eq!(Vec::from_iter((0..512).filter(|&at| before[at] != after[at])), [1]);
     }
 
     #[test]

@@ -7,6 +7,7 @@
 //! Only memory that the current call was given is read in place. All other memory, and every mapping,
 //! may have been released by then, and is copied through the kernel.
 
+mod allowance;
 mod hash;
 mod in_flight;
 
@@ -14,10 +15,11 @@ use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use clscope_format::{EventId, Fingerprint, Fingerprinted, ObjectId};
+use clscope_format::{EventId, Fingerprinted, ObjectId, SampledFingerprint};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use self::hash::Hasher;
+use self::allowance::Allowance;
+use self::hash::{Extent, Hasher};
 pub use self::hash::{HostBytes, Reading};
 pub use self::in_flight::Position;
 use self::in_flight::{InFlight, Transfer};
@@ -26,12 +28,15 @@ use crate::base::clock::now_ns;
 use crate::base::lock::Lock;
 use crate::journal::Journal;
 use crate::objects::Objects;
+use crate::timing::budget::Pacer;
 
 /// Of the ranges of host memory whose last transfer is remembered.
 const MAX_REMEMBERED: usize = 4096;
 const READING_REFUSED: &str = "The system refused both `process_vm_readv` and a pipe, so maps and \
     non-blocking transfers have no fingerprints. They were not checked for needless bytes, or for a \
     source that changed in flight.";
+
+const MAX_BYTES_BEFORE_READ: u64 = 1 << 20;
 
 /// What a command does with host memory.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,6 +92,8 @@ struct LastTransfer {
 #[derive(Default)]
 pub struct Contents {
     hasher: Hasher,
+    /// `None` without a budget.
+    allowance: Option<Allowance>,
     /// It is held while memory in flight is read. Another thread that learns of the same end then
     /// waits, and cannot let the program free that memory meanwhile.
     state: Lock<State>,
@@ -95,7 +102,20 @@ pub struct Contents {
     last_transfers: Lock<FxHashMap<(u64, u64), LastTransfer>>,
 }
 
+/// Writes a fingerprint as the kind of evidence that it is.
+pub fn write_fingerprint(journal: &Journal, at_ns: u64, taken: &SampledFingerprint) {
+    if taken.hashed_bytes < taken.fingerprint.block_bytes {
+        journal.evidence(at_ns, at_ns, taken);
+    } else {
+        journal.evidence(at_ns, at_ns, &taken.fingerprint);
+    }
+}
+
 impl Contents {
+    pub fn new(pacer: Option<&'static Pacer>) -> Self {
+        Self { allowance: pacer.map(Allowance::new), ..Self::default() }
+    }
+
     /// Whether it must hear of every command and every wait.
     #[inline(always)]
     pub fn is_following(&self) -> bool {
@@ -190,7 +210,7 @@ impl Contents {
         objects: &Objects,
         address: u64,
         is_deep: bool,
-    ) -> Option<Fingerprint> {
+    ) -> Option<SampledFingerprint> {
         let WritableMapping { memory, host } = self.change(|state| {
             let mapping = state.mappings.remove(&address)?;
             (!state.in_flight.may_be_filling(&mapping.host)).then_some(mapping)
@@ -204,10 +224,12 @@ impl Contents {
 
     /// What a read is about to overwrite. That doubles its cost, so it is taken only where the last
     /// transfers of this memory suggest that the read will bring nothing new.
-    pub fn before_read(&self, journal: &Journal, host: HostBytes) -> Option<Fingerprint> {
+    pub fn before_read(&self, journal: &Journal, host: HostBytes) -> Option<SampledFingerprint> {
         let brought_news =
             self.last_transfers.lock().get(&(host.address, host.bytes))?.brought_news;
-        if brought_news || self.state.lock().in_flight.may_be_filling(&host) {
+        // Under a budget, that time is better spent on the next transfers.
+        let is_too_costly = self.allowance.is_some() && host.bytes > MAX_BYTES_BEFORE_READ;
+        if brought_news || is_too_costly || self.state.lock().in_flight.may_be_filling(&host) {
             return None;
         }
         // SAFETY: the reading is checked.
@@ -226,12 +248,12 @@ impl Contents {
         reading: Reading,
     ) {
         // SAFETY: by this function's contract.
-        let Some(fingerprint) = (unsafe { self.hash(journal, subject, host, reading) }) else {
+        let Some(taken) = (unsafe { self.hash(journal, subject, host, reading) }) else {
             return;
         };
-        journal.evidence(now_ns(), now_ns(), &fingerprint);
+        write_fingerprint(journal, now_ns(), &taken);
         let (digest, mut all) =
-            (FxBuildHasher.hash_one(&fingerprint.hashes), self.last_transfers.lock());
+            (FxBuildHasher.hash_one(&taken.fingerprint.hashes), self.last_transfers.lock());
         if all.len() >= MAX_REMEMBERED {
             all.clear();
         }
@@ -252,11 +274,21 @@ impl Contents {
         subject: Fingerprinted,
         host: HostBytes,
         reading: Reading,
-    ) -> Option<Fingerprint> {
+    ) -> Option<SampledFingerprint> {
+        let mut extent = Extent::Whole;
+        if let Some(allowance) = &self.allowance {
+            extent = Extent::under_budget(host.bytes);
+            if !allowance.has_room_for(extent.hashed_bytes(host.bytes)) {
+                return None;
+            }
+        }
         let begin_ns = now_ns();
         // SAFETY: by this function's contract.
-        let fingerprint = unsafe { self.hasher.fingerprint(subject, host, reading) };
-        journal.own_work_since(begin_ns);
+        let fingerprint = unsafe { self.hasher.fingerprint(subject, host, reading, extent) };
+        let taken_ns = journal.own_work_since(begin_ns);
+        if let Some(allowance) = &self.allowance {
+            allowance.spend(extent.hashed_bytes(host.bytes), taken_ns);
+        }
         if fingerprint == Err(CopyError::Refused) {
             journal.limitation(READING_REFUSED);
         }

@@ -6,12 +6,11 @@
 use std::hash::{BuildHasher, Hasher};
 
 use clscope_format::{
-    Argument, Awaiting, ChangedSource, Command, EventBalance, EventId, ObjectId,
-    OverwrittenArgument,
+    Awaiting, ChangedSource, Command, EventBalance, EventId, ObjectId, OverwrittenArgument,
 };
 use rustc_hash::{FxBuildHasher, FxHasher};
 
-use crate::call::{ActiveCall, PendingWrite};
+use crate::call::{ActiveCall, PendingWrite, Thread};
 use crate::driver::scope::InCallback;
 use crate::driver::{Function, Handle};
 use crate::objects::{Kernel, Setting};
@@ -19,6 +18,25 @@ use crate::objects::{Kernel, Setting};
 /// A fingerprint covers this many pieces of this many bytes, spread evenly.
 const PIECES: u64 = 16;
 const PIECE_BYTES: u64 = 16;
+
+impl Thread {
+    /// Follows the references that the program holds to events. `handle` has gained or lost one.
+    #[inline(always)]
+    pub fn count_event(&self, handle: Handle, change: i64) {
+        if let Some(references) = self.watch.events.add(change) {
+            self.write_event_balance(handle, references);
+        }
+    }
+
+    #[cold]
+    fn write_event_balance(&self, handle: Handle, references: i64) {
+        if self.journal.session.is_recording() {
+            let (examples, at_ns) =
+                (self.process.events.some_held_near(handle), self.clock.last_ns());
+            self.journal.evidence(at_ns, at_ns, &EventBalance { references, examples });
+        }
+    }
+}
 
 impl ActiveCall {
     /// Runs a call that blocks until `queue` has drained and `events` have ended.
@@ -42,30 +60,6 @@ impl ActiveCall {
         journal.set_awaiting(Awaiting::default());
         waits.set(waits.get() + 1);
         result
-    }
-
-    /// Follows the references that the program holds to events. `handle` has gained or lost one.
-    #[inline(always)]
-    pub fn count_event(&self, handle: Handle, change: i64) {
-        if let Some(references) = self.thread.watch.events.add(change) {
-            self.write_event_balance(handle, references);
-        }
-    }
-
-    #[cold]
-    fn write_event_balance(&self, handle: Handle, references: i64) {
-        let examples = self.events().some_held_near(handle);
-        self.evidence(&EventBalance { references, examples });
-    }
-
-    #[inline(always)]
-    pub fn watch_setting(&self, kernel: &Kernel, index: usize, argument: &Argument) {
-        let thread = self.thread.journal.thread;
-        if !kernel.sharing.is_own(thread) {
-            let (index, value_hash) = (index as u32, FxBuildHasher.hash_one(argument));
-            let set_ns = self.begin_ns();
-            kernel.sharing.set(Setting { thread, index, value_hash, set_ns, overwritten_by: None });
-        }
     }
 
     /// Before the launch is recorded.

@@ -99,6 +99,7 @@ impl ActiveCall {
             handle: live.handle(),
             forwards: platform.as_ref().is_some_and(|platform| platform.forwards),
             is_nvidias: platform.as_ref().is_some_and(|platform| platform.is_nvidias),
+            is_cpu: kind == DeviceKind::Cpu,
             is_at_least_1_2: is_at_least_1_2(&fact.version)
                 && platform.is_some_and(|platform| platform.is_at_least_1_2 && !platform.forwards),
         };

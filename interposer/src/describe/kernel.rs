@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use clscope_format::{
-    self as format, Access, AccessMode, Argument, KernelResources, NewKernel, ObjectId, Parameter,
-    Role, text_from_bytes,
+    self as format, AccessMode, KernelResources, NewKernel, ObjectId, Parameter, Role,
+    text_from_bytes,
 };
 use opencl_sys::*;
 use rustc_hash::FxBuildHasher;
@@ -17,10 +17,8 @@ use crate::base::clock::now_ns;
 use crate::base::lock::Lock;
 use crate::call::ActiveCall;
 use crate::driver::scope::InCallback;
-use crate::driver::{Handle, Live, Query, kind};
-use crate::objects::{
-    Allocation, Cache, Kernel, KernelTraits, Life, Local, Memory, Program, Table,
-};
+use crate::driver::{Live, Query, kind};
+use crate::objects::{Cache, Kernel, KernelTraits, Life, Local, Program, Table};
 
 type LiveKernel<'a> = Live<'a, kind::Kernel>;
 /// A kernel's program and name, as the call that made it gave them.
@@ -48,67 +46,8 @@ impl ActiveCall {
         self.objects.kernels.insert(live.handle(), kernel).life.id
     }
 
-    /// Follows `clSetKernelArg`. There is no `value` for local memory and for a null buffer.
-    pub fn set_argument(
-        &self,
-        kernel: LiveKernel,
-        index: usize,
-        size: usize,
-        value: Option<&[u8]>,
-    ) {
-        let kernel = self.declared_kernel(kernel);
-        let role = kernel.role(index);
-        let handle =
-            value.and_then(|value| Handle(usize::from_ne_bytes(value.try_into().ok()?)).non_null());
-        let memory =
-            handle.filter(|_| role != Role::Value).and_then(|handle| Memory::known(self, handle));
-        let is_plain = memory.is_none() && kernel.sharing.is_own(self.thread.journal.thread);
-        if is_plain && value.is_some_and(|value| kernel.replace_value(index, value)) {
-            return;
-        }
-        let session = self.session();
-        let argument = match (&memory, value) {
-            (Some(memory), _) => Argument::Memory(memory.life.id),
-            (None, None) if matches!(role, Role::Memory(_)) => {
-                Argument::Value(vec![0; size_of::<Handle>()])
-            }
-            (None, None) => Argument::Local { bytes: size as u64 },
-            (None, Some(value)) if session.keeps_arguments => {
-                session.key.argument(value, Argument::MAX_KEPT_BYTES)
-            }
-            (None, Some(value)) => session.key.argument(value, Argument::MAX_PLAIN_BYTES),
-        };
-        memory.iter().for_each(|memory| self.note_binding(memory, &kernel, index));
-        let access = memory.map(|memory| memory.whole(kernel.mode(index, memory.flags)));
-        self.watch_setting(&kernel, index, &argument);
-        kernel.set(index, argument, access);
-    }
-
-    /// `find` gets the kernel's context, and says what `address` points into.
-    pub fn set_pointer_argument(
-        &self,
-        kernel: LiveKernel,
-        index: usize,
-        address: u64,
-        find: impl FnOnce(Option<ObjectId>) -> Option<Allocation>,
-    ) {
-        let kernel = self.declared_kernel(kernel);
-        let allocation = find(kernel.context.get().copied());
-        if let Some(new) = allocation.filter(|own| self.objects.regions.is_first_binding(own.id)) {
-            self.note_first_binding(new.id, &kernel, index);
-        }
-        let access =
-            allocation.map(|allocation| allocation.access(kernel.mode(index, 0), address, None));
-        let argument = match access {
-            Some(Access { memory, offset_bytes, .. }) => Argument::Pointer { memory, offset_bytes },
-            None => Argument::Value(address.to_ne_bytes().to_vec()),
-        };
-        self.watch_setting(&kernel, index, &argument);
-        kernel.set(index, argument, access);
-    }
-
     #[inline(always)]
-    fn declared_kernel(&self, live: LiveKernel) -> Local<Kernel> {
+    pub fn declared_kernel(&self, live: LiveKernel) -> Local<Kernel> {
         let kernel = self.object::<Kernel>(live);
         self.catch_up_on(&kernel, live);
         kernel

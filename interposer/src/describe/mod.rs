@@ -3,6 +3,7 @@
 //! Each kind has two ways into its table: its creation, and its adoption when the driver accepts a
 //! handle whose creation we did not see.
 
+mod argument;
 mod conduct;
 mod context;
 mod device;

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_format::{FirstBinding, ObjectId};
 
-use crate::call::ActiveCall;
+use crate::call::Thread;
 use crate::objects::{Kernel, Memory};
 
-impl ActiveCall {
+impl Thread {
     #[inline(always)]
     pub(super) fn note_binding(&self, memory: &Memory, kernel: &Kernel, index: usize) {
         if !memory.was_bound.load(Relaxed) {
@@ -18,6 +18,9 @@ impl ActiveCall {
 
     #[cold]
     pub(super) fn note_first_binding(&self, memory: ObjectId, kernel: &Kernel, index: usize) {
-        self.describe_by(&FirstBinding { memory, kernel: kernel.life.id, parameter: index as u32 });
+        if !self.journal.session.has_closed() {
+            let binding = FirstBinding { memory, kernel: kernel.life.id, parameter: index as u32 };
+            self.journal.evidence(self.clock.last_ns(), self.clock.last_ns(), &binding);
+        }
     }
 }

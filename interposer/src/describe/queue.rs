@@ -10,6 +10,7 @@ use super::used::Adoptable;
 use crate::call::{ActiveCall, Process};
 use crate::driver::{Handle, Live, kind};
 use crate::objects::{Cache, Life, Local, Queue, Table};
+use crate::timing::budget::stamping_ns;
 use crate::timing::{Backlog, ProfilingSwitch};
 
 /// A queue's properties as the program asked for them.
@@ -71,6 +72,7 @@ impl ActiveCall {
     ) -> Queue {
         let Requested { properties, replaced_array, profiling_added } = requested;
         let device = device.map(|device| self.device(device));
+        let is_on_cpu = device.as_ref().is_some_and(|device| device.is_cpu);
         let is_nvidias = device.as_ref().is_some_and(|device| device.is_nvidias);
         if let Some(pacer) = self.thread.process.pacer.as_ref().filter(|_| is_nvidias) {
             pacer.expect_nvidia();
@@ -82,9 +84,18 @@ impl ActiveCall {
             properties,
             created_ns: self.end_ns(),
         };
-        let backlog = Arc::new(Backlog::new(self.route, properties, profiling_added));
+        let backlog = Arc::new(Backlog::new(self.route, properties, profiling_added, is_on_cpu));
         let life = life(fact.id);
         let switches = is_nvidias && profiling_added && life.is_counted && self.thread.is_paced;
-        Queue { life, backlog, switch: switches.then(ProfilingSwitch::on), replaced_array, fact }
+        let is_stamped = profiling_added && !is_nvidias && self.thread.pacer.is_some();
+        let stamping_ns = if is_stamped { stamping_ns() } else { 0 };
+        Queue {
+            life,
+            backlog,
+            stamping_ns,
+            switch: switches.then(ProfilingSwitch::on),
+            replaced_array,
+            fact,
+        }
     }
 }

@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
-use super::function::{CommandBufferAbi, Function};
+use super::function::{CORE, CommandBufferAbi, Function};
+use crate::base::module::Module;
 
 /// Number 0 stands for the exported symbols, whose route depends on the caller.
 pub const MAX_ROUTES: usize = 32;
@@ -23,6 +24,10 @@ pub(super) fn stub_address(number: usize) -> *const c_void {
 }
 
 static ROUTES: [OnceLock<Route>; MAX_ROUTES] = [const { OnceLock::new() }; MAX_ROUTES];
+
+static OF_ALL_EXPORTS: OnceLock<&'static Route> = OnceLock::new();
+/// No call may skip its loader: the process has a layer of the user's, or a loader has shut down.
+static FORBIDS_SHORTCUTS: AtomicBool = AtomicBool::new(false);
 
 /// What tells routes apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,6 +48,8 @@ pub struct Route {
     source: Source,
     pub command_buffer_abi: CommandBufferAbi,
     targets: [AtomicPtr<c_void>; Function::COUNT],
+    /// The same, or past a loader that would only pass the call to our own layer.
+    next: [AtomicPtr<c_void>; Function::COUNT],
     /// The number of the route of our layer in this loader, once a call has come down to it.
     layer: AtomicUsize,
 }
@@ -73,12 +80,12 @@ impl Route {
             Function::from_index(index).map_or(std::ptr::null(), &target).cast_mut()
         });
         ROUTES.iter().enumerate().skip(1).find_map(|(number, slot)| {
-            let targets = targets.map(AtomicPtr::new);
             let route = slot.get_or_init(|| Self {
                 number,
                 source,
                 command_buffer_abi,
-                targets,
+                targets: targets.map(AtomicPtr::new),
+                next: targets.map(AtomicPtr::new),
                 layer: AtomicUsize::new(0),
             });
             (route.source == source).then_some(route)
@@ -93,8 +100,48 @@ impl Route {
         matches!(self.source, Source::Global(_) | Source::Library(_))
     }
 
+    /// The route of every call of an exported symbol, once [`Self::claim_all_exports`] has said so.
+    #[inline(always)]
+    pub fn of_all_exports() -> Option<&'static Self> {
+        OF_ALL_EXPORTS.get().copied()
+    }
+
+    /// Whether every caller of an exported symbol reaches this route, now and later. The dynamic
+    /// linker searches the global scope first, so only an earlier caller can have another.
+    #[inline(always)]
+    pub fn claim_all_exports(&'static self) -> bool {
+        let is_only = || Self::all().filter(|route| route.is_library()).count() == 1;
+        matches!(self.source, Source::Global(_))
+            && (Self::of_all_exports().is_some() || is_only())
+            && OF_ALL_EXPORTS.get_or_init(|| self).number == self.number
+    }
+
+    /// Where this route's function and the one below `layer` are both the loader's own, the first
+    /// does nothing but call our layer. The program's calls then skip both, which halves the cost of
+    /// a short call.
     pub(super) fn note_leads_to(&self, layer: &Self) {
-        self.layer.store(layer.number, Relaxed);
+        if self.layer.swap(layer.number, Relaxed) == layer.number || FORBIDS_SHORTCUTS.load(Acquire)
+        {
+            return;
+        }
+        let below = layer.target(Function::clCreateKernel).addr();
+        let Some(loader) = Module::containing(below) else { return };
+        for &(function, _) in CORE {
+            let targets = [self, layer].map(|route| route.target(function));
+            if targets.iter().all(|target| loader.addresses.contains(&target.addr())) {
+                self.next[function as usize].store(targets[1].cast_mut(), Release);
+            }
+        }
+    }
+
+    /// From now on every call of the program's passes through its loader.
+    pub fn forbid_shortcuts() {
+        FORBIDS_SHORTCUTS.store(true, Release);
+        for route in Self::all() {
+            for (next, target) in route.next.iter().zip(&route.targets) {
+                next.store(target.load(Acquire), Release);
+            }
+        }
     }
 
     /// Reaches the same drivers, without coming through our own layer again.
@@ -107,9 +154,16 @@ impl Route {
         self.targets[function as usize].load(Acquire)
     }
 
+    /// Where the program's call goes on to.
+    #[inline(always)]
+    pub fn next(&self, function: Function) -> *const c_void {
+        self.next[function as usize].load(Acquire)
+    }
+
     /// What to give the program in place of `target`.
     pub fn wrap(&self, function: Function, target: *const c_void) -> *const c_void {
         self.targets[function as usize].store(target.cast_mut(), Release);
+        self.next[function as usize].store(target.cast_mut(), Release);
         self.stub(function)
     }
 

@@ -20,27 +20,38 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    /// The call that [`Self::admit`] has just let through to a hook.
-    pub fn current() -> Self {
-        // A hook is reached by no other way.
-        THREAD.with(|thread| thread.arrival.get()).unwrap_or_else(|| std::process::abort())
+    /// Says by which route the call has come that is about to jump to its hook.
+    #[inline(always)]
+    pub fn announce(route: &'static Route) {
+        THREAD.with(|thread| thread.route.set(Some(route)));
     }
 
-    /// Whether the call is one to record, and so goes to its hook.
+    /// The call that has just reached a hook. Without an announcement it has come straight from an
+    /// exported symbol.
     #[inline(always)]
-    pub fn admit(self) -> bool {
-        THREAD.with(|thread| match thread.scope.get() {
-            Scope::Recorder => false,
+    pub fn take(function: Function, parameters: &[u64]) -> Self {
+        let route = THREAD.with(|thread| thread.route.take()).or_else(Route::of_all_exports);
+        Self {
+            // A hook is reached by no other way.
+            route: route.unwrap_or_else(|| std::process::abort()),
+            function,
+            first_argument: parameters.first().map_or(0, |&first| first as u32),
+        }
+    }
+
+    /// False for a call of our own, and for one that is being recorded already.
+    #[inline(always)]
+    pub fn is_recorded(self) -> bool {
+        match Scope::current() {
             _ if is_abandoned() => false,
-            Scope::Driver(outer) if self.repeats(outer) => false,
-            _ => {
-                thread.arrival.set(Some(self));
-                true
-            }
-        })
+            Scope::Program => true,
+            Scope::Recorder => false,
+            Scope::Driver(outer) => !self.repeats(outer),
+        }
     }
 
     /// Whether this is `outer` again, at another way in further down.
+    #[inline(never)]
     fn repeats(self, outer: Self) -> bool {
         let is_same =
             self.function == outer.function && self.first_argument == outer.first_argument;
@@ -63,15 +74,18 @@ pub enum Scope {
 }
 
 impl Scope {
+    #[inline(always)]
     pub fn current() -> Self {
         THREAD.with(|thread| thread.scope.get())
     }
 
+    #[inline(always)]
     pub fn set(self) {
         THREAD.with(|thread| thread.scope.set(self));
     }
 
     /// Sets the scope until the result is dropped.
+    #[inline(always)]
     pub fn enter(self) -> OuterScope {
         OuterScope(THREAD.with(|thread| thread.scope.replace(self)))
     }
@@ -111,7 +125,7 @@ impl Drop for InCallback {
 
 struct ThreadScope {
     scope: Cell<Scope>,
-    arrival: Cell<Option<Arrival>>,
+    route: Cell<Option<&'static Route>>,
     is_in_callback: Cell<bool>,
 }
 
@@ -120,7 +134,7 @@ thread_local! {
     static THREAD: ThreadScope = const {
         ThreadScope {
             scope: Cell::new(Scope::Program),
-            arrival: Cell::new(None),
+            route: Cell::new(None),
             is_in_callback: Cell::new(false),
         }
     };

@@ -1,6 +1,8 @@
 //! Says where each call goes: to its hook, or straight on.
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Release;
 
 use opencl_sys::{CL_INVALID_OPERATION, cl_int};
 
@@ -31,6 +33,10 @@ macro_rules! define_hook_of {
 }
 with_functions!(define_hook_of);
 
+/// By function, the hook to which its exported symbol jumps without asking [`dispatch`]; or null.
+pub static DIRECT_HOOKS: [AtomicPtr<c_void>; STUBS_PER_ROUTE] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; STUBS_PER_ROUTE];
+
 /// For the call with these two arguments that came through stub `number`.
 pub extern "C" fn dispatch(
     first: usize,
@@ -48,11 +54,15 @@ pub extern "C" fn dispatch(
     let Some(route) = route.filter(|route| !route.target(function).is_null()) else {
         return unavailable as _;
     };
-    let arrival = Arrival { route, function, first_argument: first as u32 };
-    match Settings::get().is_some() && arrival.admit() {
-        true => hook_of(function, route.command_buffer_abi),
-        false => route.target(function),
+    if Settings::get().is_none() {
+        return route.target(function);
     }
+    let hook = hook_of(function, route.command_buffer_abi);
+    if number < STUBS_PER_ROUTE && route.claim_all_exports() {
+        DIRECT_HOOKS[number].store(hook.cast_mut(), Release);
+    }
+    Arrival::announce(route);
+    hook
 }
 
 /// The same for an extension function that we have no hook for.

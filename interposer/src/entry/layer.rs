@@ -12,7 +12,7 @@ use super::lookup::quietly;
 use crate::base::guard::keep_for_good;
 use crate::base::module::Module;
 use crate::call::retire;
-use crate::driver::{Answer, CORE, Source};
+use crate::driver::{Answer, CORE, Route, Source};
 
 type Table = *const *const c_void;
 type GetInfo = unsafe extern "C" fn(cl_uint, usize, *mut c_void, *mut usize) -> cl_int;
@@ -30,6 +30,9 @@ thread_local! {
 pub fn note_lookup(library: *mut c_void, name: &CStr) {
     if [GET_INFO, INIT, INIT_WITH_PROPERTIES].contains(&name) {
         STARTING.set(Some(library));
+        if meant_instead(name).is_some() {
+            Route::forbid_shortcuts();
+        }
     }
 }
 
@@ -120,5 +123,6 @@ unsafe extern "C" fn initialise(
 #[unsafe(no_mangle)]
 extern "C" fn clDeinitLayer() -> cl_int {
     retire();
+    Route::forbid_shortcuts();
     CL_SUCCESS
 }

@@ -167,7 +167,13 @@ impl OpenRange {
         if Process::existing().is_some_and(|process| process.session.is_recording()) {
             let domain = self.domain.cloned().unwrap_or_default();
             let annotation = Annotation { name: self.name, domain, kind };
-            guarded(|| Thread::current().journal.evidence(self.begin_ns, end_ns, &annotation));
+            guarded(|| {
+                let journal = &Thread::current().journal;
+                journal.evidence(self.begin_ns, end_ns, &annotation);
+                drop(annotation);
+                // To begin a range takes about as long as to end it.
+                journal.add_upkeep(2 * (now_ns() - end_ns));
+            });
         }
     }
 }

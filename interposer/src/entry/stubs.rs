@@ -8,7 +8,7 @@
 
 use std::arch::{global_asm, naked_asm};
 
-use super::dispatch::{dispatch, dispatch_unseen};
+use super::dispatch::{DIRECT_HOOKS, dispatch, dispatch_unseen};
 use crate::driver::{FIRST_UNSEEN_STUB, Function, STUB_BYTES, STUBS_PER_ROUTE, with_functions};
 
 #[cfg(target_arch = "x86_64")]
@@ -24,6 +24,21 @@ macro_rules! stub {
     };
 }
 
+/// Jumps to the function's entry in `DIRECT_HOOKS`, if it has one.
+#[cfg(target_arch = "x86_64")]
+macro_rules! direct_jump {
+    () => {
+        "mov r11, [rip + {hooks} + 8 * {number}]\n test r11, r11\n jz 2f\n jmp r11\n 2:"
+    };
+}
+#[cfg(target_arch = "aarch64")]
+macro_rules! direct_jump {
+    () => {
+        "adrp x16, {hooks}\n add x16, x16, :lo12:{hooks}\n add x16, x16, 8 * {number}
+         ldar x16, [x16]\n cbz x16, 2f\n br x16\n 2:"
+    };
+}
+
 /// Exports a stub under the name of a C function.
 macro_rules! export {
     ($name:ident, $number:expr) => {
@@ -31,7 +46,9 @@ macro_rules! export {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() {
             naked_asm!(
+                direct_jump!(),
                 stub!("{number}", "{trampoline}"),
+                hooks = sym DIRECT_HOOKS,
                 number = const $number,
                 trampoline = sym trampoline,
             )

@@ -143,6 +143,7 @@ hook!(
     |call, real| {
         let Some(callback) = callback else { return call.plain(|| real(handle, when, None, data)) };
         let (route, event, awaits_end) = (call.route, call.event(handle, Event::clone), when == CL_COMPLETE);
+        call.thread.process.collector.start_now();
         let wrapped = EventCallback { callback, data, route, event, awaits_end }.count_as_due();
         register(wrapped, |data| call.plain(|| real(handle, when, Some(on_event), data)))
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use clscope_format::journal::launch_command;
 use clscope_format::{self as format, Command, CommandKind, Fact, Hole, Launch, ObjectId};
 use opencl_sys::{cl_int, cl_uint};
 
@@ -93,7 +94,8 @@ hook!(
             let kernel = call.object::<Kernel>(Live::new(kernel));
             let sizes = work_sizes(dimensions, offset, global, local);
             let launch = Launch { kernel: kernel.life.id, ..sizes };
-            kernel.state.lock().command(ObjectId::default(), launch)
+            let bindings = kernel.arguments.disclosed(call.session()).bindings();
+            launch_command(ObjectId::default(), launch, &bindings)
         })
     }
 );

@@ -74,5 +74,9 @@ hook!(
             guarded(|| call.thread.sweep_everywhere(Depth::AfterWait));
         }
         call.plain(|| real(context, name, size, value, size_out))
+    },
+    counted {
+        let is_plain = name != CL_CONTEXT_REFERENCE_COUNT;
+        is_plain.then(|| call.forward(|| real(context, name, size, value, size_out)))
     }
 );

@@ -131,7 +131,7 @@ impl ActiveCall {
             let has_ended =
                 blocking && matches!(command.kind, CommandKind::Read | CommandKind::Map);
             let detail = Detail::Enqueue(command);
-            let id = self.record(CL_SUCCESS, &detail, waits);
+            let id = self.record_any(CL_SUCCESS, &detail, waits);
             if let Detail::Enqueue(command) = &detail {
                 self.note_command(id, queue, waits, command);
             }
@@ -155,13 +155,14 @@ impl ActiveCall {
             let held = queue.known().filter(|queue| queue.life.is_held());
             // SAFETY: the program holds a reference, and may not release it while this call uses it.
             let live = held.map(|queue| (unsafe { Live::new(enqueue.queue) }, &***queue));
-            enqueue.is_skipped |= !self.times_command(live, in_queue.as_ref(), enqueue.work);
+            let (work, has_event) = (enqueue.work, enqueue.has_programs_event());
+            enqueue.is_skipped |= !self.times_command(live, in_queue.as_ref(), work, has_event);
             if enqueue.is_blocking {
                 self.thread.meter.note_wait();
             }
         }
         let mut awaited =
-            (!enqueue.wait_list.is_empty()).then(|| self.awaited(enqueue.wait_list, queue.known()));
+            (!enqueue.wait_list.is_empty()).then(|| self.awaited(&enqueue, queue.known()));
         let (status, event) = if enqueue.is_blocking {
             let events = awaited.as_ref().map_or(&[][..], |all| &all.events).iter().copied();
             let queue = queue.known().map(|queue| queue.life.id);
@@ -178,10 +179,17 @@ impl ActiveCall {
                     let waits = awaited.as_ref().map_or(&[][..], |all| &all.events);
                     let recorded = record(queue, waits, enqueue.is_skipped);
                     if enqueue.is_skipped && self.thread.is_paced {
-                        return self.follow_untimed(&enqueue, queue, event, recorded);
+                        self.follow_untimed(&enqueue, queue, event, recorded);
+                    } else {
+                        let upstream = awaited.as_mut().map(|awaited| &mut awaited.upstream);
+                        self.follow(&enqueue, queue, (event, upstream), recorded);
                     }
-                    let upstream = awaited.as_mut().map(|awaited| &mut awaited.upstream);
-                    self.follow(&enqueue, queue, (event, upstream), recorded);
+                    let (thread, collector) = (self.thread, &self.thread.process.collector);
+                    if collector.needs_stand_in(self.end_ns()) {
+                        collector.stand_in(|backlog, depth| {
+                            thread.sweep(backlog, Covered::NOTHING, depth)
+                        });
+                    }
                 },
             );
         } else {
@@ -211,7 +219,7 @@ impl ActiveCall {
         } else if is_shared {
             // SAFETY: `Enqueue::new` vouches for this place.
             unsafe { *enqueue.event_out = event };
-            self.count_event(event, (status == CL_SUCCESS).into());
+            self.thread.count_event(event, (status == CL_SUCCESS).into());
         } else if status != CL_SUCCESS && asks && event == Handle::NULL {
             return (self.retry_without_event(status, &|| real(std::ptr::null_mut())), event);
         }
@@ -235,7 +243,7 @@ impl ActiveCall {
 
     #[cold]
     fn record_refusal(&self, status: cl_int, is_blocking: bool, queue: Option<&Local<Queue>>) {
-        self.record(status, &Detail::Plain, &[]);
+        self.record_plain(status);
         // These are how a blocking call tells that a command before it has failed.
         let has_waited = is_blocking
             && [
@@ -250,20 +258,23 @@ impl ActiveCall {
         }
     }
 
-    #[inline(never)]
-    fn awaited(&self, wait_list: &[Handle], queue: Option<&Local<Queue>>) -> Awaited {
+    #[inline(always)]
+    fn awaited(&self, enqueue: &Enqueue, queue: Option<&Local<Queue>>) -> Awaited {
         let (mut events, mut upstream) = (self.thread.spare_events.take(), Vec::new());
         let in_order = queue.map(|queue| &queue.backlog).filter(|own| own.is_in_order());
         let is_implied =
             |other: &Enqueued| in_order.is_some_and(|own| Arc::ptr_eq(own, &other.backlog));
+        let is_followed = !(enqueue.is_skipped && self.thread.is_paced);
         events.clear();
-        events.extend(wait_list.iter().map(|&handle| {
+        for &handle in enqueue.wait_list {
             let id = self.event(handle, |event| {
-                upstream.extend(event.unread().filter(|command| !is_implied(command)).cloned());
+                if is_followed {
+                    upstream.extend(event.unread().filter(|command| !is_implied(command)).cloned());
+                }
                 event.id
             });
-            id.unwrap_or(EventId::UNKNOWN)
-        }));
+            events.push(id.unwrap_or(EventId::UNKNOWN));
+        }
         Awaited { events, upstream }
     }
 
@@ -278,6 +289,7 @@ impl ActiveCall {
             let covered = Covered::before(begin_ns, Knowledge::EndedBy(self.end_ns()));
             self.thread.sweep(backlog, covered, Depth::AfterWait);
         } else if queue.switch.is_some()
+            && !backlog.is_empty()
             && (enqueue.is_blocking || recorded.id.is_some_and(|id| id.0 % LOOK_EVERY == 0))
         {
             // Profiling stays on, and slows every command down, until the timed ones have been read.

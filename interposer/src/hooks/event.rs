@@ -6,7 +6,7 @@ use clscope_format::{Detail, EventId, Fact};
 use opencl_sys::*;
 
 use crate::base::guard::guarded;
-use crate::call::ActiveCall;
+use crate::call::{ActiveCall, Thread};
 use crate::driver::{Answer, Handle, Live, kind};
 use crate::timing::{Depth, Event, Knowledge, Release, Sighting};
 
@@ -14,7 +14,7 @@ create_hook!(clCreateUserEvent(context: Handle), |call, event| {
     let (context, id) = (call.context(Live::new(context)).life.id, call.objects.next_id());
     call.fact(Fact::UserEvent { id, context, created_ns: call.end_ns() });
     call.events().insert(event, Event::user(EventId::user(id)));
-    call.count_event(event, 1);
+    call.thread.count_event(event, 1);
     id
 });
 
@@ -28,29 +28,63 @@ hook!(clSetUserEventStatus(event: Handle, value: cl_int) -> cl_int, |call, real|
     status
 });
 
-hook!(clRetainEvent(event: Handle) -> cl_int, |call, real| {
-    call.record_if_ok(call.forward(|| real(event)), || {
-        call.events().retain(event);
-        call.count_event(event, 1);
-        None
-    })
-});
-
-hook!(clReleaseEvent(event: Handle) -> cl_int, |call, real| {
-    let release = call.events().release(event);
-    let status = call.plain(|| match release {
-        Release::Forward | Release::ForwardLast(_) => real(event),
-        Release::PutOff => CL_SUCCESS,
-        Release::Refuse => CL_INVALID_EVENT,
-    });
-    call.count_event(event, -i64::from(status == CL_SUCCESS));
-    if let Release::ForwardLast(id) = release
-        && let Some(id) = id.as_user()
-    {
-        call.fact(Fact::Released { id, at_ns: call.end_ns() });
+impl Thread {
+    /// `forward` passes on the program's `clRetainEvent`.
+    #[inline(always)]
+    fn retain_event(&self, event: Handle, forward: impl FnOnce() -> cl_int) -> cl_int {
+        let status = forward();
+        if status == CL_SUCCESS {
+            self.process.events.retain(event);
+            self.count_event(event, 1);
+        }
+        status
     }
-    status
-});
+
+    /// `forward` runs the driver's call if it gets `None`, and else only returns the status that it gets.
+    #[inline(always)]
+    fn release_event(
+        &self,
+        event: Handle,
+        forward: impl FnOnce(Option<cl_int>) -> cl_int,
+    ) -> cl_int {
+        let release = self.process.events.release(event);
+        let status = forward(match release {
+            Release::Forward | Release::ForwardLast(_) => None,
+            Release::PutOff => Some(CL_SUCCESS),
+            Release::Refuse => Some(CL_INVALID_EVENT),
+        });
+        self.count_event(event, -i64::from(status == CL_SUCCESS));
+        if let Release::ForwardLast(id) = release
+            && let Some(id) = id.as_user()
+            && !self.journal.session.has_closed()
+        {
+            self.journal.fact(Fact::Released { id, at_ns: self.clock.aside_ns() });
+        }
+        status
+    }
+}
+
+hook!(
+    clRetainEvent(event: Handle) -> cl_int,
+    |call, real| {
+        let status = call.thread.retain_event(event, || call.forward(|| real(event)));
+        call.record_plain(status);
+        status
+    },
+    counted Some(call.thread.retain_event(event, || call.forward(|| real(event))))
+);
+
+hook!(
+    clReleaseEvent(event: Handle) -> cl_int,
+    |call, real| {
+        let forward = |answer: Option<_>| call.plain(|| answer.unwrap_or_else(|| real(event)));
+        call.thread.release_event(event, forward)
+    },
+    counted {
+        let forward = |answer: Option<_>| answer.unwrap_or_else(|| call.forward(|| real(event)));
+        Some(call.thread.release_event(event, forward))
+    }
+);
 
 hook!(
     clGetEventInfo(
@@ -67,7 +101,7 @@ hook!(
             let ours = call.events().inspect(handle, |event| event.is_release_put_off);
             answer.amend(|count: cl_uint| count.saturating_sub(ours.unwrap_or(false).into()));
         }
-        call.record(status, &Detail::Plain, &[]);
+        call.record_plain(status);
         status
     }
 );
@@ -107,7 +141,7 @@ impl ActiveCall {
     #[inline(never)]
     fn record_poll(&self, status: cl_int, ended: Option<(cl_int, Sighting)>) {
         let Some((final_status, event)) = ended else {
-            self.record(status, &Detail::Plain, &[]);
+            self.record_plain(status);
             return;
         };
         self.record(status, &Detail::SawEnd, &[event.id]);
@@ -150,9 +184,20 @@ hook!(
             })
         });
         match ended {
-            Some(event) => call.record(status, &Detail::SawEnd, &[event.id]),
+            Some(event) => {
+                call.thread.last_profiled.set(Some(event.id));
+                call.record(status, &Detail::SawEnd, &[event.id])
+            }
             None => call.record(status, &Detail::Plain, &[]),
         };
         status
+    },
+    counted {
+        // Only the first answer about an event can tell the thread that it has ended.
+        let id = call.thread.process.events.inspect(handle, |event| event.id)?;
+        if call.thread.last_profiled.get() != Some(id) {
+            return None;
+        }
+        Some(call.forward(|| real(handle, name, size, value, size_out)))
     }
 );

@@ -1,14 +1,17 @@
 //! Kernel launches: the hot path.
 
-use clscope_format::{AccessMode, Command, CommandKind, Launch, ObjectId};
+use std::hash::BuildHasher;
+
+use clscope_format::journal::{LaunchCall, launch_command};
+use clscope_format::{AccessMode, Command, CommandKind, Detail, EventId, Launch, ObjectId, codec};
 use opencl_sys::{CL_MEM_READ_ONLY, CL_SUCCESS, cl_int, cl_uint};
+use rustc_hash::FxBuildHasher;
 
 use super::enqueue::{Enqueue, Recorded};
 use super::{Opaque, Sizes};
 use crate::base::guard::guarded;
 use crate::call::ActiveCall;
 use crate::driver::{Handle, Live, triple};
-use crate::journal::Key;
 use crate::objects::Kernel;
 use crate::timing::sampling::Verdict;
 
@@ -69,9 +72,8 @@ impl ActiveCall {
         let every = if IS_BARE { 0 } else { self.session().sample_every };
         let kernel = self.uses::<Kernel>(handle);
         let sampled = kernel.known().filter(|_| every > 1 && !enqueue.has_programs_event());
-        let verdict = sampled.and_then(|kernel| {
-            guarded(|| kernel.state.lock().sample(every, enqueue.queue(), &sizes()))
-        });
+        let verdict =
+            sampled.and_then(|kernel| guarded(|| self.sample(kernel, enqueue.queue(), &sizes())));
         let (skipped_by_sampling, streak) = match verdict {
             Some(Verdict::Skip) => (true, None),
             Some(Verdict::Time(streak)) => (false, streak),
@@ -89,32 +91,54 @@ impl ActiveCall {
                 // SAFETY: by this function's contract.
                 let (kernel, stack) = (unsafe { kernel.accepted(self) }, self.stack());
                 self.watch_launch(kernel);
-                let launch = Launch { kernel: kernel.life.id, ..sizes() };
-                let (own_queue, queue) = (queue, queue.life.id);
-                let key = waits.is_empty().then(|| {
-                    Key::of_launch(
-                        (self.function() as u16, stack),
-                        (queue, &launch, kernel.version()),
-                        skipped,
-                    )
-                });
-                let id = self.repeat_or(&self.thread.launches, key, || {
-                    if !kernel.life.is_stale() {
-                        // SAFETY: no callback inside the call has released it.
-                        self.catch_up_on(kernel, unsafe { Live::new(handle) });
-                    }
-                    let mut state = kernel.state.lock();
-                    self.write_encoded(
-                        CL_SUCCESS,
-                        stack,
-                        state.encode(queue, launch, skipped),
-                        waits,
-                    )
-                });
-                self.note_launch(id, own_queue, waits);
+                if !kernel.life.is_stale() {
+                    // SAFETY: no callback inside the call has released it.
+                    self.catch_up_on(kernel, unsafe { Live::new(handle) });
+                }
+                let call = LaunchCall {
+                    function: self.function() as u16,
+                    stack,
+                    begin_ns: self.begin_ns(),
+                    end_ns: self.end_ns(),
+                    queue: queue.life.id,
+                    launch: Launch { kernel: kernel.life.id, ..sizes() },
+                    skipped_by_sampling: skipped,
+                    events: waits,
+                };
+                let id = self.record_launch(&call, kernel);
+                self.note_launch(id, queue, waits);
                 Recorded { id, has_ended: false, streak }
             },
         )
+    }
+
+    #[inline(always)]
+    fn record_launch(&self, call: &LaunchCall, kernel: &Kernel) -> Option<EventId> {
+        if !self.is_recorded() {
+            return None;
+        } else if kernel.arguments.has_long_values() {
+            return self.record_whole_launch(call, kernel);
+        }
+        self.note_unknown_events(call.events);
+        self.thread.journal.launch(call, &kernel.arguments.disclosed(self.session()))
+    }
+
+    #[cold]
+    fn record_whole_launch(&self, call: &LaunchCall, kernel: &Kernel) -> Option<EventId> {
+        let arguments = kernel.arguments.disclosed(self.session());
+        let mut command = launch_command(call.queue, call.launch, &arguments.bindings());
+        command.skipped_by_sampling = call.skipped_by_sampling;
+        let detail = codec::encode(&Detail::Enqueue(command));
+        let arguments = codec::encode(&arguments.spelled_out());
+        let written =
+            self.write_encoded(CL_SUCCESS, call.stack, (&detail, &arguments), call.events);
+        written.map(|(id, _)| id)
+    }
+
+    fn sample(&self, kernel: &Kernel, queue: Handle, launch: &Launch) -> Verdict {
+        let shape = FxBuildHasher.hash_one((queue, launch.global, launch.local));
+        let arguments = kernel.arguments.hash();
+        kernel.sampler.lock().decide(self.session().sample_every, shape, arguments)
     }
 }
 

@@ -4,9 +4,9 @@ use clscope_format::Fact;
 use opencl_sys::{CL_SUCCESS, cl_int};
 
 use crate::base::guard::guarded;
-use crate::call::ActiveCall;
+use crate::call::{ActiveCall, CountedCall};
 use crate::driver::Handle;
-use crate::objects::{Local, Object};
+use crate::objects::{Life, Local, Object};
 use crate::timing::Depth;
 
 impl ActiveCall {
@@ -36,7 +36,6 @@ impl ActiveCall {
         let is_put_off = unsafe { self.objects.pins.put_off(self.route, self.function(), handle) };
         let released = object.filter(|object| object.life().release());
         if let Some(object) = &released {
-            self.unfold();
             guarded(|| before_last(object));
         }
         let status = self.plain(|| if is_put_off { CL_SUCCESS } else { real() });
@@ -47,18 +46,53 @@ impl ActiveCall {
     }
 }
 
+impl CountedCall {
+    #[inline(always)]
+    pub(super) fn retain(&self, life: &Life, real: impl FnOnce() -> cl_int) -> cl_int {
+        let status = self.forward(real);
+        if status == CL_SUCCESS {
+            life.retain();
+        }
+        status
+    }
+
+    /// `None` for a release that may end its object, or that may have to be put off.
+    #[inline(always)]
+    pub(super) fn release(&self, life: &Life, real: impl FnOnce() -> cl_int) -> Option<cl_int> {
+        let is_plain = self.thread.process.objects.pins.are_none() && life.release_unless_last();
+        is_plain.then(|| self.forward(real))
+    }
+}
+
 macro_rules! lifetime_hooks {
     (
         $($retain:ident)|+, $($release:ident)|+, $table:ident,
         |$call:ident, $handle:ident, $object:pat_param| $before_last:expr
     ) => {
-        hook!($($retain)|+ (handle: Handle) -> cl_int, |call, real| {
-            call.retain(|| call.thread.caches.$table.get(&call.objects.$table, handle), || real(handle))
-        });
-        hook!($($release)|+ ($handle: Handle) -> cl_int, |$call, real| {
-            let object = $call.thread.caches.$table.get(&$call.objects.$table, $handle);
-            $call.release(object, $handle, || real($handle), |$object| $before_last)
-        });
+        hook!(
+            $($retain)|+ (handle: Handle) -> cl_int,
+            |call, real| {
+                let find = || call.thread.caches.$table.get(&call.objects.$table, handle);
+                call.retain(find, || real(handle))
+            },
+            counted {
+                let thread = call.thread;
+                let object = thread.caches.$table.get(&thread.process.objects.$table, handle)?;
+                Some(call.retain(&object.life, || real(handle)))
+            }
+        );
+        hook!(
+            $($release)|+ ($handle: Handle) -> cl_int,
+            |$call, real| {
+                let object = $call.thread.caches.$table.get(&$call.objects.$table, $handle);
+                $call.release(object, $handle, || real($handle), |$object| $before_last)
+            },
+            counted {
+                let thread = $call.thread;
+                let object = thread.caches.$table.get(&thread.process.objects.$table, $handle)?;
+                $call.release(&object.life, || real($handle))
+            }
+        );
     };
 }
 pub(super) use lifetime_hooks;
@@ -75,17 +109,33 @@ lifetime_hooks!(clRetainProgram, clReleaseProgram, programs, |call, handle, _| (
 lifetime_hooks!(clRetainContext, clReleaseContext, contexts, |call, handle, _| {
     call.thread.sweep_everywhere(Depth::AfterWait)
 });
-hook!(clRetainCommandQueue(handle: Handle) -> cl_int, |call, real| {
-    let queue = call.thread.caches.queues.get(&call.objects.queues, handle);
-    let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
-    call.retain(|| queue.clone(), || real(handle))
-});
-hook!(clReleaseCommandQueue(handle: Handle) -> cl_int, |call, real| {
-    let queue = call.thread.caches.queues.get(&call.objects.queues, handle);
-    let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
-    let sweep = |_: &_| call.thread.sweep_everywhere(Depth::Quick);
-    call.release(queue.clone(), handle, || real(handle), sweep)
-});
+hook!(
+    clRetainCommandQueue(handle: Handle) -> cl_int,
+    |call, real| {
+        let queue = call.thread.queue(handle);
+        let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
+        call.retain(|| queue.clone(), || real(handle))
+    },
+    counted {
+        let queue = call.thread.queue(handle)?;
+        let _in_queue = queue.enter(call.thread.journal.thread);
+        Some(call.retain(&queue.life, || real(handle)))
+    }
+);
+hook!(
+    clReleaseCommandQueue(handle: Handle) -> cl_int,
+    |call, real| {
+        let queue = call.thread.queue(handle);
+        let _in_queue = queue.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
+        let sweep = |_: &_| call.thread.sweep_everywhere(Depth::Quick);
+        call.release(queue.clone(), handle, || real(handle), sweep)
+    },
+    counted {
+        let queue = call.thread.queue(handle)?;
+        let _in_queue = queue.enter(call.thread.journal.thread);
+        call.release(&queue.life, || real(handle))
+    }
+);
 lifetime_hooks!(clRetainKernel, clReleaseKernel, kernels, |call, handle, _| {
     call.objects.kernels.remove(handle)
 });

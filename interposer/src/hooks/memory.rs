@@ -175,5 +175,9 @@ hook!(
             }
             None
         })
+    },
+    counted {
+        let is_plain = ![CL_MEM_REFERENCE_COUNT, MEM_DEVICE_ADDRESS].contains(&name);
+        is_plain.then(|| call.forward(|| real(memory, name, size, value, size_out)))
     }
 );

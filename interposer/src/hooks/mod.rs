@@ -4,28 +4,81 @@
 
 /// Defines the hook for one or more functions with the same signature. In the body, the first name
 /// is the [`crate::call::ActiveCall`] and the second is the real function.
+///
+/// A function whose calls may be only counted has a second body, for a [`crate::call::CountedCall`].
+/// It gives the call's status, or `None` without having forwarded it.
 macro_rules! hook {
     (
-        $name:ident $(| $alias:ident)* ($($parameter:ident: $type:ty),*) $(-> $result:ty)?,
-        |$call:ident, $real:ident| $body:expr
+        @as $name:ident of $function:ident ($($parameter:ident: $type:ty),*) -> cl_int,
+        |$call:ident, $real:ident| $body:expr, counted $counted:expr
     ) => {
+        pub unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> cl_int {
+            hook!(
+                @as recorded of $function ($($parameter: $type),*) -> cl_int, |$call, $real| $body
+            );
+            let function = $crate::driver::Function::$function;
+            let parameters = || [$($crate::describe::word($parameter)),*];
+            // SAFETY: as in `recorded`.
+            unsafe {
+                let Some($call) = $crate::call::CountedCall::begin(function, &parameters()) else {
+                    return recorded($($parameter),*);
+                };
+                let $real: unsafe extern "C-unwind" fn($($type),*) -> cl_int =
+                    std::mem::transmute($call.target());
+                let Some(status) = $crate::hooks::run(#[inline(always)] || $counted) else {
+                    $call.give_up();
+                    return recorded($($parameter),*);
+                };
+                if let Some(arrival) = $call.end(status) {
+                    let parameters = parameters();
+                    let describe = |call: &$crate::call::ActiveCall| call.describe_refusal(&parameters);
+                    $crate::call::ActiveCall::of_failure(arrival, status, describe);
+                }
+                status
+            }
+        }
+    };
+    (
+        @as $name:ident of $function:ident
+        ($($parameter:ident: $type:ty),*) $(-> $result:ty)?, |$call:ident, $real:ident| $body:expr
+    ) => {
+        #[inline(never)]
         pub unsafe extern "C-unwind" fn $name($($parameter: $type),*) $(-> $result)? {
-            let $call = $crate::call::ActiveCall::begin();
+            let parameters = || [$($crate::describe::word($parameter)),*];
+            let arrival = $crate::driver::scope::Arrival::take(
+                $crate::driver::Function::$function,
+                &parameters(),
+            );
             // SAFETY: the target has this signature. The body passes on the program's arguments,
             // and reads through its pointers only what OpenCL has the driver read. It takes a handle
             // for `Live` once the driver has accepted or made it: the program keeps such an object
             // until the call returns, unless the call may block or call back, where we pin it.
             unsafe {
                 let $real: unsafe extern "C-unwind" fn($($type),*) $(-> $result)? =
-                    std::mem::transmute($call.target());
-                let result = $body;
-                if $call.status.get() != opencl_sys::CL_SUCCESS {
-                    $call.describe_refusal(&[$($crate::describe::word($parameter)),*]);
+                    std::mem::transmute(arrival.route.next(arrival.function));
+                if !arrival.is_recorded() {
+                    return $real($($parameter),*);
                 }
+                let $call = $crate::call::ActiveCall::begin(arrival);
+                let result = $crate::hooks::run(#[inline(always)] || {
+                    let result = $body;
+                    if $call.status.get() != opencl_sys::CL_SUCCESS {
+                        $call.describe_refusal(&parameters());
+                    }
+                    result
+                });
+                $call.settle();
                 result
             }
         }
-        $(pub use $name as $alias;)*
+    };
+    ($name:ident | $($rest:tt)*) => {
+        hook!(@first $name | $($rest)*);
+        hook!($($rest)*);
+    };
+    (@first $name:ident | $other:ident $($rest:tt)*) => { hook!(@first $name $($rest)*); };
+    ($(@first)? $name:ident ($($parameters:tt)*) $($rest:tt)*) => {
+        hook!(@as $name of $name ($($parameters)*) $($rest)*);
     };
 }
 
@@ -112,6 +165,12 @@ pub mod semaphore;
 pub mod sharing;
 mod transfer;
 pub mod unseen;
+
+/// Runs a hook's body, which may `return`.
+#[inline(always)]
+fn run<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}
 
 /// A pointer that we pass on, and never read through.
 type Opaque = usize;

@@ -81,7 +81,7 @@ fn id(event: &Option<Sighting>) -> EventId {
 impl ActiveCall {
     fn record_wait(&self, status: cl_int, events: &[Option<Sighting>]) {
         if ![CL_SUCCESS, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST].contains(&status) {
-            self.record(status, &Detail::Plain, &[]);
+            self.record_plain(status);
             return;
         }
         self.record(status, &Detail::Wait, &events.iter().map(id).collect::<Vec<_>>());

@@ -1,6 +1,5 @@
 //! Functions of which only the call is recorded.
 
-use clscope_format::Detail;
 use opencl_sys::{cl_int, cl_uint};
 
 use super::Opaque;
@@ -8,15 +7,17 @@ use crate::driver::Handle;
 
 macro_rules! plain_hook {
     ($($name:ident)|+ ($($parameter:ident: $type:ty),*)) => {
-        hook!($($name)|+ ($($parameter: $type),*) -> cl_int, |call, real| {
-            call.plain(|| real($($parameter),*))
-        });
+        hook!(
+            $($name)|+ ($($parameter: $type),*) -> cl_int,
+            |call, real| call.plain(|| real($($parameter),*)),
+            counted Some(call.forward(|| real($($parameter),*)))
+        );
     };
     ($($name:ident)|+ ($($parameter:ident: $type:ty),*) -> Handle) => {
         hook!($($name)|+ ($($parameter: $type,)* status_out: *mut cl_int) -> Handle, |call, real| {
             let real = |status| real($($parameter,)* status);
             let (handle, status) = call.forward_with_status(status_out, real);
-            call.record(status, &Detail::Plain, &[]);
+            call.record_plain(status);
             handle
         });
     };

@@ -92,7 +92,7 @@ hook!(
         if name == CL_QUEUE_REFERENCE_COUNT {
             guarded(|| call.thread.sweep_everywhere(Depth::AfterWait));
         }
-        let known = call.thread.caches.queues.get(&call.objects.queues, handle);
+        let known = call.thread.queue(handle);
         let _in_queue = known.as_ref().and_then(|queue| queue.enter(call.thread.journal.thread));
         let answer = Answer { size, value, size_out };
         // The driver's array is longer than the program's, so it gets to fill none of its memory.
@@ -112,8 +112,16 @@ hook!(
         } else if queue.is_some_and(|queue| queue.backlog.hides_profiling()) {
             answer.amend(|bits: u64| bits & !CL_QUEUE_PROFILING_ENABLE);
         }
-        call.record(status, &Detail::Plain, &[]);
+        call.record_plain(status);
         status
+    },
+    counted {
+        if ![CL_QUEUE_CONTEXT, CL_QUEUE_DEVICE].contains(&name) {
+            return None;
+        }
+        let queue = call.thread.queue(handle)?;
+        let _in_queue = queue.enter(call.thread.journal.thread);
+        Some(call.forward(|| real(handle, name, size, value, size_out)))
     }
 );
 

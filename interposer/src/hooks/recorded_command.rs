@@ -14,15 +14,15 @@ macro_rules! recorded_hook {
         pub mod $name {
             use super::*;
 
-            recorded_hook!(@as early($($parameter: $type),*), |$call $(, $memory)*| $command);
+            recorded_hook!(@as early of $name($($parameter: $type),*), |$call $(, $memory)*| $command);
             recorded_hook!(
-                @as current(properties: Opaque $(, $parameter: $type)*), |$call $(, $memory)*| $command
+                @as current of $name(properties: Opaque $(, $parameter: $type)*), |$call $(, $memory)*| $command
             );
         }
     };
-    (@as $name:ident($($parameter:ident: $type:ty),*), |$call:ident $(, $memory:ident)*| $command:expr) => {
+    (@as $name:ident of $function:ident($($parameter:ident: $type:ty),*), |$call:ident $(, $memory:ident)*| $command:expr) => {
         hook!(
-            $name(
+            @as $name of $function(
                 command_buffer: Handle, queue: Handle, $($parameter: $type,)* wait_count: cl_uint,
                 wait_list: Opaque, point_out: Opaque, mutable_out: Opaque
             ) -> cl_int,

@@ -15,7 +15,7 @@ hook!(
         let real = |status| real(context, properties, status);
         let (semaphore, status) = call.forward_with_status(status_out, real);
         call.objects.semaphores.reset(semaphore);
-        call.record(status, &Detail::Plain, &[]);
+        call.record_plain(status);
         semaphore
     }
 );

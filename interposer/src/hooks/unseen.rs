@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use clscope_format::{Argument, Hole, UnseenFunction, text_from_bytes};
+use clscope_format::journal::Binding;
+use clscope_format::{Hole, UnseenFunction, text_from_bytes};
 
 use crate::base::clock::now_ns;
 use crate::call::Thread;
@@ -24,7 +25,7 @@ pub fn note_call(function: &Unseen, first: usize, second: usize) {
         && let Some(kernel) = objects.kernels.get(Handle(first))
     {
         // What the argument was before no longer holds.
-        kernel.set(second as u32 as usize, Argument::Unset, None);
+        thread.bind_without_handle(&kernel, second as u32 as usize, Binding::default());
     }
     if !ORDER_NOTHING.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
         journal.evidence(now_ns, now_ns, &Hole);

@@ -1,17 +1,18 @@
-//! Only counts the calls that say nothing of time or order, while a budget keeps the run quiet.
+//! Only counts the calls that say nothing of time or order, under a budget and outside deep stretches.
 //!
 //! A real program makes five to forty such calls for each command: it sets arguments, asks for
 //! properties, and copies handles. Each takes the driver less time than it would take us to record
 //! it. So one in a few is recorded, and gives the time of those that are counted.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use clscope_format::FoldedCalls;
 
 use super::writer::Journal;
 use crate::driver::Function::{self, *};
 
-const FOLDED: [Function; 20] = [
+const FOLDED: [Function; 23] = [
     clSetKernelArg,
     clGetPlatformInfo,
     clGetDeviceInfo,
@@ -32,6 +33,9 @@ const FOLDED: [Function; 20] = [
     clReleaseKernel,
     clRetainMemObject,
     clReleaseMemObject,
+    clRetainEvent,
+    clReleaseEvent,
+    clGetEventProfilingInfo,
 ];
 /// Each function's place in [`FOLDED`], and past its end for the others.
 const PLACES: [u8; Function::COUNT] = {
@@ -42,8 +46,13 @@ const PLACES: [u8; Function::COUNT] = {
     }
     places
 };
-/// So many calls of a function are counted after one that was recorded.
-const RUN_CALLS: u32 = 30;
+/// So many calls of a function are counted after one that was recorded: at first few, and more once
+/// its usual time is known. Each is one less than a prime, which keeps time with few loops.
+const FIRST_RUN_CALLS: u32 = 30;
+const RUN_CALLS: u32 = 126;
+const FIRST_RUNS: u32 = 32;
+/// It is not next to a recorded call, after which the caches are unlike those of the others.
+const DRAWN_TURN: u32 = 15;
 /// A slower function is worth its records.
 const MAX_USUAL_NS: u32 = 2_000;
 /// The counts are written this often, so a process that is killed loses little.
@@ -51,10 +60,21 @@ const PIECE_NS: u64 = 20_000_000;
 
 #[derive(Default)]
 struct OfFunction {
-    /// How many more may be counted before one is recorded.
+    /// How many more may be counted before one is recorded, and how many that was at first.
     left: Cell<u32>,
+    run_calls: Cell<u32>,
     usual_ns: Cell<u32>,
+    runs: Cell<u32>,
     count: Cell<u64>,
+}
+
+/// What becomes of a function's next call.
+pub enum Turn {
+    Record,
+    /// One call in each run has its cost measured, and `weight` is then the length of the run.
+    Count {
+        weight: u32,
+    },
 }
 
 #[derive(Default)]
@@ -72,8 +92,13 @@ impl Folds {
     }
 
     #[inline(always)]
-    pub fn would_count(&self, function: Function) -> bool {
-        self.of(function).is_some_and(|own| own.left.get() > 0)
+    pub fn turn(&self, function: Function) -> Turn {
+        let Some(calls) = self.of(function) else { return Turn::Record };
+        match calls.left.get() {
+            0 => Turn::Record,
+            DRAWN_TURN => Turn::Count { weight: calls.run_calls.get() },
+            _ => Turn::Count { weight: 0 },
+        }
     }
 
     #[inline(always)]
@@ -87,24 +112,40 @@ impl Folds {
         }
     }
 
-    /// Takes any call that was recorded. Returns how many of its function were counted before it.
+    /// Takes any call that was recorded. `may_count` says whether the next ones may go without.
     #[inline(always)]
-    pub fn learn(&self, journal: &Journal, function: Function, begin_ns: u64, end_ns: u64) -> u32 {
-        if self.from_ns.get() != 0 && begin_ns >= self.from_ns.get() + PIECE_NS {
-            self.write(journal, begin_ns);
+    pub fn learn(
+        &self,
+        journal: &Journal,
+        function: Function,
+        span_ns: Range<u64>,
+        may_count: bool,
+    ) {
+        if self.from_ns.get() != 0 && span_ns.start >= self.from_ns.get() + PIECE_NS {
+            self.write(journal, span_ns.start);
         }
-        let Some(own) = self.of(function) else { return 0 };
-        let (usual_ns, ns) = (own.usual_ns.get(), (end_ns - begin_ns).min(2 * MAX_USUAL_NS as u64));
-        own.usual_ns.set(usual_ns - usual_ns / 8 + ns as u32 / 8);
-        let may_count = own.usual_ns.get() <= MAX_USUAL_NS && !self.is_closed.get();
-        let left = own.left.replace(if may_count { RUN_CALLS } else { 0 });
-        if may_count { RUN_CALLS - left } else { 0 }
+        let Some(calls) = self.of(function) else { return };
+        let ns = (span_ns.end - span_ns.start).min(2 * MAX_USUAL_NS as u64) as u32;
+        calls.usual_ns.set(calls.usual_ns.get() - calls.usual_ns.get() / 8 + ns / 8);
+        if !may_count || calls.usual_ns.get() > MAX_USUAL_NS || self.is_closed.get() {
+            calls.left.set(0);
+        } else if calls.left.get() == 0 {
+            calls.runs.set(calls.runs.get().saturating_add(1));
+            let is_known = calls.runs.get() > FIRST_RUNS;
+            calls.run_calls.set(if is_known { RUN_CALLS } else { FIRST_RUN_CALLS });
+            calls.left.set(calls.run_calls.get());
+        }
     }
 
-    /// The thread or its process ends, so any later call is recorded.
+    /// The process ends, so any later call is recorded.
     pub fn close(&self, journal: &Journal, until_ns: u64) {
-        self.write(journal, until_ns);
+        self.end_runs(journal, until_ns);
         self.is_closed.set(true);
+    }
+
+    /// Writes the counts so far, and has each function's next call recorded.
+    pub fn end_runs(&self, journal: &Journal, until_ns: u64) {
+        self.write(journal, until_ns);
         self.functions.iter().for_each(|own| own.left.set(0));
     }
 

@@ -7,8 +7,9 @@ mod session;
 mod window;
 mod writer;
 
-pub use folds::Folds;
+pub use folds::{Folds, Turn};
 pub use polls::PollRun;
 pub use repeats::{Key, Repeats};
 pub use session::Session;
+pub use window::Window;
 pub use writer::Journal;

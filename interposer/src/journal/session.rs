@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use clscope_format::journal::{PidNamespace, SegmentName, ThreadWriter, Uncancellable};
+use clscope_format::journal::{Binding, PidNamespace, SegmentName, ThreadWriter, Uncancellable};
 use clscope_format::privacy::{CommandLine, Key};
-use clscope_format::{Fact, Process, text_from_bytes};
+use clscope_format::{Argument, Fact, Process, text_from_bytes};
 
 use super::window::Window;
 use crate::base::clock::now_ns;
@@ -27,8 +27,6 @@ pub struct Session {
     pub window: Option<Window>,
     pub next_thread: AtomicU32,
     pub next_stack: AtomicU32,
-    /// How many objects the program has made, with `--stacks`.
-    pub creations: AtomicU32,
     /// The losses and limitations that are in the journal already.
     pub(super) losses: Lock<Vec<&'static str>>,
     process: Process,
@@ -50,7 +48,6 @@ impl Session {
             stacks: Settings::get().is_some_and(|settings| settings.stacks),
             next_thread: AtomicU32::new(0),
             next_stack: AtomicU32::new(1),
-            creations: AtomicU32::new(0),
             losses: Lock::default(),
             process: describe_process(sample_every, keeps_arguments),
             namespace: PidNamespace::here(),
@@ -68,6 +65,20 @@ impl Session {
         let Process { wall_ns: started_wall_ns, pid, .. } = self.process;
         let name = SegmentName { started_wall_ns, pid, thread, sequence: 0 };
         Some(ThreadWriter::create(folder, name, self.namespace))
+    }
+
+    /// An argument as the trace may have it: a wide value may be a key.
+    #[inline(always)]
+    pub fn disclosed(&self, binding: Binding) -> Binding {
+        let bytes = binding.value_bytes();
+        if bytes <= Argument::MAX_PLAIN_BYTES || self.keeps_arguments {
+            return binding;
+        }
+        Binding::long_value(bytes as u64, self.key.hash(&binding.bytes()[..bytes]))
+    }
+
+    pub fn cores(&self) -> u32 {
+        self.process.host_cpus
     }
 
     pub fn pid(&self) -> u32 {

@@ -4,7 +4,9 @@ use std::borrow::Borrow;
 use std::cell::{Cell, RefCell};
 use std::io;
 
-use clscope_format::journal::{OpenCall, RepeatableCall, ThreadWriter};
+use clscope_format::journal::{
+    KernelArguments, LaunchCall, OpenCall, RepeatableCall, ThreadWriter,
+};
 use clscope_format::{
     Awaiting, Call, Completion, EventId, Evidence, Fact, Limitation, OwnWork, ThreadId,
 };
@@ -23,6 +25,9 @@ pub struct Journal {
     writer: RefCell<Option<ThreadWriter>>,
     /// The innermost call that is in the driver.
     open_call: Cell<OpenCall>,
+    /// The time so far for stacks and fingerprints, and for other work of ours that was clocked.
+    evidence_ns: Cell<u64>,
+    upkeep_ns: Cell<u64>,
 }
 
 impl Journal {
@@ -33,7 +38,8 @@ impl Journal {
             _ => create(),
         };
         let writer = created.and_then(|created| created.map_err(|error| session.stop(&error)).ok());
-        Self { session, thread, writer: RefCell::new(writer), open_call: Cell::default() }
+        let (open_call, evidence_ns, upkeep_ns) = Default::default();
+        Self { session, thread, writer: RefCell::new(writer), open_call, evidence_ns, upkeep_ns }
     }
 
     pub fn of_collector(session: &'static Session) -> Self {
@@ -53,12 +59,19 @@ impl Journal {
     }
 
     /// Notes which call the thread is in, in case it never returns. Returns the one before.
-    #[inline]
+    #[inline(always)]
     pub fn replace_open_call(&self, call: OpenCall) -> OpenCall {
+        let outer = self.open_call.get();
+        self.set_open_call(call);
+        outer
+    }
+
+    #[inline(always)]
+    pub fn set_open_call(&self, call: OpenCall) {
         if let Ok(Some(writer)) = self.writer.try_borrow().as_deref() {
             writer.set_open_call(call);
         }
-        self.open_call.replace(call)
+        self.open_call.set(call);
     }
 
     #[inline]
@@ -74,6 +87,17 @@ impl Journal {
             let id = EventId::command(self.thread, writer.commands());
             writer.call(call).map(|repeatable| (id, repeatable))
         })
+    }
+
+    #[inline(always)]
+    pub fn launch(&self, call: &LaunchCall, arguments: &impl KernelArguments) -> Option<EventId> {
+        self.write(
+            #[inline(always)]
+            |writer| {
+                let id = EventId::command(self.thread, writer.commands());
+                writer.launch(call, arguments).map(|()| id)
+            },
+        )
     }
 
     /// The same for a repeat; `None` also where the call must be written whole.
@@ -131,8 +155,38 @@ impl Journal {
     }
 
     /// Notes that the time since `begin_ns` was ours, so that it is not taken for the program's.
-    pub fn own_work_since(&self, begin_ns: u64) {
-        self.evidence(begin_ns, now_ns(), &OwnWork);
+    /// Returns its length.
+    pub fn own_work_since(&self, begin_ns: u64) -> u64 {
+        let end_ns = now_ns().max(begin_ns);
+        self.evidence(begin_ns, end_ns, &OwnWork);
+        self.evidence_ns.set(self.evidence_ns.get() + (end_ns - begin_ns));
+        end_ns - begin_ns
+    }
+
+    pub fn add_upkeep(&self, ns: u64) {
+        self.upkeep_ns.set(self.upkeep_ns.get() + ns);
+    }
+
+    /// The sum of [`Self::own_work_since`] and [`Self::add_upkeep`] so far.
+    #[inline(always)]
+    pub fn spent_ns(&self) -> u64 {
+        self.evidence_ns.get() + self.upkeep_ns.get()
+    }
+
+    pub fn evidence_ns(&self) -> u64 {
+        self.evidence_ns.get()
+    }
+
+    /// With the time for making files.
+    pub fn upkeep_ns(&self) -> u64 {
+        let on_files = self.write(|writer| Ok(writer.time_on_files())).unwrap_or_default();
+        self.upkeep_ns.get() + on_files.as_nanos() as u64
+    }
+
+    /// Goes on for a new thread, now that the last has ended.
+    pub fn hand_over(&mut self, thread: ThreadId) {
+        self.thread = thread;
+        self.write(|writer| writer.hand_over(thread));
     }
 
     /// Says that the thread has ended.

@@ -20,6 +20,7 @@ pub struct Device {
     pub forwards: bool,
     /// Its platform is NVIDIA's own.
     pub is_nvidias: bool,
+    pub is_cpu: bool,
     /// Both it and its platform: a device may claim more than its platform has.
     pub is_at_least_1_2: bool,
 }

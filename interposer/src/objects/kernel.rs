@@ -1,16 +1,15 @@
 //! Kernels, and what their arguments may do.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use clscope_format::{Access, AccessMode, Argument, ObjectId, Role};
+use clscope_format::{AccessMode, ObjectId, Role};
 use opencl_sys::*;
 
-use super::kernel_state::KernelState;
+use super::arguments::Arguments;
 use super::sharing::Sharing;
 use super::table::{Life, object};
 use crate::base::lock::Lock;
+use crate::timing::sampling::Sampler;
 
 pub struct Kernel {
     pub life: Life,
@@ -19,40 +18,16 @@ pub struct Kernel {
     pub context: OnceLock<ObjectId>,
     /// Empty where the driver does not describe them, and unset until we have been able to try.
     pub roles: OnceLock<Arc<[Role]>>,
-    pub state: Lock<KernelState>,
+    pub arguments: Arguments,
+    pub sampler: Lock<Sampler>,
     pub sharing: Sharing,
-    /// Counts the changes of its arguments.
-    version: AtomicU64,
 }
 object!(Kernel);
 
 impl Kernel {
     pub fn new(life: Life, created_ns: u64) -> Self {
-        let (name_hash, context, roles, state, sharing, version) = Default::default();
-        Self { life, created_ns, name_hash, context, roles, state, sharing, version }
-    }
-
-    pub fn version(&self) -> u64 {
-        self.version.load(Relaxed)
-    }
-
-    pub fn set(&self, index: usize, argument: Argument, access: Option<Access>) {
-        let mut state = self.state.lock();
-        if state.set(index, argument, access) {
-            // The lock is held, so this needs no atomic addition.
-            self.version.store(self.version() + 1, Relaxed);
-        }
-    }
-
-    /// Sets an argument that was a value of this size already. False if it was anything else.
-    #[inline(always)]
-    pub fn replace_value(&self, index: usize, value: &[u8]) -> bool {
-        let mut state = self.state.lock();
-        let has_changed = state.replace_value(index, value);
-        if has_changed == Some(true) {
-            self.version.store(self.version() + 1, Relaxed);
-        }
-        has_changed.is_some()
+        let (name_hash, context, roles, arguments, sampler, sharing) = Default::default();
+        Self { life, created_ns, name_hash, context, roles, arguments, sampler, sharing }
     }
 
     pub fn role(&self, index: usize) -> Role {
@@ -69,10 +44,5 @@ impl Kernel {
             AccessMode::Unknown
         };
         self.role(index).limit(by_flags)
-    }
-
-    pub fn copy_arguments_from(&self, original: &Self) {
-        let original = original.state.lock();
-        self.state.lock().copy_arguments_from(&original);
     }
 }

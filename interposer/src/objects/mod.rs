@@ -1,10 +1,10 @@
 //! What the recorder knows of the program's objects. Nothing here asks the driver about them.
 
+mod arguments;
 mod command_buffer;
 mod device;
 mod headers;
 mod kernel;
-mod kernel_state;
 mod memory;
 mod pins;
 mod program;
@@ -15,6 +15,7 @@ mod semaphores;
 mod sharing;
 mod table;
 
+pub use arguments::GivenHandle;
 pub use command_buffer::CommandBuffer;
 pub use device::{Context, Device, Platform};
 pub use headers::hash_headers;

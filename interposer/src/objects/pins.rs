@@ -40,6 +40,11 @@ impl Pins {
         Pin { pins: self, handle }
     }
 
+    #[inline(always)]
+    pub fn are_none(&self) -> bool {
+        self.count.load(SeqCst) == 0
+    }
+
     /// Takes over the program's release, if the handle is pinned.
     ///
     /// # Safety
@@ -47,7 +52,7 @@ impl Pins {
     /// forward that if this returns true.
     pub unsafe fn put_off(&self, route: &'static Route, release: Function, handle: Handle) -> bool {
         let owe = |pinned: &mut Pinned| pinned.owed.push((route, release));
-        self.count.load(SeqCst) > 0 && self.handles.lock().get_mut(&handle).map(owe).is_some()
+        !self.are_none() && self.handles.lock().get_mut(&handle).map(owe).is_some()
     }
 }
 

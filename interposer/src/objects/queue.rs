@@ -13,6 +13,9 @@ pub struct Queue {
     pub backlog: Arc<Backlog>,
     /// Where the profiling that we added may be turned off for a while.
     pub switch: Option<ProfilingSwitch>,
+    /// What the profiling that we added costs each command, timed or not, in a driver that reads the
+    /// host's clock for its stamps.
+    pub stamping_ns: u64,
     /// The program's own array of properties, where we passed the driver another.
     pub replaced_array: Option<Vec<u64>>,
     pub fact: clscope_format::Queue,

@@ -1,18 +1,18 @@
 //! From handles to objects, such that threads with objects of their own share no cache line.
 
 use std::cell::RefCell;
-use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use clscope_format::ObjectId;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHashMap;
 
 use crate::driver::{Handle, HandleMap};
 
-const CACHE_SLOTS: usize = 64;
+/// A cache that has grown to this many objects starts afresh.
+const MAX_CACHED: usize = 896;
 
 /// An object's id, and the references that the program holds to it.
 pub struct Life {
@@ -53,6 +53,13 @@ impl Life {
         self.references.fetch_add(1, Relaxed);
     }
 
+    /// False, with no change, where the reference is the last.
+    #[inline(always)]
+    pub fn release_unless_last(&self) -> bool {
+        let fewer = |count: u32| (count > 1).then(|| count - 1);
+        self.references.fetch_update(AcqRel, Acquire, fewer).is_ok()
+    }
+
     /// Whether that was the last reference.
     pub fn release(&self) -> bool {
         self.references.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)) == Ok(1)
@@ -75,28 +82,39 @@ macro_rules! object {
 }
 pub(super) use object;
 
-pub struct Table<T>(HandleMap<Arc<T>>);
+pub struct Table<T> {
+    objects: HandleMap<Arc<T>>,
+    /// Grows after each change.
+    generation: AtomicU64,
+}
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self(HandleMap::default())
+        Self { objects: HandleMap::default(), generation: AtomicU64::new(1) }
     }
 }
 
 impl<T: Object> Table<T> {
     pub fn get(&self, handle: Handle) -> Option<Arc<T>> {
-        self.0.shard(handle).lock().get(&handle).cloned()
+        self.objects.shard(handle).lock().get(&handle).cloned()
+    }
+
+    /// While it is the same, each handle has the same meaning. It is never 0.
+    #[inline(always)]
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Acquire)
     }
 
     /// For a table that `fork` copied.
     pub fn get_without_waiting(&self, handle: Handle) -> Option<Arc<T>> {
-        self.0.shard(handle).try_lock()?.get(&handle).cloned()
+        self.objects.shard(handle).try_lock()?.get(&handle).cloned()
     }
 
     /// Enters a new object, in place of whatever had its handle before.
     pub fn insert(&self, handle: Handle, object: T) -> Arc<T> {
         let object = Arc::new(object);
-        mark_stale(self.0.shard(handle).lock().insert(handle, Arc::clone(&object)));
+        mark_stale(self.objects.shard(handle).lock().insert(handle, Arc::clone(&object)));
+        self.generation.fetch_add(1, Release);
         object
     }
 
@@ -104,16 +122,18 @@ impl<T: Object> Table<T> {
     pub fn adopt(&self, handle: Handle, object: T, announce: impl FnOnce(&T)) -> Arc<T> {
         let object = Arc::new(object);
         let entered = Arc::clone(
-            self.0.shard(handle).lock().entry(handle).or_insert_with(|| Arc::clone(&object)),
+            self.objects.shard(handle).lock().entry(handle).or_insert_with(|| Arc::clone(&object)),
         );
         if Arc::ptr_eq(&entered, &object) {
             announce(&entered);
+            self.generation.fetch_add(1, Release);
         }
         entered
     }
 
     pub fn remove(&self, handle: Handle) {
-        mark_stale(self.0.shard(handle).lock().remove(&handle));
+        mark_stale(self.objects.shard(handle).lock().remove(&handle));
+        self.generation.fetch_add(1, Release);
     }
 }
 
@@ -126,34 +146,36 @@ fn mark_stale<T: Object>(object: Option<Arc<T>>) {
 /// An object as one thread holds it: copies of this count references without atomics.
 pub type Local<T> = Rc<Arc<T>>;
 
-type Slot<T> = RefCell<Option<(Handle, Local<T>)>>;
-
 /// The objects that one thread used last.
-pub struct Cache<T>([Slot<T>; CACHE_SLOTS]);
+pub struct Cache<T>(RefCell<FxHashMap<Handle, Local<T>>>);
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
-        Self([const { RefCell::new(None) }; CACHE_SLOTS])
+        Self(RefCell::default())
     }
 }
 
 impl<T: Object> Cache<T> {
     #[inline(always)]
     pub fn get(&self, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
-        let slot = &self.0[FxBuildHasher.hash_one(handle) as usize % CACHE_SLOTS];
-        match slot.try_borrow().as_deref() {
-            Ok(Some((known, object))) if *known == handle && !object.life().is_stale() => {
-                return Some(Rc::clone(object));
-            }
-            _ => {}
+        if let Ok(cached) = self.0.try_borrow()
+            && let Some(object) = cached.get(&handle)
+            && !object.life().is_stale()
+        {
+            return Some(Rc::clone(object));
         }
-        Self::refill(slot, table, handle)
+        self.refill(table, handle)
     }
 
     #[inline(never)]
-    fn refill(slot: &Slot<T>, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
-        let object = table.get(handle).map(Rc::new);
-        slot.replace(object.clone().map(|object| (handle, object)));
-        object
+    fn refill(&self, table: &Table<T>, handle: Handle) -> Option<Local<T>> {
+        let object = Rc::new(table.get(handle)?);
+        if let Ok(mut cached) = self.0.try_borrow_mut() {
+            if cached.len() >= MAX_CACHED {
+                cached.clear();
+            }
+            cached.insert(handle, Rc::clone(&object));
+        }
+        Some(object)
     }
 }

@@ -155,6 +155,7 @@ pub struct Backlog {
     properties: AtomicU64,
     /// Whether the driver's queue profiles.
     profiles: bool,
+    pub(super) is_on_cpu: bool,
     /// How many of the program's callbacks on these commands have yet to return.
     pub callbacks_due: AtomicU32,
 }
@@ -167,8 +168,14 @@ pub struct Pushed {
 }
 
 impl Backlog {
-    pub fn new(route: &'static Route, properties: u64, is_profiling_added: bool) -> Self {
+    pub fn new(
+        route: &'static Route,
+        properties: u64,
+        is_profiling_added: bool,
+        is_on_cpu: bool,
+    ) -> Self {
         Self {
+            is_on_cpu,
             route,
             state: Lock::default(),
             is_empty: AtomicBool::new(true),
@@ -196,8 +203,14 @@ impl Backlog {
         self.properties.load(Relaxed) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
     }
 
+    /// Whether the program itself has asked for profiling.
+    #[inline(always)]
+    pub fn shows_profiling(&self) -> bool {
+        self.properties.load(Relaxed) & CL_QUEUE_PROFILING_ENABLE != 0
+    }
+
     pub fn hides_profiling(&self) -> bool {
-        self.profiles && self.properties.load(Relaxed) & CL_QUEUE_PROFILING_ENABLE == 0
+        self.profiles && !self.shows_profiling()
     }
 
     /// Follows `clSetCommandQueueProperty`, and returns the new properties.

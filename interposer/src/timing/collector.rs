@@ -2,10 +2,14 @@
 //!
 //! It holds none of the program's locks, so it also does what a thread of the program must not:
 //! it reads events whose callbacks are due, and runs callbacks that had to be postponed.
+//!
+//! A second thread makes every lock and allocation of the C library slower, by half of a launch on
+//! PoCL's `basic` device. So a process gets none from us while it has one thread, no callback, and only
+//! CPU devices, which can then work only inside its calls. The program's thread stands in.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use clscope_format::journal::Uncancellable;
@@ -19,6 +23,7 @@ use crate::base::clock::now_ns;
 use crate::base::guard::guarded;
 use crate::base::helper_thread;
 use crate::base::lock::Lock;
+use crate::base::threads::is_single_threaded;
 use crate::driver::scope::Scope;
 use crate::journal::{Journal, Session};
 
@@ -49,6 +54,9 @@ pub struct Collector {
     waker: OnceLock<Option<Unparker>>,
     has_retired: AtomicBool,
     is_sweeping: AtomicBool,
+    has_exit_handler: Once,
+    /// When the program's only thread is to call [`Self::stand_in`]; `u64::MAX` for never.
+    stand_in_ns: AtomicU64,
 }
 
 impl Collector {
@@ -58,7 +66,18 @@ impl Collector {
         on_exit: extern "C" fn(),
     ) -> Self {
         let (agenda, waker, has_retired, is_sweeping) = Default::default();
-        Self { session, events, on_exit, agenda, waker, has_retired, is_sweeping }
+        let (has_exit_handler, stand_in_ns) = (Once::new(), u64::MAX.into());
+        Self {
+            session,
+            events,
+            on_exit,
+            agenda,
+            waker,
+            has_retired,
+            is_sweeping,
+            has_exit_handler,
+            stand_in_ns,
+        }
     }
 
     pub fn backlogs(&self) -> Vec<Arc<Backlog>> {
@@ -71,7 +90,42 @@ impl Collector {
 
     pub fn list(&'static self, backlog: &Arc<Backlog>) {
         self.agenda.lock().backlogs.push(Arc::clone(backlog));
+        if backlog.is_on_cpu && self.waker.get().is_none() && is_single_threaded() {
+            self.add_exit_handler();
+            self.stand_in_ns.fetch_min(now_ns() + PERIOD.as_nanos() as u64, Relaxed);
+        } else {
+            self.wake();
+        }
+    }
+
+    /// Starts the thread, if it does not run yet.
+    pub fn start_now(&'static self) {
+        if self.waker.get().is_none() {
+            self.wake();
+        }
+    }
+
+    fn wake(&'static self) {
         self.waker.get_or_init(|| self.start()).as_ref().inspect(|waker| waker.unpark());
+    }
+
+    #[inline(always)]
+    pub fn needs_stand_in(&self, now_ns: u64) -> bool {
+        now_ns >= self.stand_in_ns.load(Relaxed)
+    }
+
+    /// Reads all commands, and starts the thread if any is left or the program has other threads.
+    #[cold]
+    pub fn stand_in(&'static self, sweep: impl Fn(&Backlog, Depth)) {
+        if is_single_threaded() {
+            self.backlogs().iter().for_each(|backlog| sweep(backlog, Depth::Quick));
+            let mut agenda = self.agenda.lock();
+            agenda.backlogs.retain(|backlog| !backlog.unlist_if_empty());
+            if agenda.backlogs.is_empty() {
+                return self.stand_in_ns.store(u64::MAX, Relaxed);
+            }
+        }
+        self.start_now();
     }
 
     /// Has the thread run `errand` at once. Gives it back if there is no thread any more.
@@ -86,13 +140,20 @@ impl Collector {
     }
 
     /// Has the thread read what has ended, and leave the drivers before they shut down.
-    pub fn retire(&self) {
+    /// Where it has never run, `sweep` reads in its place.
+    pub fn retire(&'static self, sweep: impl Fn(&Backlog, Depth)) {
         // A driver that calls `exit` may still hold its locks.
         let sweeps = !matches!(Scope::current(), Scope::Driver(_));
         // Our event may be the last thing that holds its context, and Intel's CPU runtime crashes if
         // one is destroyed this late. A reader that never leaves keeps them all from being released.
         self.backlogs().iter().for_each(|backlog| backlog.state.lock().readers += 1);
         let is_first = self.agenda.lock().retirement.replace(sweeps).is_none();
+        if is_first && sweeps && self.stand_in_ns.swap(u64::MAX, Relaxed) != u64::MAX {
+            if is_single_threaded() {
+                return self.backlogs().iter().for_each(|backlog| sweep(backlog, Depth::Last));
+            }
+            self.start_now();
+        }
         let Some(waker) = self.waker().filter(|_| is_first) else { return };
         waker.unpark();
         wait_at_exit(|| self.has_retired.load(Acquire));
@@ -107,13 +168,18 @@ impl Collector {
         self.waker.get()?.as_ref()
     }
 
+    fn add_exit_handler(&self) {
+        // SAFETY: the handler lives as long as the process. The drivers have registered theirs by
+        // now, so it runs before they shut down.
+        self.has_exit_handler.call_once(|| _ = unsafe { libc::atexit(self.on_exit) });
+    }
+
     #[cold]
     fn start(&'static self) -> Option<Unparker> {
         let parker = Parker::new();
         let waker = parker.unparker().clone();
-        // SAFETY: the handler lives as long as the process. The drivers have registered theirs by
-        // now, so it runs before they shut down.
-        unsafe { libc::atexit(self.on_exit) };
+        self.add_exit_handler();
+        self.stand_in_ns.store(u64::MAX, Relaxed);
         let run = move || {
             guarded(|| self.run(&parker));
             self.has_retired.store(true, Release);
@@ -130,7 +196,7 @@ impl Collector {
         let (journal, sweeper) = (Journal::of_collector(self.session), Sweeper::new(self.events));
         let sweep_all = |depth| {
             self.is_sweeping.store(true, SeqCst);
-            for backlog in self.backlogs() {
+            for backlog in self.backlogs().into_iter().filter(|backlog| !backlog.is_empty()) {
                 sweeper.sweep(&journal, &backlog, Covered::NOTHING, depth);
             }
             self.is_sweeping.store(false, SeqCst);

@@ -81,6 +81,7 @@ impl Events {
         self.0.shard(handle).lock().insert(handle, event);
     }
 
+    #[inline(always)]
     pub fn inspect<T>(&self, handle: Handle, look: impl FnOnce(&Event) -> T) -> Option<T> {
         self.0.shard(handle).lock().get(&handle).map(look)
     }
@@ -92,10 +93,12 @@ impl Events {
         some.take(8).map(|event| event.id).collect()
     }
 
+    #[inline(always)]
     pub fn retain(&self, handle: Handle) {
         self.0.shard(handle).lock().entry(handle).and_modify(|event| event.references += 1);
     }
 
+    #[inline(always)]
     pub fn release(&self, handle: Handle) -> Release {
         let mut shard = self.0.shard(handle).lock();
         let Some(event) = shard.get_mut(&handle) else { return Release::Forward };

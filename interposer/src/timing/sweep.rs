@@ -44,14 +44,7 @@ impl Sweeper {
 
     /// Records the commands that have ended, also those in other queues that they waited for, and
     /// lets go of their events.
-    #[inline(always)]
     pub fn sweep(&self, journal: &Journal, backlog: &Backlog, covered: Covered, depth: Depth) {
-        if !backlog.is_empty() {
-            self.sweep_commands(journal, backlog, covered, depth);
-        }
-    }
-
-    fn sweep_commands(&self, journal: &Journal, backlog: &Backlog, covered: Covered, depth: Depth) {
         let Some(permit) = Permit::take() else { return backlog.tell(covered) };
         let mut lists = self.spare_lists.take().unwrap_or_default();
         let mut pass = Pass { permit, journal, events: self.events, lists: &mut lists };

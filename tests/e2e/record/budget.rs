@@ -104,8 +104,8 @@ fn quiet_stretches_are_marked_in_every_output() {
     let text = lab.printed(&["summary", Lab::TRACE]);
     assert!(text.contains("~ not timed") && text.contains('±'), "{text}");
     for format in ["chrome", "paje", "svg", "html"] {
-        lab.clscope(&["export", "--to", format, "-o", "out", Lab::TRACE]).assert().success();
-        assert!(fs::read_to_string(lab.path("out")).unwrap().contains("not timed"), "{format}");
+        lab.clscope(&["export", "--to", format, "-o", format, Lab::TRACE]).assert().success();
+        assert!(fs::read_to_string(lab.path(format)).unwrap().contains("not timed"), "{format}");
     }
     let untimed = lab.rows().iter().filter(|row| row.text("start_ns").is_empty()).count();
     assert_eq!(untimed, lab.summary()["estimated_commands"]);

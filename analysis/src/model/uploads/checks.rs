@@ -16,6 +16,8 @@ use crate::thresholds::MIN_NEEDLESS_SHARE;
 pub(crate) enum Proof {
     /// Its fingerprint, or those of its kind.
     Fingerprints,
+    /// The same, of a sample of its bytes.
+    Samples,
     /// Equal bytes that may be so by chance.
     Chance,
     Addresses,
@@ -93,9 +95,15 @@ impl Checks {
 
 /// What an upload's own fingerprint shows.
 fn by_itself(upload: &Upload) -> Option<Needless> {
-    let Verdict::Needless { waste, same_bytes, may_be_chance } = upload.verdict else {
+    let Verdict::Needless { waste, same_bytes, may_be_chance, is_sample } = upload.verdict else {
         return None;
     };
-    let proof = if may_be_chance { Proof::Chance } else { Proof::Fingerprints };
+    let proof = if may_be_chance {
+        Proof::Chance
+    } else if is_sample {
+        Proof::Samples
+    } else {
+        Proof::Fingerprints
+    };
     Some(Needless { waste, proof, share: same_bytes as f64 / upload.shape.bytes as f64 })
 }

@@ -208,7 +208,12 @@ impl<'a> Judge<'a> {
     ) -> Option<Verdict> {
         let blocks = self.fingerprint(upload)?;
         let needless = |waste, same_bytes, may_be_chance| {
-            Some(Verdict::Needless { waste, same_bytes, may_be_chance })
+            Some(Verdict::Needless {
+                waste,
+                same_bytes,
+                may_be_chance,
+                is_sample: blocks.is_sample,
+            })
         };
         let is_held = is_nearly_same(held, blocks);
         let is_at_rest = last.and_then(|last| self.fingerprint(last)) == Some(blocks);

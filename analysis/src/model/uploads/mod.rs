@@ -33,6 +33,8 @@ pub(crate) enum Verdict {
         same_bytes: u64,
         /// The data is all zeros, or at rest, and so would be equal whatever the host does with it.
         may_be_chance: bool,
+        /// Only a sample of the bytes was compared.
+        is_sample: bool,
     },
     Needed,
     /// It has no fingerprint, or what it would be compared with has none. Its addresses may still

@@ -86,6 +86,10 @@ pub(super) fn needless(model: &Model, fix: &Fix, facts: &NeedlessUploads) -> Str
     };
     let proof = match facts.proof {
         Proof::Fingerprints => fingerprints(facts, writes.count, claim),
+        Proof::Samples => format!(
+            "In a sample of their bytes, {claim}. The rest was not checked, to keep to the budget: \
+             `clscope record --contents` checks every byte."
+        ),
         Proof::Chance => {
             "The bytes that were checked are equal, but are all alike or do not change from \
                           step to step, so they would be equal whatever the host does with them."

@@ -57,7 +57,7 @@ fn fix(model: &Model, waste: Waste, proof: Proof, uploads: &[(&Upload, f64)]) ->
     }
     let is_every_instance_seen = facts.checked == uploads.len() as u64 && facts.needed == 0;
     let certainty = match proof {
-        Proof::Chance | Proof::Addresses => Certainty::Possible,
+        Proof::Samples | Proof::Chance | Proof::Addresses => Certainty::Possible,
         Proof::Fingerprints if is_every_instance_seen && waste != Waste::Restored => {
             Certainty::Proven
         }
@@ -69,9 +69,9 @@ fn fix(model: &Model, waste: Waste, proof: Proof, uploads: &[(&Upload, f64)]) ->
         Proof::Addresses => Standing::Unproven,
         Proof::Chance => Standing::Doubtful,
         // On shared memory, to restore the data from a copy costs as much as the upload.
-        Proof::Fingerprints if waste == Waste::Restored && shares_memory => Standing::Doubtful,
-        Proof::Fingerprints if uploads.len() == 1 => Standing::OneTime,
-        Proof::Fingerprints => Standing::BySaving,
+        _ if waste == Waste::Restored && shares_memory => Standing::Doubtful,
+        _ if uploads.len() == 1 => Standing::OneTime,
+        Proof::Fingerprints | Proof::Samples => Standing::BySaving,
     };
     let kind = match waste {
         Waste::Returned => FixKind::SkipUploads,

@@ -29,7 +29,7 @@ use crate::model::loops::{PhaseKind, RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
 use crate::thresholds::MAX_UNTIMED_SHARE;
 use crate::trace::SlowDown;
-use crate::trace::catalog::Catalog;
+use crate::trace::catalog::{Catalog, TracingCost};
 
 /// About so many commands of a loop are looked at, in so many stretches.
 const MAX_SWEPT_COMMANDS: u64 = 200_000;
@@ -92,13 +92,19 @@ pub(crate) struct RunningTimeUse {
 /// Some spans of the range, and the sweep of all of them or of a sample.
 struct Phase {
     total_ns: i64,
+    accounted: Option<TracingCost>,
     sweep: Sweep,
 }
 
 impl Phase {
     fn new(catalog: &Catalog, spans: SpanSet, commands: u64) -> Self {
         let total_ns = spans.total_ns();
-        Self { total_ns, sweep: Sweep::new(catalog, sample(&spans, commands).unwrap_or(spans)) }
+        let accounted = catalog.accounted_cost(spans.spans());
+        Self {
+            total_ns,
+            accounted,
+            sweep: Sweep::new(catalog, sample(&spans, commands).unwrap_or(spans)),
+        }
     }
 
     fn is_sampled(&self) -> bool {
@@ -109,6 +115,7 @@ impl Phase {
         let factor = self.total_ns as f64 / self.sweep.spans.total_ns().max(1) as f64;
         Payer {
             split,
+            accounted: self.accounted,
             commands: self.sweep.commands as f64 * factor,
             timed_commands: self.sweep.timed_commands as f64 * factor,
         }

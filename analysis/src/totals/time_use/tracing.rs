@@ -11,11 +11,13 @@ use crate::model::loops::{StepTime, Steps, Structure};
 use crate::model::own_cost::OwnCost;
 use crate::thresholds::{COMPARED_STEPS, MIN_QUIET_STEPS, NEGLIGIBLE_TRACING_SHARE};
 use crate::totals::Totals;
-use crate::trace::catalog::Catalog;
+use crate::trace::catalog::{Catalog, TracingCost};
 
 /// One phase of the run, with the commands by which it shares in the cost.
 pub(super) struct Payer<'a> {
     pub split: &'a mut TimeSplit,
+    /// `None` where the recorder kept no account.
+    pub accounted: Option<TracingCost>,
     pub commands: f64,
     pub timed_commands: f64,
 }
@@ -30,9 +32,7 @@ pub(super) fn book(
 ) -> OwnCost {
     let timing = Timing::of(catalog, structure, totals);
     let all_calls_ns = recording_calls_ns(catalog, totals);
-    // Calls cost nothing while the host is waiting anyway.
-    let blocked = totals.host_blocked_ns as f64 / totals.span.duration_ns().max(1) as f64;
-    let calls_ns = all_calls_ns * (1.0 - blocked);
+    let unblocked = 1.0 - totals.host_blocked_ns as f64 / totals.span.duration_ns().max(1) as f64;
     let commands = payers.iter().map(|payer| payer.commands).sum::<f64>().max(1.0);
     let timed_commands = payers.iter().map(|payer| payer.timed_commands).sum::<f64>().max(1.0);
     let mut cost = OwnCost {
@@ -43,20 +43,40 @@ pub(super) fn book(
     for payer in payers {
         let split = &mut *payer.split;
         cost.spent.own_work_ns += split[Part::Tracing];
-        let timing_ns = timing.total_ns * payer.timed_commands / timed_commands;
+        let mut timing_ns = timing.total_ns * payer.timed_commands / timed_commands;
+        // Calls cost nothing while the host is waiting anyway.
+        let mut calls_ns = all_calls_ns * unblocked * payer.commands / commands;
+        if let Some(accounted) = payer.accounted {
+            timing_ns = accounted.timing_ns as f64;
+            calls_ns = accounted.calls_ns as f64 * exposed_share(split, unblocked);
+        }
         cost.spent.timing_ns += split.shift(Part::Latency, Part::Tracing, timing_ns as i64);
         let host =
             if split[Part::Running] > split[Part::Host] { Part::Running } else { Part::Host };
-        let calls_ns = calls_ns * payer.commands / commands;
-        cost.spent.calls_ns += split.shift(host, Part::Tracing, calls_ns as i64);
+        let between_calls_ns = split.shift(host, Part::Tracing, calls_ns as i64);
+        // The rest lies inside the driver's calls, or while a command was on its way.
+        let rest_ns =
+            if payer.accounted.is_some() { calls_ns as i64 - between_calls_ns } else { 0 };
+        cost.spent.calls_ns +=
+            between_calls_ns + split.shift(Part::Latency, Part::Tracing, rest_ns);
     }
     let base_ns = structure.looping.unwrap_or(totals.span).duration_ns();
     cost.is_negligible = cost.spent.total_ns() as f64 <= base_ns as f64 * NEGLIGIBLE_TRACING_SHARE;
     cost
 }
 
+/// The share of the host's work that its devices do not hide. `unblocked` is the share of the time in
+/// which it does not wait for them. A host that leaves them idle for half of that time sets the pace.
+fn exposed_share(split: &TimeSplit, unblocked: f64) -> f64 {
+    let idle = 1.0 - split.share(&[Part::Kernels, Part::Transfers, Part::Fills]);
+    (2.0 * idle / unblocked.max(f64::EPSILON)).clamp(0.0, 1.0)
+}
+
 /// Quiet steps pay for this too, so no comparison of steps shows it.
 fn recording_calls_ns(catalog: &Catalog, totals: &Totals) -> f64 {
+    if let Some(accounted) = catalog.accounted_cost(&[totals.span]) {
+        return accounted.calls_ns as f64;
+    }
     let spendings = catalog.processes.iter().filter_map(|process| process.pacing.spending);
     let call_ns = spendings.map(|spending| spending.call_ns).max().unwrap_or(0);
     let folded = catalog.folded_call_count(totals.span);

@@ -5,6 +5,7 @@ use clscope_format::{Polls, RecordedPart, Spending, Stretch};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::overhead::{Account, TracingCost};
 use super::source::Source;
 use super::{Catalog, Process};
 use crate::base::span::{Span, SpanSet};
@@ -24,6 +25,7 @@ pub(crate) struct Pacing {
     pub calls: Span,
     stretches: Vec<(Span, Stretch)>,
     pub spending: Option<Spending>,
+    pub account: Account,
     pub part: Option<RecordedPart>,
     polls: FxHashMap<ThreadIndex, Vec<PollRun>>,
 }
@@ -40,6 +42,7 @@ impl Pacing {
             calls,
             stretches: stretches(source, calls),
             spending: spending.map(|latest| latest.evidence),
+            account: Account::read(source),
             part: source.evidence().last(),
             polls: poll_runs(source),
         }
@@ -109,6 +112,13 @@ impl Catalog {
         let later = &all[all.partition_point(|(part, _)| part.end_ns <= span.start_ns)..];
         let inside = later.iter().take_while(move |(part, _)| part.start_ns < span.end_ns);
         inside.filter(|(_, kind)| *kind == Stretch::Quiet).map(move |(part, _)| part.clip(span))
+    }
+
+    /// What these spans paid for tracing by the recorder's account, in the process that paid most.
+    pub(crate) fn accounted_cost(&self, spans: &[Span]) -> Option<TracingCost> {
+        let each =
+            self.processes.iter().filter_map(|process| process.pacing.account.cost_in(spans));
+        each.max_by_key(|cost| cost.total_ns())
     }
 
     /// For how much of `span` any thread was spinning on the status of events.

@@ -12,7 +12,7 @@ use clscope_format::privacy::Key;
 use clscope_format::{
     Annotation, Argument, Call, ChunkHeader, ChunkKind, Detail, EncodedEvidence, EventId, Evidence,
     Exported, Fact, Fingerprint, FoldedCalls, HostRows, HostSample, KeptRange, ObjectId, OwnWork,
-    Polls, ReadError, RecordedPart, Slept, ThreadId, Writer, codec,
+    Polls, ReadError, RecordedPart, SampledFingerprint, Slept, ThreadId, Writer, codec,
 };
 use rustc_hash::FxHashSet;
 
@@ -23,7 +23,7 @@ use crate::base::span::Span;
 use crate::base::table::ProcessIndex;
 
 /// Evidence of these kinds is only about the time of its record. Earlier evidence of another kind may still hold.
-const MOMENTARY: [u16; 8] = [
+const MOMENTARY: [u16; 9] = [
     Annotation::TAG,
     Fingerprint::TAG,
     FoldedCalls::TAG,
@@ -31,6 +31,7 @@ const MOMENTARY: [u16; 8] = [
     HostSample::TAG,
     OwnWork::TAG,
     Polls::TAG,
+    SampledFingerprint::TAG,
     Slept::TAG,
 ];
 

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 pub(super) use self::lengths::Lengths;
 pub use self::outcome::BudgetOutcome;
-pub(crate) use self::outcome::{SlowDown, TracingCost};
+pub(crate) use self::outcome::SlowDown;
 use super::{OpenError, Trace};
 use crate::trace::run::{Run, Stages};
 

@@ -9,6 +9,7 @@ use crate::base::table::{Table, ThreadIndex};
 use crate::base::units;
 use crate::trace::Trace;
 use crate::trace::blocks::Block;
+use crate::trace::catalog::TracingCost;
 
 /// How a recording kept to its budget. Of several processes, it is the one that was slowed most.
 #[derive(Clone, Debug)]
@@ -22,19 +23,7 @@ pub struct BudgetOutcome {
     pub excuse: Option<String>,
 }
 
-/// What tracing added to a run: for stacks and fingerprints, for timing commands, and for recording calls.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct TracingCost {
-    pub own_work_ns: i64,
-    pub timing_ns: i64,
-    pub calls_ns: i64,
-}
-
 impl TracingCost {
-    pub fn total_ns(self) -> i64 {
-        self.own_work_ns.saturating_add(self.timing_ns).saturating_add(self.calls_ns)
-    }
-
     /// Completes "mostly for".
     fn largest_cause(self) -> &'static str {
         if self.calls_ns >= self.timing_ns.max(self.own_work_ns) {
@@ -121,11 +110,12 @@ impl Trace {
         let calls_ns = (calls as f64 * f64::from(spending.call_ns)).min(most_ns);
         let own_work_ns = (spending.deep_ns as f64).min(most_ns - calls_ns);
         let timing_ns = timed_commands as f64 * f64::from(spending.timing_ns);
-        let cost = TracingCost {
+        let accounted = self.catalog.processes[process].pacing.account.cost_in(&[span]);
+        let cost = accounted.unwrap_or(TracingCost {
             own_work_ns: own_work_ns as i64,
             timing_ns: timing_ns.min(most_ns - calls_ns - own_work_ns) as i64,
             calls_ns: calls_ns as i64,
-        };
+        });
         let stretches = self.catalog.stretches(process);
         let is_quiet = |(_, stretch): &(_, Stretch)| *stretch == Stretch::Quiet;
         let runs = stretches.chunk_by(|a, b| is_quiet(a) == is_quiet(b));

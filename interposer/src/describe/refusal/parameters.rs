@@ -275,7 +275,8 @@ impl Notes<'_> {
 
     fn launch(&mut self, queue: Option<Held<Queue>>, kernel: u64) -> Option<()> {
         let kernel = self.kernel(kernel)?;
-        self.given.push(Given::Arguments(kernel.object.state.lock().arguments().to_vec()));
+        let arguments = kernel.object.arguments.disclosed(self.call.session());
+        self.given.push(Given::Arguments(arguments.spelled_out()));
         self.parameter_count(&kernel);
         self.is_one_of(&ABOUT_WORK_SIZES)?;
         self.launch_limits(&queue?, &kernel)

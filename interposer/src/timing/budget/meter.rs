@@ -12,9 +12,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::schedule::{PERIOD_CLASSES, Tally};
 
 /// So many of each kind are timed in each cycle.
-const FIRST_OF_KIND: u32 = 4;
-/// A command is rare if this many others came since the last of its kind. At most one in as many is
-/// timed for that reason, with this many saved up.
+const FIRST_OF_KIND: u32 = 3;
+/// A command is rare if this many others came since the last of its kind. Rare ones are timed as far
+/// as the budget pays for them, with this many saved up.
 const RARE_GAP: u64 = 64;
 const SAVED_RARE_COMMANDS: u64 = 64;
 /// With a shorter gap, a kind must also come seldom enough for the budget to pay for it.
@@ -23,15 +23,14 @@ const SURELY_RARE_GAP: u64 = 192;
 const NEW_LOOP_COMMANDS: u32 = 16;
 /// Further kinds count as one.
 const MAX_KINDS: usize = 4096;
-/// The pacer hears from a thread after this many commands, or this many calls, or at a wait once
+/// The pacer hears from a thread after this many commands (fewer in a burst), or this many calls, or at a wait once
 /// this much time has passed.
-const REPORT_COMMANDS: u64 = 64;
-const REPORT_CALLS: u64 = 1024;
+const REPORT_COMMANDS: u64 = 128;
+const REPORT_BURST_COMMANDS: u64 = 16;
+const REPORT_CALLS: u64 = 2048;
 const REPORT_NS: u64 = 100_000;
-/// Of so many quiet calls, one has its own cost measured. A prime keeps time with few loops.
-const DRAW_EVERY: u32 = 61;
-/// A call that took us longer was interrupted.
-const MAX_DRAWN_NS: u64 = 20_000;
+/// A call that took us longer was interrupted. Our slow work is clocked each time, and not drawn.
+const MAX_DRAWN_NS: i64 = 4_000;
 
 /// Commands of one kind do the same work on about the same amount of data.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,8 +66,8 @@ pub struct Choice {
 struct Commands {
     kinds: FxHashMap<CommandKind, History>,
     count: u64,
-    /// How far ahead of `count` the rare commands that were timed have run.
-    rare_until: u64,
+    /// By this time, the budget will have paid for the rare commands that were timed.
+    rare_paid_ns: u64,
     at_last_wait: u64,
     tally: Tally,
 }
@@ -76,45 +75,72 @@ struct Commands {
 #[derive(Default)]
 pub struct Meter {
     commands: RefCell<Commands>,
+    /// Since the last report: the calls, and the estimate of their cost.
     calls: Cell<u64>,
-    deep_ns: Cell<u64>,
+    calls_ns: Cell<i64>,
     since_drawn: Cell<u32>,
-    /// How many calls, and what they cost.
-    drawn: Cell<(u64, u64)>,
     reported_ns: Cell<u64>,
+    reported_work: Cell<ClockedWork>,
+    /// The process's overhead at this thread's last report.
+    pub overhead_at_report_ns: Cell<f64>,
     has_waited: Cell<bool>,
     is_due: Cell<bool>,
 }
 
+/// The time that a thread has spent so far on work of ours that is clocked each time.
+#[derive(Clone, Copy, Default)]
+pub struct ClockedWork {
+    /// Stacks and fingerprints.
+    pub evidence_ns: u64,
+    /// Reading events, describing objects, making files and starting threads.
+    pub upkeep_ns: u64,
+}
+
 impl Meter {
-    /// `rare_ns` tells how long a kind must have been away to be rare.
+    /// Of so many recorded calls, one has its cost measured. A prime keeps time with few loops.
+    pub const DRAW_EVERY: u32 = 61;
+
+    /// `is_free` says that the program has the driver time this command anyway. `rare_ns` tells how
+    /// long a kind must have been away to be rare.
     #[inline(always)]
     pub fn choose(
         &self,
         kind: CommandKind,
         (cycle, is_burst): (u32, bool),
-        rare_ns: impl FnOnce() -> u64,
+        is_free: bool,
+        rare_ns: impl Fn() -> u64,
     ) -> Choice {
-        let Commands { kinds, count, rare_until, tally, .. } = &mut *self.commands.borrow_mut();
-        let has_room = kinds.len() < MAX_KINDS || kinds.contains_key(&kind);
-        let history = kinds.entry(if has_room { kind } else { CommandKind(0) }).or_default();
+        let Commands { kinds, count, rare_paid_ns, tally, .. } = &mut *self.commands.borrow_mut();
+        let history = match kinds.get_mut(&kind) {
+            Some(history) => history,
+            None => add_kind(kinds, kind),
+        };
         *count += 1;
         let (is_first, gap) = (history.last == 0, *count - history.last);
         let in_cycle = if history.cycle == cycle { history.in_cycle.saturating_add(1) } else { 1 };
         let was_in_burst = history.was_in_burst || is_burst;
-        let (last_ns, away_ns) = (self.reported_ns.get(), self.reported_ns.get() - history.last_ns);
-        *history = History { last: *count, last_ns, cycle, in_cycle, was_in_burst };
+        let (now_ns, last_ns) = (self.reported_ns.get(), history.last_ns);
+        *history = History { last: *count, last_ns: now_ns, cycle, in_cycle, was_in_burst };
 
-        let mut is_timed = is_burst || in_cycle <= FIRST_OF_KIND;
-        let is_rare = || gap >= SURELY_RARE_GAP || gap >= RARE_GAP && away_ns >= rare_ns();
-        if !is_timed && is_rare() && *rare_until < *count + RARE_GAP * SAVED_RARE_COMMANDS {
-            (is_timed, *rare_until) = (true, RARE_GAP + *count.max(rare_until));
+        let mut is_timed = is_free || is_burst || in_cycle <= FIRST_OF_KIND;
+        if !is_timed && gap >= RARE_GAP {
+            // All rare kinds together may take twice what one may.
+            let price_ns = rare_ns() / 2;
+            is_timed = (gap >= SURELY_RARE_GAP || now_ns - last_ns >= rare_ns())
+                && *rare_paid_ns < now_ns + SAVED_RARE_COMMANDS * price_ns;
+            if is_timed {
+                *rare_paid_ns = now_ns.max(*rare_paid_ns) + price_ns;
+            }
         }
         tally.commands += 1;
-        tally.timed += u64::from(is_timed);
+        tally.timed += u64::from(is_timed && !is_free);
         tally.periods[(gap.ilog2() as usize).min(PERIOD_CLASSES - 1)] += u32::from(!is_first);
+        tally.has_new_kind |= is_first;
         tally.has_new_loop |= !is_timed && !was_in_burst && in_cycle >= NEW_LOOP_COMMANDS;
-        self.is_due.set(tally.commands >= REPORT_COMMANDS);
+        let most = if is_burst { REPORT_BURST_COMMANDS } else { REPORT_COMMANDS };
+        if is_first || tally.commands >= most {
+            self.is_due.set(true);
+        }
         Choice { is_timed, is_first }
     }
 
@@ -124,54 +150,64 @@ impl Meter {
         self.has_waited.set(true);
     }
 
-    /// Whether to measure what the next quiet call costs.
+    /// Counts a recorded call, and says whether to measure what it costs.
     #[inline(always)]
     pub fn draws_call(&self) -> bool {
-        let is_due = self.since_drawn.get() + 1 == DRAW_EVERY;
+        let is_due = self.since_drawn.get() + 1 == Self::DRAW_EVERY;
         self.since_drawn.set(if is_due { 0 } else { self.since_drawn.get() + 1 });
         is_due
     }
 
-    pub fn add_drawn(&self, ns: u64) {
-        let (count, total_ns) = self.drawn.get();
-        if ns <= MAX_DRAWN_NS {
-            self.drawn.set((count + 1, total_ns + ns));
+    /// The cost of a drawn call stands for `weight` calls. Noise may make it negative.
+    pub fn add_drawn(&self, weight: u32, ns: i64) {
+        if ns.abs() <= MAX_DRAWN_NS {
+            self.calls_ns.set(self.calls_ns.get() + ns * i64::from(weight));
+        }
+        self.calls.set(self.calls.get() + u64::from(weight));
+        if self.calls.get() >= REPORT_CALLS {
+            self.is_due.set(true);
         }
     }
 
-    pub fn add_deep(&self, ns: u64) {
-        self.deep_ns.set(self.deep_ns.get() + ns);
+    /// Adds a cost that lies inside the driver's time.
+    #[inline(always)]
+    pub fn add_known(&self, ns: u64) {
+        self.calls_ns.set(self.calls_ns.get() + ns as i64);
     }
 
-    /// Counts the cost of so many calls, the last of which ended at this time. Returns the counts when it is time to report them.
+    /// After a recorded call that ended at this time. Where it is time to report, says whether the
+    /// call was a wait.
     #[inline(always)]
-    pub fn count_calls(&self, calls: u64, end_ns: u64) -> Option<Tally> {
-        self.calls.set(self.calls.get() + calls);
+    pub fn due_report(&self, end_ns: u64) -> Option<bool> {
         let is_at_wait = self.has_waited.take();
         if is_at_wait {
             let commands = &mut *self.commands.borrow_mut();
             commands.at_last_wait = commands.count;
         }
-        let is_due = self.is_due.get()
-            || self.calls.get() >= REPORT_CALLS
-            || is_at_wait && end_ns >= self.reported_ns.get() + REPORT_NS;
-        is_due.then(|| self.take_tally(end_ns, is_at_wait))
+        let is_late = is_at_wait && end_ns >= self.reported_ns.get() + REPORT_NS;
+        (is_late || self.is_due.get()).then_some(is_at_wait)
     }
 
-    #[inline(never)]
-    fn take_tally(&self, end_ns: u64, is_at_wait: bool) -> Tally {
+    pub fn take_tally(&self, now_ns: u64, is_at_wait: bool, work: ClockedWork) -> Tally {
         let commands = &mut *self.commands.borrow_mut();
-        self.reported_ns.set(end_ns);
+        self.reported_ns.set(now_ns.max(self.reported_ns.get()));
         self.is_due.set(false);
+        let before = self.reported_work.replace(work);
+        let calls_ns = self.calls_ns.replace(self.calls_ns.get().min(0)).max(0) as u64;
         Tally {
             calls: self.calls.take(),
-            deep_ns: self.deep_ns.take(),
-            drawn: self.drawn.take(),
+            recording_ns: calls_ns + work.upkeep_ns.saturating_sub(before.upkeep_ns),
+            evidence_ns: work.evidence_ns - before.evidence_ns,
             is_at_wait,
             commands_since_wait: commands.count - commands.at_last_wait,
             ..std::mem::take(&mut commands.tally)
         }
     }
+}
+
+#[cold]
+fn add_kind(kinds: &mut FxHashMap<CommandKind, History>, kind: CommandKind) -> &mut History {
+    kinds.entry(if kinds.len() < MAX_KINDS { kind } else { CommandKind(0) }).or_default()
 }
 
 #[cfg(test)]
@@ -183,8 +219,8 @@ mod tests {
     fn timed(count: u64, rare_ns: u64, kind: impl Fn(u64) -> u64) -> Vec<u64> {
         let meter = Meter::default();
         let is_timed = |&at: &u64| {
-            meter.count_calls(1, at * 1000);
-            meter.choose(CommandKind::new(1, kind(at), 8), (1, false), || rare_ns).is_timed
+            meter.take_tally(at * 1000, false, ClockedWork::default());
+            meter.choose(CommandKind::new(1, kind(at), 8), (1, false), false, || rare_ns).is_timed
         };
         (0..count).filter(is_timed).collect()
     }
@@ -193,7 +229,7 @@ mod tests {
     fn the_first_of_each_kind_and_all_rare_ones_are_timed() {
         let timed = timed(100_000, 50_000, |at| if at % 100 == 99 { 7 } else { at % 2 });
         let rare = (0..1000).map(|step| step * 100 + 99);
-        assert_eq!(timed, Vec::from_iter((0..8).chain(rare)));
+        assert_eq!(timed, Vec::from_iter((0..6).chain(rare)));
     }
 
     #[test]
@@ -201,12 +237,12 @@ mod tests {
         let timed = timed(100_000, 1_000_000, |at| {
             u64::from(at % 100 == 99) + 2 * u64::from(at % 5000 == 50)
         });
-        assert_eq!(timed.len(), 4 + 4 + 20);
+        assert_eq!(timed.len(), 3 + 3 + 20);
     }
 
     #[test]
     fn a_long_step_of_different_kinds_is_not_all_rare() {
-        let count = timed(640_000, 0, |at| at % 500).len();
+        let count = timed(640_000, 128_000, |at| at % 500).len();
         assert!((10_000..12_500).contains(&count), "{count}");
     }
 }

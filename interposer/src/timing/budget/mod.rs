@@ -7,10 +7,12 @@
 
 mod cost;
 mod meter;
+mod overhead;
 mod pacer;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
+pub use cost::stamping_ns;
 pub use meter::{CommandKind, Meter};
 pub use pacer::Pacer;

@@ -2,8 +2,8 @@
 
 use clscope_format::Stretch;
 
-use super::cost::{TimingCost, USUAL_TIMING_NS};
-use super::meter::{CommandKind, Meter};
+use super::cost::{OTHER_DRIVERS, TimingCost};
+use super::meter::{ClockedWork, CommandKind, Meter};
 use super::schedule::Schedule;
 
 const BUDGET: f64 = 0.05;
@@ -17,34 +17,42 @@ struct Program {
     deep_ns: u64,
 }
 
-/// Runs for four untraced seconds. Returns the slow-down, and the stretch of each step.
+/// Returns the slow-down, and the stretch of each step.
 fn run(program: Program) -> (f64, Vec<Stretch>) {
-    let costs = (CALL_NS as f64, TimingCost::assumed(USUAL_TIMING_NS));
-    let mut schedule = Schedule::new(BUDGET, program.deep_ns > 0, costs, 0);
-    let (meter, mut now_ns, mut steps) = (Meter::default(), 0, Vec::new());
-    let step_ns = program.commands_in_step * program.command_ns;
-    for _ in 0..4_000_000_000 / step_ns {
+    run_after(0, 4_000_000_000, program)
+}
+
+/// The loop takes `loop_ns` untraced, and follows a start-up without commands.
+fn run_after(start_up_ns: u64, loop_ns: u64, program: Program) -> (f64, Vec<Stretch>) {
+    let mut schedule = Schedule::new(BUDGET, program.deep_ns > 0, TimingCost::on(OTHER_DRIVERS), 0);
+    let (meter, mut now_ns, mut steps) = (Meter::default(), start_up_ns, Vec::new());
+    let (step_ns, mut work) =
+        (program.commands_in_step * program.command_ns, ClockedWork::default());
+    for _ in 0..loop_ns / step_ns {
         steps.push(schedule.stretch);
         for at in 0..program.commands_in_step {
-            let is_burst = schedule.stretch != Stretch::Quiet;
+            let stretch = (schedule.cycle, schedule.stretch != Stretch::Quiet);
             let choice =
-                meter.choose(CommandKind::new(1, at, 1), (schedule.cycle, is_burst), || {
-                    schedule.rare_ns()
-                });
+                meter.choose(CommandKind::new(1, at, 1), stretch, false, || schedule.rare_ns());
             let deep_ns = if schedule.stretch == Stretch::Deep { program.deep_ns } else { 0 };
             now_ns += program.command_ns + CALL_NS + deep_ns;
             now_ns += if choice.is_timed { program.timing_ns } else { 0 };
-            meter.add_deep(deep_ns);
+            work.evidence_ns += deep_ns;
+            work.upkeep_ns += CALL_NS;
             if at + 1 == program.commands_in_step {
                 meter.note_wait();
             }
-            if let Some(next) = meter.count_calls(1, now_ns).and_then(|t| schedule.book(&t, now_ns))
-            {
-                schedule.begin(next, now_ns);
+            if let Some(is_at_wait) = meter.due_report(now_ns) {
+                let mut tally = meter.take_tally(now_ns, is_at_wait, work);
+                tally.deep_charge_ns = tally.evidence_ns;
+                schedule.book(&tally, now_ns);
+                if let Some(next) = schedule.next_stretch(&tally, now_ns) {
+                    schedule.begin(next, now_ns);
+                }
             }
         }
     }
-    (now_ns as f64 / (steps.len() as u64 * step_ns) as f64 - 1.0, steps)
+    ((now_ns - start_up_ns) as f64 / (steps.len() as u64 * step_ns) as f64 - 1.0, steps)
 }
 
 fn bursts(steps: &[Stretch]) -> Vec<usize> {
@@ -60,7 +68,7 @@ const DYNAMICS: Program =
 fn the_budget_is_kept_and_used_whatever_timing_costs() {
     for timing_ns in [1_000, 4_000, 16_000, 50_000] {
         let (slow_down, steps) = run(Program { timing_ns, ..DYNAMICS });
-        assert!((BUDGET / 2.0..BUDGET).contains(&slow_down), "{slow_down} at {timing_ns} ns");
+        assert!((BUDGET / 4.0..BUDGET / 2.0).contains(&slow_down), "{slow_down} at {timing_ns} ns");
         let bursts = bursts(&steps);
         let whole = &bursts[..bursts.len() - 1];
         assert!(whole.len() >= 5 && whole.iter().all(|&steps| steps >= 3), "{bursts:?}");
@@ -72,6 +80,16 @@ fn a_burst_holds_steps_that_are_longer_than_it_can_afford() {
     let (_, steps) = run(Program { commands_in_step: 700, ..DYNAMICS });
     let bursts = bursts(&steps);
     assert!(bursts.len() >= 2 && bursts[1] >= 3, "{bursts:?}");
+}
+
+#[test]
+fn a_short_loop_after_a_long_start_keeps_the_budget_and_has_bursts_to_its_end() {
+    for deep_ns in [0, 3_000, 30_000] {
+        let program = Program { commands_in_step: 7, command_ns: 20_000, deep_ns, ..DYNAMICS };
+        let (slow_down, steps) = run_after(10_000_000_000, 300_000_000, program);
+        assert!(slow_down < BUDGET, "{slow_down} with {deep_ns} ns for a stack");
+        assert!(!bursts(&steps[steps.len() * 2 / 3..]).is_empty(), "{:?}", bursts(&steps));
+    }
 }
 
 #[test]

@@ -184,7 +184,7 @@ impl<'a> Scan<'a> {
         }
         let fingerprint = |write| run.catalog.fingerprint(run.id(write));
         if let (Some(one), Some(other)) = (fingerprint(earlier), fingerprint(later)) {
-            *self.broadcasts.entry(array.clone()).or_insert(true) &= one == other;
+            *self.broadcasts.entry(array.clone()).or_insert(true) &= one == other && !one.is_sample;
         }
         self.broadcasts.get(&array) == Some(&true)
     }

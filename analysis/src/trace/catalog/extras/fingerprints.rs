@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use clscope_format::{Fingerprint, Fingerprinted};
+use clscope_format::{Fingerprint, Fingerprinted, SampledFingerprint};
 use derive_more::AddAssign;
 use rustc_hash::FxHashMap;
 
@@ -22,6 +22,8 @@ pub(crate) struct Blocks {
     /// By how much the first block is short.
     lead_bytes: u64,
     hashes: Box<[u64]>,
+    /// Each hash covers only the start of its block, so blocks that compare as the same may differ.
+    pub is_sample: bool,
 }
 
 /// How some bytes compare with earlier ones. Only blocks with the same edges can be compared.
@@ -36,14 +38,14 @@ pub(crate) struct Likeness {
 
 impl Blocks {
     /// `None` where its numbers contradict each other.
-    fn checked(fingerprint: Fingerprint) -> Option<Self> {
+    fn checked(fingerprint: Fingerprint, is_sample: bool) -> Option<Self> {
         let Fingerprint { bytes, block_bytes, first_block_bytes, hashes, .. } = fingerprint;
         let lead_bytes = block_bytes.checked_sub(first_block_bytes)?;
         let is_sound = (1..=MAX_BYTES).contains(&bytes)
             && block_bytes <= MAX_BYTES
             && first_block_bytes > 0
             && (lead_bytes + bytes).div_ceil(block_bytes) == hashes.len() as u64;
-        is_sound.then(|| Self { bytes, block_bytes, lead_bytes, hashes: hashes.into() })
+        is_sound.then(|| Self { bytes, block_bytes, lead_bytes, hashes: hashes.into(), is_sample })
     }
 
     /// The bytes and the hash of the block that holds this byte.
@@ -115,9 +117,12 @@ impl Fingerprints {
     pub fn read(&mut self, source: &Source) {
         // A transfer's second fingerprint is only compared with its first.
         let mut seconds = Vec::new();
-        for fingerprint in source.evidence::<Fingerprint>() {
+        let whole = source.evidence::<Fingerprint>().map(|whole| (whole, false));
+        let samples =
+            source.evidence::<SampledFingerprint>().map(|sample| (sample.fingerprint, true));
+        for (fingerprint, is_sample) in whole.chain(samples) {
             let subject = fingerprint.subject;
-            let Some(blocks) = Blocks::checked(fingerprint) else { continue };
+            let Some(blocks) = Blocks::checked(fingerprint, is_sample) else { continue };
             match subject {
                 Fingerprinted::Sent(command) | Fingerprinted::Received(command) => {
                     self.carried
