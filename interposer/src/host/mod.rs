@@ -36,7 +36,7 @@ pub struct HostWatch {
     /// 0 between calls.
     call_begin_ns: AtomicU64,
     /// From the thread's first call outside a callback. A driver's own thread never makes one.
-    watched: RefCell<Option<Box<Watched>>>,
+    watched: RefCell<Option<Watched>>,
 }
 
 struct Watched {
@@ -49,7 +49,7 @@ struct Watched {
 impl HostWatch {
     /// Ends the time between two calls, and records it if `is_recorded`. Says whether this is a call
     /// of the program's that no other encloses, after which [`Self::leave`] is due.
-    #[inline(never)]
+    #[inline(always)]
     pub fn enter(
         &self,
         (journal, clock): (&Journal, &QuickClock),
@@ -61,29 +61,46 @@ impl HostWatch {
         }
         let at_ns = clock.now_ns();
         self.call_begin_ns.store(at_ns, Relaxed);
+        let (mut pause, mut is_usual) = ((at_ns, 0), false);
+        if let Ok(Some(watched)) = self.watched.try_borrow_mut().as_deref_mut() {
+            pause = watched.meter.enter_call(at_ns);
+            is_usual = pause.1 == 0 && watched.java.is_none() && watched.is_sampled == is_recorded;
+        }
+        if !is_usual {
+            self.end_pause(journal, stacks, (pause.0..at_ns, pause.1), is_recorded);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn end_pause(
+        &self,
+        journal: &Journal,
+        stacks: &RefCell<Stacks>,
+        (pause_ns, asleep_ns): (Range<u64>, u64),
+        is_recorded: bool,
+    ) {
         guarded(|| {
             let mut watched = self.watched.borrow_mut();
             let watched = watched.get_or_insert_with(|| Watched::start(journal));
-            let (begin_ns, asleep_ns) = watched.meter.enter_call(at_ns);
             if is_recorded && asleep_ns >= MIN_SLEEP_NS {
-                journal.evidence(begin_ns, at_ns, &Slept { asleep_ns });
+                journal.evidence(pause_ns.start, pause_ns.end, &Slept { asleep_ns });
             }
             if let Some(java) = &watched.java {
                 java.close(journal, &mut stacks.borrow_mut());
             } else if watched.is_sampled != is_recorded {
-                self.request_sampling(journal, is_recorded, at_ns);
+                self.request_sampling(journal, is_recorded, pause_ns.end);
             }
             watched.is_sampled = is_recorded;
         });
-        true
     }
 
     /// `end_ns` is when the driver returned, or 0 where the call was too short to be clocked.
-    #[inline(never)]
+    #[inline(always)]
     pub fn leave(&self, end_ns: u64) {
         if let Ok(Some(watched)) = self.watched.try_borrow_mut().as_deref_mut() {
             watched.meter.leave_call(end_ns);
-            if let Watched { java: Some(java), is_sampled: true, .. } = &**watched {
+            if let Watched { java: Some(java), is_sampled: true, .. } = &*watched {
                 java.open();
             }
         }
@@ -109,10 +126,10 @@ impl HostWatch {
 
 impl Watched {
     #[cold]
-    fn start(journal: &Journal) -> Box<Self> {
+    fn start(journal: &Journal) -> Self {
         let begin_ns = now_ns();
         journal.evidence(begin_ns, begin_ns, &ThreadWatched);
         let java = Jvm::of_this_thread(journal).map(JavaSamples::start);
-        Box::new(Self { meter: SleepMeter::start(journal), is_sampled: false, java })
+        Self { meter: SleepMeter::start(journal), is_sampled: false, java }
     }
 }
