@@ -114,5 +114,21 @@ static void mapped(void) {
     OK(clFinish(b.queue));
 }
 
-SCENARIOS(SCENARIO(same_upload), SCENARIO(untouched), SCENARIO(one_edit), SCENARIO(host_edits),
+// Arrays too large to hash whole under a budget. The first is the same in each step.
+static void large_uploads(void) {
+    enum { LARGE = 40 << 20 };
+    Bench b = open_bench();
+    char *host[2] = {MADE(malloc(LARGE)), MADE(malloc(LARGE))};
+    cl_mem buffers[2] = {new_buffer(&b, LARGE), new_buffer(&b, LARGE + 4096)};
+    for (int at = 0; at < LARGE; at++) host[0][at] = at / 4099;
+    for (int step = 0; step < 6; step++) {
+        memset(host[1], step, LARGE);
+        for (int at = 0; at < 2; at++)
+            OK(clEnqueueWriteBuffer(b.queue, buffers[at], CL_TRUE, 0, LARGE, host[at], 0, NULL, NULL));
+        launch(&b, 1);
+    }
+    OK(clFinish(b.queue));
+}
+
+SCENARIOS(SCENARIO(large_uploads), SCENARIO(same_upload), SCENARIO(untouched), SCENARIO(one_edit), SCENARIO(host_edits),
           SCENARIO(relayed), SCENARIO(staging), SCENARIO(halo), SCENARIO(mapped))

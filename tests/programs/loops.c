@@ -5,6 +5,8 @@
 // Each prints the nanoseconds that a step took, and the process's peak memory in KiB.
 #include "harness.h"
 
+#include <dirent.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 static Bench bench;
@@ -179,6 +181,85 @@ static void new_arguments(long step) {
     finish_now_and_then(step);
 }
 
+static void storm(long step) {
+    launch(&bench, 1);
+    if (step % 1000 == 999) OK(clFinish(bench.queue));
+}
+
+// Every other launch is on a queue that profiles, and has an event.
+static void timing_itself(long step) {
+    static cl_command_queue profiled;
+    if (step == 0) profiled = new_queue(&bench, 0, CL_QUEUE_PROFILING_ENABLE);
+    cl_event event;
+    cl_ulong start, end;
+    launch(&bench, 1);
+    OK(clFinish(bench.queue));
+    launch_after(profiled, bench.add, NULL, &event);
+    OK(clWaitForEvents(1, &event));
+    OK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof start, &start, NULL));
+    OK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL));
+    OK(clReleaseEvent(event));
+}
+
+// The count of a folder's entries, or 0 where there is no such folder.
+static int entries(const char *path) {
+    DIR *folder = path ? opendir(path) : NULL;
+    int count = 0;
+    for (struct dirent *entry; folder && (entry = readdir(folder));) count += entry->d_name[0] != '.';
+    if (folder) closedir(folder);
+    return count;
+}
+
+static void *launch_once(void *unused) {
+    launch(&bench, 1);
+    OK(clFinish(bench.queue));
+    return NULL;
+}
+
+static void new_threads(long step) {
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, launch_once, NULL));
+    OK(pthread_join(thread, NULL));
+    if (step == steps - 1) REQUIRE(entries(getenv("CLSCOPE_JOURNAL")) < 100);
+}
+
+// For a driver that starts no thread.
+static void stays_alone(long step) {
+    launch(&bench, 1);
+    if (step == steps - 1) REQUIRE(entries("/proc/self/task") == 1);
+}
+
+// Each launch takes two of many buffers, on one of four queues, after the last launches that had them.
+static void random_graph(long step) {
+    enum { QUEUES = 4, BUFFERS = 200 };
+    static cl_command_queue queues[QUEUES];
+    static cl_mem buffers[BUFFERS];
+    static cl_event users[BUFFERS];
+    for (int at = 0; step == 0 && at < QUEUES; at++) queues[at] = new_queue(&bench, 0, 0);
+    for (int at = 0; step == 0 && at < BUFFERS; at++) buffers[at] = new_buffer(&bench, BYTES);
+    int taken[2] = {rand() % BUFFERS};
+    taken[1] = (taken[0] + 1 + rand() % (BUFFERS - 1)) % BUFFERS;
+    cl_event awaited[2], launched;
+    cl_uint count = 0;
+    for (int at = 0; at < 2; at++) {
+        OK(clSetKernelArg(bench.add, at, sizeof(cl_mem), buffers + taken[at]));
+        if (users[taken[at]]) awaited[count++] = users[taken[at]];
+    }
+    const size_t single = 1;
+    OK(clEnqueueNDRangeKernel(queues[rand() % QUEUES], bench.add, 1, NULL, &single, NULL, count,
+                              count ? awaited : NULL, &launched));
+    while (count > 0) OK(clReleaseEvent(awaited[--count]));
+    OK(clRetainEvent(launched));
+    users[taken[0]] = users[taken[1]] = launched;
+    for (int at = 0; step == steps - 1 && at < QUEUES; at++) OK(clFinish(queues[at]));
+}
+
+// One call in a thousand of those that set an argument has a wrong size.
+static void rare_failures(long step) {
+    new_arguments(step);
+    if (step % 1000 == 777) REQUIRE(clSetKernelArg(bench.add, 0, 3, &step) == CL_INVALID_ARG_SIZE);
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
@@ -187,7 +268,9 @@ int main(int argc, char **argv) {
                SCENARIO(spinning),   SCENARIO(napping),      SCENARIO(polls),
                SCENARIO(slow_steps), SCENARIO(new_buffers),  SCENARIO(new_kernels),
                SCENARIO(new_events), SCENARIO(new_arguments), SCENARIO(small_writes),
-               SCENARIO(like_stages), SCENARIO(rebuilt_stage), SCENARIO(from_second_burst)};
+               SCENARIO(like_stages), SCENARIO(rebuilt_stage), SCENARIO(from_second_burst),
+               SCENARIO(storm), SCENARIO(timing_itself), SCENARIO(new_threads),
+               SCENARIO(stays_alone), SCENARIO(random_graph), SCENARIO(rare_failures)};
     REQUIRE(argc > 1);
     steps = argc > 2 ? atol(argv[2]) : 10;
     for (size_t at = 0; at < sizeof all / sizeof *all; at++) {

@@ -68,11 +68,18 @@ pub const HOST_VARIABLE: &str = "CLSCOPE_HOST";
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+    use std::hash::BuildHasher;
+
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use rustc_hash::FxBuildHasher;
 
     use super::*;
-    use crate::{Call, Completion, EventId, Evidence, Fact, StackId, Stamps, codec};
+    use crate::{
+        Access, AccessMode, Argument, Call, Command, CommandKind, Completion, Detail, EventId,
+        Evidence, Fact, Launch, ObjectId, StackId, Stamps, ThreadId, codec,
+    };
 
     const FIRST: SegmentName = SegmentName { started_wall_ns: 1, pid: 2, thread: 3, sequence: 0 };
 
@@ -155,6 +162,133 @@ mod tests {
             }
             prop_assert_eq!((read, expected.next()), (evidence, None));
         }
+    }
+
+    /// A kernel's arguments, each with the version at which it was set.
+    #[derive(Default)]
+    struct Kernel {
+        bindings: Vec<(u64, Binding)>,
+        version: u64,
+    }
+
+    impl KernelArguments for Kernel {
+        fn version(&self) -> u64 {
+            self.version
+        }
+
+        fn count(&self) -> usize {
+            self.bindings.len()
+        }
+
+        fn each_since(&self, since: u64, _: usize, mut visit: impl FnMut(usize, Binding)) {
+            let changed = self.bindings.iter().enumerate().filter(|(_, set)| set.0 > since);
+            changed.for_each(|(index, set)| visit(index, set.1));
+        }
+    }
+
+    /// A binding, and what it must read as.
+    fn argument(number: u64) -> (Binding, Argument, Option<Access>) {
+        let (memory, mode) = (ObjectId((number >> 32) as u32), AccessMode::ReadWrite);
+        let whole = Access { memory, mode, offset_bytes: 0, length_bytes: number, rect: None };
+        let (offset_bytes, value) =
+            (number / 3, vec![number as u8; 1 + (number >> 8) as usize % 32]);
+        let part = Access { offset_bytes, mode: AccessMode::Read, ..whole };
+        match number % 5 {
+            0 => (Binding::memory(whole), Argument::Memory(memory), Some(whole)),
+            1 => (Binding::pointer(part), Argument::Pointer { memory, offset_bytes }, Some(part)),
+            2 => (Binding::local(number), Argument::Local { bytes: number }, None),
+            3 => (
+                Binding::long_value(40, number),
+                Argument::LongValue { bytes: 40, hash: number },
+                None,
+            ),
+            _ => (Binding::value(&value).unwrap(), Argument::Value(value), None),
+        }
+    }
+
+    #[test]
+    fn launches_read_back_whole_across_segments_kernels_and_threads() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = Folder::new(temporary.path());
+        let mut writer = ThreadWriter::create(folder.clone(), FIRST, PidNamespace::here()).unwrap();
+        let mut kernels = BTreeMap::<u32, (Kernel, Vec<_>)>::new();
+        let (mut expected, mut thread) = (Vec::new(), ThreadId(FIRST.thread));
+        for step in 1..20_000_u64 {
+            let random = |salt: u64| FxBuildHasher.hash_one((step, salt)).swap_bytes();
+            if random(0) % 1000 == 0 {
+                thread.0 += 1;
+                writer.hand_over(thread).unwrap();
+            }
+            // Some of these share a place in the encoder's table.
+            let id = 1 + 128 * (random(1) % 5) as u32;
+            let (kernel, truth) = kernels.entry(id).or_default();
+            for change in 0..random(2) % 3 {
+                let (index, (binding, argument, access)) =
+                    (random(3 + change) as usize % 12, argument(random(6 + change)));
+                let count = truth.len().max(index + 1);
+                kernel.bindings.resize(count, Default::default());
+                truth.resize(count, (Argument::Unset, None));
+                kernel.version += 1;
+                (kernel.bindings[index], truth[index]) =
+                    ((kernel.version, binding), (argument, access));
+            }
+            let launch = Launch {
+                kernel: ObjectId(id),
+                dimensions: 2,
+                offset: [random(9) % 8 / 7, 0, 0],
+                global: [64, 1 + random(10) % 8 / 7, 1],
+                local: (random(11) % 8 == 0).then_some([8, 1, 1]),
+            };
+            let (queue, skipped_by_sampling) =
+                (ObjectId(random(12) as u32 % 3), random(13) % 4 == 0);
+            let events = &[EventId(step), EventId(random(14))][..random(15) as usize % 3];
+            let (function, stack, begin_ns, end_ns) = (9, StackId(1), step * 100, step * 100 + 70);
+            let call = LaunchCall {
+                function,
+                stack,
+                begin_ns,
+                end_ns,
+                queue,
+                launch,
+                skipped_by_sampling,
+                events,
+            };
+            let command = Command {
+                queue,
+                kind: CommandKind::Kernel,
+                skipped_by_sampling,
+                launch: Some(launch),
+                accesses: truth.iter().filter_map(|set| set.1).collect(),
+                ..Command::default()
+            };
+            let arguments = Vec::from_iter(truth.iter().map(|set| set.0.clone()));
+            let id = EventId::command(thread, writer.commands());
+            expected.push((id, end_ns, Detail::Enqueue(command), arguments, events.to_vec()));
+            writer.launch(&call, kernel).unwrap();
+        }
+        let mut read = Vec::new();
+        for name in folder.segments().unwrap() {
+            let mut segment = SegmentReader::open(&folder.segment_path(name)).unwrap().unwrap();
+            segment.refresh();
+            loop {
+                let id = EventId::command(segment.thread(name), segment.next_command());
+                match segment.next_record().unwrap() {
+                    Some(Record::Call(Call { end_ns, detail, arguments, events, .. })) => {
+                        let (detail, arguments) = (codec::decode(detail), codec::decode(arguments));
+                        read.push((
+                            id,
+                            end_ns,
+                            detail.unwrap(),
+                            arguments.unwrap(),
+                            events.to_vec(),
+                        ));
+                    }
+                    Some(_) => {}
+                    None => break,
+                }
+            }
+        }
+        assert!(read == expected && thread.0 > FIRST.thread + 5);
     }
 
     #[test]

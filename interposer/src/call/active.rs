@@ -42,9 +42,11 @@ impl ActiveCall {
         let _outer = Scope::Recorder.enter();
         let (thread, route) = (Thread::current(), arrival.route);
         let pace = Pace::now(thread);
-        let is_watched = thread.host.as_ref().is_some_and(|host| {
-            host.enter((&thread.journal, &thread.clock), &thread.stacks, pace.is_recorded())
-        });
+        let mut is_watched = false;
+        if let Some(host) = &thread.host {
+            is_watched =
+                host.enter((&thread.journal, &thread.clock), &thread.stacks, pace.is_recorded());
+        }
         Self {
             thread,
             route,
@@ -128,7 +130,12 @@ impl ActiveCall {
         }
         let now_ns = || self.thread.clock.now_ns();
         if self.begin_ns() == 0 {
-            self.begin_ns.set(now_ns());
+            // Little lies between the host's watch and the driver in a launch, so one reading serves both.
+            let has_just_read = self.is_watched
+                && !self.pace.is_drawn
+                && self.thread.is_paced
+                && self.function() == Function::clEnqueueNDRangeKernel;
+            self.begin_ns.set(if has_just_read { self.thread.clock.last_ns() } else { now_ns() });
         }
         let begin_ns = if self.is_recorded() { self.begin_ns() } else { 0 };
         let open_call = OpenCall { function: self.function() as u64, begin_ns };

@@ -155,8 +155,10 @@ impl Thread {
 impl Drop for ActiveCall {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.is_watched {
-            self.thread.host.iter().for_each(|host| host.leave(self.end_ns()));
+        if self.is_watched
+            && let Some(host) = &self.thread.host
+        {
+            host.leave(self.end_ns());
         }
     }
 }

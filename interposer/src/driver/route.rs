@@ -25,7 +25,7 @@ pub(super) fn stub_address(number: usize) -> *const c_void {
 
 static ROUTES: [OnceLock<Route>; MAX_ROUTES] = [const { OnceLock::new() }; MAX_ROUTES];
 
-static OF_ALL_EXPORTS: OnceLock<&'static Route> = OnceLock::new();
+static OF_DIRECT_CALLS: OnceLock<&'static Route> = OnceLock::new();
 /// No call may skip its loader: the process has a layer of the user's, or a loader has shut down.
 static FORBIDS_SHORTCUTS: AtomicBool = AtomicBool::new(false);
 
@@ -100,20 +100,19 @@ impl Route {
         matches!(self.source, Source::Global(_) | Source::Library(_))
     }
 
-    /// The route of every call of an exported symbol, once [`Self::claim_all_exports`] has said so.
-    #[inline(always)]
-    pub fn of_all_exports() -> Option<&'static Self> {
-        OF_ALL_EXPORTS.get().copied()
+    pub fn is_global(&self) -> bool {
+        matches!(self.source, Source::Global(_))
     }
 
-    /// Whether every caller of an exported symbol reaches this route, now and later. The dynamic
-    /// linker searches the global scope first, so only an earlier caller can have another.
+    /// The route of the calls that jump straight from an exported symbol to their hook.
     #[inline(always)]
-    pub fn claim_all_exports(&'static self) -> bool {
-        let is_only = || Self::all().filter(|route| route.is_library()).count() == 1;
-        matches!(self.source, Source::Global(_))
-            && (Self::of_all_exports().is_some() || is_only())
-            && OF_ALL_EXPORTS.get_or_init(|| self).number == self.number
+    pub fn of_direct_calls() -> Option<&'static Self> {
+        OF_DIRECT_CALLS.get().copied()
+    }
+
+    /// True for the first caller only.
+    pub fn claim_direct_calls(&'static self) -> bool {
+        OF_DIRECT_CALLS.set(self).is_ok()
     }
 
     /// Where this route's function and the one below `layer` are both the loader's own, the first

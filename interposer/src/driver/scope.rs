@@ -30,7 +30,7 @@ impl Arrival {
     /// exported symbol.
     #[inline(always)]
     pub fn take(function: Function, parameters: &[u64]) -> Self {
-        let route = THREAD.with(|thread| thread.route.take()).or_else(Route::of_all_exports);
+        let route = THREAD.with(|thread| thread.route.take()).or_else(Route::of_direct_calls);
         Self {
             // A hook is reached by no other way.
             route: route.unwrap_or_else(|| std::process::abort()),

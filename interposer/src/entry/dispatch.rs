@@ -1,11 +1,10 @@
 //! Says where each call goes: to its hook, or straight on.
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::Release;
 
 use opencl_sys::{CL_INVALID_OPERATION, cl_int};
 
+use super::direct::DIRECT;
 use super::{dlsym, linked};
 use crate::base::guard::guarded;
 use crate::base::settings::Settings;
@@ -33,10 +32,6 @@ macro_rules! define_hook_of {
 }
 with_functions!(define_hook_of);
 
-/// By function, the hook to which its exported symbol jumps without asking [`dispatch`]; or null.
-pub static DIRECT_HOOKS: [AtomicPtr<c_void>; STUBS_PER_ROUTE] =
-    [const { AtomicPtr::new(std::ptr::null_mut()) }; STUBS_PER_ROUTE];
-
 /// For the call with these two arguments that came through stub `number`.
 pub extern "C" fn dispatch(
     first: usize,
@@ -58,8 +53,8 @@ pub extern "C" fn dispatch(
         return route.target(function);
     }
     let hook = hook_of(function, route.command_buffer_abi);
-    if number < STUBS_PER_ROUTE && route.claim_all_exports() {
-        DIRECT_HOOKS[number].store(hook.cast_mut(), Release);
+    if number < STUBS_PER_ROUTE {
+        DIRECT.offer(function, hook, route, caller);
     }
     Arrival::announce(route);
     hook

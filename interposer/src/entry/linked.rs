@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 
@@ -31,6 +32,15 @@ pub fn route_of(caller: usize) -> Option<&'static Route> {
         callers.find(|known| (known.first_address..known.end_address).contains(&caller))
     });
     known.map(|known| known.route).or_else(|| route_of_new(caller))
+}
+
+/// The callers whose calls take the same `route` as those of `caller`.
+pub fn callers_like(caller: usize, route: &Route) -> Range<usize> {
+    // The dynamic linker searches the global scope first, so only an earlier caller can have another.
+    if route.is_global() && Route::all().filter(|route| route.is_library()).count() == 1 {
+        return 0..usize::MAX;
+    }
+    Module::containing(caller).map_or(caller..caller + 1, |module| module.addresses)
 }
 
 #[cold]

@@ -7,6 +7,7 @@
 //! | does neither, or has no preload    | the loader's layers ([`layer`])    |
 //! | asks for an extension function     | `hooks::extension`                 |
 
+mod direct;
 mod dispatch;
 mod dlsym;
 mod layer;

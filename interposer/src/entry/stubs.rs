@@ -7,8 +7,10 @@
 //! we do not know may.
 
 use std::arch::{global_asm, naked_asm};
+use std::mem::offset_of;
 
-use super::dispatch::{DIRECT_HOOKS, dispatch, dispatch_unseen};
+use super::direct::{DIRECT, Direct};
+use super::dispatch::{dispatch, dispatch_unseen};
 use crate::driver::{FIRST_UNSEEN_STUB, Function, STUB_BYTES, STUBS_PER_ROUTE, with_functions};
 
 #[cfg(target_arch = "x86_64")]
@@ -24,18 +26,37 @@ macro_rules! stub {
     };
 }
 
-/// Jumps to the function's entry in `DIRECT_HOOKS`, if it has one.
+/// Jumps to the function's hook if [`DIRECT`] has it, and the caller is of its module. The hook is
+/// stored last, and so is loaded first.
 #[cfg(target_arch = "x86_64")]
 macro_rules! direct_jump {
     () => {
-        "mov r11, [rip + {hooks} + 8 * {number}]\n test r11, r11\n jz 2f\n jmp r11\n 2:"
+        "mov r10, [rip + {direct} + {hooks} + 8 * {number}]
+         test r10, r10
+         jz 2f
+         mov r11, [rsp]
+         sub r11, [rip + {direct} + {first_address}]
+         cmp r11, [rip + {direct} + {length}]
+         jae 2f
+         jmp r10
+         2:"
     };
 }
 #[cfg(target_arch = "aarch64")]
 macro_rules! direct_jump {
     () => {
-        "adrp x16, {hooks}\n add x16, x16, :lo12:{hooks}\n add x16, x16, 8 * {number}
-         ldar x16, [x16]\n cbz x16, 2f\n br x16\n 2:"
+        "adrp x17, {direct}
+         add x17, x17, :lo12:{direct}
+         add x16, x17, {hooks} + 8 * {number}
+         ldar x16, [x16]
+         cbz x16, 2f
+         ldr x9, [x17, {first_address}]
+         ldr x10, [x17, {length}]
+         sub x9, x30, x9
+         cmp x9, x10
+         b.hs 2f
+         br x16
+         2:"
     };
 }
 
@@ -48,7 +69,10 @@ macro_rules! export {
             naked_asm!(
                 direct_jump!(),
                 stub!("{number}", "{trampoline}"),
-                hooks = sym DIRECT_HOOKS,
+                direct = sym DIRECT,
+                first_address = const offset_of!(Direct, first_address),
+                length = const offset_of!(Direct, length),
+                hooks = const offset_of!(Direct, hooks),
                 number = const $number,
                 trampoline = sym trampoline,
             )

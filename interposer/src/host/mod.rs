@@ -63,7 +63,7 @@ impl HostWatch {
         self.call_begin_ns.store(at_ns, Relaxed);
         let (mut pause, mut is_usual) = ((at_ns, 0), false);
         if let Ok(Some(watched)) = self.watched.try_borrow_mut().as_deref_mut() {
-            pause = watched.meter.enter_call(at_ns);
+            pause = watched.meter.enter_call(at_ns, clock);
             is_usual = pause.1 == 0 && watched.java.is_none() && watched.is_sampled == is_recorded;
         }
         if !is_usual {

@@ -12,6 +12,7 @@
 use std::sync::OnceLock;
 
 use crate::base::clock::now_ns;
+use crate::base::quick_clock::QuickClock;
 use crate::journal::Journal;
 
 const MIN_PERIOD_NS: u64 = 50_000;
@@ -69,7 +70,7 @@ impl SleepMeter {
 
     /// When the pause that ends now began, and for how much of it the thread slept.
     #[inline(always)]
-    pub fn enter_call(&mut self, at_ns: u64) -> (u64, u64) {
+    pub fn enter_call(&mut self, at_ns: u64, clock: &QuickClock) -> (u64, u64) {
         let at_ns = at_ns.max(self.since_ns);
         let begin_ns = std::mem::replace(&mut self.since_ns, at_ns);
         if at_ns - begin_ns >= LONG_PAUSE_NS {
@@ -83,6 +84,8 @@ impl SleepMeter {
         }
         let in_calls_ns = self.in_calls_ns;
         let (asleep_ns, switches) = self.read();
+        // The call may begin at the clock's last reading, and this one is no part of it.
+        clock.aside_ns();
         // A thread that slept once, and for no longer than its last pause, did so in that.
         let is_one_sleep =
             switches == 1 && (self.period_ns * LONG_PERIOD..=at_ns - begin_ns).contains(&asleep_ns);

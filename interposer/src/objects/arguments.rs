@@ -54,13 +54,14 @@ struct Chunk {
 }
 
 #[derive(Default)]
+#[repr(C)]
 pub struct Arguments {
     version: AtomicU64,
     count: AtomicUsize,
+    has_long_values: AtomicBool,
     first: Chunk,
     /// With `--keep-arguments`, the values that are too long for a [`Binding`], by their index.
     long_values: Lock<BTreeMap<usize, Vec<u8>>>,
-    has_long_values: AtomicBool,
 }
 
 impl Arguments {

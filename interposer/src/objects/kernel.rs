@@ -11,16 +11,18 @@ use super::table::{Life, object};
 use crate::base::lock::Lock;
 use crate::timing::sampling::Sampler;
 
+/// What every call reads comes first, in one cache line.
+#[repr(C)]
 pub struct Kernel {
     pub life: Life,
-    pub created_ns: u64,
-    pub name_hash: OnceLock<u64>,
-    pub context: OnceLock<ObjectId>,
     /// Empty where the driver does not describe them, and unset until we have been able to try.
     pub roles: OnceLock<Arc<[Role]>>,
-    pub arguments: Arguments,
-    pub sampler: Lock<Sampler>,
+    pub name_hash: OnceLock<u64>,
     pub sharing: Sharing,
+    pub arguments: Arguments,
+    pub created_ns: u64,
+    pub context: OnceLock<ObjectId>,
+    pub sampler: Lock<Sampler>,
 }
 object!(Kernel);
 

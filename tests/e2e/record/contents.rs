@@ -1,5 +1,6 @@
 //! `--contents`: which transfers fingerprints prove needless, and which they clear.
 
+use clscope_format::{Fingerprint, SampledFingerprint};
 use serde_json::{Value, json};
 
 use crate::support::{Lab, programs, stderr};
@@ -28,6 +29,29 @@ fn assert_only_round_trip(summary: &Value, fix_kind: &str, certainty: &str, comm
     let [finding] = round_trips(summary)[..] else { panic!("{:#}", summary["findings"]) };
     let facts = ["fix_kind", "certainty", "safety", "command_count"].map(|key| &finding[key]);
     assert_eq!(json!(facts), json!([fix_kind, certainty, "conditional", commands]), "{finding:#}");
+}
+
+#[test]
+fn under_a_budget_large_uploads_get_a_sample_which_clears_but_does_not_prove() {
+    let lab = Lab::pocl();
+    let summary = recorded(&lab, &["--contents", "--budget", "20"], "large_uploads");
+    assert!(lab.evidence::<Fingerprint>().is_empty());
+    for record in lab.evidence::<SampledFingerprint>() {
+        let hashed_bytes =
+            record.evidence.fingerprint.hashes.len() as u64 * record.evidence.hashed_bytes;
+        assert!(hashed_bytes <= 2 << 20, "{hashed_bytes}");
+    }
+    assert_only_round_trip(&summary, "skip-uploads", "possible", 5);
+    assert!(redundant_uploads(&summary).is_null(), "{}", summary["transfers"]);
+}
+
+#[test]
+fn fingerprints_that_the_budget_has_no_room_for_are_not_taken() {
+    let lab = Lab::pocl();
+    let summary = recorded(&lab, &["--contents", "--budget", "0.0001"], "same_upload");
+    assert!(lab.evidence::<Fingerprint>().is_empty());
+    assert!(redundant_uploads(&summary).is_null(), "{}", summary["transfers"]);
+    assert!(round_trips(&summary).iter().all(|finding| finding["certainty"] == "possible"));
 }
 
 #[test]

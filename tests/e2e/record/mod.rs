@@ -12,6 +12,7 @@ macro_rules! facts {
 
 mod bindings;
 mod budget;
+mod cheap_calls;
 mod command_line;
 mod contents;
 mod endings;
