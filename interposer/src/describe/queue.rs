@@ -10,7 +10,7 @@ use super::used::Adoptable;
 use crate::call::{ActiveCall, Process};
 use crate::driver::{Handle, Live, kind};
 use crate::objects::{Cache, Life, Local, Queue, Table};
-use crate::timing::budget::stamping_ns;
+use crate::timing::budget::{NVIDIA, OTHER_GPUS, stamping_ns};
 use crate::timing::{Backlog, ProfilingSwitch};
 
 /// A queue's properties as the program asked for them.
@@ -74,8 +74,10 @@ impl ActiveCall {
         let device = device.map(|device| self.device(device));
         let is_on_cpu = device.as_ref().is_some_and(|device| device.is_cpu);
         let is_nvidias = device.as_ref().is_some_and(|device| device.is_nvidias);
-        if let Some(pacer) = self.thread.process.pacer.as_ref().filter(|_| is_nvidias) {
-            pacer.expect_nvidia();
+        if let Some(pacer) = self.thread.pacer
+            && device.as_ref().is_some_and(|device| !device.is_cpu)
+        {
+            pacer.allow_for(if is_nvidias { NVIDIA } else { OTHER_GPUS });
         }
         let fact = format::Queue {
             context: self.context_id(context),

@@ -42,15 +42,15 @@ fn under_a_budget_large_uploads_get_a_sample_which_clears_but_does_not_prove() {
         assert!(hashed_bytes <= 2 << 20, "{hashed_bytes}");
     }
     assert_only_round_trip(&summary, "skip-uploads", "possible", 5);
-    assert!(redundant_uploads(&summary).is_null(), "{}", summary["transfers"]);
+    assert_eq!(summary["transfers"][0]["fingerprinted_bytes"], 0);
 }
 
 #[test]
 fn fingerprints_that_the_budget_has_no_room_for_are_not_taken() {
     let lab = Lab::pocl();
-    let summary = recorded(&lab, &["--contents", "--budget", "0.0001"], "same_upload");
+    let summary = recorded(&lab, &["--contents", "--budget", "0.01"], "same_upload");
     assert!(lab.evidence::<Fingerprint>().is_empty());
-    assert!(redundant_uploads(&summary).is_null(), "{}", summary["transfers"]);
+    assert!(redundant_uploads(&summary).is_null());
     assert!(round_trips(&summary).iter().all(|finding| finding["certainty"] == "possible"));
 }
 

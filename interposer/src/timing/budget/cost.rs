@@ -15,7 +15,9 @@ pub struct DriverCost {
 }
 
 pub const NVIDIA: DriverCost = DriverCost { usual_ns: 12_000.0, least_ns: 5_000.0 };
-pub const OTHER_DRIVERS: DriverCost = DriverCost { usual_ns: 2_000.0, least_ns: 300.0 };
+/// We have measured none, and take them to be nearly as costly until the program shows otherwise.
+pub const OTHER_GPUS: DriverCost = DriverCost { usual_ns: 10_000.0, least_ns: 500.0 };
+pub const CPUS: DriverCost = DriverCost { usual_ns: 2_000.0, least_ns: 300.0 };
 /// More is believed only if nearly every recent measurement says so: the program's own pace varies too, and
 /// by more where its commands are long.
 const PLAUSIBLE_TIMING_NS: f64 = 30_000.0;
@@ -55,7 +57,7 @@ impl TimingCost {
         let mut sorted_ns = Vec::from(self.recent_ns.clone());
         sorted_ns.sort_by(f64::total_cmp);
         let limit_ns = PLAUSIBLE_TIMING_NS.max(sorted_ns[1].min(sorted_ns[sorted_ns.len() - 2]));
-        self.ns = sorted_ns[(sorted_ns.len() - 1) / 2].clamp(self.least_ns, limit_ns);
+        self.ns = sorted_ns[sorted_ns.len() / 2].clamp(self.least_ns, limit_ns);
     }
 }
 

@@ -13,6 +13,6 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
-pub use cost::stamping_ns;
+pub use cost::{NVIDIA, OTHER_GPUS, stamping_ns};
 pub use meter::{CommandKind, Meter};
 pub use pacer::Pacer;

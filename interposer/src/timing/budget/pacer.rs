@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
 use clscope_format::{Spending, Stretch};
 use crossbeam::utils::CachePadded;
 
-use super::cost::{NVIDIA, OTHER_DRIVERS, TimingCost};
+use super::cost::{CPUS, DriverCost, TimingCost};
 use super::meter::{ClockedWork, Meter};
 use super::overhead::RunningOverhead;
 use super::schedule::{Schedule, Tally};
@@ -55,7 +55,7 @@ impl Pacer {
     pub fn new(budget: f64, has_deep_work: bool, cores: u32) -> Self {
         let begin_ns = now_ns();
         let schedule =
-            Schedule::new(budget, has_deep_work, TimingCost::on(OTHER_DRIVERS), begin_ns);
+            Schedule::new(budget, has_deep_work, TimingCost::on(CPUS), begin_ns);
         Self {
             current: AtomicU32::new(packed(&schedule)).into(),
             rare_ns: schedule.rare_ns().into(),
@@ -102,8 +102,8 @@ impl Pacer {
         self.deep_charge_ns.fetch_add(ns, Relaxed);
     }
 
-    pub fn expect_nvidia(&self) {
-        self.state.lock().schedule.timing.allow_for(NVIDIA);
+    pub fn allow_for(&self, driver: DriverCost) {
+        self.state.lock().schedule.timing.allow_for(driver);
     }
 
     /// Writes the first stretch.

@@ -33,7 +33,7 @@ const STEPS_IN_BURST: u64 = 3;
 pub const PERIOD_CLASSES: usize = 12;
 /// The longest periods, of one command in this many, need not fit a burst.
 const SELDOM_PERIOD: u64 = 16;
-/// A cycle should last about this part of the run so far, within these bounds.
+/// A cycle should last about this part of the loop so far, within these bounds.
 const CYCLES_SO_FAR: f64 = 16.0;
 const CYCLE_NS: (f64, f64) = (50e6, 2e9);
 /// Stretches change at a wait, when queues are empty. If none comes within so many commands, they
@@ -96,7 +96,6 @@ pub struct Schedule {
     pub timing: TimingCost,
     pub budget: f64,
     has_deep_work: bool,
-    begin_ns: u64,
     reported_ns: u64,
     /// When the last new kind of command came.
     steady_since_ns: u64,
@@ -123,7 +122,6 @@ impl Schedule {
             timing,
             budget,
             has_deep_work,
-            begin_ns: now_ns,
             reported_ns: now_ns,
             steady_since_ns: now_ns,
             timing_credit_ns: 0.0,
@@ -297,8 +295,8 @@ impl Schedule {
     /// The commands in a few steps, and those that one cycle pays for. A step is taken to be as long
     /// as the period of nearly all commands, or the longest period that a cycle pays for.
     fn burst_commands(&self, now_ns: u64) -> (u64, u64) {
-        let run_ns = now_ns.saturating_sub(self.begin_ns) as f64;
-        let cycle_ns = (run_ns / CYCLES_SO_FAR).clamp(CYCLE_NS.0, CYCLE_NS.1);
+        let loop_ns = now_ns.saturating_sub(self.steady_since_ns) as f64;
+        let cycle_ns = (loop_ns / CYCLES_SO_FAR).clamp(CYCLE_NS.0, CYCLE_NS.1);
         let affordable = (cycle_ns * self.timing_share() / self.timing.ns()) as u64;
         let counts = (0..PERIOD_CLASSES).map(|at| self.periods[0][at] + self.periods[1][at]);
         let mut longer = counts.clone().sum::<u64>();

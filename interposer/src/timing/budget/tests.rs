@@ -2,7 +2,7 @@
 
 use clscope_format::Stretch;
 
-use super::cost::{OTHER_DRIVERS, TimingCost};
+use super::cost::{OTHER_GPUS, TimingCost};
 use super::meter::{ClockedWork, CommandKind, Meter};
 use super::schedule::Schedule;
 
@@ -24,7 +24,7 @@ fn run(program: Program) -> (f64, Vec<Stretch>) {
 
 /// The loop takes `loop_ns` untraced, and follows a start-up without commands.
 fn run_after(start_up_ns: u64, loop_ns: u64, program: Program) -> (f64, Vec<Stretch>) {
-    let mut schedule = Schedule::new(BUDGET, program.deep_ns > 0, TimingCost::on(OTHER_DRIVERS), 0);
+    let mut schedule = Schedule::new(BUDGET, program.deep_ns > 0, TimingCost::on(OTHER_GPUS), 0);
     let (meter, mut now_ns, mut steps) = (Meter::default(), start_up_ns, Vec::new());
     let (step_ns, mut work) =
         (program.commands_in_step * program.command_ns, ClockedWork::default());
