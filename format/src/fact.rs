@@ -164,7 +164,7 @@ impl Memory {
     pub const COPY_HOST_PTR: u64 = 1 << 5;
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MemoryKind {
     #[default]
     Buffer,
@@ -228,7 +228,7 @@ pub struct Kernel {
     pub created_ns: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Parameter {
     pub name: String,
     /// As OpenCL spells it: `float*`, `uint`.

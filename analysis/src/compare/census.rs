@@ -237,7 +237,7 @@ fn counts_of(run: &Run, site: &Site) -> Counts {
             }
             set(Metric::Waits, blocking.into());
         }
-        Role::Create(Object::Memory(index)) if run.catalog.memories[index].root == index => {
+        Role::Create(Object::Memory(index)) if run.catalog.owns_storage(index) => {
             let memory = &run.catalog.memories[index];
             set(Metric::Allocations, 1);
             if memory.flags & Memory::COPY_HOST_PTR != 0 {

@@ -89,9 +89,9 @@ impl Crash {
         if !stuck.any(|call| &*call.function == "clEnqueueNDRangeKernel") {
             return None;
         }
-        let memories = catalog.memories.entries();
-        let releases =
-            memories.filter_map(|(index, memory)| Some((memory.lifetime.released_ns?, index)));
+        let memories = catalog.memories.indexes();
+        let releases = memories
+            .filter_map(|index| Some((catalog.memories.lifetime(index).released_ns?, index)));
         let (released_ns, memory) = releases.max()?;
         (released_ns >= last.recent_ns).then_some(memory)
     }

@@ -24,6 +24,7 @@ use self::misuse::Misuse;
 use self::never_finished::Unfinished;
 use self::race::RaceLog;
 pub(crate) use self::race::STOPPED_EARLY as RACE_SEARCH_STOPPED_EARLY;
+use crate::base::span::Span;
 use crate::base::units;
 use crate::findings::citation::Citation;
 use crate::findings::finding::{Certainty, Finding, MAX_FINDINGS, Rule, Severity};
@@ -31,8 +32,8 @@ use crate::model::analysis::Analysis;
 pub(crate) use crate::thresholds::LEAST_TOLD_NS;
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
-use crate::trace::DAMAGED;
 use crate::trace::catalog::Catalog;
+use crate::trace::{DAMAGED, Trace};
 
 type Tier = (Severity, Certainty);
 const PROVEN_ERROR: Tier = (Severity::Error, Certainty::Proven);
@@ -154,12 +155,13 @@ pub(crate) struct FaultSearch {
 }
 
 impl FaultSearch {
-    pub fn new(catalog: &Catalog) -> Self {
+    pub fn new(trace: &Trace, range: Span) -> Self {
+        let catalog = &*trace.catalog;
         Self {
             stage: Stage::FirstLook,
             api_errors: ApiErrors::default(),
             crash: Crash::of(catalog),
-            leaks: Leaks::new(catalog),
+            leaks: Leaks::new(trace, range),
             misuse: Misuse::new(catalog),
             races: RaceLog::default(),
             unfinished: Unfinished::default(),

@@ -161,7 +161,7 @@ impl DeviceWork {
 
 /// Where the slices begin and end, from `i64::MIN` to `i64::MAX`.
 fn slice_cuts_ns(run: &Run) -> Vec<i64> {
-    let devices = run.catalog.queues.iter().filter_map(|queue| queue.device).unique().count();
+    let devices = run.catalog.queues.distinct().filter_map(|queue| queue.device).unique().count();
     let chunks = run.commands.chunks(SLICE_COMMANDS * devices.clamp(1, MAX_SLICE_DEVICES));
     let starts_ns = chunks.filter_map(|chunk| Some(chunk.iter().find_map(Command::span)?.start_ns));
     let inside_ns = starts_ns.filter(|&start_ns| run.span.contains(start_ns));

@@ -126,7 +126,7 @@ impl Contents {
             MemoryKind::Buffer | MemoryKind::Image { .. } => {
                 let initial = |blocks: &Arc<Blocks>| Held {
                     command_id: None,
-                    at_ns: memory.lifetime.created_ns,
+                    at_ns: catalog.memories.lifetime(root).created_ns,
                     blocks: Some(blocks.clone()),
                     start_bytes: 0,
                     rows: None,

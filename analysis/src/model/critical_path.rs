@@ -68,8 +68,8 @@ pub(crate) struct CriticalPath {
 impl CriticalPath {
     pub fn add(&mut self, analysis: &Analysis) {
         let Analysis { run, graph, window, residency, .. } = analysis;
-        let queue_costs_ns: Table<_, _> =
-            run.catalog.queues.indexes().map(|queue| event_cost_ns(&run.catalog, queue)).collect();
+        let queue_costs_ns =
+            run.catalog.queues.map_distinct(|queue, _| event_cost_ns(&run.catalog, queue));
         let mut walker = Walker {
             run,
             graph,

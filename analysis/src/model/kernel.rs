@@ -6,7 +6,8 @@
 use clscope_format::{Argument, DeviceKind};
 use rustc_hash::FxHashMap;
 
-use crate::base::table::{CommandIndex, KernelIndex, ProgramIndex, Table};
+use crate::base::folded::Folded;
+use crate::base::table::{CommandIndex, KernelIndex, ProgramIndex};
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Operation, Run};
 
@@ -19,7 +20,7 @@ enum Source<'a> {
 }
 
 /// For each kernel object, the first one that is the same kernel.
-pub(crate) fn first_of_each_kernel(catalog: &Catalog) -> Table<KernelIndex, KernelIndex> {
+pub(crate) fn first_of_each_kernel(catalog: &Catalog) -> Folded<KernelIndex, KernelIndex> {
     let mut sources = FxHashMap::default();
     for build in catalog.builds.iter().filter(|build| build.result == 0) {
         let inputs = catalog.processes[build.process].build_inputs(build.begin_ns);
@@ -31,12 +32,11 @@ pub(crate) fn first_of_each_kernel(catalog: &Catalog) -> Table<KernelIndex, Kern
         }
     }
     let mut firsts = FxHashMap::default();
-    let first_objects = catalog.kernels.entries().map(|(index, kernel)| {
+    catalog.kernels.map_distinct(|index, kernel| {
         let built = kernel.program.and_then(|program| sources.get(&program).copied());
         let source = built.unwrap_or(Source::Unknown(kernel.program));
         *firsts.entry((source, &kernel.name)).or_insert(index)
-    });
-    first_objects.collect()
+    })
 }
 
 /// Whether a launch's result can change with the size of its work-groups. `None` where the trace

@@ -29,7 +29,7 @@ impl Library {
         catalog: &Catalog,
         stacks_of_calls: impl Iterator<Item = StackIndex>,
     ) -> Option<Self> {
-        if catalog.queues.iter().any(|queue| queue.forwards) {
+        if catalog.queues.distinct().any(|queue| queue.forwards) {
             return Some(Self::StarPu);
         }
         let modules = stacks_of_calls

@@ -5,13 +5,15 @@ use std::collections::BinaryHeap;
 use std::hash::Hash;
 
 use clscope_format::Memory;
-use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::loops::Structure;
+use crate::base::folded::Folded;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, ContextIndex, KernelIndex, ProcessIndex, ProgramIndex, Table};
+use crate::base::table::{
+    CallIndex, ContextIndex, KernelIndex, ProcessIndex, ProgramIndex, TableIndex,
+};
 use crate::thresholds::{MIN_LARGE_REPEATS, MIN_REPEATING_STEP_SHARE, MIN_SMALL_REPEATS};
 use crate::trace::catalog::{Catalog, Lifetime, Object};
 use crate::trace::run::{Role, Run};
@@ -30,18 +32,17 @@ pub(crate) enum SetUp {
 
 #[derive(Default)]
 pub(crate) struct Repeats {
-    /// The objects that repeat an earlier one. A program counts by its builds.
-    objects: FxHashMap<Object, SetUp>,
-    /// The kinds among those.
-    kinds: FxHashSet<SetUp>,
+    /// The indexes of the objects that repeat an earlier one, for each kind that has any. A program
+    /// counts by its builds.
+    objects: FxHashMap<SetUp, Marks>,
     /// When each build began that repeats an earlier one.
     builds: FxHashSet<(ProcessIndex, i64)>,
     /// Releases in this time are part of the loop.
     looping: Span,
 }
 
-struct Made<Key> {
-    object: Object,
+struct Made<I, Key> {
+    index: I,
     /// Objects with equal keys could serve for each other.
     key: Key,
     lifetime: Lifetime,
@@ -49,28 +50,28 @@ struct Made<Key> {
 
 /// The objects that were made when one with the same key had been released, and not yet replaced.
 /// With `min_in_loop`, also those that the loop made while their like was still held, if they are
-/// that many.
-fn made_again<Key: Hash + Eq>(
-    objects: impl Iterator<Item = Made<Key>>,
+/// that many. `objects` come by index, which within a process is the order of their making.
+fn made_again<I: TableIndex, Key: Hash + Eq>(
+    objects: impl Iterator<Item = Made<I, Key>>,
     looping: Span,
     min_in_loop: Option<usize>,
-) -> Vec<Object> {
+) -> Marks {
     let mut releases = FxHashMap::<Key, BinaryHeap<Reverse<i64>>>::default();
-    let mut replacing = Vec::new();
-    let mut piling = Vec::new();
-    for Made { object, key, lifetime } in objects.sorted_by_key(|made| made.lifetime.created_ns) {
+    let mut replacing = Marks::default();
+    let mut piling = Marks::default();
+    for Made { index, key, lifetime } in objects {
         let has_forerunner = releases.contains_key(&key);
         let releases = releases.entry(key).or_default();
         if releases.peek().is_some_and(|&Reverse(released_ns)| released_ns <= lifetime.created_ns) {
             releases.pop();
-            replacing.push(object);
+            replacing.add(index);
         } else if has_forerunner && looping.contains(lifetime.created_ns) {
-            piling.push(object);
+            piling.add(index);
         }
         releases.extend(lifetime.released_ns.map(Reverse));
     }
-    if min_in_loop.is_some_and(|count| piling.len() >= count) {
-        replacing.extend(piling);
+    if min_in_loop.is_some_and(|count| piling.count() >= count) {
+        piling.iter::<I>().for_each(|index| replacing.add(index));
     }
     replacing
 }
@@ -78,7 +79,7 @@ fn made_again<Key: Hash + Eq>(
 impl Repeats {
     pub fn of(
         catalog: &Catalog,
-        first_kernels: &Table<KernelIndex, KernelIndex>,
+        first_kernels: &Folded<KernelIndex, KernelIndex>,
         structure: &Structure,
         looping: Span,
     ) -> Self {
@@ -87,31 +88,29 @@ impl Repeats {
             steps.map(|steps| (steps.count as f64 * MIN_REPEATING_STEP_SHARE) as usize);
         let devices =
             |context: Option<ContextIndex>| context.map(|at| &catalog.contexts[at].devices);
-        let lifetimes = || catalog.processes.iter().flat_map(|process| process.lifetimes());
-        let contexts = lifetimes().filter_map(|&(object, lifetime)| {
-            let Object::Context(context) = object else { return None };
-            Some(Made { object, key: devices(Some(context)), lifetime })
+        let contexts = catalog.contexts.entries().map(|(index, context)| Made {
+            index,
+            key: &context.devices,
+            lifetime: catalog.contexts.lifetime(index),
         });
-        let kernels = lifetimes().filter_map(|&(object, lifetime)| {
-            let Object::Kernel(kernel) = object else { return None };
-            let context =
-                catalog.kernels[kernel].program.and_then(|at| catalog.programs[at].context);
-            let key = (first_kernels[kernel], devices(context));
-            Some(Made { object, key, lifetime })
+        let kernels = catalog.kernels.entries().map(|(index, kernel)| {
+            let context = kernel.program.and_then(|at| catalog.programs[at].context);
+            let key = (first_kernels[index], devices(context));
+            Made { index, key, lifetime: catalog.kernels.lifetime(index) }
         });
         let queues = catalog.queues.entries().map(|(index, queue)| Made {
-            object: Object::Queue(index),
-            key: (queue.device, queue.out_of_order),
-            lifetime: queue.lifetime,
+            index,
+            key: (queue.process, queue.device, queue.out_of_order),
+            lifetime: catalog.queues.lifetime(index),
         });
         let owners = catalog.memories.entries().filter(|&(index, memory)| {
-            memory.root == index && memory.flags & Memory::USE_HOST_PTR == 0
+            catalog.owns_storage(index) && memory.flags & Memory::USE_HOST_PTR == 0
         });
         let buffers = owners.map(|(index, memory)| {
             // A pool serves sizes that differ a little.
             let size_class = memory.size_bytes.checked_ilog2();
             let key = (devices(memory.context), size_class, memory.flags, memory.is_pointer());
-            Made { object: Object::Memory(index), key, lifetime: memory.lifetime }
+            Made { index, key, lifetime: catalog.memories.lifetime(index) }
         });
         let mut repeats = Self { looping, ..Self::default() };
         repeats.add(SetUp::Context, MIN_LARGE_REPEATS, made_again(contexts, looping, most_steps));
@@ -126,15 +125,19 @@ impl Repeats {
     }
 
     /// Takes the objects if they are at least `min_count`.
-    fn add(&mut self, set_up: SetUp, min_count: usize, objects: Vec<Object>) {
-        if objects.len() >= min_count {
-            self.kinds.insert(set_up);
-            self.objects.extend(objects.into_iter().map(|object| (object, set_up)));
+    fn add(&mut self, set_up: SetUp, min_count: usize, objects: Marks) {
+        if objects.count() >= min_count {
+            self.objects.insert(set_up, objects);
         }
     }
 
+    /// `set_up`, if the object is part of it.
+    fn part_of(&self, set_up: SetUp, index: impl TableIndex) -> Option<SetUp> {
+        self.objects.get(&set_up)?.has(index).then_some(set_up)
+    }
+
     fn of_program(&self, program: ProgramIndex) -> Option<SetUp> {
-        self.objects.get(&Object::Program(program)).copied()
+        self.part_of(SetUp::Build, program).or(self.part_of(SetUp::ChangedBuild, program))
     }
 
     fn find_rebuilds(&mut self, catalog: &Catalog) {
@@ -153,7 +156,7 @@ impl Repeats {
                 (build.process, context, devices, program.content_hash, inputs, &build.options);
             if program.content_hash != 0 && !seen.insert(key) {
                 self.builds.insert((build.process, build.begin_ns));
-                self.add(SetUp::Build, 1, vec![Object::Program(index)]);
+                self.objects.entry(SetUp::Build).or_default().add(index);
             }
         }
     }
@@ -163,7 +166,7 @@ impl Repeats {
     fn find_changed_builds(&mut self, catalog: &Catalog, most_steps: usize) {
         let mut first_programs = FxHashMap::default();
         let mut reusing_names = Marks::default();
-        for kernel in catalog.kernels.iter() {
+        for kernel in catalog.kernels.distinct() {
             let Some(program) = kernel.program else { continue };
             if *first_programs.entry(&kernel.name).or_insert(program) != program {
                 reusing_names.add(program);
@@ -173,25 +176,32 @@ impl Repeats {
         let programs = in_loop.filter_map(|build| build.program);
         let changed = programs
             .filter(|&program| reusing_names.has(program) && self.of_program(program).is_none());
-        let changed = changed.map(Object::Program).collect();
+        let changed = changed.collect();
         self.add(SetUp::ChangedBuild, most_steps.max(MIN_LARGE_REPEATS), changed);
     }
 
     pub fn is_empty(&self) -> bool {
-        self.kinds.is_empty()
+        self.objects.is_empty()
     }
 
     pub fn has_contexts(&self) -> bool {
-        self.kinds.contains(&SetUp::Context)
+        self.objects.contains_key(&SetUp::Context)
     }
 
     /// The repeated set-up that an object is part of.
     pub fn of_object(&self, catalog: &Catalog, object: Object) -> Option<SetUp> {
-        let by_itself = self.objects.get(&object).copied();
-        let Object::Kernel(kernel) = object else { return by_itself };
-        match catalog.kernels[kernel].program.and_then(|program| self.of_program(program)) {
-            Some(SetUp::Build) => Some(SetUp::Kernel),
-            of_program => of_program.or(by_itself),
+        match object {
+            Object::Context(context) => self.part_of(SetUp::Context, context),
+            Object::Queue(queue) => self.part_of(SetUp::Queue, queue),
+            Object::Memory(memory) => self.part_of(SetUp::Buffer, memory),
+            Object::Program(program) => self.of_program(program),
+            Object::Kernel(kernel) => {
+                match catalog.kernels[kernel].program.and_then(|program| self.of_program(program)) {
+                    Some(SetUp::Build) => Some(SetUp::Kernel),
+                    of_program => of_program.or(self.part_of(SetUp::Kernel, kernel)),
+                }
+            }
+            _ => None,
         }
     }
 
@@ -218,7 +228,7 @@ impl Repeats {
 
     /// A release does not name its object, so it counts wherever objects of its kind repeat.
     fn of_release(&self, function: &str) -> Option<SetUp> {
-        let has_changed_builds = self.kinds.contains(&SetUp::ChangedBuild);
+        let has_changed_builds = self.objects.contains_key(&SetUp::ChangedBuild);
         let set_up = match function {
             "clReleaseContext" => SetUp::Context,
             "clReleaseCommandQueue" => SetUp::Queue,
@@ -230,7 +240,7 @@ impl Repeats {
             }
             _ => return None,
         };
-        self.kinds.get(&set_up).copied()
+        self.objects.contains_key(&set_up).then_some(set_up)
     }
 }
 

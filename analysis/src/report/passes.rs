@@ -26,12 +26,22 @@ const MAX_LOADED_CALLS: u64 = 25_000_000;
 const MAX_LOADED_CALLS_OF_JOB: u64 = 5_000_000;
 /// How many calls a window of a longer range holds.
 const WINDOW_CALLS: u64 = 500_000;
+/// Calls that each name a new object share nothing, and take ten times the usual memory. A trace with
+/// more objects than this is read in smaller windows, whatever its length.
+const MAX_LOADED_OBJECTS: usize = 50_000;
+const WINDOW_CALLS_AMONG_MANY_OBJECTS: u64 = 200_000;
 
 /// Takes each window of a range, with the range's loop.
 type Visitor<'a> = &'a mut dyn FnMut(&Analysis, Option<&Steps>);
 
 fn window_calls(trace: &Trace, span: Span, max_loaded_calls: u64) -> u64 {
-    if trace.calls_in(span) <= max_loaded_calls { u64::MAX } else { WINDOW_CALLS }
+    if trace.catalog.object_count() > MAX_LOADED_OBJECTS {
+        WINDOW_CALLS_AMONG_MANY_OBJECTS
+    } else if trace.calls_in(span) > max_loaded_calls {
+        WINDOW_CALLS
+    } else {
+        u64::MAX
+    }
 }
 
 impl Report {
@@ -220,7 +230,7 @@ impl FirstPass {
             Self {
                 totals: RunningTotals::new(&trace.catalog, span),
                 overall,
-                faults: FaultSearch::new(&trace.catalog),
+                faults: FaultSearch::new(trace, span),
                 keeps_window: structure.is_none(),
                 only_window: None,
                 stretches: None,
@@ -251,7 +261,7 @@ impl FirstPass {
         let run = Arc::new(trace.load_run(span, stages)?);
         let mut totals = RunningTotals::new(&trace.catalog, span);
         let mut overall = Overall::new(&trace.catalog, span, trace.duration_ns);
-        let mut faults = FaultSearch::new(&trace.catalog);
+        let mut faults = FaultSearch::new(trace, span);
         let mut stretches = None;
         let (unfinished, _) = rayon::join(
             || Analysed::before_races(run.clone()),

@@ -6,6 +6,7 @@ use clscope_format::{CommandKind, SideEffects};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
+use crate::base::folded::Folded;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table};
@@ -33,7 +34,7 @@ pub(crate) struct Shared<'a> {
     /// From the first loop that matters to the last; all of the range where nothing repeats.
     pub looping: Span,
     /// For each kernel object, the first one that is the same kernel.
-    pub first_kernels: Table<KernelIndex, KernelIndex>,
+    pub first_kernels: Folded<KernelIndex, KernelIndex>,
     pub repeats: Repeats,
     pub latencies: Table<DeviceIndex, Latency>,
     /// What each device would reach from pinned memory, up and down, where that is a gain.

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use clscope_format::CommandKind;
 
 use super::{Item, placement};
-use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
+use crate::base::sparse::Sparse;
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex};
 use crate::model::analysis::Analysis;
 use crate::model::host_memory::HostBytes;
 use crate::trace::run::Run;
@@ -21,13 +22,13 @@ struct User {
 
 /// It holds no index of a run, and so can go on from one to the next.
 pub(super) struct DataSources {
-    last_users: Table<MemoryIndex, Option<User>>,
+    last_users: Sparse<MemoryIndex, Option<User>>,
     reads: VecDeque<(User, HostBytes)>,
 }
 
 impl DataSources {
     pub fn new(run: &Run) -> Self {
-        Self { last_users: run.catalog.memories.map(|_| None), reads: VecDeque::new() }
+        Self { last_users: run.catalog.memories.sparse(None), reads: VecDeque::new() }
     }
 
     /// The source's id for moves that the driver made, for migrations and copies after another
@@ -44,7 +45,7 @@ impl DataSources {
             };
             for (moved, transfer) in placement::inferred_for(analysis, command) {
                 if !transfer.first_upload {
-                    add(self.last_users[run.catalog.memories[transfer.memory].root], moved);
+                    add(self.last_users[run.catalog.root_of(transfer.memory)], moved);
                 }
             }
             let source = match (operation.kind, HostBytes::of(run, command)) {

@@ -49,9 +49,13 @@ fn rates(run: &Run, direction: Direction) -> impl Iterator<Item = (Span, i64)> {
 }
 
 fn allocations(run: &Run) -> impl Iterator<Item = (Span, i64)> {
-    let owners = run.catalog.memories.entries().filter(|&(index, memory)| memory.root == index);
-    owners.filter(|&(index, _)| !run.catalog.memory_is_forwarded(index)).map(|(_, memory)| {
-        (memory.lifetime.span(), i64::try_from(memory.size_bytes).unwrap_or(i64::MAX))
+    let owners =
+        run.catalog.memories.entries().filter(|&(index, _)| run.catalog.owns_storage(index));
+    owners.filter(|&(index, _)| !run.catalog.memory_is_forwarded(index)).map(|(index, memory)| {
+        (
+            run.catalog.memories.lifetime(index).span(),
+            i64::try_from(memory.size_bytes).unwrap_or(i64::MAX),
+        )
     })
 }
 

@@ -93,7 +93,7 @@ impl BlockLoader<'_> {
             Detail::Enqueue(command) => Operation::resolve(command, ids, self.catalog)?
                 .map(|operation| Role::Enqueue(self.run.operations.push(operation))),
             Detail::Plain => None,
-            Detail::Create(id) => ids.process.objects.get(id).copied().map(Role::Create),
+            Detail::Create(id) => ids.process.object(*id).map(Role::Create),
             Detail::Build(id) => Some(Role::Build(ids.program(*id)?)),
             Detail::Flush(id) => ids.queue(*id)?.map(Role::Flush),
             Detail::Finish(id) => ids.queue(*id)?.map(Role::Finish),

@@ -226,6 +226,23 @@ impl Trace {
         self.files.iter().all(|file| file.reader.is_whole())
     }
 
+    /// The process's last enqueue in `range` lies within this span. It is about as long as a chunk.
+    pub(crate) fn around_last_enqueue(&self, process: ProcessIndex, range: Span) -> Span {
+        let shift_ns = self.catalog.processes[process].shift_ns;
+        let first = self.blocks.partition_point(|block| block.process < process);
+        let blocks = self.blocks[first..].iter().take_while(|block| block.process == process);
+        let chunks = blocks.flat_map(|block| &block.calls).filter(|chunk| chunk.commands > 0);
+        let mut around = Span::new(range.start_ns, range.start_ns);
+        for chunk in chunks {
+            let span = Span::new(chunk.first_ns as i64 + shift_ns, chunk.last_ns as i64 + shift_ns);
+            if span.end_ns < range.end_ns {
+                around.start_ns = around.start_ns.max(span.start_ns);
+            }
+            around.end_ns = around.end_ns.max(span.end_ns.min(range.end_ns));
+        }
+        around
+    }
+
     pub fn command_count(&self) -> u64 {
         self.catalog.threads.iter().map(|thread| thread.commands).sum()
     }
@@ -244,12 +261,12 @@ impl Trace {
     }
 }
 
-fn read_facts(
-    file: &File,
+fn read_facts<'a>(
+    file: &'a File,
     only: Option<u32>,
     losses: &mut BTreeSet<String>,
     exits: &mut Vec<clscope_format::Exit>,
-) -> Result<BTreeMap<u32, ProcessFacts>, OpenError> {
+) -> Result<BTreeMap<u32, ProcessFacts<'a>>, OpenError> {
     if !file.reader.is_whole() {
         losses.insert(CUT.into());
     }
@@ -262,12 +279,13 @@ fn read_facts(
             continue;
         };
         let process = processes.entry(chunk.process).or_default();
+        process.chunks.push((&file.reader, chunk));
         for fact in facts {
             match fact {
                 Fact::Process(info) => process.info = info,
                 Fact::Loss(reason) => _ = losses.insert(units::shortened(&reason, 400)),
                 Fact::Exit(exit) => exits.push(exit),
-                fact => process.facts.push(fact),
+                fact => process.add(fact),
             }
         }
     }

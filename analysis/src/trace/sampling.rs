@@ -158,7 +158,7 @@ impl LaunchMeans {
         }
         let means_ns = self.means_ns();
         let durations_ns = self.number_of(run).map(|&number| *means_ns.get(number?)?);
-        let mut free_ns = run.catalog.queues.map(|_| 0);
+        let mut free_ns = run.catalog.queues.sparse(0);
         for index in run.commands.indexes() {
             let command = &mut run.commands[index];
             let call = &run.calls[command.call];
@@ -179,27 +179,31 @@ impl LaunchMeans {
             let is_out_of_order = run.catalog.queues[operation.queue].out_of_order;
             free_ns[operation.queue] = if is_out_of_order { 0 } else { command.end_ns.max(0) };
         }
-        let proven_until_ns = run.catalog.queues.indexes().map(|queue| {
+        let proven_until_ns = |queue| {
             let last_proof_ns = self.last_proofs_ns.get(&queue).copied().unwrap_or(0);
             if have_seen_all { last_proof_ns } else { i64::MAX }
-        });
-        end_before_what_follows(run, from_ns, &proven_until_ns.collect());
+        };
+        end_before_what_follows(run, from_ns, proven_until_ns);
     }
 }
 
 /// Pulls each estimate back before whatever proves that the launch had ended. A launch that nothing
 /// follows was never seen to end.
-fn end_before_what_follows(run: &mut Run, from_ns: i64, proven_until_ns: &Table<QueueIndex, i64>) {
-    let mut finishes = run.catalog.queues.map(|_| Vec::new());
+fn end_before_what_follows(
+    run: &mut Run,
+    from_ns: i64,
+    proven_until_ns: impl Fn(QueueIndex) -> i64,
+) {
+    let mut finishes = run.catalog.queues.sparse(Vec::new());
     for call in run.calls.iter() {
         if let Role::Finish(queue) = run.sites[call.site].role {
             finishes[queue].push(call.span());
         }
     }
-    for calls in finishes.iter_mut() {
+    for (_, calls) in finishes.entries_mut() {
         calls.sort_unstable();
     }
-    let mut next_start_ns = run.catalog.queues.map(|_| None);
+    let mut next_start_ns = run.catalog.queues.sparse(None);
     for index in run.commands.indexes().rev() {
         let command = &mut run.commands[index];
         let call = &run.calls[command.call];
@@ -211,7 +215,7 @@ fn end_before_what_follows(run: &mut Run, from_ns: i64, proven_until_ns: &Table<
             let finished_ns = finishes[queue].get(later).map(|finish| finish.end_ns);
             let followed_ns = next_start_ns[queue].filter(|&ns| ns >= call.begin_ns);
             let beyond_ns =
-                (call.begin_ns < proven_until_ns[queue]).then_some(run.trace_duration_ns);
+                (call.begin_ns < proven_until_ns(queue)).then_some(run.trace_duration_ns);
             match followed_ns.into_iter().chain(finished_ns).min().or(beyond_ns) {
                 None => command.outcome = Outcome::Unfinished,
                 Some(limit_ns) if command.outcome == Outcome::Estimated => {

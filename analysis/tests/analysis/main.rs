@@ -4,6 +4,7 @@ mod bench;
 mod clocks;
 mod hostile_files;
 mod live;
+mod long_runs;
 mod looping_programs;
 mod model;
 mod nonsense;

@@ -35,7 +35,7 @@ struct Row<'a> {
 
 pub(super) fn write(source: &mut Source, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "{HEADER}")?;
-    let names = source.trace.catalog.kernels.map(|kernel| text_cell(&kernel.name));
+    let names = source.trace.catalog.kernels.map_distinct(|_, kernel| text_cell(&kernel.name));
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     let mut pass = source.pass().with_stages();
     let progress = Progress::new("Exporting");

@@ -35,7 +35,7 @@ pub struct ParameterUses {
 }
 
 /// Each says that the source has such a statement, and not that a launch runs it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ParameterUse {
     pub loads: bool,
     pub stores: bool,
@@ -56,7 +56,7 @@ pub struct GroupDependence {
 
 /// What a kernel may do apart from using its arguments, by its program's source. A kernel has this
 /// record only where one of these holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SideEffects {
     pub kernel: ObjectId,
     pub prints: bool,

@@ -13,7 +13,7 @@ pub struct DeclaredRoles {
 }
 
 /// Of one parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     /// A buffer, image or pipe.
     Memory(AccessMode),

@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::base::span::Span;
 use crate::base::table::{OperationIndex, ProcessIndex, StackIndex, Table, ThreadIndex};
 use crate::thresholds::{MIN_LEAKED_EVENTS, MIN_PILE_GROWTHS};
+use crate::trace::Trace;
 use crate::trace::catalog::{Catalog, HeldEvents, Lifetime, Object};
 use crate::trace::run::{Operation, Run, Site};
 
@@ -24,13 +25,13 @@ pub(super) struct Made {
 }
 
 impl Made {
-    fn new(catalog: &Catalog, object: Object, life: Lifetime) -> Option<Self> {
+    pub fn new(catalog: &Catalog, object: Object, life: Lifetime) -> Option<Self> {
         let made =
             |noun, release, likeness| Self { object, life, noun, release, likeness, bytes: 0 };
         Some(match object {
             Object::Memory(index) => {
                 let memory = &catalog.memories[index];
-                let is_root = memory.root == index;
+                let is_root = catalog.owns_storage(index);
                 let (noun, release) = match memory.kind {
                     MemoryKind::Image { .. } => ("image", "clReleaseMemObject"),
                     MemoryKind::Buffer | MemoryKind::Pipe => {
@@ -56,9 +57,18 @@ impl Made {
     }
 }
 
+/// What the calls show of an object.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Use {
+    /// Its last enqueue.
+    pub last_ns: Option<i64>,
+    /// Where it was made.
+    pub stack: Option<StackIndex>,
+}
+
 #[derive(Default)]
 pub(super) struct Holdings {
-    /// In order of time.
+    /// Those that may still be held at the last enqueue, in order of time.
     pub made: Vec<Made>,
     pub events: Vec<HeldEvents>,
     /// When each object was made, and each count of events was taken. Sorted.
@@ -68,18 +78,24 @@ pub(super) struct Holdings {
     commands: Vec<u64>,
     /// From the first enqueue to the last.
     pub working: Option<Span>,
-    pub last_uses_ns: FxHashMap<Object, i64>,
-    pub stacks: FxHashMap<Object, StackIndex>,
+    /// For each of `made`.
+    pub uses: FxHashMap<Object, Use>,
     /// The enqueue calls behind some events that the program held, by command id.
     pub examples: FxHashMap<u64, Option<Site>>,
 }
 
 impl Holdings {
     /// `None` where the process made too few objects for a pile.
-    pub fn of(catalog: &Catalog, process: ProcessIndex) -> Option<Self> {
-        let lifetimes = catalog.processes[process].lifetimes().iter();
+    pub fn of(trace: &Trace, process: ProcessIndex, range: Span) -> Option<Self> {
+        let catalog = &*trace.catalog;
+        let last_enqueue = trace.around_last_enqueue(process, range);
+        let lifetimes = catalog.lifetimes(process).filter(|(_, life)| {
+            life.released_ns.is_none_or(|at_ns| {
+                at_ns > last_enqueue.start_ns && life.created_ns <= last_enqueue.end_ns
+            })
+        });
         let mut made =
-            lifetimes.filter_map(|&(object, life)| Made::new(catalog, object, life)).collect_vec();
+            lifetimes.filter_map(|(object, life)| Made::new(catalog, object, life)).collect_vec();
         made.sort_by_key(|made| made.life.created_ns);
         let counts = made.iter().counts_by(|made| made.noun);
         made.retain(|made| counts[made.noun] as u64 >= MIN_PILE_GROWTHS);
@@ -95,7 +111,8 @@ impl Holdings {
         let examples =
             events.iter().flat_map(|held| &held.commands).map(|&id| (id, None)).collect();
         let commands = vec![0; marks_ns.len() + 1];
-        Some(Self { made, events, marks_ns, commands, examples, ..Self::default() })
+        let uses = made.iter().map(|made| (made.object, Use::default())).collect();
+        Some(Self { made, uses, events, marks_ns, commands, examples, ..Self::default() })
     }
 
     /// Counts a thread's commands, and notes when each operation was last enqueued.
@@ -132,8 +149,9 @@ impl Holdings {
             .chain([Object::Queue(operation.queue)])
             .chain(run.catalog.queues[operation.queue].context.map(Object::Context));
         for object in used {
-            let last_ns = self.last_uses_ns.entry(object).or_insert(at_ns);
-            *last_ns = at_ns.max(*last_ns);
+            if let Some(Use { last_ns, .. }) = self.uses.get_mut(&object) {
+                *last_ns = Some(at_ns).max(*last_ns);
+            }
         }
     }
 

@@ -19,7 +19,7 @@ use crate::base::table::ProcessIndex;
 use crate::base::units;
 use crate::model::analysis::Analysis;
 use crate::totals::overall::Overall;
-use crate::trace::catalog::Catalog;
+use crate::trace::Trace;
 use crate::trace::run::Role;
 
 #[derive(Default)]
@@ -29,9 +29,9 @@ pub(super) struct Leaks {
 }
 
 impl Leaks {
-    pub fn new(catalog: &Catalog) -> Self {
-        let holdings = |process| Some((process, Holdings::of(catalog, process)?));
-        Self { processes: catalog.processes.indexes().filter_map(holdings).collect() }
+    pub fn new(trace: &Trace, range: Span) -> Self {
+        let holdings = |process| Some((process, Holdings::of(trace, process, range)?));
+        Self { processes: trace.catalog.processes.indexes().filter_map(holdings).collect() }
     }
 
     pub fn add(&mut self, analysis: &Analysis) {
@@ -55,8 +55,9 @@ impl Leaks {
             if let (Role::Create(object), Some(stack)) = (site.role, site.stack)
                 && let Some(holdings) =
                     self.processes.get_mut(&run.catalog.threads[site.thread].process)
+                && let Some(used) = holdings.uses.get_mut(&object)
             {
-                holdings.stacks.insert(object, stack);
+                used.stack = Some(stack);
             }
         }
         for holdings in self.processes.values_mut() {
@@ -72,7 +73,7 @@ impl Leaks {
         }
         for (process, mut holdings) in self.processes {
             holdings.finish();
-            let piles = Pile::all(&holdings, overall.range);
+            let piles = Pile::all(&holdings, process, overall);
             faults.extend(piles.iter().map(|pile| pile.fault(&holdings, process, overall)));
             faults.extend(events::fault(&holdings, process, overall));
         }

@@ -26,14 +26,16 @@ pub(super) struct Pile<'a> {
 
 impl<'a> Pile<'a> {
     /// At most one of each noun.
-    pub fn all(holdings: &'a Holdings, range: Span) -> Vec<Self> {
+    pub fn all(holdings: &'a Holdings, process: ProcessIndex, overall: &Overall) -> Vec<Self> {
         let Some(working) = holdings.working else { return Vec::new() };
         let held = holdings.made.iter().filter(|Made { life, .. }| {
             let outlives_the_work = |at_ns| (life.created_ns..at_ns).contains(&working.end_ns);
-            range.contains(life.created_ns) && life.released_ns.is_none_or(outlives_the_work)
+            overall.range.contains(life.created_ns)
+                && life.released_ns.is_none_or(outlives_the_work)
         });
         let by_noun = held.into_group_map_by(|made| made.noun).into_values();
-        by_noun.filter_map(|held| Self::of_one_noun(held, holdings)).collect()
+        let piles = by_noun.filter_map(|held| Self::of_one_noun(held, holdings));
+        piles.filter(|pile| !pile.is_sliding_window(&overall.catalog, process)).collect()
     }
 
     /// The piles of like objects together, unless most of the pile is of unlike ones.
@@ -53,18 +55,19 @@ impl<'a> Pile<'a> {
             pile = mixed;
         }
         pile.members.sort_by_key(|made| (made.life.created_ns, made.likeness));
-        (!pile.members.is_empty() && !pile.is_sliding_window(holdings)).then_some(pile)
+        (!pile.members.is_empty()).then_some(pile)
     }
 
     /// Whether about as many older ones went while it grew, so that the program held no more.
-    fn is_sliding_window(&self, holdings: &Holdings) -> bool {
+    fn is_sliding_window(&self, catalog: &Catalog, process: ProcessIndex) -> bool {
         // The first fifth may be left from the set-up.
         let members = &self.members[self.members.len() / 5..];
         let first = members[0];
         let growing = first.life.created_ns..=members[members.len() - 1].life.created_ns;
-        let older = holdings.made.iter().take_while(|made| made.life.created_ns < *growing.start());
-        let gone = older.filter(|made| {
-            made.noun == first.noun && made.life.released_ns.is_some_and(|ns| growing.contains(&ns))
+        let gone = catalog.lifetimes(process).filter(|&(object, life)| {
+            life.created_ns < *growing.start()
+                && life.released_ns.is_some_and(|ns| growing.contains(&ns))
+                && Made::new(catalog, object, life).is_some_and(|made| made.noun == first.noun)
         });
         gone.count() as f64 >= SLIDING_WINDOW_SHARE * members.len() as f64
     }
@@ -72,7 +75,7 @@ impl<'a> Pile<'a> {
     fn among(mut members: Vec<&'a Made>, holdings: &Holdings, min_growths: u64) -> Option<Self> {
         // One that is still in use much later belongs to the set-up, or to a pool.
         members.retain(|made| {
-            holdings.last_uses_ns.get(&made.object).is_none_or(|&at_ns| {
+            holdings.uses[&made.object].last_ns.is_none_or(|at_ns| {
                 holdings.share_before(at_ns) - holdings.share_before(made.life.created_ns)
                     <= MAX_BRIEF_USE_SHARE
             })
@@ -151,7 +154,7 @@ impl<'a> Pile<'a> {
         let place = times_ns.map(|at_ns| Span::new(at_ns, at_ns)).reduce(Span::hull);
         let mut citation = Citation { place, ..Citation::default() };
         for made in &self.members {
-            let stack = holdings.stacks.get(&made.object).copied();
+            let stack = holdings.uses[&made.object].stack;
             citation.sites.add(stack, made.bytes.clamp(1, 1 << 40) as i64);
             citation.subjects.stacks.extend(stack);
             match made.object {

@@ -77,7 +77,8 @@ fn given(run: &Run, launch: CommandIndex) -> impl Iterator<Item = Given<'_>> {
         } else {
             None
         };
-        let is_released = memory.lifetime.released_ns.is_some_and(|at_ns| at_ns <= begin_ns);
+        let released_ns = run.catalog.memories.lifetime(access.memory).released_ns;
+        let is_released = released_ns.is_some_and(|at_ns| at_ns <= begin_ns);
         let index = binding.map(|binding| binding.index);
         Given { access, index, effect, forbidden, is_released }
     })

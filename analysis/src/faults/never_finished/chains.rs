@@ -183,7 +183,7 @@ impl Chains {
         let is_unset = |&event: &UserEventIndex| {
             !self.set.has(event)
                 && sees_the_end(overall)
-                && overall.catalog.user_events[event].created_ns >= overall.range.start_ns
+                && overall.catalog.user_events.lifetime(event).created_ns >= overall.range.start_ns
         };
         self.awaited.iter().filter(is_unset).collect()
     }

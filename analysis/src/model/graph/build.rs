@@ -11,6 +11,7 @@ use super::steps::{HostSteps, Phase};
 use super::{Graph, UsualEdges, device_span, engines, handoffs};
 use crate::base::marks::Marks;
 use crate::base::numbering::IdSet;
+use crate::base::sparse::Sparse;
 use crate::base::table::{CallIndex, CommandIndex, Table, UserEventIndex};
 use crate::trace::run::{Role, Run};
 
@@ -96,10 +97,10 @@ impl Graph {
     }
 
     /// The step that first set each user event.
-    fn setters(&self) -> Table<UserEventIndex, Option<Node>> {
+    fn setters(&self) -> Sparse<UserEventIndex, Option<Node>> {
         let run = &*self.run;
-        let mut setters = run.catalog.user_events.map(|_| None);
-        if setters.is_empty() {
+        let mut setters = run.catalog.user_events.sparse(None);
+        if run.catalog.user_events.is_empty() {
             return setters;
         }
         for (&step, node) in self.steps.iter().zip(self.step_nodes()) {

@@ -24,7 +24,7 @@ fn last_before(sorted: &[TimedNode], time_ns: i64) -> Option<TimedNode> {
 
 impl Graph {
     pub(super) fn forwarding_edges(&self) -> Vec<(Node, Edge)> {
-        let forwarding = self.run.catalog.queues.iter().filter(|queue| queue.forwards);
+        let forwarding = self.run.catalog.queues.distinct().filter(|queue| queue.forwards);
         let processes = forwarding.map(|queue| queue.process).sorted().dedup();
         processes.flat_map(|process| self.forwarding_edges_of(process)).collect()
     }

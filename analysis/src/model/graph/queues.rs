@@ -8,7 +8,8 @@ use super::edge::{Edge, Link, Node};
 use crate::base::hardware::{MIN_FULL_QUEUE_COMMANDS, MIN_HELD_CALL_NS};
 use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CommandIndex, QueueIndex, Table};
+use crate::base::sparse::Sparse;
+use crate::base::table::{CommandIndex, QueueIndex};
 use crate::trace::run::{Class, Run};
 
 /// How far a command may be moved to where its start shows that it belongs.
@@ -16,7 +17,7 @@ const MAX_OVERLAPPING_CALLS: usize = 256;
 
 pub(crate) struct QueueOrders {
     /// Each queue's commands, in the order in which the queue took them.
-    pub commands: Table<QueueIndex, Vec<CommandIndex>>,
+    pub commands: Sparse<QueueIndex, Vec<CommandIndex>>,
     /// Each enqueue call began after that of the command before it had returned, as with one thread.
     pub calls_are_sequential: bool,
     /// The commands whose enqueue calls took long enough to have waited for something.
@@ -33,9 +34,9 @@ pub(super) struct Finish {
 
 impl QueueOrders {
     pub fn of(run: &Run) -> Self {
-        let mut queues = run.catalog.queues.map(|_| Vec::new());
-        let mut last_returns_ns = run.catalog.queues.map(|_| i64::MIN);
-        let mut has_overlap = run.catalog.queues.map(|_| false);
+        let mut queues = run.catalog.queues.sparse(Vec::new());
+        let mut last_returns_ns = run.catalog.queues.sparse(i64::MIN);
+        let mut has_overlap = run.catalog.queues.sparse(false);
         let mut slow_calls = Marks::default();
         let mut calls_are_sequential = true;
         let mut previous = Span::new(i64::MIN, i64::MIN);
@@ -54,11 +55,10 @@ impl QueueOrders {
                 slow_calls.add(index);
             }
         }
-        queues.par_iter_mut().zip(&*has_overlap).for_each(|(commands, &has_overlap)| {
-            if has_overlap {
-                commands.sort_by_cached_key(|&command| run.call_of(command).begin_ns);
-                sort_overlapping_calls(run, commands);
-            }
+        let overlapping = queues.entries_mut().filter(|&(queue, _)| has_overlap[queue]);
+        Vec::from_iter(overlapping).into_par_iter().for_each(|(_, commands)| {
+            commands.sort_by_cached_key(|&command| run.call_of(command).begin_ns);
+            sort_overlapping_calls(run, commands);
         });
         Self { commands: queues, calls_are_sequential, slow_calls }
     }
@@ -130,7 +130,7 @@ impl QueueOrders {
         finishes: impl Iterator<Item = Finish>,
         edges: &mut Vec<(Node, Edge)>,
     ) {
-        let mut covered = self.commands.map(|_| 0);
+        let mut covered = run.catalog.queues.sparse(0);
         for Finish { queue, begin_ns, node } in finishes {
             let commands = &self.commands[queue];
             let uncovered = commands[covered[queue]..].iter();

@@ -175,7 +175,7 @@ impl LoopFinder {
         for PooledToken { source, kind, moment, .. } in pooled {
             self.streams.entry(source).or_default().push(kind, moment, traits);
         }
-        if run.catalog.queues.iter().any(|queue| queue.forwards) {
+        if run.catalog.queues.distinct().any(|queue| queue.forwards) {
             let forwarded =
                 run.commands.iter().filter(|command| run.operations[command.operation].forwarded);
             self.forwarding.extend(

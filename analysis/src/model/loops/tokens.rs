@@ -9,6 +9,7 @@ use std::ops::Range;
 use clscope_format::CommandKind;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::base::folded::Folded;
 use crate::base::span::Span;
 use crate::base::table::{
     CallIndex, CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table, TableIndex,
@@ -84,8 +85,8 @@ impl Moment {
 pub(super) struct Alphabet {
     pub traits: Vec<Traits>,
     /// Kernels of one name have one number.
-    name_numbers: Table<KernelIndex, usize>,
-    programs: Table<KernelIndex, u8>,
+    name_numbers: Folded<KernelIndex, usize>,
+    programs: Folded<KernelIndex, u8>,
     kinds: FxHashMap<KindKey, Kind>,
 }
 
@@ -100,16 +101,17 @@ struct KindKey {
 impl Alphabet {
     pub fn new(catalog: &Catalog) -> Self {
         let mut numbers = FxHashMap::default();
-        let name_numbers = catalog.kernels.iter().map(|kernel| {
+        let name_numbers = catalog.kernels.map_distinct(|_, kernel| {
             let next = numbers.len();
             *numbers.entry(&kernel.name).or_insert(next)
         });
-        let programs =
-            catalog.kernels.map(|kernel| kernel.program.map_or(0, |index| index.0 as u8));
+        let programs = catalog
+            .kernels
+            .map_distinct(|_, kernel| kernel.program.map_or(0, |index| index.0 as u8));
         Self {
             programs,
             traits: vec![Traits { waits: true, ..Traits::default() }, Traits::default()],
-            name_numbers: name_numbers.collect(),
+            name_numbers,
             kinds: FxHashMap::default(),
         }
     }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::base::sparse::Sparse;
 use crate::base::table::{CommandIndex, QueueIndex, Table};
 use crate::model::graph::{Graph, QueueOrders, waits_for_all};
 
@@ -29,7 +30,7 @@ pub(super) struct VectorClocks<'a> {
     successors_left: Table<CommandIndex, u32>,
     kept: FxHashMap<CommandIndex, Clock>,
     /// A queue gets a slot when another first waits for it, which keeps clocks short.
-    slots: Table<QueueIndex, Option<usize>>,
+    slots: Sparse<QueueIndex, Option<usize>>,
     slot_count: usize,
     /// That of the last command taken. `None` if it has no predecessor.
     current: Option<Clock>,
@@ -54,7 +55,7 @@ impl<'a> VectorClocks<'a> {
             positions,
             successors_left,
             kept: FxHashMap::default(),
-            slots: run.catalog.queues.map(|_| None),
+            slots: run.catalog.queues.sparse(None),
             slot_count: 0,
             current: None,
             commands_taken: 0,

@@ -26,7 +26,8 @@ pub(crate) use self::implied::implied_order;
 use self::order::Order;
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
-use crate::base::table::{CommandIndex, MemoryIndex, OperationIndex, Table, TableIndex};
+use crate::base::sparse::Sparse;
+use crate::base::table::{CommandIndex, MemoryIndex, OperationIndex, Table};
 use crate::model::effect::{Effect, effects};
 use crate::model::ordering::Ordered;
 use crate::trace::catalog::Catalog;
@@ -82,7 +83,7 @@ pub(crate) struct RaceSearch {
 impl RaceSearch {
     /// Whether a program with these queues can have a race at all.
     pub fn applies_to(catalog: &Catalog) -> bool {
-        catalog.queues.len() > 1 || catalog.queues.iter().any(|queue| queue.out_of_order)
+        catalog.queues.len() > 1 || catalog.queues.distinct().any(|queue| queue.out_of_order)
     }
 
     /// The ids of the commands that the next window must still hold.
@@ -104,17 +105,20 @@ impl RaceSearch {
         self.holes.add(run);
         let mut found = Found::default();
         found.races.cut_short = std::mem::take(&mut self.has_lost_order);
-        if window.is_last && !contested.contains(&true) {
+        if window.is_last && !contested.iter().any(|&is_contested| is_contested) {
             return found.races;
         }
         let known_ns = ordered.known_ns();
         let stays_open = |command| !window.is_last && known_ns[command] > run.span.end_ns;
         let mut order = Order::new(ordered);
-        let mut histories =
-            run.catalog.memories.map(|memory| RangeMap::new(memory.size_bytes, History::EMPTY));
+        let mut histories = run.catalog.memories.sparse(None);
+        let unused = |memory: MemoryIndex| {
+            RangeMap::new(run.catalog.memories[memory].size_bytes, History::EMPTY)
+        };
         for open in earlier_accesses {
             let history = open.history.filter_map(|id| run.command_with_id(id));
-            histories[open.memory].update(open.bytes, |_, slot| *slot = history.clone());
+            let histories = histories[open.memory].get_or_insert_with(|| unused(open.memory));
+            histories.update(open.bytes, |_, slot| *slot = history.clone());
         }
         let mut effects = EffectCache::new(run);
         for position in window.released.clone() {
@@ -139,7 +143,8 @@ impl RaceSearch {
                         found.add(run, window.range, access.root, bytes, first, second);
                     }
                 };
-                check(access, second, effect, &mut histories[access.root], &mut order, report);
+                let histories = histories[access.root].get_or_insert_with(|| unused(access.root));
+                check(access, second, effect, histories, &mut order, report);
                 if !order.has_budget() {
                     return Races { cut_short: true, ..found.races };
                 }
@@ -147,11 +152,11 @@ impl RaceSearch {
         }
         if !window.is_last {
             let open_id = |command| stays_open(command).then(|| run.id(command));
-            for (memory, histories) in histories.iter_mut().enumerate() {
+            for (memory, histories) in histories.entries_mut() {
+                let Some(histories) = histories else { continue };
                 histories.update(0..u64::MAX, |bytes, history| {
                     let history = history.filter_map(open_id);
                     if history != History::EMPTY {
-                        let memory = MemoryIndex::new(memory);
                         self.open.push(OpenAccesses { memory, bytes, history });
                     }
                 });
@@ -301,15 +306,15 @@ fn touches(run: &Run, command: CommandIndex) -> &[Access] {
 }
 
 /// The objects that are not confined to one in-order queue.
-fn contested_memories(run: &Run) -> Table<MemoryIndex, bool> {
+fn contested_memories(run: &Run) -> Sparse<MemoryIndex, bool> {
     let catalog = &run.catalog;
     // A forwarding platform orders the real commands by means that a trace cannot see.
     let mut is_forwarding = catalog.processes.map(|_| false);
-    for queue in catalog.queues.iter() {
+    for queue in catalog.queues.distinct() {
         is_forwarding[queue.process] |= queue.forwards;
     }
-    let mut contested = catalog.memories.map(|_| false);
-    let mut first_users = catalog.memories.map(|_| None);
+    let mut contested = catalog.memories.sparse(false);
+    let mut first_users = catalog.memories.sparse(None);
     for operation in run.operations.iter() {
         let queue = &catalog.queues[operation.queue];
         if is_forwarding[queue.process] {

@@ -5,18 +5,14 @@
 //! missing: in a slow enqueue call, or between the command being ready and starting.
 
 pub(super) mod fetch;
+mod locations;
 pub(super) mod tracker;
 
+pub(crate) use self::locations::Locations;
+pub use self::locations::{BufferLocation, Place};
 use crate::base::span::Span;
-use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex};
 use crate::trace::run::{Direction, Run};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Place {
-    /// Also the memory of every device that shares the host's.
-    Host,
-    Device(DeviceIndex),
-}
 
 /// A move of data that the driver made by itself. Its time is an estimate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,19 +52,11 @@ impl InferredTransfer {
     }
 }
 
-/// From `since_ns` until the next location, the buffer was last used in `place`. Inferred.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BufferLocation {
-    pub since_ns: i64,
-    pub place: Place,
-}
-
 #[derive(Debug, Default)]
 pub struct Residency {
     /// Sorted by command.
     pub transfers: Vec<InferredTransfer>,
-    /// For each object that owns storage.
-    pub stays: Table<MemoryIndex, Vec<BufferLocation>>,
+    pub(crate) stays: Locations,
     /// Following the buffers ran out of its budget, so later transfers are missing.
     pub(crate) cut_short: bool,
 }

@@ -1,11 +1,12 @@
 //! Follows every byte of every buffer from place to place, through any number of windows.
 
-use clscope_format::{self as format, AccessMode, CommandKind, MemoryKind};
+use clscope_format::{AccessMode, CommandKind, MemoryKind};
 
 use super::fetch::{Fetch, Need};
-use super::{BufferLocation, Place, Residency};
+use super::{Locations, Place, Residency};
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
+use crate::base::sparse::Sparse;
 use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex, Table};
 use crate::model::late_facts::LateFacts;
 use crate::model::latency::{Latencies, Latency};
@@ -14,8 +15,6 @@ use crate::trace::run::{Class, Run};
 
 /// How many of a command's latest needs are searched for one that a new need can join.
 const MAX_MERGED_NEEDS: usize = 8;
-
-type Locations = Table<MemoryIndex, Vec<BufferLocation>>;
 
 /// Where some bytes are.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,8 +40,9 @@ struct Destination {
 }
 
 pub(crate) struct BufferTracker {
-    /// `None` for bytes that hold nothing yet, or whose past was not loaded.
-    copies: Table<MemoryIndex, RangeMap<Option<Copies>>>,
+    /// From an object's first use on. `None` for bytes that hold nothing yet, or whose past was not
+    /// loaded.
+    copies: Sparse<MemoryIndex, Option<RangeMap<Option<Copies>>>>,
     /// Each object's last two, which tell a first upload from a later one.
     locations: Locations,
     /// By command id, for the commands that the last window held.
@@ -64,27 +64,12 @@ impl BufferTracker {
     /// Knows nothing of the time before `run`.
     pub fn at_start_of(run: &Run) -> Self {
         let catalog = &run.catalog;
-        let mut copies = Table::default();
-        let mut locations = Table::default();
-        for (index, memory) in catalog.memories.entries() {
-            let is_filled =
-                memory.flags & (format::Memory::COPY_HOST_PTR | format::Memory::USE_HOST_PTR) != 0;
-            let since_ns = memory.lifetime.created_ns;
-            if is_filled && memory.root == index && since_ns >= run.span.start_ns {
-                let on_host = Copies { latest: Place::Host, valid: bit(Place::Host) };
-                copies.push(RangeMap::new(memory.size_bytes, Some(on_host)));
-                locations.push(vec![BufferLocation { since_ns, place: Place::Host }]);
-            } else {
-                copies.push(RangeMap::new(memory.size_bytes, None));
-                locations.push(Vec::new());
-            }
-        }
         let place_of = |device| catalog.own_memory(device).map_or(Place::Host, Place::Device);
         let places: Table<DeviceIndex, _> = catalog.devices.indexes().map(place_of).collect();
-        let mut used_devices = catalog.queues.iter().filter_map(|queue| queue.device);
+        let mut used_devices = catalog.queues.distinct().filter_map(|queue| queue.device);
         Self {
-            copies,
-            locations,
+            copies: catalog.memories.sparse(None),
+            locations: Locations::new(catalog, run.span.start_ns),
             fetches: Vec::new(),
             latencies: Latencies::new(catalog),
             assumed_latencies: Vec::new(),
@@ -98,6 +83,9 @@ impl BufferTracker {
     /// Takes the commands that the window released.
     pub fn add(&mut self, ordered: Ordered, late_facts: &mut LateFacts) -> Residency {
         let Ordered { run, graph, window, .. } = ordered;
+        if !window.is_first {
+            self.forget_released(run);
+        }
         if !self.has_device_memory {
             self.note_first_uses(run, ordered.released());
             return Residency { stays: self.locations.clone(), ..Residency::default() };
@@ -105,7 +93,7 @@ impl BufferTracker {
         self.review_fetches(ordered);
         let mut residency = Residency { stays: self.locations.clone(), ..Residency::default() };
         self.follow(ordered, &mut residency);
-        self.locations = residency.stays.map(|all| all[all.len().saturating_sub(2)..].to_vec());
+        self.locations = residency.stays.last_two();
         let has_fetched = !self.fetches.is_empty() || !self.assumed_latencies.is_empty();
         if late_facts.latencies.is_none() && (has_fetched || !window.is_last) {
             self.latencies.add(run, graph, window);
@@ -146,17 +134,24 @@ impl BufferTracker {
         }
     }
 
+    /// Lets go of the objects that are released, and that the window does not use.
+    fn forget_released(&mut self, run: &Run) {
+        let is_gone = run.is_gone();
+        self.copies.forget(&is_gone);
+        self.locations.forget(&is_gone);
+    }
+
     /// Where nothing moves, an object has one location, from its first use on.
     fn note_first_uses(&mut self, run: &Run, released: &[CommandIndex]) {
         let mut accesses = run.operations.iter().flat_map(|operation| &operation.accesses);
-        if accesses.all(|access| !self.locations[access.root].is_empty()) {
+        if accesses.all(|access| self.locations.is_used(access.root)) {
             return;
         }
         let mut is_noted = run.operations.map(|_| false);
         for &command in released {
             let operation = run.commands[command].operation;
             if !is_noted[operation] && self.destination(run, command).is_some() {
-                note_locations(&mut self.locations, run, command, Place::Host);
+                self.locations.note(run, command, Place::Host);
                 is_noted[operation] = true;
             }
         }
@@ -196,17 +191,22 @@ impl BufferTracker {
                 }
                 let needs_content =
                     is_fetched && (access.mode != AccessMode::Write || operation.launch.is_some());
-                let stretches = self.copies[memory].update(access.extent(), |range, copies| {
+                let copies = self.copies[memory].get_or_insert_with(|| {
+                    let on_host = Copies { latest: Place::Host, valid: bit(Place::Host) };
+                    let first = residency.stays.when_made(&run.catalog, memory);
+                    RangeMap::new(object.size_bytes, first.map(|_| on_host))
+                });
+                let stretches = copies.update(access.extent(), |range, copies| {
                     let mut valid = bit(to);
                     if let Some(old) = *copies {
                         if needs_content && old.latest != to {
-                            let stays = &residency.stays[memory][..];
+                            let stays = residency.stays.of(&run.catalog, memory);
                             let need = Need {
                                 memory,
                                 from: old.latest,
                                 bytes: range.end - range.start,
                                 doubtful: old.valid & bit(to) != 0,
-                                first_upload: matches!(stays, [only] if only.place == Place::Host),
+                                first_upload: matches!(*stays, [only] if only.place == Place::Host),
                             };
                             add_need(&mut needs, need);
                         }
@@ -214,7 +214,8 @@ impl BufferTracker {
                             valid |= old.valid;
                         }
                     } else if needs_content && self.from_ns > 0 {
-                        has_unknown_past |= object.lifetime.created_ns < self.from_ns;
+                        has_unknown_past |=
+                            run.catalog.memories.lifetime(memory).created_ns < self.from_ns;
                     }
                     *copies = Some(Copies { latest: to, valid });
                 });
@@ -232,7 +233,7 @@ impl BufferTracker {
                 let fetch = Fetch { to, needs, lag_ns: graph.lag_ns(command), was_misjudged };
                 self.fetches.push((run.id(command), fetch));
             }
-            note_locations(&mut residency.stays, run, command, to);
+            residency.stays.note(run, command, to);
             if work_left == 0 {
                 residency.cut_short = true;
                 break;
@@ -264,19 +265,6 @@ impl BufferTracker {
             _ => return None,
         };
         Some(Destination { place, is_fetched })
-    }
-}
-
-#[inline]
-fn note_locations(locations: &mut Locations, run: &Run, command: CommandIndex, place: Place) {
-    for access in &run.operation(command).accesses {
-        let stays = &mut locations[access.root];
-        if stays.last().is_none_or(|last| last.place != place) {
-            let ran = run.commands[command].span();
-            let at_ns = ran.map_or(run.call_of(command).end_ns, |ran| ran.start_ns);
-            let since_ns = at_ns.max(stays.last().map_or(0, |last| last.since_ns));
-            stays.push(BufferLocation { since_ns, place });
-        }
     }
 }
 

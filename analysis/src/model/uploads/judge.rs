@@ -285,7 +285,7 @@ impl<'a> Judge<'a> {
             return is_repeat.then_some((Waste::Repeated, 1.0));
         }
         // A buffer that was made since the read mostly gets other data.
-        let created_ns = run.catalog.memories[self.root(upload)?].lifetime.created_ns;
+        let created_ns = run.catalog.memories.lifetime(self.root(upload)?).created_ns;
         let reads = sources.iter().map(|source| source.read);
         if reads.clone().all(|read| run.call_of(read).begin_ns < created_ns) {
             return None;

@@ -32,7 +32,7 @@ pub(super) fn kept_calls(ordered: Ordered, wanted: impl Iterator<Item = CommandI
     hand_over.keep_latest_calls();
     hand_over.keep_unfinished_nodes(window);
     hand_over.keep_queue_ends(window, sequence);
-    if run.catalog.queues.iter().any(|queue| queue.out_of_order) {
+    if run.catalog.queues.distinct().any(|queue| queue.out_of_order) {
         hand_over.keep_loose_ends(sequence, ordered.known_ns());
     }
     hand_over.keep_setters();
@@ -128,8 +128,8 @@ impl HandOver<'_> {
             }
         }
         for command in lasts.into_iter().flatten().chain(fences.into_values()) {
-            let queue = &run.catalog.queues[run.operation(command).queue];
-            if queue.lifetime.released_ns.is_none_or(|at_ns| at_ns >= run.span.start_ns) {
+            let lifetime = run.catalog.queues.lifetime(run.operation(command).queue);
+            if lifetime.released_ns.is_none_or(|at_ns| at_ns >= run.span.start_ns) {
                 self.keep(run.commands[command].call);
             }
         }
@@ -139,16 +139,28 @@ impl HandOver<'_> {
     /// The next `clFinish` or marker will wait for each of them.
     fn keep_loose_ends(&mut self, sequence: &[CommandIndex], known_ns: &Table<CommandIndex, i64>) {
         let run = self.run;
+        // Order is followed through other queues for the first queues, which each get a bit, and
+        // within the queue for all.
+        let mut queue_bits = FxHashMap::default();
+        let mut following_queues = run.commands.map(|_| 0_u64);
         let mut followed = Marks::default();
         for &command in sequence.iter().rev() {
-            if known_ns[command] <= run.span.end_ns || !run.is_out_of_order(command) {
+            if known_ns[command] <= run.span.end_ns {
                 continue;
             }
-            if !followed.has(command) {
-                self.keep(run.commands[command].call);
+            let queue = run.operation(command).queue;
+            let mut queues = following_queues[command];
+            if run.is_out_of_order(command) {
+                let next_bit = 1_u64.unbounded_shl(queue_bits.len() as u32);
+                let bit = *queue_bits.entry(queue).or_insert(next_bit);
+                if !followed.has(command) && queues & bit == 0 {
+                    self.keep(run.commands[command].call);
+                }
+                queues |= bit;
             }
             for earlier in self.graph.ordered_before(command) {
-                if run.operation(earlier).queue == run.operation(command).queue {
+                following_queues[earlier] |= queues;
+                if run.operation(earlier).queue == queue {
                     followed.add(earlier);
                 }
             }
@@ -159,7 +171,11 @@ impl HandOver<'_> {
     fn keep_setters(&mut self) {
         let run = self.run;
         let is_held = |event: UserEventIndex| {
-            run.catalog.user_events[event].released_ns.is_none_or(|at_ns| at_ns >= run.span.end_ns)
+            run.catalog
+                .user_events
+                .lifetime(event)
+                .released_ns
+                .is_none_or(|at_ns| at_ns >= run.span.end_ns)
         };
         if run.catalog.user_events.is_empty() {
             return;

@@ -15,9 +15,9 @@ use crate::trace::{OpenError, Trace};
 
 /// A rerun can only bring a milder reason for another to light, so this many passes are enough.
 const MAX_PASSES: usize = 5;
-/// A window that is handed more pending commands than this grows to take in as many new calls. A
-/// host that runs far ahead of its device then costs time in proportion, and not by the square.
-const MAX_USUAL_PENDING: usize = 250_000;
+/// A window that is handed more calls than this grows to take in twice as many new ones. Commands that
+/// stay pending, or that nothing waits for, then cost time in proportion, and not by the square.
+const MAX_USUAL_HANDED_ON: usize = 20_000;
 
 /// How many calls are read on each side of a range.
 const SURROUNDING_CALLS: u64 = 100_000;
@@ -243,12 +243,15 @@ impl<'a> Pass<'a> {
     fn next_span(&self, run: &Run, windows_taken: &mut usize) -> Option<Span> {
         let pending =
             run.commands.iter().filter(|command| command.end_ns >= run.span.end_ns).count();
+        // What the next window is handed is not known yet. It is about what this one was, or more.
+        let earlier = run.calls.iter().filter(|call| call.end_ns < run.span.start_ns).count();
+        let handed_on = pending.max(earlier);
         let mut span = *self.windows.get(*windows_taken)?;
         *windows_taken += 1;
         while let Some(&more) = self.windows.get(*windows_taken)
-            && pending > MAX_USUAL_PENDING
+            && handed_on > MAX_USUAL_HANDED_ON
             && ![self.range.start_ns, self.range.end_ns].contains(&more.start_ns)
-            && self.trace.calls_in(span) < pending as u64
+            && self.trace.calls_in(span) < 2 * handed_on as u64
         {
             span = span.hull(more);
             *windows_taken += 1;

@@ -48,8 +48,8 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         moved_bytes: [0; 3],
         inferred_bytes: 0,
         redundant_bytes: None,
-        life: object.lifetime.span(),
-        stays: analysis.residency.stays[memory].clone(),
+        life: catalog.memories.lifetime(memory).span(),
+        stays: analysis.residency.stays.of(catalog, memory).into_owned(),
     });
     let mut rows: Table<MemoryIndex, _> = rows.collect();
     // Each operation's first access to each object.
@@ -72,7 +72,7 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         }
     }
     for transfer in counted_inferred(analysis) {
-        let row = &mut rows[catalog.memories[transfer.memory].root];
+        let row = &mut rows[catalog.root_of(transfer.memory)];
         row.inferred_bytes = row.inferred_bytes.saturating_add(transfer.bytes);
     }
     for (command, bytes) in super::moves::redundant_bytes(analysis) {
@@ -82,7 +82,7 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
         }
     }
     rows.items.retain(|row| {
-        catalog.memories[row.memory].root == row.memory
+        catalog.owns_storage(row.memory)
             && row.life.touches(run.span)
             && !catalog.memory_is_forwarded(row.memory)
     });

@@ -73,8 +73,7 @@ impl Excerpt {
             Some(Move { item, at_ns, from, to, bytes: operation.bytes?, redundant_bytes })
         });
         let inferred = (0..).zip(&self.analysis.residency.transfers);
-        let inferred =
-            inferred.filter(|(_, moved)| run.catalog.memories[moved.memory].root == memory);
+        let inferred = inferred.filter(|(_, moved)| run.catalog.root_of(moved.memory) == memory);
         let mut moves = Vec::from_iter(asked.chain(inferred.map(|(position, moved)| Move {
             item: Item::Inferred(position),
             at_ns: moved.span.start_ns,

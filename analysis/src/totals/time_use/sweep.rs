@@ -190,7 +190,10 @@ impl Sweep {
         for (operation, &ns) in run.operations.iter().zip(&*kernels_ns).filter(|(_, ns)| **ns > 0) {
             self.devices.add_launches(run, operation, ns);
             if let Some(launch) = operation.launch {
-                let total_ns = self.kernels_ns.entry(launch.kernel).or_default();
+                let total_ns = self
+                    .kernels_ns
+                    .entry(run.catalog.kernels.first_alike(launch.kernel))
+                    .or_default();
                 *total_ns = total_ns.saturating_add(ns);
             }
         }

@@ -3,47 +3,47 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clscope_format::{self as format, Fact, Malformed, ObjectId, ThreadId};
+use clscope_format::{self as format, ChunkHeader, Fact, Malformed, ObjectId, Reader, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::{
-    Build, Catalog, Context, Device, Kernel, Lifetime, Memory, Object, Process, Program, Queue,
-    Resolver, StuckCall, Thread,
-};
-use crate::base::table::{MemoryIndex, ProcessIndex, Table, TableIndex};
-
-/// Sub-devices and views nest at most this deep, which also rules out cycles.
-const MAX_NESTING: usize = 32;
-const MEMORY_CYCLE: Malformed = Malformed("its sub-buffers form a cycle");
+use super::build_objects::{AllObjects, CHANGED, MAX_NESTING, described_object};
+use super::objects::ObjectsById;
+use super::roles::CommandBuffers;
+use super::{Build, Catalog, Device, Object, Process, Resolver, StuckCall, Thread};
+use crate::base::table::{ProcessIndex, TableIndex};
 
 /// What a file says about one process.
 #[derive(Default)]
-pub(crate) struct ProcessFacts {
+pub(crate) struct ProcessFacts<'a> {
     pub info: format::Process,
-    pub facts: Vec<Fact>,
     pub commands_by_thread: BTreeMap<ThreadId, u64>,
     pub shift_ns: i64,
+    /// Its intact chunks of facts, from which its objects are read.
+    pub chunks: Vec<(&'a Reader, &'a ChunkHeader)>,
+    kinds: ObjectsById,
+    command_buffers: CommandBuffers,
+    platforms_and_devices: BTreeMap<ObjectId, Fact>,
+    /// Those about no object.
+    others: Vec<Fact>,
 }
 
-fn described_object(fact: &Fact) -> Option<ObjectId> {
-    match fact {
-        Fact::Platform(format::Platform { id, .. })
-        | Fact::Device(format::Device { id, .. })
-        | Fact::CommandBuffer(format::CommandBuffer { id, .. })
-        | Fact::UserEvent { id, .. } => Some(*id),
-        _ => leakable_object(fact).map(|(id, _)| id),
-    }
-}
-
-/// The id and the creation time of an object of a kind that a program can leak.
-fn leakable_object(fact: &Fact) -> Option<(ObjectId, u64)> {
-    match fact {
-        Fact::Context(format::Context { id, created_ns, .. })
-        | Fact::Queue(format::Queue { id, created_ns, .. })
-        | Fact::Memory(format::Memory { id, created_ns, .. })
-        | Fact::Program(format::Program { id, created_ns, .. })
-        | Fact::Kernel(format::Kernel { id, created_ns, .. }) => Some((*id, *created_ns)),
-        _ => None,
+impl ProcessFacts<'_> {
+    pub fn add(&mut self, fact: Fact) {
+        if let Fact::CommandBuffer(buffer) = &fact {
+            self.command_buffers.note(buffer);
+        }
+        match described_object(&fact) {
+            Some((id, kind)) => {
+                self.kinds.insert(id, kind);
+                if matches!(kind, Object::Platform(_) | Object::Device(_)) {
+                    self.platforms_and_devices.insert(id, fact);
+                } else {
+                    self.platforms_and_devices.remove(&id);
+                }
+            }
+            None if matches!(fact, Fact::Released { .. }) => {}
+            None => self.others.push(fact),
+        }
     }
 }
 
@@ -51,41 +51,39 @@ impl Catalog {
     /// With `strict`, nothing was lost, and so an id that names nothing is an error.
     pub(crate) fn build(processes: Vec<ProcessFacts>, strict: bool) -> Result<Self, Malformed> {
         let mut catalog = Self::default();
+        let mut objects = AllObjects::default();
         for process in processes {
-            catalog.add_process(process, strict)?;
+            catalog.add_process(process, &mut objects, strict)?;
         }
+        objects.finish(&mut catalog)?;
         catalog.builds.sort_by_key(|build| (build.process, build.begin_ns));
         catalog.label_devices();
         catalog.label_kernels();
         Ok(catalog)
     }
 
-    fn add_process(&mut self, mut source: ProcessFacts, strict: bool) -> Result<(), Malformed> {
+    fn add_process(
+        &mut self,
+        mut source: ProcessFacts,
+        objects: &mut AllObjects,
+        strict: bool,
+    ) -> Result<(), Malformed> {
         let index = ProcessIndex::new(self.processes.len());
         let mut process = Process {
             recorded_command_line: source.info.command_line.clone(),
             info: source.info,
             shift_ns: source.shift_ns,
+            command_buffers: source.command_buffers,
             ..Process::default()
         };
-        let mut objects = BTreeMap::new();
-        let mut released_ns = FxHashMap::default();
         let mut threads = FxHashMap::default();
         let mut others = Vec::new();
-        for fact in source.facts {
-            if let Fact::CommandBuffer(buffer) = &fact {
-                process.command_buffers.note(buffer);
-            }
-            if let Some(id) = described_object(&fact) {
-                objects.insert(id, fact);
-                continue;
-            }
+        for fact in source.others {
             match fact {
                 Fact::Functions(names) => {
                     process.functions = names.into_iter().map(Arc::from).collect();
                 }
                 Fact::Thread(thread) => _ = threads.insert(thread.id, thread),
-                Fact::Released { id, at_ns } => _ = released_ns.insert(id, at_ns),
                 Fact::Stack { id, frames } => {
                     _ = process.stacks.insert(id, self.stacks.push(frames))
                 }
@@ -107,70 +105,32 @@ impl Catalog {
                 Thread { process: index, os_id, name, first_command_id, commands, active: None };
             process.threads.insert(id, self.threads.push(thread));
         }
-        process.objects = self.number_objects(&objects);
+        process.objects = objects.number(&source.kinds, self);
 
         let ids = Resolver { process: &process, strict };
         let first_device = self.devices.len();
-        let first_queue = self.queues.len();
-        let first_memory = self.memories.len();
-        let mut lifetimes = Vec::new();
-        for (id, fact) in objects {
-            let lifetime = |created_ns| Lifetime {
-                created_ns: ids.time(created_ns),
-                released_ns: released_ns.get(&id).map(|&at_ns| ids.time(at_ns)),
-            };
-            if let Some((_, created_ns)) = leakable_object(&fact) {
-                lifetimes.push((process.objects[&id], lifetime(created_ns)));
-            }
-            self.add_object(index, ids, fact, lifetime)?;
+        for fact in source.platforms_and_devices.into_values() {
+            self.add_platform_or_device(index, ids, fact)?;
         }
         self.link_devices(first_device)?;
         self.mark_shared_cores(first_device, process.info.host_cpus);
-        for queue in &mut self.queues.items[first_queue..] {
-            queue.forwards |= queue.device.is_some_and(|device| self.devices[device].forwards);
-        }
-        for memory in self.memories.indexes().skip(first_memory) {
-            self.find_root(memory)?;
+        for (file, chunk) in source.chunks {
+            for fact in file.facts(chunk).map_err(|_| CHANGED)? {
+                objects.add(fact, index, ids, self)?;
+            }
         }
         for fact in others {
             self.add_build_or_stuck_call(index, ids, fact)?;
         }
-        self.processes.push(Process { lifetimes, ..process });
+        self.processes.push(process);
         Ok(())
     }
 
-    /// The index that each object is about to get, so that objects can name later ones.
-    fn number_objects(&self, objects: &BTreeMap<ObjectId, Fact>) -> FxHashMap<ObjectId, Object> {
-        fn after<I: TableIndex, T>(table: &Table<I, T>, earlier: usize) -> I {
-            I::new(table.len() + earlier)
-        }
-        let mut counts = FxHashMap::default();
-        let numbered = objects.iter().map(|(&id, fact)| {
-            let count: &mut usize = counts.entry(std::mem::discriminant(fact)).or_default();
-            let object = match fact {
-                Fact::Platform(_) => Object::Platform(after(&self.platforms, *count)),
-                Fact::Device(_) => Object::Device(after(&self.devices, *count)),
-                Fact::Context(_) => Object::Context(after(&self.contexts, *count)),
-                Fact::Queue(_) => Object::Queue(after(&self.queues, *count)),
-                Fact::Memory(_) => Object::Memory(after(&self.memories, *count)),
-                Fact::Program(_) => Object::Program(after(&self.programs, *count)),
-                Fact::Kernel(_) => Object::Kernel(after(&self.kernels, *count)),
-                Fact::UserEvent { .. } => Object::UserEvent(after(&self.user_events, *count)),
-                _ => Object::CommandBuffer,
-            };
-            *count += 1;
-            (id, object)
-        });
-        numbered.collect()
-    }
-
-    /// `lifetime` gives the object's lifetime from the time at which it was made.
-    fn add_object(
+    fn add_platform_or_device(
         &mut self,
         process: ProcessIndex,
         ids: Resolver,
         fact: Fact,
-        lifetime: impl Fn(u64) -> Lifetime,
     ) -> Result<(), Malformed> {
         match fact {
             Fact::Platform(platform) => _ = self.platforms.push(platform),
@@ -188,54 +148,6 @@ impl Catalog {
                     info,
                 });
             }
-            Fact::Context(context) => {
-                self.contexts.push(Context { devices: ids.devices(&context.devices)? });
-            }
-            Fact::Queue(queue) => {
-                self.queues.push(Queue {
-                    process,
-                    context: ids.context(queue.context)?,
-                    device: ids.device(queue.device.unwrap_or_default())?,
-                    out_of_order: queue.properties & format::Queue::OUT_OF_ORDER != 0,
-                    profiling: queue.properties & format::Queue::PROFILING != 0,
-                    forwards: queue.device.is_none(),
-                    lifetime: lifetime(queue.created_ns),
-                });
-            }
-            Fact::Memory(memory) => {
-                let index = MemoryIndex::new(self.memories.len());
-                let (parent, offset_bytes) = memory.parent.unwrap_or_default();
-                let parent = ids.memory(parent)?;
-                if parent == Some(index) {
-                    return Err(MEMORY_CYCLE);
-                }
-                let is_only_copied = memory.flags & format::Memory::COPY_HOST_PTR != 0;
-                self.memories.push(Memory {
-                    host_address: if is_only_copied { None } else { memory.address },
-                    context: ids.context(memory.context)?,
-                    kind: memory.kind,
-                    flags: memory.flags,
-                    size_bytes: memory.size_bytes,
-                    root: parent.unwrap_or(index),
-                    root_offset_bytes: if parent.is_some() { offset_bytes } else { 0 },
-                    lifetime: lifetime(memory.created_ns),
-                });
-            }
-            Fact::Program(format::Program { context, content_hash, .. }) => {
-                self.programs.push(Program { context: ids.context(context)?, content_hash });
-            }
-            Fact::Kernel(kernel) => {
-                let multiples = kernel.group_multiples.into_iter();
-                let multiples = multiples
-                    .filter_map(|(device, multiple)| Some((ids.device(device).ok()??, multiple)));
-                self.kernels.push(Kernel {
-                    name: kernel.name.into(),
-                    program: ids.program(kernel.program).ok().flatten(),
-                    parameters: kernel.parameters,
-                    group_multiples: multiples.collect(),
-                });
-            }
-            Fact::UserEvent { created_ns, .. } => _ = self.user_events.push(lifetime(created_ns)),
             _ => {}
         }
         Ok(())
@@ -268,24 +180,6 @@ impl Catalog {
             device.shares_cores =
                 host_cpus > 0 && device.info.compute_units >= host_cpus && units > host_cpus.into();
         }
-    }
-
-    /// Moves the memory's `root` from its parent up to the object that owns the storage.
-    fn find_root(&mut self, index: MemoryIndex) -> Result<(), Malformed> {
-        for _ in 0..MAX_NESTING {
-            let parent = self.memories[index].root;
-            let Memory { root, root_offset_bytes, .. } = self.memories[parent];
-            if root == parent {
-                return Ok(());
-            }
-            if root == index {
-                break;
-            }
-            let memory = &mut self.memories[index];
-            memory.root = root;
-            memory.root_offset_bytes = memory.root_offset_bytes.saturating_add(root_offset_bytes);
-        }
-        Err(MEMORY_CYCLE)
     }
 
     fn add_build_or_stuck_call(

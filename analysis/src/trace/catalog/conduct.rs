@@ -6,7 +6,7 @@
 
 use clscope_format::{
     self as format, Awaiting, ChangedSource, Destroyed, DiedOf, EventBalance, Given,
-    GroupDependence, LastSeen, ParameterUse, ParameterUses, Refusal, SideEffects,
+    GroupDependence, LastSeen, ObjectId, ParameterUse, ParameterUses, Refusal, SideEffects,
 };
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use super::roles::{self, RolesByKernel};
 use super::source::Source;
 use super::{Catalog, Object, Process, StuckCall};
+use crate::base::folded::Interned;
 use crate::base::span::Span;
 use crate::base::table::{KernelIndex, ProcessIndex, QueueIndex, ThreadIndex, UserEventIndex};
 
@@ -24,10 +25,10 @@ pub(super) struct Conduct {
     waits: FxHashMap<u64, Wait>,
     last_seen_ns: Option<i64>,
     fatal_signal: Option<i32>,
-    uses: FxHashMap<KernelIndex, Vec<ParameterUse>>,
+    uses: Interned<KernelIndex, Vec<ParameterUse>>,
     pub roles: RolesByKernel,
-    depends_on_group: FxHashMap<KernelIndex, bool>,
-    side_effects: FxHashMap<KernelIndex, SideEffects>,
+    depends_on_group: Interned<KernelIndex, bool>,
+    side_effects: Interned<KernelIndex, SideEffects>,
     overwritten: Vec<OverwrittenArgument>,
     changed_sources: Vec<(u64, u64)>,
     held_events: Vec<HeldEvents>,
@@ -79,9 +80,13 @@ impl Conduct {
         let dependences = source.evidence().filter_map(|GroupDependence { kernel, depends }| {
             Some((ids.kernel(kernel).ok()??, depends))
         });
-        let side_effects = source
-            .evidence()
-            .filter_map(|effects: SideEffects| Some((ids.kernel(effects.kernel).ok()??, effects)));
+        let side_effects = source.evidence().filter_map(|effects: SideEffects| {
+            // Without its id, the record is the same for like kernels.
+            Some((
+                ids.kernel(effects.kernel).ok()??,
+                SideEffects { kernel: ObjectId::default(), ..effects },
+            ))
+        });
         let changed_sources = source.evidence().filter_map(|changed: ChangedSource| {
             source.command_id(changed.later).zip(source.command_id(changed.earlier))
         });
@@ -179,7 +184,7 @@ impl Process {
 
     /// `None` where the kernel's source is unknown.
     pub(crate) fn parameter_uses(&self, kernel: KernelIndex) -> Option<&[ParameterUse]> {
-        self.conduct.uses.get(&kernel).map(Vec::as_slice)
+        self.conduct.uses.get(kernel).map(Vec::as_slice)
     }
 }
 
@@ -188,12 +193,12 @@ impl Catalog {
     /// does not say.
     pub fn depends_on_group(&self, kernel: KernelIndex) -> Option<bool> {
         let mut processes = self.processes.iter();
-        processes.find_map(|process| process.conduct.depends_on_group.get(&kernel).copied())
+        processes.find_map(|process| process.conduct.depends_on_group.get(kernel).copied())
     }
 
     /// What the source of a kernel shows it to do apart from using its arguments.
     pub(crate) fn side_effects(&self, kernel: KernelIndex) -> Option<&SideEffects> {
-        self.processes.iter().find_map(|process| process.conduct.side_effects.get(&kernel))
+        self.processes.iter().find_map(|process| process.conduct.side_effects.get(kernel))
     }
 
     /// `None` where the trace does not say.

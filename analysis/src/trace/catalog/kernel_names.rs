@@ -155,7 +155,7 @@ fn labels_of<'a>(names: impl Iterator<Item = &'a Arc<str>>) -> KernelNames {
 
 impl Catalog {
     pub(super) fn label_kernels(&mut self) {
-        self.kernel_names = labels_of(self.kernels.iter().map(|kernel| &kernel.name));
+        self.kernel_names = labels_of(self.kernels.distinct().map(|kernel| &kernel.name));
     }
 
     /// How a kernel of this name is shown. Printable and short.

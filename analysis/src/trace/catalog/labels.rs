@@ -36,7 +36,7 @@ impl Catalog {
     pub fn memory_label(&self, index: MemoryIndex) -> String {
         let memory = &self.memories[index];
         let noun = match memory.kind {
-            MemoryKind::Buffer if memory.root != index => "sub-buffer",
+            MemoryKind::Buffer if !self.owns_storage(index) => "sub-buffer",
             MemoryKind::Buffer => "buffer",
             MemoryKind::Image { .. } => "image",
             MemoryKind::Pipe => "pipe",

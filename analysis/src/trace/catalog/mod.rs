@@ -1,11 +1,13 @@
 //! Everything in a trace that is not a call or a command: who ran, on what, with which objects.
 
 mod build;
+mod build_objects;
 mod conduct;
 mod coverage;
 mod extras;
 mod kernel_names;
 mod labels;
+mod objects;
 mod overhead;
 mod pacing;
 mod privacy;
@@ -29,6 +31,7 @@ pub(crate) use self::extras::{Blocks, Likeness};
 pub use self::extras::{HostFunctions, KernelResources, NamedRange};
 use self::kernel_names::KernelNames;
 pub use self::kernel_names::demangled;
+use self::objects::{Objects, ObjectsById};
 pub(crate) use self::overhead::TracingCost;
 use self::pacing::Pacing;
 pub(crate) use self::privacy::MacroValues;
@@ -36,10 +39,11 @@ pub(crate) use self::resolver::Resolver;
 use self::source::Source;
 pub(crate) use self::user_frame::SiteCosts;
 pub use self::user_frame::{CallSite, SourceSite};
+use crate::base::packed_column::PackedColumn;
 use crate::base::span::Span;
 use crate::base::table::{
     ContextIndex, DeviceIndex, KernelIndex, MemoryIndex, PlatformIndex, ProcessIndex, ProgramIndex,
-    QueueIndex, StackIndex, Table, ThreadIndex, UserEventIndex,
+    QueueIndex, StackIndex, Table, TableIndex, ThreadIndex, UserEventIndex,
 };
 use crate::trace::clock::ClockFit;
 
@@ -50,14 +54,16 @@ pub struct Catalog {
     pub threads: Table<ThreadIndex, Thread>,
     pub platforms: Table<PlatformIndex, format::Platform>,
     pub devices: Table<DeviceIndex, Device>,
-    pub contexts: Table<ContextIndex, Context>,
-    pub queues: Table<QueueIndex, Queue>,
-    pub memories: Table<MemoryIndex, Memory>,
-    pub programs: Table<ProgramIndex, Program>,
+    pub contexts: Objects<ContextIndex, Context>,
+    pub queues: Objects<QueueIndex, Queue>,
+    pub memories: Objects<MemoryIndex, Memory>,
+    pub programs: Objects<ProgramIndex, Program>,
     /// Sorted by process, then by time.
     pub builds: Vec<Build>,
-    pub kernels: Table<KernelIndex, Kernel>,
-    pub(crate) user_events: Table<UserEventIndex, Lifetime>,
+    pub kernels: Objects<KernelIndex, Kernel>,
+    pub(crate) user_events: Objects<UserEventIndex, ()>,
+    /// See [`Self::root_of`].
+    roots: PackedColumn,
     pub stacks: Table<StackIndex, Vec<format::Frame>>,
     pub(crate) stuck_calls: Vec<StuckCall>,
     /// How each program that `record` started ended.
@@ -91,9 +97,8 @@ pub struct Process {
     coverage: Coverage,
     command_buffers: roles::CommandBuffers,
     conduct: Conduct,
-    lifetimes: Vec<(Object, Lifetime)>,
     pub(crate) functions: Vec<Arc<str>>,
-    pub(crate) objects: FxHashMap<format::ObjectId, Object>,
+    objects: ObjectsById,
     pub(crate) stacks: FxHashMap<format::StackId, StackIndex>,
     pub(crate) threads: FxHashMap<format::ThreadId, ThreadIndex>,
 }
@@ -110,12 +115,7 @@ impl Process {
     }
 
     pub(crate) fn object(&self, id: format::ObjectId) -> Option<Object> {
-        self.objects.get(&id).copied()
-    }
-
-    /// Of its contexts, queues, memory objects, programs and kernels.
-    pub(crate) fn lifetimes(&self) -> &[(Object, Lifetime)] {
-        &self.lifetimes
+        self.objects.get(id)
     }
 
     /// Resolves an id that names nothing to `None`, and not to an error.
@@ -170,12 +170,12 @@ pub struct Device {
     pub info: format::Device,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Context {
     pub devices: Vec<DeviceIndex>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Queue {
     pub process: ProcessIndex,
     pub context: Option<ContextIndex>,
@@ -186,21 +186,18 @@ pub struct Queue {
     pub profiling: bool,
     /// Its commands run again on another queue, and totals count them there.
     pub forwards: bool,
-    pub lifetime: Lifetime,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub context: Option<ContextIndex>,
     pub kind: format::MemoryKind,
     pub flags: u64,
     pub size_bytes: u64,
-    /// The object that owns the storage: this one, unless it is a sub-buffer or a view.
-    pub root: MemoryIndex,
+    /// From the start of [`Catalog::root_of`] it.
     pub(crate) root_offset_bytes: u64,
     /// Where the program itself sees its bytes: of an allocation, or with `CL_MEM_USE_HOST_PTR`.
     pub(crate) host_address: Option<u64>,
-    pub lifetime: Lifetime,
 }
 
 impl Memory {
@@ -216,7 +213,7 @@ impl Memory {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Program {
     pub context: Option<ContextIndex>,
     pub content_hash: u64,
@@ -236,7 +233,7 @@ pub struct Build {
     pub log: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kernel {
     /// As the program spelled it; pass it through [`crate::base::units::printable`] to show it.
     pub name: Arc<str>,
@@ -290,13 +287,46 @@ impl Catalog {
         &self.processes[self.threads[thread].process]
     }
 
+    /// The object that owns the storage: this one, unless it is a sub-buffer or a view.
+    #[inline]
+    pub fn root_of(&self, memory: MemoryIndex) -> MemoryIndex {
+        self.roots.get(memory.position()).map_or(memory, |root| MemoryIndex(root as u32))
+    }
+
+    pub fn owns_storage(&self, memory: MemoryIndex) -> bool {
+        self.root_of(memory) == memory
+    }
+
+    /// The process's contexts, queues, memory objects, programs and kernels, in the order of their ids.
+    pub(crate) fn lifetimes(
+        &self,
+        process: ProcessIndex,
+    ) -> impl Iterator<Item = (Object, Lifetime)> {
+        self.processes[process].objects.iter().filter_map(|(_, object)| {
+            let lifetime = match object {
+                Object::Context(index) => self.contexts.lifetime(index),
+                Object::Queue(index) => self.queues.lifetime(index),
+                Object::Memory(index) => self.memories.lifetime(index),
+                Object::Program(index) => self.programs.lifetime(index),
+                Object::Kernel(index) => self.kernels.lifetime(index),
+                _ => return None,
+            };
+            Some((object, lifetime))
+        })
+    }
+
+    /// Of the kinds that commands name.
+    pub(crate) fn object_count(&self) -> usize {
+        self.queues.len() + self.memories.len() + self.kernels.len() + self.user_events.len()
+    }
+
     /// How many objects that own storage were alive then in the device's contexts, and their bytes.
     pub(crate) fn live_memory(&self, device: DeviceIndex, at_ns: i64) -> (u64, u64) {
-        let has_device = self.contexts.map(|context| context.devices.contains(&device));
+        let has_device = self.contexts.map_distinct(|_, context| context.devices.contains(&device));
         let live = self.memories.entries().filter(|&(index, memory)| {
-            memory.root == index
+            self.owns_storage(index)
                 && memory.context.is_some_and(|context| has_device[context])
-                && memory.lifetime.span().contains(at_ns)
+                && self.memories.lifetime(index).span().contains(at_ns)
         });
         live.fold((0, 0), |(count, bytes), (_, memory)| {
             (count + 1, memory.size_bytes.saturating_add(bytes))

@@ -21,8 +21,8 @@ pub(crate) struct Resolver<'a> {
 macro_rules! lookups {
     ($($name:ident: $variant:ident -> $index:ty),*) => {$(
         pub fn $name(&self, id: ObjectId) -> Result<Option<$index>, Malformed> {
-            match self.process.objects.get(&id) {
-                Some(&Object::$variant(index)) => Ok(Some(index)),
+            match self.process.object(id) {
+                Some(Object::$variant(index)) => Ok(Some(index)),
                 _ if id == ObjectId::default() => Ok(None),
                 _ => self.dangling(),
             }

@@ -7,9 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::source::Source;
 use super::{Catalog, Resolver};
+use crate::base::folded::Interned;
 use crate::base::table::KernelIndex;
 
-pub(super) type RolesByKernel = FxHashMap<KernelIndex, Vec<Role>>;
+pub(super) type RolesByKernel = Interned<KernelIndex, Vec<Role>>;
 
 pub(super) fn read(source: &Source) -> RolesByKernel {
     let by_kernel =
@@ -32,7 +33,7 @@ impl CommandBuffers {
 
 impl Declarations for Resolver<'_> {
     fn roles(&self, kernel: ObjectId) -> Option<&[Role]> {
-        self.process.conduct.roles.get(&self.kernel(kernel).ok()??).map(Vec::as_slice)
+        self.process.conduct.roles.get(self.kernel(kernel).ok()??).map(Vec::as_slice)
     }
 
     fn commands(&self, command_buffer: ObjectId) -> Option<&[Command]> {
@@ -50,7 +51,7 @@ impl Resolver<'_> {
 
 impl Catalog {
     pub(crate) fn declared_role(&self, kernel: KernelIndex, index: usize) -> Option<Role> {
-        let roles = self.processes.iter().find_map(|process| process.conduct.roles.get(&kernel));
+        let roles = self.processes.iter().find_map(|process| process.conduct.roles.get(kernel));
         roles?.get(index).copied()
     }
 }

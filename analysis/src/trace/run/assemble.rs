@@ -7,8 +7,11 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Call, Command, Role, Run, Site};
+use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, CommandIndex, OperationIndex, SiteIndex, TableIndex};
+use crate::base::table::{
+    CallIndex, CommandIndex, MemoryIndex, OperationIndex, SiteIndex, TableIndex,
+};
 use crate::trace::catalog::Catalog;
 
 impl Run {
@@ -107,6 +110,17 @@ impl Run {
         self.command_ids.truncate(commands);
         self.stages_ns.truncate(commands);
         rest
+    }
+
+    /// Tells whether a memory object was released before the span, and no command here names it or
+    /// a view of it.
+    pub(crate) fn is_gone(&self) -> impl Fn(MemoryIndex) -> bool {
+        let accesses = self.operations.iter().flat_map(|operation| &operation.accesses);
+        let named: Marks = accesses.map(|access| access.root).collect();
+        move |memory| {
+            let released_ns = self.catalog.memories.lifetime(memory).released_ns;
+            released_ns.is_some_and(|at_ns| at_ns < self.span.start_ns) && !named.has(memory)
+        }
     }
 
     /// A program gets an event only from the call that enqueued its command.

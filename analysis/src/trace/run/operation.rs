@@ -192,7 +192,7 @@ impl Operation {
             let object = &catalog.memories[memory];
             accesses.push(Access {
                 memory,
-                root: object.root,
+                root: catalog.root_of(memory),
                 mode: access.mode,
                 root_offset_bytes: object.root_offset_bytes.saturating_add(access.offset_bytes),
                 length_bytes: access.length_bytes.min(MAX_BYTES),

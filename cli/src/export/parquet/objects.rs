@@ -61,6 +61,7 @@ pub fn devices(partition: &Partition, report: &Report) -> Result<TableFile> {
 pub fn buffers(partition: &Partition, catalog: &Catalog) -> Result<TableFile> {
     let id = partition.ids(IdKind::Buffer);
     let memory = |&at: &MemoryIndex| &catalog.memories[at];
+    let lifetime = |&at: &MemoryIndex| catalog.memories.lifetime(at);
     let columns = [
         integer("id", |at: &MemoryIndex| Some(id(at.0.into()))),
         integer("number", |at: &MemoryIndex| Some(at.0)),
@@ -68,9 +69,11 @@ pub fn buffers(partition: &Partition, catalog: &Catalog) -> Result<TableFile> {
         text("kind", |at| Some(kind_key(&memory(at).kind).into())),
         integer("bytes", |at| Some(memory(at).size_bytes)),
         integer("flags", |at| Some(memory(at).flags)),
-        integer("parent", |at| (memory(at).root != *at).then(|| id(memory(at).root.0.into()))),
-        integer("created_ns", |at| Some(partition.time(memory(at).lifetime.created_ns))),
-        integer("released_ns", |at| Some(partition.time(memory(at).lifetime.released_ns?))),
+        integer("parent", |&at| {
+            (!catalog.owns_storage(at)).then(|| id(catalog.root_of(at).0.into()))
+        }),
+        integer("created_ns", |at| Some(partition.time(lifetime(at).created_ns))),
+        integer("released_ns", |at| Some(partition.time(lifetime(at).released_ns?))),
         text("source", |&at| Some(catalog.source_line(catalog.memory_stack(at)?)?.as_str().into())),
     ];
     let rows = Vec::from_iter(catalog.memories.indexes());

@@ -19,9 +19,9 @@ impl Sheet {
         let line = catalog.memory_stack(memory).and_then(|stack| catalog.source_line(stack));
         let line = line.map(|line| format!(", at {line}")).unwrap_or_default();
         sheet.row("Size", units::bytes(buffer.size_bytes));
-        sheet.row("Made", format!("after {}{line}", units::duration(buffer.lifetime.created_ns)));
-        let released =
-            buffer.lifetime.released_ns.map(|ns| format!("after {}", units::duration(ns)));
+        let lifetime = catalog.memories.lifetime(memory);
+        sheet.row("Made", format!("after {}{line}", units::duration(lifetime.created_ns)));
+        let released = lifetime.released_ns.map(|ns| format!("after {}", units::duration(ns)));
         sheet.row("Released", released.unwrap_or("not in this trace".into()));
         sheet.row(
             "Moved",

@@ -221,7 +221,10 @@ impl AcceptedGroups {
             if let (Some(launch), Some(device)) = (operation.launch, operation.device)
                 && let Some(local) = launch.local
             {
-                let largest = self.0.entry((launch.kernel, device)).or_default();
+                let largest = self
+                    .0
+                    .entry((run.catalog.kernels.first_alike(launch.kernel), device))
+                    .or_default();
                 *largest = work_items(local).max(*largest);
             }
         }
@@ -234,7 +237,8 @@ impl AcceptedGroups {
         let kernel = call.kernel()?;
         let device = call.device()?;
         let limit = call.limit(Limit::KernelGroupItems)?;
-        let accepted = self.0.get(&(kernel, device)).copied().unwrap_or(0);
+        let accepted =
+            self.0.get(&(call.catalog.kernels.first_alike(kernel), device)).copied().unwrap_or(0);
         let has_code = call.is("INVALID_WORK_GROUP_SIZE") || call.is("OUT_OF_RESOURCES");
         if !has_code || work_items(local_size(call)?) <= limit.max(accepted) {
             return None;

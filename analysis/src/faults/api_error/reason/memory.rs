@@ -201,9 +201,9 @@ fn flags(call: Refused) -> Option<Reason> {
 
 fn copy_overlaps(call: Refused) -> Option<Reason> {
     let in_root = ranges(call).map(|(memory, bytes)| {
-        let memory = &call.catalog.memories[memory];
-        let shift = |byte: u64| byte.saturating_add(memory.root_offset_bytes);
-        (memory.root, shift(bytes.start)..shift(bytes.end))
+        let offset_bytes = call.catalog.memories[memory].root_offset_bytes;
+        let shift = |byte: u64| byte.saturating_add(offset_bytes);
+        (call.catalog.root_of(memory), shift(bytes.start)..shift(bytes.end))
     });
     let ((root, source), (other, target)) = in_root.collect_tuple()?;
     if root != other || !overlap(&source, &target) {
@@ -233,7 +233,7 @@ fn misaligned(call: Refused) -> Option<Reason> {
 
 fn nested_sub_buffer(call: Refused) -> Option<Reason> {
     let memory = call.memories().next()?;
-    if call.function() != "clCreateSubBuffer" || call.catalog.memories[memory].root == memory {
+    if call.function() != "clCreateSubBuffer" || call.catalog.owns_storage(memory) {
         return None;
     }
     reason(

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pending::Pending;
 use crate::base::marks::Marks;
-use crate::base::table::{CommandIndex, Table};
+use crate::base::table::{CommandIndex, Table, TableIndex, UserEventIndex};
 use crate::model::analysis::Analysis;
 use crate::trace::run::Run;
 
@@ -31,14 +31,14 @@ pub(super) struct Order {
 /// Whether a user event may keep the command from starting until the host is done with the memory.
 pub(super) fn may_be_held_back(run: &Run, command: CommandIndex) -> bool {
     let begin_ns = run.call_of(command).begin_ns;
-    let events = &*run.catalog.user_events;
+    let events = &run.catalog.user_events;
     // Events are in order of time only within a process.
     if run.catalog.processes.len() > 1 {
         return !events.is_empty();
     }
-    let made = events.partition_point(|event| event.created_ns <= begin_ns);
-    let mut recent = events[..made].iter().rev().take(MAX_USER_EVENTS);
-    recent.any(|event| event.released_ns.is_none_or(|at_ns| at_ns > begin_ns))
+    let made = events.count_made_by(begin_ns);
+    let mut recent = (made.saturating_sub(MAX_USER_EVENTS)..made).rev().map(UserEventIndex::new);
+    recent.any(|event| events.lifetime(event).released_ns.is_none_or(|at_ns| at_ns > begin_ns))
 }
 
 impl Order {

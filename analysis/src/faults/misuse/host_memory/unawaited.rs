@@ -11,6 +11,7 @@ use super::order::may_be_held_back;
 use super::pending::{Content, Pending, PendingTransfers};
 use super::reach::{reach_of, reaches_anywhere};
 use crate::base::marks::Marks;
+use crate::base::sparse::Sparse;
 use crate::base::table::{CommandIndex, MemoryIndex, ProcessIndex, QueueIndex, Table};
 use crate::faults::ending::{Death, sees_the_end};
 use crate::faults::misuse::Tally;
@@ -41,7 +42,7 @@ enum Kind {
 #[derive(Default)]
 pub(super) struct Results {
     /// Counts the commands that may have written each object.
-    versions: Table<MemoryIndex, u64>,
+    versions: Sparse<MemoryIndex, u64>,
     /// Counts the reads that follow a launch.
     iteration: u64,
     has_launched: bool,
@@ -61,7 +62,7 @@ pub(super) struct Results {
 impl Results {
     pub fn new(catalog: &Catalog) -> Self {
         Self {
-            versions: catalog.memories.map(|_| 0),
+            versions: catalog.memories.sparse(0),
             used_anywhere_ns: catalog.processes.map(|_| i64::MIN),
             sampled: catalog.processes.map(|_| 0),
             ..Self::default()
@@ -169,6 +170,9 @@ impl Results {
         let is_last = analysis.window.is_last;
         if is_last && !has_pending_reads && self.replacing.is_empty() {
             return;
+        }
+        if !is_last {
+            self.versions.forget(run.is_gone());
         }
         let until_ns = if is_last { i64::MAX } else { run.span.end_ns };
         let ended = Vec::from_iter(self.sample.extract_if(.., |read| read.known_ns < until_ns));

@@ -127,7 +127,8 @@ impl<'a> Scan<'a> {
             let Range { start, end } = previous.commands;
             let is_long = (end.0 - start.0) as usize > MAX_VISIT_COMMANDS;
             if is_long || queue_of(CommandIndex(end.0 - 1)).context != queue.context {
-                waits_before.retain(|&wait| run.calls[wait].begin_ns >= queue.lifetime.created_ns);
+                let made_ns = run.catalog.queues.lifetime(run.operation(command).queue).created_ns;
+                waits_before.retain(|&wait| run.calls[wait].begin_ns >= made_ns);
             }
             self.close_visit(previous);
         }

@@ -2,10 +2,10 @@
 
 use clscope_format::{CommandKind, MemoryKind};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::marks::Marks;
-use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::base::table::{CommandIndex, MemoryIndex, QueueIndex, ThreadIndex};
 use crate::findings::fix_kind::FixKind;
 use crate::speed::cause::WaitsAfterKernel;
 use crate::speed::fix::Condition;
@@ -18,8 +18,8 @@ const PROFILING_QUERY: &str = "clGetEventProfilingInfo";
 /// How the loop's commands use one buffer.
 #[derive(Default)]
 struct Usage {
-    queues: Marks,
-    threads: Marks,
+    queues: FxHashSet<QueueIndex>,
+    threads: FxHashSet<ThreadIndex>,
     is_written: bool,
     /// Something other than an upload, or a kernel that only reads, uses it.
     is_more_than_input: bool,
@@ -47,8 +47,8 @@ impl Protection {
             seen_sites.add(run.calls[call].site);
             for (access, effect) in model.uses(command) {
                 let usage = usages.entry(access.root).or_default();
-                usage.queues.add(operation.queue);
-                usage.threads.add(run.site(call).thread);
+                usage.queues.insert(operation.queue);
+                usage.threads.insert(run.site(call).thread);
                 usage.is_written |= effect.may_write();
                 usage.is_more_than_input |= match operation.kind {
                     CommandKind::Write => false,
@@ -62,7 +62,7 @@ impl Protection {
         Self {
             usages,
             reads_event_times: functions.any(|name| &**name == PROFILING_QUERY),
-            has_pointers: run.catalog.memories.iter().any(Memory::is_pointer),
+            has_pointers: run.catalog.memories.distinct().any(Memory::is_pointer),
             lacks_calls: !model.overall.losses.is_empty()
                 || run.catalog.processes.iter().any(Process::has_holes),
         }
@@ -80,7 +80,7 @@ impl Protection {
         };
         let is_out_of_order = covered()
             .any(|command| model.catalog.queues[run.operation(command).queue].out_of_order);
-        let joins_queues = written().any(|usage| usage.queues.count() > 1);
+        let joins_queues = written().any(|usage| usage.queues.len() > 1);
         let reads =
             waits.transfers.iter().any(|&tiny| run.operation(tiny).kind == CommandKind::Read);
         let writes = waits.transfers.iter().map(|&write| self.fix_for_write(model, write));
@@ -115,7 +115,7 @@ impl Protection {
             (Condition::HostMemoryLeftAlone, protects_host_memory),
             (
                 Condition::OtherThreadsDoNotRelyOnWaits,
-                written().any(|usage| usage.threads.count() > 1),
+                written().any(|usage| usage.threads.len() > 1),
             ),
             (
                 Condition::UserEventsSetInOrder,
