@@ -17,6 +17,8 @@ use super::sampling::Streak;
 use crate::base::lock::Lock;
 use crate::driver::{Handle, Route};
 
+const MAX_UNKNOWN_COMMANDS: usize = 2048;
+
 pub struct Pending {
     /// [`EventId::UNKNOWN`] where the trace is to have no completion for it.
     pub id: EventId,
@@ -190,12 +192,16 @@ impl Backlog {
         self.is_empty.load(Acquire)
     }
 
-    /// About how long its unread commands will take. Until one has ended, each is taken to last as
-    /// long as the oldest has so far.
+    /// About how long its unread commands will take. Until one has ended, they are given the benefit of
+    /// the doubt, and past [`MAX_UNKNOWN_COMMANDS`] each is taken to last as long as the oldest has so far.
     pub fn work_ahead_ns(&self, now_ns: u64) -> f64 {
         let state = self.state.lock();
-        let age_ns = state.commands.front().map_or(0, |old| now_ns.saturating_sub(old.enqueued_ns));
-        let each_ns = if state.removed == 0 { age_ns } else { state.usual_ns };
+        let Some(oldest) = state.commands.front() else { return 0.0 };
+        let each_ns = match state.removed {
+            0 if state.commands.len() < MAX_UNKNOWN_COMMANDS => return f64::INFINITY,
+            0 => now_ns.saturating_sub(oldest.enqueued_ns),
+            _ => state.usual_ns,
+        };
         each_ns as f64 * state.commands.len() as f64
     }
 

@@ -207,7 +207,9 @@ impl Pass<'_> {
         let Pending { id, event, is_shared, extras, .. } = command;
         state.removed += 1;
         if let Stamps::Read([_, _, start, end]) = stamps {
-            state.usual_ns = state.usual_ns - state.usual_ns / 8 + end.saturating_sub(start) / 8;
+            let ns = end.saturating_sub(start);
+            let before_ns = if state.removed == 1 { ns } else { state.usual_ns };
+            state.usual_ns = before_ns - before_ns / 8 + ns / 8;
         }
         if id != EventId::UNKNOWN {
             self.journal.completion(&Completion { event: id, status, observed_ns, stamps });
