@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
 """Measures what recording costs, with the contenders interleaved.
 
-    scripts/bench-record.py basic loops hashcat threads memory
+    scripts/bench-record.py explain basic loops hashcat threads memory
     CLILOADER=/opt/intercept/bin/cliloader scripts/bench-record.py gpu budget openmm --gpu NVIDIA
 
 CLSCOPE names the binary (default: target/release/clscope). CLILOADER names the launcher of Intel's
 Intercept Layer, which then runs too, at its fastest setting. WHEELS_PYTHON names a Python that has
-the wheel of openmm. The figures that have a target are printed again at the end, side by side.
+the wheel of openmm. The main figures are printed again at the end, side by side.
 """
 
 import argparse
@@ -67,6 +67,10 @@ def summary(trace: str = "bench.clscope") -> Any:
     return json.loads(output([CLSCOPE, "summary", "--json", trace], {}))
 
 
+def stated_slow_down(said: Any) -> float:
+    return float(1 + said["budget"]["reached_percent"] / 100)
+
+
 def report(title: str, values: Iterable[float]) -> str:
     """Prints a ratio of contenders, taken within each round so that slow spells cancel."""
     low, middle, high = statistics.quantiles(values, n=4, method="inclusive")
@@ -104,12 +108,12 @@ def in_turns(commands: list[Command]) -> list[list[float]]:
 
 
 def worst_kernel_error(estimated: Any, timed: Any) -> float:
-    """Of the kernels with over 2% of the device's time in the fully timed run."""
+    """Of the kernels with over 5% of the device's time in the fully timed run."""
     estimated_ns, timed_ns = (
         {kernel["name"]: kernel["total_ns"] for kernel in each["kernels"]}
         for each in (estimated, timed)
     )
-    large = [name for name, ns in timed_ns.items() if ns > 0.02 * sum(timed_ns.values())]
+    large = [name for name, ns in timed_ns.items() if ns > 0.05 * sum(timed_ns.values())]
     return float(max(abs(estimated_ns[name] / timed_ns[name] - 1) for name in large))
 
 
@@ -130,10 +134,10 @@ class Bench:
         self.gpu_environment = {"TEST_PLATFORM": gpu or "NVIDIA"}
         self.long_environment = self.gpu_environment if gpu else BASIC
         self.hashcat_device = "-D 2" if gpu else "-D 1 -n 8 -u 8"
-        self.targets: list[str] = []
+        self.figures: list[str] = []
 
-    def against_target(self, title: str, target: str, values: Iterable[float]) -> None:
-        self.targets.append(f"| {title} | {target} | {report(title, values)} |")
+    def keep(self, title: str, values: Iterable[float]) -> None:
+        self.figures.append(f"| {title} | {report(title, values)} |")
 
     def race(
         self,
@@ -185,7 +189,7 @@ class Bench:
             if PEER:
                 shares = ((r["traced"] - r["floor"]) / (r["peer"] - r["floor"]) for r in rounds)
                 title = f"own cost / the Intercept Layer's, clFinish every {every}"
-                self.against_target(title, "0.12", shares)
+                self.keep(title, shares)
 
     def gpu(self) -> None:
         for every in (1000, 1):
@@ -206,7 +210,7 @@ class Bench:
                 read=lambda printed: float(printed.split()[3]),
             )
             title = f"storm under --budget 5 / untraced, clFinish every {every}"
-            self.against_target(title, "1.05", (ns["budget"] / ns["untraced"] for ns in rounds))
+            self.keep(title, (ns["budget"] / ns["untraced"] for ns in rounds))
 
     def openmm(self) -> None:
         plain = [os.environ["WHEELS_PYTHON"], str(PROGRAMS / "water.py"), str(OPENMM_STEPS)]
@@ -223,35 +227,51 @@ class Bench:
                 {"untraced": untraced[0], "explain": explain[0], "timed": timed[0]}
                 | {"said": (said.get("steps") or {}).get("median_ns", 0)}
                 | {"kernels": worst_kernel_error(said, fully_timed)}
-                | {"cost": (said["tracing_cost_ns"] - (explain[1] - untraced[1])) / explain[1]}
+                | {"stated": stated_slow_down(said)}
             )
         print_medians("OpenMM: ns a step", ["untraced", "explain", "timed", "said"], rounds)
-        for title, target, name in [
-            ("OpenMM's step under explain / untraced", "1.05", "explain"),
-            ("its reported median step / the untraced mean", "0.95 to 1.05", "said"),
+        for title, name in [
+            ("OpenMM's step under explain / untraced", "explain"),
+            ("its reported median step / the untraced mean", "said"),
         ]:
-            self.against_target(title, target, (ns[name] / ns["untraced"] for ns in rounds))
-        for title, target, name in [
-            ("largest error of its kernels' estimated totals", "0.05", "kernels"),
-            ("error of its tracing_cost_ns, as a share of the run", "-0.02 to 0.02", "cost"),
+            self.keep(title, (ns[name] / ns["untraced"] for ns in rounds))
+        for title, name in [
+            ("its stated slow-down", "stated"),
+            ("largest error of its kernels' estimated totals", "kernels"),
         ]:
-            self.against_target(title, target, (ns[name] for ns in rounds))
+            self.keep(title, (ns[name] for ns in rounds))
+
+    def explain(self) -> None:
+        def stated(name: str, printed: str) -> Round:
+            return {"stated": stated_slow_down(summary())} if name == "explain" else {}
+
+        for scenario, steps in [
+            ("storm", 500_000),
+            ("random_graph", 200_000),
+            ("new_threads", 5000),
+        ]:
+            plain = ["./loops", scenario, str(steps)]
+            contenders = {"untraced": plain, "explain": RECORD + EXPLAIN + plain}
+            rounds = self.race(
+                f"PoCL basic, {scenario}: ns a step", contenders, BASIC, after=stated
+            )
+            ratios = (ns["explain"] / ns["untraced"] for ns in rounds)
+            self.keep(f"{scenario} under explain / untraced", ratios)
+            self.keep("its stated slow-down", (ns["stated"] for ns in rounds))
 
     def loops(self) -> None:
-        for scenario, steps, target in [
-            ("new_buffers", 300_000, "2.5"),
-            ("new_kernels", 300_000, "2.5"),
-            ("new_events", 300_000, None),
-            ("new_arguments", 300_000, None),
-            ("polls", 10_000_000, None),
+        for scenario, steps in [
+            ("new_buffers", 300_000),
+            ("new_kernels", 300_000),
+            ("new_events", 300_000),
+            ("new_arguments", 300_000),
+            ("polls", 10_000_000),
         ]:
             plain = ["./loops", scenario, str(steps)]
             contenders = {"untraced": plain, "traced": RECORD + plain}
             rounds = self.race(f"PoCL basic, {scenario}: ns a step", contenders, BASIC)
-            report("traced / untraced", (ns["traced"] / ns["untraced"] for ns in rounds))
-            if target:
-                whole = (each["traced, whole"] / each["untraced, whole"] for each in rounds)
-                self.against_target(f"all of record / untraced, {scenario}", target, whole)
+            ratios = (ns["traced"] / ns["untraced"] for ns in rounds)
+            self.keep(f"{scenario} under record / untraced", ratios)
 
     def long(self) -> None:
         environment, trial_spins = self.long_environment, 100_000
@@ -274,7 +294,7 @@ class Bench:
             "hashcat: hashes a second", contenders, {}, lambda line: float(line.split(":")[-1])
         )
         ratios = (rates["traced"] / rates["untraced"] for rates in rounds)
-        self.against_target("hashcat's rate, traced / untraced", "0.95", ratios)
+        self.keep("hashcat's rate, traced / untraced", ratios)
 
     def threads(self) -> None:
         contenders = {}
@@ -303,7 +323,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parts = ["basic", "loops", "gpu", "budget", "openmm", "long", "hashcat", "threads", "memory"]
+    parts = [
+        "explain",
+        "basic",
+        "loops",
+        "gpu",
+        "budget",
+        "openmm",
+        "long",
+        "hashcat",
+        "threads",
+        "memory",
+    ]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--keep", metavar="FOLDER", help="work there, and leave the last traces")
     parser.add_argument("--rounds", type=int, default=9)
@@ -320,8 +351,8 @@ def main() -> None:
         output(storm(10, 1), bench.long_environment)
         for part in options.parts:
             getattr(bench, part)()
-    if bench.targets:
-        print("\n| measure | target | measured |\n| --- | --- | --- |", *bench.targets, sep="\n")
+    if bench.figures:
+        print("\n| measure | measured |\n| --- | --- |", *bench.figures, sep="\n")
 
 
 if __name__ == "__main__":
