@@ -1,9 +1,9 @@
 //! How often host threads are sampled, whether by `record` or by the interposer.
 //!
 //! In a virtual machine a native sample takes about 16 µs from its thread, and one of an interpreter's
-//! frames about 45 µs from some processor. At these periods either is 0.3% of the time.
+//! frames about 45 µs from some processor. At these periods either is at most a third of a per cent.
 
-pub const NATIVE_PERIOD_NS: u64 = 5_870_000;
+pub const NATIVE_PERIOD_NS: u64 = 7_310_000;
 pub const INTERPRETER_PERIOD_NS: u64 = 13_700_000;
 const SAMPLES_PER_DOUBLING: u64 = 2048;
 const MAX_DOUBLINGS: u64 = 10;

@@ -69,6 +69,7 @@ fn assert_python_is_left_alone(python: &Path) {
     record(&lab, lab.recorder(), python, "after_a_subinterpreter");
     assert_eq!(python_frames(&lab)[0][0][0].as_str().map(|name| name.ends_with("run")), Some(true));
     record(&lab, lab.recorder(), python, "watches_the_collector");
+    assert_eq!(lab.contents().calls_of("clFinish").len(), 30_000);
 }
 
 #[test]

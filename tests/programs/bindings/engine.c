@@ -8,6 +8,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int is_locked, is_wanted;
 
 void start(void) { b = open_bench(); }
+cl_command_queue queue(void) { return b.queue; }
 void finish(void) { OK(clFinish(b.queue)); }
 
 // It calls OpenCL only once another thread is on its way to the lock. The alarm ends a deadlock.

@@ -80,9 +80,12 @@ def after_a_subinterpreter() -> None:
 
 
 def watches_the_collector() -> None:
+    engine.queue.restype = ctypes.c_void_p
+    opencl, queue = ctypes.CDLL("libOpenCL.so.1"), ctypes.c_void_p(engine.queue())
+
     def work() -> None:
-        for _ in range(3000):
-            engine.finish()
+        for _ in range(10000):
+            opencl.clFinish(queue)
 
     threads = [threading.Thread(target=work) for _ in range(3)]
     for thread in threads:

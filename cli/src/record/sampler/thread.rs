@@ -16,6 +16,8 @@ use super::{Report, Reports, Target};
 use crate::record::long_calls::now_ns;
 
 const WINDOW_NS: u64 = 50_000_000;
+/// The windows and the timer of a thread that sleeps on grow up to so many times as long.
+const MAX_BACKOFF: u64 = 8;
 /// Shares of a thread's time: what a counter's samples cost it, and what all may cost.
 const COST_OF_SAMPLES: f64 = 0.003;
 const MAX_COST: f64 = 0.004;
@@ -44,8 +46,10 @@ pub struct SampledThread {
     credit: f64,
     window_begin_ns: u64,
     switches: u64,
+    backoff: u64,
     /// For a Python thread without a counter.
     timer_due_ns: u64,
+    timer_period_ns: u64,
     sample_count: u64,
 }
 
@@ -76,7 +80,9 @@ impl SampledThread {
             credit: 0.0,
             window_begin_ns: now_ns(),
             switches,
+            backoff: 1,
             timer_due_ns: 0,
+            timer_period_ns: sampling::INTERPRETER_PERIOD_NS,
             sample_count: 0,
         };
         thread.set_counter(true, reports);
@@ -90,7 +96,8 @@ impl SampledThread {
     /// When [`Self::attend`] must come next, unless the counter calls sooner.
     pub fn due_ns(&self) -> u64 {
         // Threads that end their windows together cost one wake-up.
-        let window_end_ns = (self.window_begin_ns + WINDOW_NS / 2).next_multiple_of(WINDOW_NS);
+        let window_ns = self.backoff * WINDOW_NS;
+        let window_end_ns = (self.window_begin_ns + WINDOW_NS / 2).next_multiple_of(window_ns);
         if self.has_timer() { window_end_ns.min(self.timer_due_ns) } else { window_end_ns }
     }
 
@@ -103,15 +110,16 @@ impl SampledThread {
     ) -> bool {
         let at_ns = now_ns();
         if self.has_timer() && at_ns >= self.timer_due_ns {
-            self.timer_due_ns = at_ns + sampling::jittered(self.period_ns(), at_ns);
-            self.sample_python_now(self.period_ns(), reports);
+            self.sample_python_now(self.timer_period_ns, reports);
+            self.timer_period_ns = self.backoff * self.period_ns();
+            self.timer_due_ns = at_ns + sampling::jittered(self.timer_period_ns, at_ns);
         }
-        if at_ns >= self.due_ns() {
+        if at_ns >= self.due_ns() || has_samples && self.backoff > 1 {
             return self.end_window(space, reports);
         }
-        // The counter of a thread that has ended calls without cease, and has nothing.
+        // A counter that has lost its thread, by an exit or an `exec`, would call without cease.
         if has_samples && self.take_samples(self.duty, space, reports) == 0 {
-            return self.task.status().is_some();
+            self.counter = None;
         }
         true
     }
@@ -144,6 +152,8 @@ impl SampledThread {
         // A window in which the thread stopped switching stands for no others.
         self.take_samples(self.duty.max(duty), space, reports);
         (self.duty, self.window_begin_ns, self.switches) = (duty, at_ns, status.switches);
+        let has_slept_on = switches == 0.0 && !status.is_running;
+        self.backoff = if has_slept_on { MAX_BACKOFF.min(2 * self.backoff) } else { 1 };
         self.credit += duty;
         let is_on = self.credit >= 1.0;
         self.credit = self.credit.fract();
