@@ -203,6 +203,8 @@ pub(crate) const TIMER_SLACK_NS: i64 = 250_000;
 pub(crate) const MIN_SLEEPING_SHARE: f64 = 0.02;
 pub(crate) const MIN_OVERSLEEPS: usize = 3;
 pub(crate) const MIN_ALIKE_SLEEP_SHARE: f64 = 0.75;
+/// A fixed sleep varies by at most this share of its length. A judgement.
+pub(crate) const SLEEP_JITTER_SHARE: f64 = 0.1;
 /// Polling for this share of the loop is spinning. A judgement.
 pub(crate) const MIN_POLLING_SHARE: f64 = 0.2;
 /// Less time between a wait and the next command is no work of the host's. A judgement: twice what
@@ -214,6 +216,14 @@ pub(crate) const MIN_TURNS: usize = 4;
 pub(crate) const MIN_TURN_SHARE: f64 = 0.04;
 /// A scheduler cannot be expected to lose less of each device. Fitted to SOCL and StarPU.
 pub(crate) const MIN_SCHEDULER_LOSS_SHARE: f64 = 0.15;
+/// Tasks could be spread if that takes their rounds down to this share. A judgement: three tasks on two
+/// devices come to two thirds.
+pub(crate) const MAX_FREED_ROUNDS_SHARE: f64 = 0.8;
+/// A host array holds queues in turn if its waits are this share of the time in needless ones. A
+/// judgement.
+pub(crate) const MIN_SHARED_ARRAY_SHARE: f64 = 0.25;
+/// An update on the host takes this share of the loop, apart from its transfers. A judgement.
+pub(crate) const MIN_UPDATE_SHARE: f64 = 0.25;
 /// A program is bound by its host where the host's own work is this share of a step, unless a fix
 /// saves half of that. A place with less than the second share of that work is not named. Judgements.
 pub(crate) const MIN_HOST_BOUND_SHARE: f64 = 0.5;
@@ -244,6 +254,15 @@ pub(crate) const MIN_UNEVEN_STEPS: usize = 8;
 /// A device with less than this share of the busiest one's kernel time, and of its work-items, is
 /// idle. A judgement.
 pub(crate) const IDLE_DEVICE_SHARE: f64 = 0.05;
+/// A device is offered no smaller share of the work: feeding it would cost as much. A judgement.
+pub(crate) const MIN_OFFERED_SHARE: f64 = 0.05;
+/// A GPU is advised in the CPU's place, and not beside it, where it is this many times as fast. A
+/// judgement.
+pub(crate) const MIN_GPU_SPEED_UP: f64 = 2.0;
+/// Workers run side by side if this share of the least busy one's time overlaps. A judgement.
+pub(crate) const MIN_TOGETHER_SHARE: f64 = 0.25;
+/// A source line is named beside the costliest if it costs this share of that. A judgement.
+pub(crate) const NAMED_SITE_SHARE: f64 = 0.1;
 
 // Set-up.
 
@@ -257,8 +276,6 @@ pub(crate) const MIN_REPEATING_STEP_SHARE: f64 = 0.5;
 pub(crate) const GROWING_BUFFER_SHARE: f64 = 0.25;
 /// Page faults are at most this share of a command's time. Fitted on PoCL.
 pub(crate) const MAX_PAGE_FAULT_SHARE: f64 = 0.8;
-/// A kind of set-up is named if it costs this share of the costliest. A judgement.
-pub(crate) const NAMED_SET_UP_SHARE: f64 = 0.05;
 
 // Comparing runs. All are judgements.
 

@@ -26,7 +26,7 @@ pub use conduct::{
     Awaiting, ChangedSource, Destroyed, DiedOf, EventBalance, GroupDependence, LastSeen,
     OverwrittenArgument, ParameterUse, ParameterUses, SideEffects,
 };
-pub use contents::{Fingerprint, Fingerprinted, SampledFingerprint};
+pub use contents::{Fingerprint, Fingerprinted, MappedBothWays, SampledFingerprint};
 pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
 pub use host::{HostSample, Limitation, OwnWork, Slept, ThreadWatched};
 pub use machine::{JobRank, MachineGpu};
@@ -92,6 +92,7 @@ kinds! {
     ChangedSource = 37,
     EventBalance = 38,
     Destroyed = 39,
+    MappedBothWays = 57,
     DiedOf = 58,
     Overhead = 40,
     SampledFingerprint = 41,

@@ -1,6 +1,7 @@
 //! The programs of `tests/cases` get their known answers, under both ways of recording.
 
 use std::ffi::OsString;
+use std::fs;
 
 use serde_json::Value;
 
@@ -90,6 +91,132 @@ fn races_are_the_symptoms_of_two_devices_that_each_run_the_whole_range() {
         let symptoms = cause["symptoms"].as_array().unwrap();
         assert!(symptoms.iter().any(|symptom| symptom["rule"] == "race"), "{cause:#}");
         assert_lacks(&summary, "rule", "race");
+    }
+}
+
+/// The text of the line of a case that a finding cites first.
+#[track_caller]
+fn cited_line(finding: &Value, file: &str) -> String {
+    let site = &finding["sites"][0];
+    assert!(site["file"].as_str().unwrap().ends_with(file), "{finding:#}");
+    let source = fs::read_to_string(checkout().join("tests/cases/slow").join(file)).unwrap();
+    source.lines().nth(site["line"].as_u64().unwrap() as usize - 1).unwrap().to_owned()
+}
+
+/// A case with one cause, as it was recorded.
+struct Answer {
+    /// `h100` or `pocl`.
+    device: &'static str,
+    file: &'static str,
+    rule: &'static str,
+    fix_kind: &'static str,
+    /// A part of the line to change.
+    code: &'static str,
+    /// Untraced milliseconds of the loop, slow and fixed.
+    measured_ms: [f64; 2],
+}
+
+impl Answer {
+    /// It is the first fix and the only one to warn of, its range holds the share of the loop that the
+    /// twin saved, and the twin gets no warning.
+    fn check(&self) {
+        let name = format!("{}-{}", self.device, self.file.split('.').next().unwrap());
+        let summaries = recorded("cases/traces", &name);
+        for summary in &summaries {
+            let [finding] = findings::with(summary, "severity", "warning")[..] else {
+                panic!("{name}: {:#}", summary["findings"]);
+            };
+            assert_eq!([&finding["rule"], &finding["fix_kind"]], [self.rule, self.fix_kind]);
+            let number = |key: &str| finding[key].as_f64().unwrap();
+            let share_of = |key| number("saving_share") * number(key) / number("saving_ns");
+            let measured_share = 1.0 - self.measured_ms[1] / self.measured_ms[0];
+            // A range stops at the whole loop, as far as that is known.
+            let range = share_of("saving_low_ns")..share_of("saving_high_ns") + 0.05;
+            assert!(range.contains(&measured_share), "{name}: {measured_share} {range:?}");
+        }
+        let line = cited_line(only(&summaries[0], "fix_kind", self.fix_kind), self.file);
+        assert!(line.contains(self.code), "{line}");
+        let twin = checkout().join(format!("tests/cases/traces/{name}-fixed.clscope"));
+        let twin = Lab::without_driver().summary_of(&[twin]);
+        assert_lacks(&twin, "fix_kind", self.fix_kind);
+        assert_lacks(&twin, "severity", "warning");
+    }
+}
+
+macro_rules! answers {
+    ($($test:ident: $device:literal, $file:literal, $rule:literal, $kind:literal, $code:literal, $ms:expr;)*) => {
+        $(#[test]
+        fn $test() {
+            let (device, file, rule, fix_kind) = ($device, $file, $rule, $kind);
+            Answer { device, file, rule, fix_kind, code: $code, measured_ms: $ms }.check();
+        })*
+    };
+}
+
+answers! {
+    dropped_event: "h100", "dropped_event.py", "taking-turns", "keep-alive", "enqueue_copy", [831.0, 455.0];
+    host_solver: "h100", "host_solver.c", "host-bound", "update-in-kernel", "hx[i] +=", [429.0, 2.0];
+    local_one: "h100", "local_one.c", "underfilled-launch", "group-size", "&one", [606.0, 4.0];
+    // The download's 87 ms, as measured where the host's memset was steady, in this run's loop.
+    map_for_write: "h100", "map_for_write.c", "round-trip", "map-to-overwrite", "CL_MAP_WRITE", [710.0, 623.0];
+    opt_disabled: "h100", "opt_disabled.c", "build-options", "build-options", "-cl-opt-disable", [1020.0, 20.0];
+    // The twin takes 277 ms, since its kernel itself runs faster, which no replay knows. These are its
+    // launches at the length that they have here.
+    scalar_readback: "h100", "scalar_readback.c", "frequent-wait", "read-less-often", "ReadBuffer", [631.0, 350.0];
+    socl_one_buffer: "pocl", "socl_one_buffer.c", "taking-turns", "buffer-per-task", "new_buffer", [758.0, 380.0];
+    unsplit_stage: "h100", "unsplit_stage.c", "imbalance", "balance-work", "blur[half]", [966.0, 678.0];
+}
+
+#[test]
+fn work_groups_of_one_are_found_on_a_cpu_too() {
+    for summary in recorded("cases/traces", "pocl-local_one") {
+        assert_eq!(summary["findings"][0]["fix_kind"], "group-size", "{:#}", summary["findings"]);
+    }
+}
+
+#[test]
+fn an_update_on_the_host_is_not_to_be_overlapped() {
+    for summary in on_gpu("host_solver") {
+        assert_lacks(&summary, "fix_kind", "overlap-transfers");
+    }
+}
+
+#[test]
+fn halos_at_rest_are_still_a_copy_through_the_host() {
+    for summary in on_gpu("halo_at_rest") {
+        assert_eq!(only(&summary, "rule", "round-trip")["fix_kind"], "copy-on-device");
+    }
+}
+
+fn explained(name: &str) -> Value {
+    let trace = checkout().join(format!("tests/fixtures/explained/{name}.clscope"));
+    Lab::without_driver().summary_of(&[trace])
+}
+
+#[test]
+fn pyrqa_launches_too_few_items_and_its_contexts_do_not_take_turns() {
+    let summary = explained("pyrqa");
+    assert_eq!(summary["findings"][0]["fix_kind"], "more-work-items", "{:#}", summary["findings"]);
+    // The library also builds with `-cl-opt-disable` unless it is told not to.
+    assert_eq!(only(&summary, "rule", "build-options")["severity"], "warning");
+    assert!(!summary["verdict"].as_str().unwrap().contains("contexts"), "{}", summary["verdict"]);
+}
+
+#[test]
+fn pyclesperanto_is_to_pick_the_gpu_and_not_to_share_with_the_cpu() {
+    let summary = explained("pyclesperanto");
+    let first = &summary["findings"][0];
+    assert_eq!([&first["rule"], &first["fix_kind"]], ["wrong-device", "device"]);
+    assert!(first["sites"][0]["file"].as_str().unwrap().ends_with("libraries.py"), "{first:#}");
+    assert_lacks(&summary, "rule", "idle-device");
+}
+
+#[test]
+fn the_lines_of_the_loop_are_cited_though_set_up_has_more_stacks() {
+    let summary = explained("fluidx3d-2");
+    let sites = only(&summary, "fix_kind", "pin-memory")["sites"].as_array().unwrap();
+    for site in &sites[..2] {
+        assert!(site["function"].as_str().unwrap().contains("enqueue_transfer"), "{sites:#?}");
     }
 }
 

@@ -33,6 +33,9 @@ pub(crate) const DUPLEX_COST: f64 = 0.1;
 pub(crate) const HOST_COPY_BYTES_PER_NS: f64 = 10.0;
 /// No host rewrites memory faster. A judgement: it is the rating of one channel of DDR4-3200.
 pub(crate) const FASTEST_HOST_WRITE_BYTES_PER_NS: u64 = 25;
+/// Arithmetic on each element of an array is no slower. A judgement: numpy takes 1 to 2 ns a byte for
+/// an expression of a few terms.
+pub(crate) const SLOWEST_UPDATE_NS_PER_BYTE: u64 = 4;
 /// A driver's copy through its staging buffer is no slower. A judgement: a fifth of a `memcpy`.
 pub(crate) const SLOWEST_STAGING_BYTES_PER_NS: u64 = 2;
 /// Faulting in new memory takes this many times as long as giving it back. Measured on PoCL.
@@ -83,3 +86,22 @@ pub(crate) const USUAL_EVENT_NS: i64 = 1_000;
 /// How many processor cores one compute unit of a GPU is worth, clock for clock. From data sheets:
 /// 64 to 128 lanes against 8 to 16.
 pub(crate) const GPU_UNIT_IN_CORES: f64 = 8.0;
+/// The lanes of a GPU's compute unit, where no kernel has run on it: the larger of those figures.
+pub(crate) const USUAL_LANES_PER_UNIT: f64 = 128.0;
+/// A GPU of which only the maker is known is taken to be this many times as fast as the CPU. A guess,
+/// between an integrated GPU and a large one.
+pub(crate) const UNKNOWN_GPU_SPEED_UP: f64 = 4.0;
+/// A compute unit of a GPU has this many schedulers, each of which runs one set of work-items in step.
+/// From NVIDIA's and AMD's data sheets.
+pub(crate) const SETS_AT_ONCE_PER_UNIT: u64 = 4;
+/// It takes this many sets to keep them busy while one waits for its operands. Measured on an H100:
+/// two launches of eight sets a unit still run side by side almost as fast as one.
+pub(crate) const SETS_TO_FILL_UNIT: u64 = 8;
+/// A CPU driver makes vector code of this many work-items of a group: the floats of AVX-512.
+pub(crate) const CPU_VECTOR_ITEMS: u64 = 16;
+/// What a core spends on a work-group, apart from its work. Measured on PoCL: 7 to 15 ns.
+pub(crate) const CPU_GROUP_NS: f64 = 15.0;
+/// An optimised kernel is taken to be this many times as fast as one that is not. A guess, and a low
+/// one, so that it displaces no saving that is better known. Measured on one kernel: 6.5 times on PoCL,
+/// and 52 on an H100.
+pub(crate) const OPTIMISER_SPEED_UP: f64 = 2.0;

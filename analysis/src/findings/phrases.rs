@@ -2,7 +2,7 @@
 
 use crate::base::table::DeviceIndex;
 use crate::base::units;
-use crate::trace::catalog::{CallSite, Catalog};
+use crate::trace::catalog::{CallSite, Catalog, SourceSite};
 
 const MAX_NAMED: usize = 3;
 
@@ -32,13 +32,18 @@ pub(crate) fn name_devices(catalog: &Catalog, devices: &[DeviceIndex]) -> String
 
 /// ` The call is at solver.c:41.`, or the costliest of several; nothing without stacks.
 pub(crate) fn costliest_at(sites: &[CallSite]) -> String {
-    let Some(place) = sites.first().and_then(|site| site.source.brief()) else {
-        return String::new();
-    };
-    match sites.get(1).and_then(|site| site.source.brief()) {
-        Some(next) => format!(" The costliest calls are at {place} and {next}."),
-        None => format!(" The call is at {place}."),
+    let notable = sites.iter().filter(|site| site.is_notable);
+    match &Vec::from_iter(notable.take(2).filter_map(place))[..] {
+        [only] => format!(" The call is at {only}."),
+        [first, second] => format!(" The costliest calls are at {first} and {second}."),
+        _ => String::new(),
     }
+}
+
+/// `solver.c:41`, or `solver.c:41 through util.h:9`.
+pub(crate) fn place(site: &CallSite) -> Option<String> {
+    let helper = site.through.as_ref().and_then(SourceSite::brief);
+    Some(site.source.brief()? + &helper.map(|line| format!(" through {line}")).unwrap_or_default())
 }
 
 /// `37%`, from a share of 1.

@@ -7,7 +7,11 @@ use clscope_format::{Argument, DeviceKind};
 use rustc_hash::FxHashMap;
 
 use crate::base::folded::Folded;
+use crate::base::hardware::{
+    CPU_GROUP_NS, CPU_VECTOR_ITEMS, SETS_AT_ONCE_PER_UNIT, SETS_TO_FILL_UNIT,
+};
 use crate::base::table::{CommandIndex, KernelIndex, ProgramIndex};
+use crate::thresholds::FULL_ENOUGH_SHARE;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Operation, Run};
 
@@ -65,6 +69,7 @@ pub(crate) struct Occupancy {
     pub group_size: Option<u64>,
     /// How many work-items a GPU runs in step.
     pub lanes: u64,
+    pub is_on_cpu: bool,
 }
 
 impl Occupancy {
@@ -90,6 +95,7 @@ impl Occupancy {
             groups: launch.work_groups().unwrap_or(launch.work_items()).max(1),
             group_size,
             lanes: lanes.unwrap_or(1).max(1).into(),
+            is_on_cpu: device.info.kind == DeviceKind::Cpu,
         })
     }
 
@@ -111,6 +117,42 @@ impl Occupancy {
 
     pub fn used_share(&self) -> f64 {
         self.unit_share() * self.lane_share()
+    }
+
+    /// Whether its work-groups reach enough compute units, and fit their lanes.
+    pub fn is_spread(&self) -> bool {
+        self.used_share() > FULL_ENOUGH_SHARE
+    }
+
+    /// The work-items that keep a GPU busy. Where a work-group spreads over several compute units,
+    /// those are single execution units.
+    pub fn filling_items(&self) -> u64 {
+        let sets = if self.lanes > 1 && self.cluster_units == 1 { SETS_TO_FILL_UNIT } else { 1 };
+        self.compute_units.saturating_mul(self.lanes).saturating_mul(sets)
+    }
+
+    /// Whether another launch like it could run beside it, with little loss to either.
+    pub fn leaves_room(&self) -> bool {
+        self.work_items <= self.filling_items()
+    }
+
+    /// The share of a GPU that so few work-items can keep busy, however they are grouped. It is 1 once
+    /// they reach most of its lanes.
+    pub fn item_share(&self) -> f64 {
+        let share = self.work_items as f64 / self.filling_items() as f64;
+        let lane_share = share * SETS_TO_FILL_UNIT as f64 / SETS_AT_ONCE_PER_UNIT as f64;
+        if lane_share > FULL_ENOUGH_SHARE || self.is_on_cpu { 1.0 } else { share }
+    }
+
+    /// The share of a launch's time that a CPU loses to work-groups too small for its vectors.
+    pub fn overhead_share(&self, duration_ns: i64) -> f64 {
+        let Some(size @ ..CPU_VECTOR_ITEMS) = self.group_size else { return 0.0 };
+        if !self.is_on_cpu {
+            return 0.0;
+        }
+        let groups_ns = self.groups as f64 * CPU_GROUP_NS / self.compute_units as f64;
+        (groups_ns / duration_ns.max(1) as f64).min(1.0)
+            * (1.0 - size as f64 / CPU_VECTOR_ITEMS as f64)
     }
 
     /// Whether it has enough work-items to fill the device in groups of another size.

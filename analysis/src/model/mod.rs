@@ -9,6 +9,7 @@ pub(crate) mod analysis;
 mod by_start;
 pub(crate) mod contents;
 pub(crate) mod critical_path;
+pub(crate) mod device_speed;
 pub(crate) mod effect;
 pub(crate) mod graph;
 pub(crate) mod hardware;

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::words;
+use crate::base::hardware::OPTIMISER_SPEED_UP;
 use crate::base::span::Span;
 use crate::base::table::CommandIndex;
 use crate::base::units;
@@ -16,6 +17,7 @@ use crate::speed::cause::Cause;
 use crate::speed::fix::{Condition, Standing};
 use crate::speed::model::{Model, Shared};
 use crate::speed::rank::{self, Proposal, Ranked};
+use crate::speed::sites;
 use crate::thresholds::{
     DISTORTING_SHARE, SAME_SAVING_SHARE, SAVING_HIGH_FACTOR, SAVING_LOW_FACTOR,
     UNSURE_SAVING_LOW_FACTOR,
@@ -41,7 +43,9 @@ pub(super) fn add(shared: &Shared, stretches: &[(&Analysis, f64)], faults: &mut 
         );
         fixes.push(finding);
     }
-    fixes.extend(words::host_bound(overall, &fixes));
+    let filling_ns =
+        models.iter().zip(&weights).map(|(model, weight)| model.filling_ns() as f64 * weight);
+    fixes.extend(words::host_bound(overall, &fixes, || filling_ns.sum::<f64>() as i64));
     faults.extend(fixes);
 }
 
@@ -68,8 +72,14 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
             models.len(),
         );
     }
-    let is_unsure =
-        is_distorted || certainty == Certainty::Possible || fix.standing >= Standing::Doubtful;
+    // The optimiser may take out nearly all of the kernels' time, or little.
+    let is_guess = matches!(fix.cause, Cause::DebugBuilds(_));
+    let high_factor =
+        if is_guess { OPTIMISER_SPEED_UP / (OPTIMISER_SPEED_UP - 1.0) } else { SAVING_HIGH_FACTOR };
+    let is_unsure = is_distorted
+        || is_guess
+        || certainty == Certainty::Possible
+        || fix.standing >= Standing::Doubtful;
     let low_factor = if is_unsure { UNSURE_SAVING_LOW_FACTOR } else { SAVING_LOW_FACTOR };
     let times = |factor: f64| (worth.whole_ns as f64 * factor) as i64;
     let larger_ns = worth.whole_ns.max(ranked.alone_ns) as f64;
@@ -80,13 +90,25 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         .each(models)
         .flat_map(|(model, fix)| fix.commands.iter().map(|at| model.run.id(at)));
     let tier = (*severity, certainty);
-    Finding {
+    let mut finding = Finding {
         fix_kind: Some(fix.kind),
         safety: Some(if conditions.is_empty() { Safety::Safe } else { Safety::Conditional }),
         condition: words.condition,
+        is_about_speed: true,
+        needs_fingerprints: fix.needs_fingerprints(),
+        changed_commands: ids.collect(),
+        ..Finding::new(model.catalog, fix.cause.rule(), tier, words.message, words.fix, citation)
+    };
+    if let Cause::HostUpdates(facts) = &fix.cause {
+        finding.sites.splice(..0, words::site_of_update(model, facts));
+    }
+    if !fix.cause.has_prediction() {
+        return finding;
+    }
+    Finding {
         saving_ns: Some(worth.whole_ns),
         saving_low_ns: Some(times(low_factor)),
-        saving_high_ns: Some(times(SAVING_HIGH_FACTOR).min(worth.most_ns)),
+        saving_high_ns: Some(times(high_factor).min(worth.most_ns)),
         cause_ns: Some(worth.cause_ns),
         saving_share: Some(worth.share()),
         saving_alone_ns: Some(ranked.alone_ns),
@@ -96,12 +118,9 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
             Vec::new()
         },
         estimated: is_estimated,
-        is_about_speed: true,
-        needs_fingerprints: fix.standing == Standing::Unproven,
         part_in_loops_ns: (!worth.is_in_loops).then_some(worth.loop_saving_ns),
         fix_id: Some(fix.id()),
-        changed_commands: ids.collect(),
-        ..Finding::new(model.catalog, fix.cause.rule(), tier, words.message, words.fix, citation)
+        ..finding
     }
 }
 
@@ -122,6 +141,8 @@ fn citation(models: &[Model], weights: &[f64], proposal: &Proposal) -> Citation 
             subjects.add(model.run, command);
         }
     }
+    let calls = sites::calls_to_change(main, main_fix);
+    subjects.stacks.extend(calls.iter().filter_map(|&(call, _)| main.run.site(call).stack));
     listed.truncate(MAX_LISTED_COMMANDS);
     let counts = proposal.by_stretch.iter().zip(weights);
     let counts =
@@ -138,7 +159,7 @@ fn citation(models: &[Model], weights: &[f64], proposal: &Proposal) -> Citation 
         commands: listed.iter().map(|&(id, _)| id).collect(),
         count: counts.sum::<f64>().round() as u64,
         place,
-        sites: main.site_costs(main_fix.commands.iter()),
+        sites: sites::costs(main.run, calls),
         subjects,
     }
 }

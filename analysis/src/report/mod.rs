@@ -44,8 +44,7 @@ pub struct Report {
 }
 
 pub fn rule_names() -> impl Iterator<Item = &'static str> {
-    let on_speed = speed::cause::RULES.into_iter().chain([words::HOST_BOUND]);
-    faults::rule_names().chain(on_speed.map(|rule| rule.name))
+    faults::rule_names().chain(speed::cause::RULES.map(|rule| rule.name))
 }
 
 impl Report {

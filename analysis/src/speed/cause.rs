@@ -2,8 +2,12 @@
 //!
 //! Indexes are those of the stretch in which the fix was proposed.
 
+use crate::base::marks::Marks;
 use crate::base::span::Span;
-use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, KernelIndex};
+use crate::base::table::{
+    CallIndex, CommandIndex, ContextIndex, DeviceIndex, KernelIndex, MemoryIndex, PlatformIndex,
+    QueueIndex,
+};
 use crate::findings::finding::Rule;
 use crate::model::hardware::Rate;
 use crate::model::kernel::Occupancy;
@@ -15,6 +19,10 @@ use crate::trace::run::Run;
 pub(crate) enum Cause {
     HiddenMoves(Vec<InferredTransfer>),
     NeedlessUploads(NeedlessUploads),
+    Relays(Relays),
+    /// Maps that download what the host then replaces.
+    OverwrittenMaps,
+    HostUpdates(HostUpdates),
     /// The transfers that are left when each row of them has become one.
     SmallTransfers {
         kept: Vec<CommandIndex>,
@@ -29,14 +37,21 @@ pub(crate) enum Cause {
     /// Each call or command that another device's kernel or another thread held back.
     DeviceTurns(Vec<Tie>),
     Scheduler(Scheduler),
+    HeldTasks(HeldTasks),
+    Stages(Stages),
     Oversleeps(Vec<Oversleep>),
+    /// Sleeps that no poll or wait follows, and their usual length.
+    FixedSleeps {
+        oversleeps: Vec<Oversleep>,
+        usual_ns: i64,
+    },
     Spinning {
         span: Span,
         polling_ns: i64,
     },
     /// The kernels to merge, the costliest first.
     CostlyLaunches(Vec<CostlyLaunches>),
-    /// The kernel, and its longest launch that leaves the device part empty.
+    /// The first of the kernels, and its longest launch that leaves the device part empty.
     Underfilled {
         kernel: KernelIndex,
         device: DeviceIndex,
@@ -45,6 +60,8 @@ pub(crate) enum Cause {
     DuplicateWork(DuplicateWork),
     Imbalance(Imbalance),
     IdleDevices(IdleDevices),
+    WrongDevice(WrongDevice),
+    DebugBuilds(DebugBuilds),
     RepeatedSetUp(RepeatedSetUp),
 }
 
@@ -61,6 +78,37 @@ pub(crate) struct NeedlessUploads {
     pub needed: u64,
 }
 
+/// A read from one device, and the write that takes the same host bytes to another.
+pub(crate) struct Relay {
+    pub read: CommandIndex,
+    pub write: CommandIndex,
+}
+
+pub(crate) struct Relays {
+    pub relays: Vec<Relay>,
+    /// How many have fingerprints, which were all equal.
+    pub checked: u64,
+    /// Each reads the whole of its buffer.
+    pub are_whole: bool,
+    pub share_context: bool,
+}
+
+/// A pause in which the host computes, and the call that ends it.
+pub(crate) struct HostWork {
+    pub call: CallIndex,
+    pub pause: Span,
+    /// Without sleep and tracing.
+    pub ns: i64,
+}
+
+pub(crate) struct HostUpdates {
+    pub count: usize,
+    pub device: DeviceIndex,
+    /// The host sends back the very array that it read.
+    pub are_in_place: bool,
+    pub work: Vec<HostWork>,
+}
+
 pub(crate) struct ExposedTransfers {
     /// The device on which they are exposed longest.
     pub device: DeviceIndex,
@@ -68,8 +116,6 @@ pub(crate) struct ExposedTransfers {
     pub are_chained: bool,
     /// They all go through one in-order queue.
     pub share_a_queue: bool,
-    /// Some mapping brings the host data that it may then overwrite.
-    pub maps_to_write: bool,
 }
 
 /// The waits that follow one short kernel.
@@ -91,7 +137,9 @@ pub(crate) struct FrequentWaits {
 pub(crate) struct BlockingCalls {
     /// Each needless wait, with the first command that it kept from being enqueued.
     pub waits: Vec<(CallIndex, CommandIndex)>,
-    /// A wait that must stay, because the host uses its transfer's memory again.
+    /// The blocking uploads of a round's last visit, which would wait in their place.
+    pub last_uploads: Vec<CallIndex>,
+    /// A wait that is there because the host uses its transfer's memory again.
     pub protecting: Option<CallIndex>,
 }
 
@@ -122,6 +170,56 @@ pub(crate) struct Scheduler {
     pub devices: usize,
     pub useful_devices: f64,
     pub lost_devices: f64,
+}
+
+/// A buffer that puts tasks in turn: one of those, and the buffer's position among its accesses.
+pub(crate) struct SharedBuffer {
+    pub task: CommandIndex,
+    pub position: usize,
+    pub is_only_read: bool,
+}
+
+impl SharedBuffer {
+    pub fn memory(&self, run: &Run) -> MemoryIndex {
+        run.operation(self.task).accesses[self.position].root
+    }
+}
+
+/// Launches on a platform such as SOCL that no scheduler can spread.
+pub(crate) struct HeldTasks {
+    /// The program's own launches. Not empty.
+    pub tasks: Vec<CommandIndex>,
+    /// The platform's devices, and how many of them the tasks' queues can reach.
+    pub devices: usize,
+    pub reached_devices: usize,
+    pub is_queue_in_order: bool,
+    pub buffers: Vec<SharedBuffer>,
+    /// The share of the kernels' time that would be left once they are spread.
+    pub left_share: f64,
+}
+
+impl HeldTasks {
+    /// The tasks' context, if it lacks devices that they could use.
+    pub fn narrow_context(&self, run: &Run) -> Option<ContextIndex> {
+        let context = run.catalog.queues[run.operation(self.tasks[0]).queue].context?;
+        let held = run.catalog.contexts[context].devices.len();
+        (held.max(self.reached_devices) < self.devices).then_some(context)
+    }
+}
+
+pub(crate) struct Stage {
+    pub device: DeviceIndex,
+    pub launches: Vec<CommandIndex>,
+    pub busy_ns: i64,
+}
+
+/// Devices that pass items on, one at a time.
+pub(crate) struct Stages {
+    /// In the order in which data flows. At least two.
+    pub stages: Vec<Stage>,
+    pub items: usize,
+    /// The commands that take in another device's result.
+    pub takers: Vec<CommandIndex>,
 }
 
 /// A call that learned of a command's end long after it.
@@ -162,12 +260,21 @@ pub(crate) enum Unevenness {
     Steady { shares: Vec<DeviceShare>, are_alike: bool, share_cores: bool },
     /// The heavy part moves from step to step. The times are the means of the uneven steps.
     Shifting { steps: usize, slowest_ns: i64, fair_ns: i64 },
+    /// Only one worker runs the kernel, for `busy_ns`. Of that, another is idle for `idle_ns`.
+    Unsplit { worker: Worker, others: Vec<Worker>, busy_ns: i64, idle_ns: i64 },
+}
+
+/// What a program divides its work over.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Worker {
+    Device(DeviceIndex),
+    Queue(QueueIndex),
 }
 
 pub(crate) struct DeviceShare {
     pub device: DeviceIndex,
     pub busy_ns: i64,
-    /// Its share of the work-items, and the share that its speed deserves.
+    /// Its share of the work-items, and the share that its speed deserves: 0 if that is too small to offer.
     pub item_share: f64,
     pub fair_share: f64,
 }
@@ -179,6 +286,30 @@ pub(crate) struct IdleDevices {
     pub are_in_context: bool,
     /// The share of each kernel's time that would be left if all the devices worked.
     pub left_share: f64,
+}
+
+/// How much the trace knows of a GPU that ran nothing.
+#[derive(Clone, Copy)]
+pub(crate) enum IdleGpu {
+    Offered(DeviceIndex),
+    /// The program listed its maker's platform, and asked that for no device.
+    OnOtherPlatform(PlatformIndex),
+    InMachine,
+}
+
+pub(crate) struct WrongDevice {
+    pub cpus: Vec<DeviceIndex>,
+    pub gpu: IdleGpu,
+    /// Each launch, and the factor by which its time would change. `None` where the GPU is not known
+    /// to be faster.
+    pub factors: Option<Vec<(CommandIndex, f64)>>,
+}
+
+pub(crate) struct DebugBuilds {
+    pub programs: Marks,
+    pub options: Vec<&'static str>,
+    /// The costliest of their kernels.
+    pub kernel: KernelIndex,
 }
 
 #[derive(Default)]
@@ -211,14 +342,19 @@ const UNDERFILLED: Rule = rule("underfilled-launch", "launches that leave the de
 pub(crate) const IMBALANCE: Rule = rule("imbalance", "work split unevenly over devices");
 const IDLE_DEVICE: Rule = rule("idle-device", "a device left without work");
 const REPEATED_BUILD: Rule = rule("repeated-build", "set-up repeated inside the loop");
+pub(crate) const WRONG_DEVICE: Rule = rule("wrong-device", "kernels on the CPU beside an idle GPU");
+const BUILD_OPTIONS: Rule = rule("build-options", "kernels that are built for debugging");
+pub(crate) const HOST_BOUND: Rule = rule("host-bound", "the host's own work");
 
-pub(crate) const RULES: [Rule; 16] = [
+pub(crate) const RULES: [Rule; 19] = [
     BLOCKING_CALL,
+    BUILD_OPTIONS,
     UNIFIED_COPY,
     DUPLICATE_WORK,
     EXPOSED_TRANSFER,
     FREQUENT_WAIT,
     HIDDEN_TRANSFER,
+    HOST_BOUND,
     IDLE_DEVICE,
     IMBALANCE,
     LAUNCH_BOUND,
@@ -229,28 +365,53 @@ pub(crate) const RULES: [Rule; 16] = [
     SMALL_TRANSFERS,
     TAKING_TURNS,
     UNDERFILLED,
+    WRONG_DEVICE,
 ];
 
 impl Cause {
     pub fn rule(&self) -> Rule {
         match self {
             Self::HiddenMoves(_) => HIDDEN_TRANSFER,
-            Self::NeedlessUploads(_) => ROUND_TRIP,
+            Self::NeedlessUploads(_) | Self::Relays(_) | Self::OverwrittenMaps => ROUND_TRIP,
+            Self::HostUpdates(_) => HOST_BOUND,
             Self::SmallTransfers { .. } => SMALL_TRANSFERS,
             Self::CopiesInSharedMemory => UNIFIED_COPY,
             Self::PageableMemory(_) => PAGEABLE_TRANSFER,
             Self::ExposedTransfers(_) => EXPOSED_TRANSFER,
             Self::FrequentWaits(_) => FREQUENT_WAIT,
             Self::BlockingCalls(_) => BLOCKING_CALL,
-            Self::HostTurns(_) | Self::DeviceTurns(_) | Self::Scheduler(_) => TAKING_TURNS,
-            Self::Oversleeps(_) | Self::Spinning { .. } => SLOW_WAIT,
+            Self::HostTurns(_)
+            | Self::DeviceTurns(_)
+            | Self::Scheduler(_)
+            | Self::HeldTasks(_)
+            | Self::Stages(_) => TAKING_TURNS,
+            Self::Oversleeps(_) | Self::FixedSleeps { .. } | Self::Spinning { .. } => SLOW_WAIT,
             Self::CostlyLaunches(_) => LAUNCH_BOUND,
             Self::Underfilled { .. } => UNDERFILLED,
             Self::DuplicateWork(_) => DUPLICATE_WORK,
             Self::Imbalance(_) => IMBALANCE,
             Self::IdleDevices(_) => IDLE_DEVICE,
+            Self::WrongDevice(_) => WRONG_DEVICE,
+            Self::DebugBuilds(_) => BUILD_OPTIONS,
             Self::RepeatedSetUp(_) => REPEATED_BUILD,
         }
+    }
+
+    /// The waits that its fix takes out or puts off.
+    pub fn waits(&self) -> Vec<CallIndex> {
+        match self {
+            Self::FrequentWaits(facts) => {
+                facts.waits.iter().flat_map(|waits| &waits.calls).copied().collect()
+            }
+            Self::BlockingCalls(facts) => facts.waits.iter().map(|&(wait, _)| wait).collect(),
+            Self::HostTurns(facts) => facts.waits.clone(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the replay can say what its fix saves.
+    pub fn has_prediction(&self) -> bool {
+        !matches!(self, Self::WrongDevice(WrongDevice { factors: None, .. }))
     }
 
     /// What tells two causes of one variant apart, in every stretch alike.

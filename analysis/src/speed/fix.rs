@@ -10,6 +10,7 @@ use crate::base::marks::Marks;
 use crate::base::table::{KernelIndex, MemoryIndex};
 use crate::findings::finding::Certainty;
 use crate::findings::fix_kind::{FixId, FixKind};
+use crate::model::uploads::Proof;
 
 /// What a detector proposes for one stretch of a run.
 pub(crate) struct Fix {
@@ -36,7 +37,7 @@ pub(crate) enum Standing {
     OneTime,
     /// The cause is likely harmless or unavoidable. It is a note, and is ranked after the rest.
     Doubtful,
-    /// A recording with more evidence would decide it. It is a note, and is weighed by itself.
+    /// A recording with more evidence, or other input, would decide it. It is a note, and is weighed by itself.
     Unproven,
 }
 
@@ -93,6 +94,28 @@ pub(crate) enum Condition {
     NewBuffersNeedNoZeros(KernelIndex),
     GlobalVariablesNeedNoReset,
     SourcesDifferInConstants,
+    /// The kernels need nothing that the GPU lacks, and their results may round differently.
+    KernelsSuitGpu,
+    /// The option is not there for a kernel that fails when optimised, and results may round differently.
+    OptimiserIsNotAvoided,
+    /// The host writes every byte that it maps, and reads none before that.
+    HostOverwritesMapping,
+    /// The host makes each upload from what it read, and from data that can stay on the device.
+    UploadFollowsFromDownload,
+    /// No item needs what a later stage made of an earlier one.
+    ItemsIndependent,
+    /// The two sides no longer send or fetch through one host array.
+    EachSideGetsItsArray,
+    /// Nothing else that the destructor does is needed sooner.
+    DestructorCanWait,
+    /// No task reads or writes what another writes.
+    TasksKeepToParts,
+    /// The program does not take one task's end for that of all before it.
+    EachTaskIsAwaited,
+    /// No kernel writes the buffer, in any part of the program.
+    NoKernelWrites,
+    /// The result does not depend on which device runs a task.
+    AnyDeviceWillDo,
     /// Nothing in the calls that the trace lacks relies on these waits.
     UnseenCallsDoNotRelyOnWaits,
     /// The steps of a long run that were not modelled are like those that were.
@@ -115,6 +138,15 @@ impl Fix {
     pub fn only_if(mut self, condition: Condition) -> Self {
         self.conditions.insert(condition);
         self
+    }
+
+    /// Whether only a recording with fingerprints can prove or clear it.
+    pub fn needs_fingerprints(&self) -> bool {
+        match &self.cause {
+            Cause::NeedlessUploads(facts) => facts.proof == Proof::Addresses,
+            Cause::Relays(facts) => facts.checked == 0,
+            _ => false,
+        }
     }
 
     pub fn id(&self) -> FixId {

@@ -7,10 +7,12 @@
 
 pub(crate) mod cause;
 mod cuts;
+pub(crate) mod destructors;
 mod detectors;
 pub(crate) mod fix;
 pub(crate) mod model;
 pub(crate) mod rank;
+pub(crate) mod sites;
 pub(crate) mod stretches;
 pub(crate) mod worth;
 

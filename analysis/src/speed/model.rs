@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{CommandKind, SideEffects};
+use clscope_format::{AccessMode, CommandKind, SideEffects};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use crate::base::folded::Folded;
+use crate::base::hardware::SLOWEST_STAGING_BYTES_PER_NS;
 use crate::base::marks::Marks;
-use crate::base::span::Span;
-use crate::base::table::{CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table};
+use crate::base::span::{Span, SpanSet};
+use crate::base::table::{
+    CallIndex, CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table, ThreadIndex,
+};
 use crate::model::analysis::Analysis;
 use crate::model::effect::{Effect, effects};
-use crate::model::graph::Graph;
+use crate::model::graph::{Graph, Link, Node, Phase};
 use crate::model::hardware::{Rate, large_transfer_is_pinned};
 use crate::model::host_memory::HostHistory;
 use crate::model::kernel::first_of_each_kernel;
@@ -24,7 +27,7 @@ use crate::model::waits::{Wait, Waits};
 use crate::thresholds::{MIN_PINNING_GAIN, TINY_BYTES};
 use crate::totals::Totals;
 use crate::totals::overall::Overall;
-use crate::trace::catalog::{Catalog, SiteCosts};
+use crate::trace::catalog::{Blocks, Catalog};
 use crate::trace::run::{Access, Class, Direction, Run};
 
 /// What is known of the whole range, and so is the same for each stretch.
@@ -229,13 +232,88 @@ impl<'a> Model<'a> {
         self.run.operations[operation].accesses.iter().zip(self.effects[operation].iter().copied())
     }
 
-    /// What the calls of some commands cost, by where they were made.
-    pub fn site_costs(&self, commands: impl Iterator<Item = CommandIndex>) -> SiteCosts {
-        let costs = commands.map(|command| {
-            let stack = self.run.site(self.run.commands[command].call).stack;
-            (stack, self.graph.call_overhead_ns(command).saturating_add(self.duration_ns(command)))
+    /// When any of these commands ran.
+    pub fn busy_spans(&self, commands: impl Iterator<Item = CommandIndex>) -> SpanSet {
+        SpanSet::union_of(commands.filter_map(|at| self.run.commands[at].span()).collect())
+    }
+
+    fn fingerprint(&self, transfer: CommandIndex) -> Option<&'a Blocks> {
+        self.catalog.fingerprint(self.run.id(transfer)).map(|blocks| &**blocks)
+    }
+
+    /// The fingerprints of two transfers, where they can be compared: both whole, or both samples.
+    pub fn fingerprints(
+        &self,
+        [one, other]: [CommandIndex; 2],
+    ) -> Option<(&'a Blocks, &'a Blocks)> {
+        let both = self.fingerprint(one).zip(self.fingerprint(other));
+        both.filter(|(one, other)| one.is_sample == other.is_sample)
+    }
+
+    /// Whether the program uses a platform that passes its commands on to others, such as SOCL.
+    pub fn has_forwarding_platform(&self) -> bool {
+        self.catalog.queues.distinct().any(|queue| queue.forwards)
+    }
+
+    /// For a launch on such a platform, one that a real device made of the same kernel.
+    pub fn real_launch_like(&self, task: CommandIndex) -> Option<CommandIndex> {
+        let name = &self.catalog.kernels[self.run.operation(task).launch?.kernel].name;
+        let mut groups = self.launches.iter();
+        let found = groups.find(|(group, _)| self.catalog.kernels[group.kernel].name == *name);
+        found?.1.first().copied()
+    }
+
+    /// For each call, the first one of its thread, from that one on, that blocks.
+    pub fn next_waits(&self) -> Table<CallIndex, Option<CallIndex>> {
+        let run = self.run;
+        let mut next_waits = run.calls.map(|_| None);
+        let mut next = None::<CallIndex>;
+        for call in run.calls.indexes().rev() {
+            if run.blocks(call) {
+                next = Some(call);
+            }
+            next_waits[call] = next.filter(|&wait| run.site(wait).thread == run.site(call).thread);
+        }
+        next_waits
+    }
+
+    /// The time from a thread's last node to the call that begins with this one.
+    pub fn pause_before(&self, node: Node) -> Option<Span> {
+        if self.graph.step(node)?.phase() == Phase::Return {
+            return None;
+        }
+        let previous = self.graph.edges(node).find(|edge| edge.link() == Link::Program)?.from();
+        Some(Span::new(self.graph.end_ns(previous), self.graph.span(node).start_ns))
+    }
+
+    /// How much of a pause the thread neither slept nor worked for the recorder.
+    pub fn working_ns(&self, thread: ThreadIndex, pause: Span) -> i64 {
+        let asleep_ns = self.catalog.sleeps(thread).map_or(0, |sleeps| sleeps.overlap_ns(pause));
+        pause.duration_ns() - asleep_ns - self.catalog.own_work(thread).overlap_ns(pause)
+    }
+
+    /// How long, in the loop, the host had buffers mapped for writing and no longer than it takes to
+    /// fill them.
+    pub fn filling_ns(&self) -> i64 {
+        let run = self.run;
+        let unmaps = self.commands.iter().copied().filter(|&command| {
+            let operation = run.operation(command);
+            operation.kind == CommandKind::Unmap
+                && operation.accesses.iter().any(|access| access.mode != AccessMode::Read)
+                && self.is_in_loop(command)
         });
-        costs.collect()
+        let fillings = unmaps.filter_map(|unmap| {
+            let &map = self.host_history.filled_by(unmap).last()?;
+            let mapped = Span::new(run.call_of(map).end_ns, run.call_of(unmap).begin_ns);
+            let most_ns = self.bytes(unmap) / SLOWEST_STAGING_BYTES_PER_NS;
+            (mapped.duration_ns() <= most_ns as i64).then_some(mapped)
+        });
+        SpanSet::union_of(fillings.collect()).total_ns()
+    }
+
+    /// Whether a wait had told the host by then that the command had ended.
+    pub fn is_known_ended(&self, command: CommandIndex, at_ns: i64) -> bool {
+        self.waits.covering(command).is_some_and(|wait| self.graph.end_ns(wait.node) <= at_ns)
     }
 
     /// The buffers that a kernel, a copy or a fill among these commands may write.

@@ -7,8 +7,9 @@
 use std::io::Write;
 
 use clscope_format::{
-    Argument, Call, CommandKind, Completion, Context, Detail, Device, DeviceKind, EventId, Fact,
-    Kernel, Memory, ObjectId, Platform, Process, Queue, StackId, Stamps, ThreadId, Writer, codec,
+    Argument, Build, Call, CommandKind, Completion, Context, Detail, Device, DeviceKind, EventId,
+    Fact, Kernel, Memory, ObjectId, Platform, Process, Program, Queue, StackId, Stamps, ThreadId,
+    Writer, codec,
 };
 use rustc_hash::FxHashMap;
 
@@ -150,6 +151,20 @@ impl<W: Write> Script<W> {
         let group_multiples = self.context.devices.iter().map(|&device| (device, 32)).collect();
         let kernel = Kernel { id, name: name.into(), group_multiples, ..Kernel::default() };
         self.fact(Fact::Kernel(kernel));
+        id
+    }
+
+    /// Of a program of its own.
+    pub fn kernel_built_with(&mut self, name: &str, options: &str) -> ObjectId {
+        let (program, id, begin_ns) = (self.new_id(), self.new_id(), self.host_ns());
+        self.fact(Fact::Program(Program { id: program, ..Program::default() }));
+        self.fact(Fact::Build(Build {
+            program,
+            options: options.into(),
+            begin_ns,
+            ..Build::default()
+        }));
+        self.fact(Fact::Kernel(Kernel { id, program, name: name.into(), ..Kernel::default() }));
         id
     }
 

@@ -4,9 +4,10 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use clscope_analysis::synthetic::{Handle, Script, Step};
-use clscope_analysis::{Analysis, Finding, Report, Severity, Trace};
+use clscope_analysis::{Analysis, Finding, FixKind, Report, Severity, Trace};
 use clscope_format::{
     AccessMode, CommandKind, Device, DeviceKind, Fingerprint, Fingerprinted, ObjectId, OwnWork,
+    Slept, ThreadId, ThreadWatched,
 };
 
 pub const US: u64 = 1_000;
@@ -163,4 +164,25 @@ pub fn assert_predicts(rule: &str, program: impl Fn(bool) -> Bench) {
         (predicted_ns - measured_ns).abs() * 10 < measured_ns,
         "predicted {predicted_ns}, measured {measured_ns}"
     );
+}
+
+/// As under `--host`.
+pub fn watched(mut bench: Bench) -> Bench {
+    let now_ns = bench.host_ns();
+    bench.writer.evidence(0, ThreadId(0), now_ns, now_ns, &ThreadWatched).unwrap();
+    bench
+}
+
+pub fn sleep(bench: &mut Bench, asleep_ns: u64) {
+    let begin_ns = bench.host_ns();
+    bench.now_ns += asleep_ns;
+    bench
+        .writer
+        .evidence(0, ThreadId(0), begin_ns, begin_ns + asleep_ns, &Slept { asleep_ns })
+        .unwrap();
+}
+
+/// The findings that offer this fix.
+pub fn offers(summary: &Report, kind: FixKind) -> Vec<&Finding> {
+    summary.findings.iter().filter(|finding| finding.fix_kind == Some(kind)).collect()
 }

@@ -198,7 +198,10 @@ impl Program {
             queues.map(|(queue, device)| script.queue(devices[device], queue >= 3)).collect();
         let buffers = [0, 0, 0, Memory::COPY_HOST_PTR]
             .map(|flags| script.buffer(4 * MIB, |memory| memory.flags = flags));
-        let kernels = ["reading", "writing"].map(|name| script.kernel(name));
+        let mut kernels = ["reading", "writing"].map(|name| script.kernel(name));
+        if self.steps.is_multiple_of(8) {
+            kernels[1] = script.kernel_built_with("debugging", "-cl-opt-disable");
+        }
         let (commands, gates) = Default::default();
         let mut player =
             Player { script, queues, buffers, kernels, commands, gates, waiter_free_ns: 0 };

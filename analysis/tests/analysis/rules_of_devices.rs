@@ -2,7 +2,10 @@
 
 use clscope_analysis::synthetic::Step;
 use clscope_analysis::{FixKind, Report, Severity};
-use clscope_format::{AccessMode, CommandKind, Fingerprinted, Memory};
+use clscope_format::{
+    AccessMode, CommandKind, Context, DeviceKind, Fact, Fingerprinted, MachineGpu, Memory,
+    Platform, ThreadId,
+};
 
 use crate::bench::*;
 
@@ -31,7 +34,7 @@ fn a_heavy_part_that_moves_between_devices_is_an_imbalance() {
     let summary = moving_hot_spot(Bench::gpus(2), false, true).summary();
     assert_says(&summary, "lose 0.75 to uneven shares.");
     assert_absent(&moving_hot_spot(Bench::gpus(2), false, false).summary(), "imbalance");
-    let on_shared_cores = Bench::with(2, |device| device.kind = clscope_format::DeviceKind::Cpu);
+    let on_shared_cores = Bench::with(2, |device| device.kind = DeviceKind::Cpu);
     assert_absent(&moving_hot_spot(on_shared_cores, false, true).summary(), "imbalance");
 }
 
@@ -124,7 +127,8 @@ fn broadcasting(blocks: bool, content: fn(u64, u64) -> u64) -> Bench {
 fn a_broadcast_needs_no_wait_where_fingerprints_show_the_array_unchanged() {
     assert_predicts("blocking-call", |fixed| broadcasting(!fixed, |step, _| step));
     let refilled = broadcasting(true, |step, device| 3 * step + device).summary();
-    assert_absent(&refilled, "blocking-call");
+    assert!(offers(&refilled, FixKind::EnqueueBeforeWaiting).is_empty());
+    assert_eq!(offers(&refilled, FixKind::ArrayPerQueue).len(), 1);
 }
 
 #[test]
@@ -163,7 +167,179 @@ fn devices_that_idle_beside_each_other_come_before_tuning_a_kernel() {
         }
         bench.summary()
     };
-    assert_says(&stages(Bench::gpus(2), 8 * MS, true), "several independent items in flight");
-    assert_says(&stages(Bench::gpus(2), 2 * MS, false), "move work from the busiest device");
-    assert_says(&stages(Bench::cpus(2), 8 * MS, true), "tune kernel");
+    let first_fix = |summary: Report| summary.findings[0].fix_kind;
+    assert_eq!(first_fix(stages(Bench::gpus(2), 8 * MS, true)), Some(FixKind::PipelineDevices));
+    assert_eq!(first_fix(stages(Bench::gpus(2), 2 * MS, false)), Some(FixKind::BalanceWork));
+    let on_shared_cores = Bench::with(2, |device| device.kind = DeviceKind::Cpu);
+    assert_healthy(&stages(on_shared_cores, 8 * MS, true));
+}
+
+#[test]
+fn three_stages_predict_a_pipeline_at_the_pace_of_the_slowest() {
+    let program = |fixed: bool| {
+        let mut bench = Bench::gpus(3);
+        let kernels = ["decode", "filter", "encode"].map(|name| bench.kernel(name));
+        for _ in 0..60 {
+            let mut before = None;
+            for (stage, duration_ns) in [9 * MS, 10 * MS, 9 * MS].into_iter().enumerate() {
+                let mut launch = Step::kernel(bench.queues[stage], kernels[stage], duration_ns);
+                launch = launch.touching(bench.buffers[stage], AccessMode::Read, 0..MIB);
+                launch = launch.touching(bench.buffers[stage + 1], AccessMode::Write, 0..MIB);
+                launch.waits.extend(before);
+                before = Some(bench.enqueue(launch));
+            }
+            if !fixed {
+                bench.finish_all();
+            }
+        }
+        bench
+    };
+    let saved_ns = program(false).summary().totals.span.duration_ns()
+        - program(true).summary().totals.span.duration_ns();
+    let slow = program(false).summary();
+    let finding = first_is(&slow, "taking-turns", Severity::Warning);
+    assert_eq!(finding.fix_kind, Some(FixKind::PipelineDevices));
+    assert!((finding.saving_ns.unwrap() - saved_ns).abs() * 20 < saved_ns);
+    assert_absent(&program(true).summary(), "taking-turns");
+}
+
+#[test]
+fn one_array_for_each_devices_input_and_result_predicts_an_array_each() {
+    assert_predicts("blocking-call", |fixed| {
+        let mut bench = Bench::gpus(2);
+        for _ in 0..20 {
+            for device in 0..2 {
+                let array = if fixed { ARRAY << device } else { ARRAY };
+                bench.now_ns += MS;
+                let mut write = bench.write(device, device, 100 * US).host(array, true);
+                let mut read = bench.read(device, device, 100 * US).host(array, true);
+                (write.command.blocking, read.command.blocking) = (!fixed, !fixed);
+                bench.enqueue(write);
+                bench.run(|b| b.launch(device, device, 30 * MS));
+                bench.enqueue(read);
+            }
+            bench.finish_all();
+        }
+        bench
+    });
+}
+
+#[test]
+fn devices_with_kernels_of_their_own_can_be_imbalanced() {
+    assert_predicts("imbalance", |fixed| {
+        let mut bench = Bench::gpus(2);
+        let other = bench.kernel("other");
+        let [heavy_ns, light_ns] = if fixed { [6 * MS; 2] } else { [9 * MS, 3 * MS] };
+        for _ in 0..30 {
+            bench.run(|b| b.launch(0, 0, heavy_ns));
+            bench.run(|b| Step::kernel(b.queues[1], other, light_ns));
+            bench.finish_all();
+        }
+        bench
+    });
+}
+
+/// Events order a stage that all devices share, and one that only the first runs unless it `is_split`.
+fn two_stages(mut bench: Bench, is_split: bool, items: u64) -> Bench {
+    let blur = bench.kernel("blur");
+    let count = bench.queues.len();
+    for _ in 0..30 {
+        let rendered = Vec::from_iter((0..count).map(|at| bench.run(|b| b.launch(at, at, 4 * MS))));
+        let workers = if is_split { count } else { 1 };
+        for at in 0..workers {
+            let launch = Step::kernel(bench.queues[at], blur, 12 * MS / workers as u64);
+            bench.enqueue(Step { waits: rendered.clone(), ..launch.range(0, items, None) });
+        }
+        bench.finish_all();
+    }
+    bench
+}
+
+#[test]
+fn a_stage_that_is_not_split_is_an_imbalance_unless_it_is_one_work_item() {
+    assert_predicts("imbalance", |fixed| two_stages(Bench::gpus(3), fixed, MIB));
+    let summary = two_stages(Bench::gpus(3), false, MIB).summary();
+    assert_eq!(summary.findings[0].command_count, 30);
+    assert_absent(&two_stages(Bench::gpus(3), false, 1).summary(), "imbalance");
+    // These queues never run two kernels at once, so the device has no room for a second part.
+    let mut one_gpu = Bench::gpus(1);
+    let second_queue = one_gpu.script.queue(one_gpu.devices[0], false);
+    one_gpu.queues.push(second_queue);
+    assert_absent(&two_stages(one_gpu, false, 8192).summary(), "imbalance");
+}
+
+/// Device 0 is a GPU, and device 1 a CPU with a sixty-fourth of its speed.
+fn gpu_and_cpu() -> Bench {
+    let mut bench = Bench::gpus(1);
+    let cpu = bench.device("Host", |device| {
+        (device.kind, device.unified_memory, device.compute_units) = (DeviceKind::Cpu, true, 8);
+    });
+    let queue = bench.queue(cpu, false);
+    bench.queues.push(queue);
+    bench
+}
+
+#[test]
+fn a_cpu_beside_an_idle_gpu_is_the_wrong_device_and_is_offered_no_share() {
+    let program = |fixed: bool| {
+        let mut bench = gpu_and_cpu();
+        for _ in 0..20 {
+            bench.run(|b| if fixed { b.launch(0, 0, MS) } else { b.launch(1, 0, 64 * MS) });
+        }
+        bench
+    };
+    assert_predicts("wrong-device", program);
+    for fixed in [false, true] {
+        assert_absent(&program(fixed).summary(), "idle-device");
+    }
+}
+
+#[test]
+fn a_gpu_that_the_program_never_saw_has_a_saving_only_if_its_platform_was_listed() {
+    let saving_ns = |platform: &str| {
+        let mut bench = Bench::cpus(1);
+        let (id, maker) = (bench.new_id(), "NVIDIA".into());
+        bench.fact(Fact::Platform(Platform { id, name: platform.into(), ..Platform::default() }));
+        bench.writer.evidence(0, ThreadId(0), 0, 0, &MachineGpu { maker }).unwrap();
+        for _ in 0..20 {
+            bench.run(|b| b.launch(0, 0, 10 * MS));
+        }
+        offers(&bench.summary(), FixKind::Device)[0].saving_ns
+    };
+    assert!(saving_ns("NVIDIA CUDA") > Some(100 * MS as i64));
+    assert_eq!(saving_ns("Clover"), None);
+}
+
+#[test]
+fn a_device_whose_fair_share_is_tiny_is_left_out() {
+    let mut bench = gpu_and_cpu();
+    for _ in 0..20 {
+        bench.run(|b| b.launch(0, 0, MS));
+        bench.run(|b| b.launch(1, 1, 99 * MS));
+        bench.finish_all();
+    }
+    let summary = bench.summary();
+    let finding = first_is(&summary, "imbalance", Severity::Warning);
+    assert!(finding.fix.contains("the whole range on device 0"), "{}", finding.fix);
+    assert_absent(&summary, "wrong-device");
+}
+
+#[test]
+fn contexts_share_a_device_only_if_they_work_at_the_same_time() {
+    let shared_device = |context_of: fn(usize) -> usize| {
+        let mut bench = Bench::gpus(1);
+        let second = Context { id: bench.new_id(), ..bench.context.clone() };
+        let first = std::mem::replace(&mut bench.context, second);
+        bench.fact(Fact::Context(first));
+        let queue = bench.script.queue(bench.devices[0], false);
+        bench.queues.push(queue);
+        for launch in 0..80 {
+            let queue = bench.queues[context_of(launch)];
+            bench.run(|b| Step::kernel(queue, b.work, MS));
+            bench.finish_queue(queue);
+        }
+        bench.summary().time_use.shared_device.map(|(_, contexts)| contexts)
+    };
+    assert_eq!(shared_device(|launch| launch % 2), Some(2));
+    assert_eq!(shared_device(|launch| launch / 40), None);
 }

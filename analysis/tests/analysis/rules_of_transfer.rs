@@ -130,16 +130,31 @@ fn a_saving_in_start_up_is_not_called_a_share_of_the_loop() {
 }
 
 #[test]
-fn a_halo_that_goes_to_a_neighbour_is_no_round_trip() {
-    let mut bench = Bench::gpus(2);
-    for _ in 0..20 {
-        bench.run(|b| b.launch(0, 0, MS));
-        bench.run(|b| b.read(0, 0, MS).host(1 << 40, true).blocking());
-        bench.now_ns += MS;
-        bench.run(|b| b.write(1, 1, MS).host(1 << 40, true));
-        bench.run(|b| b.launch(1, 1, MS));
-    }
-    assert_absent(&bench.summary(), "round-trip");
+fn data_that_goes_to_another_device_is_a_copy_through_the_host_unless_the_host_changes_it() {
+    let severities = |bytes: u64, change: Option<u64>| {
+        let mut bench = Bench::gpus(2);
+        let (queues, buffers) = (bench.queues.clone(), bench.buffers);
+        let transfer = |device: usize, kind| {
+            Step::transfer(queues[device], kind, buffers[device], bytes, MS).host(1 << 40, true)
+        };
+        for step in 0..20 {
+            bench.run(|b| b.launch(0, 0, MS));
+            let read = bench.enqueue(transfer(0, CommandKind::Read).blocking());
+            let write = bench.enqueue(transfer(1, CommandKind::Write).blocking());
+            if let Some(change) = change {
+                bench.fingerprint(Fingerprinted::Received(read.event), 2 * step);
+                bench.fingerprint(Fingerprinted::Sent(write.event), 2 * step + change);
+            }
+            bench.run(|b| b.launch(1, 1, MS));
+        }
+        let summary = bench.summary();
+        assert!(offers(&summary, FixKind::SkipUploads).is_empty());
+        Vec::from_iter(offers(&summary, FixKind::CopyOnDevice).iter().map(|offer| offer.severity))
+    };
+    assert_eq!(severities(16 * MIB, Some(0)), [Severity::Warning]);
+    assert_eq!(severities(16 * MIB, None), [Severity::Note]);
+    assert_eq!(severities(MIB, Some(0)), [Severity::Note]);
+    assert_eq!(severities(16 * MIB, Some(1)), []);
 }
 
 #[test]
@@ -350,12 +365,6 @@ fn the_advice_on_overlap_fits_what_the_program_has() {
     let own_queue =
         fix(|b, queue| Step::transfer(queue, CommandKind::Write, b.buffers[0], 16 * MIB, MS));
     assert!(own_queue.contains("the event, barrier or wait"), "{own_queue}");
-    let mapping = fix(|b, _| {
-        let mut map = Step::new(b.queues[0], CommandKind::Map, MS);
-        map.command.bytes = Some(16 * MIB);
-        map.touching(b.buffers[0], AccessMode::ReadWrite, 0..16 * MIB)
-    });
-    assert!(mapping.contains("CL_MAP_WRITE_INVALIDATE_REGION"), "{mapping}");
 }
 
 /// Reads a buffer and writes `target`, with fingerprints in the steps that `is_checked`.

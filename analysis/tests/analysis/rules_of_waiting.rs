@@ -1,25 +1,10 @@
 //! Rules about how the host waits, and the verdict where no rule applies.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Report, Severity};
-use clscope_format::{CommandKind, Detail, MachineGpu, Slept, ThreadId, ThreadWatched};
+use clscope_analysis::{FixKind, Report, Severity};
+use clscope_format::{CommandKind, Detail, MachineGpu, ThreadId};
 
 use crate::bench::*;
-
-fn watched(mut bench: Bench) -> Bench {
-    let now_ns = bench.host_ns();
-    bench.writer.evidence(0, ThreadId(0), now_ns, now_ns, &ThreadWatched).unwrap();
-    bench
-}
-
-fn sleep(bench: &mut Bench, asleep_ns: u64) {
-    let begin_ns = bench.host_ns();
-    bench.now_ns += asleep_ns;
-    bench
-        .writer
-        .evidence(0, ThreadId(0), begin_ns, begin_ns + asleep_ns, &Slept { asleep_ns })
-        .unwrap();
-}
 
 fn reading_a_residual(kernel_ns: u64, every: usize) -> Bench {
     let mut bench = Bench::gpus(1);
@@ -168,11 +153,79 @@ fn only_a_sleep_that_outlasts_the_work_is_a_slow_wait() {
     assert_absent(&sleeping(2 * MS).summary(), "slow-wait");
 }
 
+/// After each launch of 3 ms, the host pauses, and then reads the result or just goes on.
+fn pausing(mut bench: Bench, reads: bool, pause: impl Fn(&mut Bench, u64)) -> Bench {
+    for step in 0..50 {
+        bench.run(|bench| bench.launch(0, 0, 3 * MS));
+        pause(&mut bench, step);
+        if reads {
+            bench.run(|bench| bench.read(0, 0, 10 * US).blocking());
+        }
+    }
+    bench
+}
+
+#[test]
+fn a_fixed_sleep_is_a_slow_wait_whatever_follows_it() {
+    for reads in [true, false] {
+        assert_predicts("slow-wait", |fixed| {
+            let asleep_ns = if fixed { 2 * MS } else { 7500 * US };
+            pausing(watched(Bench::gpus(1)), reads, |bench, _| sleep(bench, asleep_ns))
+        });
+    }
+    let unwatched = pausing(Bench::gpus(1), true, |bench, _| bench.now_ns += 10 * MS + 70 * US);
+    let summary = unwatched.summary();
+    assert_eq!(offers(&summary, FixKind::WaitForEvent)[0].severity, Severity::Note);
+}
+
+#[test]
+fn computing_and_waiting_for_files_are_no_fixed_sleeps() {
+    let programs = [
+        pausing(watched(Bench::gpus(1)), true, |bench, _| bench.now_ns += 10 * MS),
+        pausing(Bench::gpus(1), true, |bench, _| bench.now_ns += 10 * MS + 600 * US),
+        pausing(watched(Bench::gpus(1)), true, |bench, step| {
+            sleep(bench, 4 * MS + step * 370 * US)
+        }),
+        pausing(watched(Bench::gpus(1)), false, |bench, _| {
+            bench.finish_all();
+            sleep(bench, 10 * MS);
+        }),
+    ];
+    for program in programs {
+        assert_absent(&program.summary(), "slow-wait");
+    }
+}
+
+/// A kernel, a read, `work_ns` on the host, and a write from the array that `source` gives for the step.
+fn updating(kernel_ns: u64, work_ns: u64, source: fn(u64) -> u64) -> Report {
+    let mut bench = watched(Bench::gpus(1));
+    for step in 0..40 {
+        bench.run(|bench| bench.launch(0, 0, kernel_ns));
+        bench.run(|bench| bench.read(0, 0, MS).host(1 << 40, true).blocking());
+        bench.now_ns += work_ns;
+        bench.run(|bench| bench.write(0, 0, MS).host(source(step), true));
+    }
+    bench.summary()
+}
+
+#[test]
+fn an_update_on_the_host_belongs_in_a_kernel_only_where_it_is_most_of_the_loop() {
+    let is_offered = |summary: Report| !offers(&summary, FixKind::UpdateInKernel).is_empty();
+    assert!(is_offered(updating(MS, 2 * MS, |_| 1 << 40)));
+    assert!(is_offered(updating(MS, 8 * MS, |_| 1 << 41)));
+    // The kernel is most of it; the transfers are; each item is new; it is more than arithmetic.
+    assert!(!is_offered(updating(10 * MS, 2 * MS, |_| 1 << 40)));
+    assert!(!is_offered(updating(MS, 2 * MS, |_| 1 << 41)));
+    assert!(!is_offered(updating(MS, 8 * MS, |step| (step + 2) << 40)));
+    assert!(!is_offered(updating(MS, 500 * MS, |_| 1 << 41)));
+}
+
 #[test]
 fn a_small_gain_never_leads_beside_the_hosts_large_share() {
     let program = |bench: &mut Bench, pause: fn(&mut Bench)| {
-        for _ in 0..40 {
-            bench.run(|bench| bench.write(0, 0, MS).host(1 << 40, false).blocking());
+        for frame in 0..40 {
+            let source = (1 << 40) + frame * 16 * MIB;
+            bench.run(|bench| bench.write(0, 0, MS).host(source, false).blocking());
             bench.run(|bench| bench.launch(0, 0, MS));
             bench.run(|bench| bench.read(0, 0, MS).host(1 << 41, false).blocking());
             pause(bench);
@@ -211,9 +264,11 @@ fn a_wait_that_protects_a_reused_host_array_stays() {
         }
         bench.summary()
     };
-    let has_it =
-        |summary: Report| summary.findings.iter().any(|finding| finding.rule == "blocking-call");
-    assert_eq!([16 * MIB, 0].map(program).map(has_it), [true, false]);
+    let fix = |summary: Report| first_is(&summary, "blocking-call", Severity::Warning).fix_kind;
+    let [apart, shared] = [16 * MIB, 0].map(program);
+    assert!(offers(&shared, FixKind::EnqueueBeforeWaiting).is_empty());
+    assert_eq!(fix(apart), Some(FixKind::EnqueueBeforeWaiting));
+    assert_eq!(fix(shared), Some(FixKind::ArrayPerQueue));
 }
 
 #[test]

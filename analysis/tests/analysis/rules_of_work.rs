@@ -1,7 +1,7 @@
 //! Each rule about spreading and launching work: where it fires, and where it must not.
 
-use clscope_analysis::Severity;
 use clscope_analysis::synthetic::Step;
+use clscope_analysis::{FixKind, Severity};
 use clscope_format::{AccessMode, Build, Detail, Fact, Memory, Program};
 
 use crate::bench::*;
@@ -183,24 +183,40 @@ fn launches_with_different_values_are_no_duplicates() {
 fn too_few_work_groups_predict_more() {
     assert_predicts("underfilled-launch", |fixed| {
         let mut bench = Bench::gpus(1);
-        let (local, duration_ns) = if fixed { (64, 5 * MS) } else { (1024, 80 * MS) };
-        bench.run(|b| b.launch(0, 0, duration_ns).range(0, 4096, Some(local)));
+        let (local, duration_ns) = if fixed { (128, 5 * MS) } else { (1024, 40 * MS) };
+        bench.run(|b| b.launch(0, 0, duration_ns).range(0, 8192, Some(local)));
         bench
     });
 }
 
 #[test]
-fn work_groups_of_one_waste_a_gpu_and_not_a_cpu() {
-    let summary = |mut bench: Bench| {
-        bench.run(|b| b.launch(0, 0, 10 * MS).range(0, 1 << 20, Some(1)));
+fn work_groups_of_one_waste_a_gpu_and_a_cpu_only_if_their_items_are_light() {
+    let summary = |mut bench: Bench, duration_ns| {
+        bench.run(|b| b.launch(0, 0, duration_ns).range(0, 1 << 20, Some(1)));
         bench.summary()
     };
+    let on_gpu = summary(Bench::gpus(1), 10 * MS);
     assert!(
-        first_is(&summary(Bench::gpus(1)), "underfilled-launch", Severity::Warning)
-            .fix
-            .contains("multiple of 32")
+        first_is(&on_gpu, "underfilled-launch", Severity::Warning).fix.contains("multiple of 32")
     );
-    assert_absent(&summary(Bench::cpus(1)), "underfilled-launch");
+    first_is(&summary(Bench::cpus(1), 2 * MS), "underfilled-launch", Severity::Warning);
+    assert_absent(&summary(Bench::cpus(1), 100 * MS), "underfilled-launch");
+}
+
+#[test]
+fn ten_thousand_items_fill_a_small_gpu_and_not_a_large_one() {
+    let summary = |units, items, local| {
+        let mut bench = Bench::with(1, |device| device.compute_units = units);
+        bench.run(|b| b.launch(0, 0, 10 * MS).range(0, items, local));
+        bench.summary()
+    };
+    for local in [None, Some(64)] {
+        let large = summary(132, 10_240, local);
+        let finding = first_is(&large, "underfilled-launch", Severity::Warning);
+        assert_eq!(finding.fix_kind, Some(FixKind::MoreWorkItems));
+        assert_absent(&summary(20, 10_240, local), "underfilled-launch");
+        assert_absent(&summary(132, 102_400, local), "underfilled-launch");
+    }
 }
 
 #[test]
@@ -299,4 +315,21 @@ fn only_a_trace_that_shows_a_library_gets_its_terms() {
     };
     assert!(fix("-I /usr/lib/python3/dist-packages/pyopencl/cl").contains("pyopencl"));
     assert!(!fix("-I /usr/lib/python3/dist-packages/other").contains("pyopencl"));
+}
+
+#[test]
+fn only_an_option_that_turns_the_optimiser_off_is_warned_of() {
+    let severities = |options| {
+        let mut bench = Bench::gpus(1);
+        bench.work = bench.kernel_built_with("forces", options);
+        for _ in 0..20 {
+            bench.run(|b| b.launch(0, 0, 10 * MS));
+        }
+        let summary = bench.summary();
+        Vec::from_iter(offers(&summary, FixKind::BuildOptions).iter().map(|offer| offer.severity))
+    };
+    assert_eq!(severities("-w -cl-opt-disable"), [Severity::Warning]);
+    assert_eq!(severities("-g -O0"), [Severity::Warning]);
+    assert_eq!(severities("-g"), [Severity::Note]);
+    assert_eq!(severities("-DNAME=-g -I/opt/-O0 -gline-tables-only"), []);
 }

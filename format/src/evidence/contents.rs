@@ -41,3 +41,9 @@ pub enum Fingerprinted {
     /// What `CL_MEM_COPY_HOST_PTR` put into a new object.
     Initial(ObjectId),
 }
+
+/// A map asked for `CL_MAP_READ` as well as `CL_MAP_WRITE`. Its command looks like one for writing alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MappedBothWays {
+    pub memory: ObjectId,
+}

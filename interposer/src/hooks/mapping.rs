@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 
-use clscope_format::{Access, AccessMode, Command, CommandKind, HostMemory, ObjectId};
+use clscope_format::{
+    Access, AccessMode, Command, CommandKind, HostMemory, MappedBothWays, ObjectId,
+};
 use opencl_sys::*;
 
 use super::enqueue::Enqueue;
@@ -51,6 +53,9 @@ impl ActiveCall {
         };
         let access = access.map(|access| Access { mode, ..access });
         if let Some(access) = access {
+            if flags == CL_MAP_READ | CL_MAP_WRITE {
+                self.describe_by(&MappedBothWays { memory: access.memory });
+            }
             self.objects
                 .regions
                 .map(pointer as u64, Mapping { access, host_bytes: bytes(&access) });

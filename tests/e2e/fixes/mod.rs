@@ -66,6 +66,9 @@ fixes! {
     round_trips::copy_on_device: "copy-on-device", Conditional, Pocl, CONTENTS, [Guarded("rare_edit")];
     round_trips::restore_on_device: "restore-on-device", Conditional, GPU, CONTENTS, [Guarded("rare_edit")];
     round_trips::map_for_reading: "map-for-reading", Conditional, GPU, CONTENTS, [Guarded("rare_edit")];
+    round_trips::copy_between_devices: "copy-on-device", Conditional, TWO_GPUS, CONTENTS, [Withheld("rare_edit")];
+    round_trips::map_to_overwrite: "map-to-overwrite", Conditional, GPU, CONTENTS, [Withheld("partly"), Withheld("adds")];
+    round_trips::update_in_kernel: "update-in-kernel", Conditional, GPU, &[], [Guarded("host_input")];
 
     devices::upload_early: "upload-early", Safe, GPU, &[], [Guarded("filled_late")];
     devices::copy_per_device: "copy-per-device", Safe, TWO_GPUS, &[], [Withheld("changed_by_kernel"), Withheld("changed_by_copy")];
@@ -73,17 +76,23 @@ fixes! {
     devices::split_range: "split-range", Conditional, TWO_GPUS, &[], [Guarded("accumulates")];
     devices::balance_work: "balance-work", Conditional, TWO_GPUS, &[], [Guarded("sized")];
     devices::use_idle_device: "use-idle-device", Conditional, TWO_GPUS, &[], [Guarded("sized")];
+    devices::unsplit_stage: "balance-work", Conditional, TWO_GPUS, &[], [Guarded("ranked")];
+    devices::pick_gpu: "device", Conditional, Simulated("cpu;gpu,mhz=64"), &[], [Guarded("ranked")];
 
     turns::enqueue_before_waiting: "enqueue-before-waiting", Conditional, TWO_GPUS, &[], [Guarded("handed_on")];
     turns::work_before_waiting: "work-before-waiting", Conditional, GPU, HOST, [Guarded("reused_source")];
     turns::drop_event: "drop-event", Conditional, TWO_GPUS, &[], [Withheld("shared_buffer")];
     turns::drop_lock: "drop-lock", Conditional, TWO_GPUS, HOST, [Guarded("shared_number")];
     turns::wait_for_event: "wait-for-event", Conditional, GPU, HOST, [Guarded("polls_input")];
+    turns::fixed_sleep: "wait-for-event", Conditional, GPU, HOST, [Guarded("awaits_input")];
+    turns::array_per_queue: "array-per-queue", Conditional, TWO_GPUS, CONTENTS, [Withheld("passed_on")];
+    turns::pipeline_devices: "pipeline-devices", Conditional, TWO_GPUS, &[], [Withheld("feedback")];
 
     launches::merge_launches: "merge-launches", Conditional, GPU, &[], [Guarded("wavefront"), Withheld("swapped_buffers")];
     launches::loop_in_kernel: "loop-in-kernel", Conditional, GPU, &[], [Guarded("neighbours"), Withheld("new_input"), Withheld("sampled"), Guarded("now_and_then"), Withheld("swapped_buffers")];
     launches::group_size: "group-size", Safe, GPU, &[], [Withheld("local_id"), Guarded("pasted_name")];
     launches::more_work_items: "more-work-items", Conditional, GPU, &[], [Guarded("running_sum")];
+    launches::build_options: "build-options", Conditional, GPU, &[], [Guarded("differs")];
 
     objects::pool_buffers: "pool-buffers", Safe, Pocl, &[], [Guarded("two_queues"), Guarded("needs_zeros"), Guarded("wraps_input")];
     objects::keep_objects: "keep-objects", Safe, Pocl, &[], [Guarded("new_header")];
@@ -92,7 +101,7 @@ fixes! {
 
 #[test]
 fn each_kind_of_fix_is_tested() {
-    let tested = [KINDS_IN_TABLE, &[libraries::CHANGE_SCHEDULER]].concat();
+    let tested = [KINDS_IN_TABLE, &libraries::KINDS].concat();
     let kinds = FixKind::ALL.iter().map(|kind| kind.key());
     assert_eq!(Vec::from_iter(kinds.filter(|kind| !tested.contains(kind))), [""; 0]);
 }
@@ -110,6 +119,13 @@ fn a_round_trip_is_proven_only_where_each_upload_was_compared() {
 fn a_program_that_feeds_both_devices_before_it_waits_is_not_told_to() {
     let summary = Program::in_c("turns", "drop_event", TWO_GPUS, &[]).summary("slow");
     assert_withholds(&summary, "enqueue-before-waiting", "slow");
+}
+
+#[test]
+fn processes_that_take_turns_hold_no_lock() {
+    let summary = Program::in_c("turns", "processes_in_turn", TWO_GPUS, HOST).summary("slow");
+    assert_eq!(summary["processes"].as_array().unwrap().len(), 2);
+    assert_withholds(&summary, "drop-lock", "slow");
 }
 
 #[test]

@@ -118,5 +118,41 @@ static void use_idle_device(void) {
     compute_in_shares(fixed ? CELLS / 2 : CELLS);
 }
 
+// Both devices render their half, and the first then blurs both.
+static void unsplit_stage(void) {
+    start();
+    cl_kernel render = kernel_named("stir");
+    cl_kernel blur = kernel_from("kernel void work(global uint *data, uint value, long sim_ns) { data[I] = data[I] * 5 + value; }");
+    cl_mem halves[] = {filled_buffer(queues[0], CELLS, 1), filled_buffer(queues[1], CELLS, 2)};
+    kernel_ns = 30000000;
+    for (cl_uint step = 0; step < STEPS; step++) {
+        for (int at = 0; at < 2; at++) run(queues[at], WITH(render, halves[at], step), CELLS);
+        for (int at = 0; at < 2; at++) OK(clFlush(queues[at]));
+        for (int at = 0; at < 2; at++) OK(clFinish(queues[at]));
+        for (int half = 0; half < 2; half++) {
+            cl_uint device = fixed ? half : 0;
+            // Trap: what the kernel does follows from the number of its device.
+            run(queues[device], WITH(blur, halves[half], is("ranked") ? device : step), CELLS);
+            OK(clFlush(queues[device]));
+        }
+        for (int at = 0; at < 2; at++) OK(clFinish(queues[at]));
+    }
+    for (int at = 0; at < 2; at++) collect(queues[at], halves[at], CELLS);
+}
+
+// The first device is the CPU.
+static void pick_gpu(void) {
+    start();
+    kernel_ns = fixed ? 1000000 : 20000000;
+    cl_uint device = fixed;
+    cl_mem data = filled_buffer(queues[device], CELLS, 0);
+    cl_kernel stir = kernel_named("stir");
+    // Trap: the devices do not compute alike.
+    for (cl_uint step = 0; step < STEPS; step++)
+        run(queues[device], WITH(stir, data, is("ranked") ? device : step), CELLS);
+    collect(queues[device], data, CELLS);
+}
+
 SCENARIOS(SCENARIO(upload_early), SCENARIO(copy_per_device), SCENARIO(keep_on_one_device),
-          SCENARIO(split_range), SCENARIO(balance_work), SCENARIO(use_idle_device))
+          SCENARIO(split_range), SCENARIO(balance_work), SCENARIO(use_idle_device),
+          SCENARIO(unsplit_stage), SCENARIO(pick_gpu))

@@ -97,5 +97,20 @@ static void more_work_items(void) {
     collect(queues[0], data, CELLS);
 }
 
+static void build_options(void) {
+    start();
+    kernel_ns = 20000000;
+    // Trap: the kernel does something else when it is optimised.
+    const char *sources[] = {
+        is("differs") ? "#ifdef __OPTIMIZE__\n#define STEP 2\n#else\n#define STEP 1\n#endif\n" : "#define STEP 1\n",
+        "kernel void work(global uint *data, uint value, long sim_ns) { data[get_global_id(0)] += STEP * value; }"};
+    cl_program program = MADE(clCreateProgramWithSource(bench.context, 2, sources, NULL, NULL));
+    OK(clBuildProgram(program, 0, NULL, fixed ? "-w" : "-w -cl-opt-disable", NULL, NULL));
+    cl_kernel kernel = MADE(clCreateKernel(program, "work", NULL));
+    cl_mem data = zeroed(CELLS);
+    for (cl_uint step = 0; step < 12; step++) run(queues[0], WITH(kernel, data, step), CELLS);
+    collect(queues[0], data, CELLS);
+}
+
 SCENARIOS(SCENARIO(merge_launches), SCENARIO(loop_in_kernel), SCENARIO(group_size),
-          SCENARIO(more_work_items))
+          SCENARIO(more_work_items), SCENARIO(build_options))

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/wait.h>
 
 enum { STEPS = 12, CELLS = 2 * KIB };
 
@@ -109,6 +110,23 @@ static void drop_lock(void) {
     collect_data();
 }
 
+// Two processes pass a token, as the ranks of a job pass messages. No lock could be dropped.
+static void processes_in_turn(void) {
+    int pipes[2][2];
+    char token = 0;
+    REQUIRE(!pipe(pipes[0]) && !pipe(pipes[1]) && write(pipes[0][1], &token, 1) == 1);
+    int at = fork() == 0;
+    start_with_data();
+    cl_kernel stir = kernel_named("stir");
+    for (cl_uint step = 0; step < STEPS; step++) {
+        REQUIRE(read(pipes[at][0], &token, 1) == 1);
+        run(queues[at], WITH(stir, data[at], step), CELLS);
+        OK(clFinish(queues[at]));
+        REQUIRE(write(pipes[!at][1], &token, 1) == 1);
+    }
+    if (!at) wait(NULL);
+}
+
 static void wait_for_event(void) {
     start_with_data();
     cl_kernel stir = kernel_named("stir");
@@ -128,5 +146,65 @@ static void wait_for_event(void) {
     collect(queues[0], data[0], CELLS);
 }
 
+static void fixed_sleep(void) {
+    start_with_data();
+    cl_kernel stir = kernel_named("stir");
+    static cl_uint result[CELLS];
+    cl_uint value = 0;
+    for (int step = 0; step < STEPS; step++) {
+        run(queues[0], WITH(stir, data[0], value), CELLS);
+        OK(fixed ? clFinish(queues[0]) : clFlush(queues[0]));
+        if (!fixed) usleep(100000);
+        // Trap: new input arrives during the sleep.
+        if (!fixed && is("awaits_input")) value = step + 1;
+        get(queues[0], data[0], CL_TRUE, 0, CELLS, result);
+    }
+    add_to_checksum(result, CELLS);
+}
+
+// One array takes each device's input in turn, and then its result.
+static void array_per_queue(void) {
+    start_with_data();
+    cl_kernel stir = kernel_named("stir");
+    static cl_uint storage[2][CELLS];
+    cl_uint *arrays[] = {storage[0], storage[fixed]};
+    for (cl_uint step = 0; step < STEPS; step++) {
+        for (int at = 0; at < 2; at++) {
+            // Trap: the second device's input is the first one's result.
+            if (at == 0 || !is("passed_on"))
+                for (int cell = 0; cell < CELLS; cell++) arrays[at][cell] = cell * (2 * step + at + 1);
+            put(queues[at], data[at], !fixed, 0, CELLS, arrays[at]);
+            run(queues[at], WITH(stir, data[at], step), CELLS);
+            get(queues[at], data[at], !fixed, 0, CELLS, arrays[at]);
+            OK(clFlush(queues[at]));
+            if (!fixed) add_to_checksum(arrays[at], CELLS);
+        }
+        for (int at = 0; fixed && at < 2; at++) {
+            OK(clFinish(queues[at]));
+            add_to_checksum(arrays[at], CELLS);
+        }
+    }
+}
+
+// The first device prepares each item, and the second takes it in.
+static void pipeline_devices(void) {
+    start_with_data();
+    cl_kernel derive = kernel_named("derive"), absorb = kernel_named("absorb");
+    cl_mem prepared[STEPS];
+    for (int item = 0; item < STEPS; item++) prepared[item] = fixed || !item ? zeroed(CELLS) : prepared[0];
+    if (fixed) stall(queues[1]);
+    for (int item = 0; item < STEPS; item++) {
+        cl_event event = NULL;
+        // Trap: each item is made from the second device's result so far.
+        run_after(queues[0], WITH(derive, data[is("feedback")], prepared[item]), CELLS, &event);
+        run_after(queues[1], WITH(absorb, prepared[item], data[1]), CELLS, &event);
+        if (!fixed) OK(clFinish(queues[1]));
+        OK(clReleaseEvent(event));
+    }
+    OK(clFinish(queues[0]));
+    collect(queues[1], data[1], CELLS);
+}
+
 SCENARIOS(SCENARIO(enqueue_before_waiting), SCENARIO(work_before_waiting), SCENARIO(drop_event),
-          SCENARIO(drop_lock), SCENARIO(wait_for_event))
+          SCENARIO(drop_lock), SCENARIO(wait_for_event), SCENARIO(fixed_sleep), SCENARIO(array_per_queue),
+          SCENARIO(pipeline_devices), SCENARIO(processes_in_turn))

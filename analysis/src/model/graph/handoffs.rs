@@ -51,7 +51,15 @@ pub(super) fn handoffs(run: &Run, steps: &[Step], threads: &[Range<usize>]) -> V
             |delay_ns: i64, wait_ns: i64| (delay_ns as f64) < wait_ns as f64 * HANDOFF_DELAY_SHARE;
         let ended_just_before = |other| is_prompt(start_ns - end_ns(other), pause.duration_ns());
         let finished = &last_steps[..last_steps.partition_point(|&last| end_ns(last) < start_ns)];
-        if finished.last().is_some_and(|&last| ended_just_before(last)) {
+        // A thread that was started and ended within the pause was joined, however late.
+        let lived_within = |last: usize| {
+            let [ended, waking] = [last, to]
+                .map(|position| &run.catalog.threads[run.site(steps[position].call(run)).thread]);
+            ended.process == waking.process
+                && ended.commands > 0
+                && ended.active.is_some_and(|life| life.clip(pause) == life)
+        };
+        if finished.last().is_some_and(|&last| ended_just_before(last) || lived_within(last)) {
             let joined = finished.iter().rev().take_while(|&&last| end_ns(last) > paused_ns);
             handoffs.extend(joined.take(MAX_JOINED_THREADS).map(|&from| Handoff { from, to }));
             continue;

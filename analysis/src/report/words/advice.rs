@@ -8,12 +8,13 @@ use itertools::Itertools;
 
 use super::amount::{Amount, said_if};
 use super::launches::part_noun;
+use super::{devices, waits};
+use crate::base::units;
 use crate::findings::fix_kind::FixKind;
-use crate::findings::phrases::{list, percent};
 use crate::model::library::Library;
 use crate::model::repeats::SetUp;
 use crate::model::uploads::Waste;
-use crate::speed::cause::{Cause, RepeatedSetUp, Unevenness};
+use crate::speed::cause::{Cause, RepeatedSetUp};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
 use crate::trace::catalog::Object;
@@ -67,6 +68,13 @@ fn in_terms_of(library: Library, model: &Model, fix: &Fix) -> Option<&'static st
             "in OpenCV, keep the image a UMat from the first operation to the last: each .get() or \
              getMat() downloads it, and each Mat that is passed in is uploaded to a new buffer."
         }
+        (Library::OpenCv, Device) => "in OpenCV, set OPENCV_OPENCL_DEVICE=:GPU:.",
+        (Library::PyOpenCl, Device) => {
+            "in pyopencl, pass the GPU to Context; with create_some_context, set PYOPENCL_CTX."
+        }
+        (Library::PyOpenCl, UpdateInKernel) => {
+            "in pyopencl, do that arithmetic on pyopencl Arrays or in an ElementwiseKernel, and not in numpy."
+        }
         (Library::StarPu, WaitForEvent) => {
             "start fewer of StarPU's workers, with STARPU_NCPU and STARPU_NOPENCL, where they take cores \
              that kernels need. They poll by design."
@@ -103,6 +111,27 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
         (FixKind::SkipUploads, _) => {
             "upload it once, before the loop. After that, write it only when and where the host has \
              changed it."
+        }
+        (FixKind::CopyOnDevice, Cause::Relays(facts)) => {
+            return format!(
+                "{}copy it with clEnqueueCopyBuffer, in place of each read and write. Put the event of \
+                 the source's kernel in the wait list, and call clFlush on its queue.{} Still read what \
+                 the host uses.",
+                said_if(!facts.share_context, "create both buffers in one context, and "),
+                said_if(
+                    !facts.are_whole,
+                    " Let the kernel write that part to a small buffer of its own, since a driver may \
+                     move the whole source."
+                ),
+            );
+        }
+        (FixKind::MapToOverwrite, _) => {
+            "map with CL_MAP_WRITE_INVALIDATE_REGION in place of CL_MAP_WRITE, so that nothing is \
+             downloaded first."
+        }
+        (FixKind::UpdateInKernel, _) => {
+            "move that update into a kernel, and keep its data on the device. Fetch it only when the host \
+             needs it. Overlap cannot help where each step needs the last."
         }
         (FixKind::CopyOnDevice, _) => {
             "copy it on the device, with clEnqueueCopyBuffer or clEnqueueCopyImage, in place of each read \
@@ -186,6 +215,28 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
              are under way."
         }
         (FixKind::EnqueueBeforeWaiting, cause) => return enqueue_first(model, cause),
+        (FixKind::ArrayPerQueue, _) => {
+            "give each queue host arrays of its own, for its input and for its result. Then enqueue the \
+             work of every queue with CL_FALSE and a clFlush, and wait for them all."
+        }
+        (FixKind::KeepAlive, _) => return waits::how_to_keep_alive(model, fix),
+        (FixKind::PipelineDevices, _) => {
+            "keep several items in flight: start the next on the first device before you wait for this \
+             one on the last. Use two sets of the buffers and host arrays that items pass through, order \
+             the stages with events, and call clFlush on each queue."
+        }
+        (FixKind::BufferPerTask | FixKind::FreeQueue | FixKind::MarkReadOnly, cause) => {
+            let Cause::HeldTasks(facts) = cause else { return String::new() };
+            return devices::how_to_free_tasks(model, facts);
+        }
+        (FixKind::Device, Cause::WrongDevice(facts)) => {
+            return devices::how_to_pick_gpu(model.catalog, facts);
+        }
+        (FixKind::Device, _) => "pick the GPU.",
+        (FixKind::BuildOptions, Cause::DebugBuilds(facts)) => {
+            return format!("take {} out of the build options.", facts.options.join(" and "));
+        }
+        (FixKind::BuildOptions, _) => "build without the options for debugging.",
         (FixKind::WorkBeforeWaiting, Cause::HostTurns(facts)) if facts.protect_write => {
             "call clFlush in place of the wait, do the work, and wait after it. The wait also protects \
              the source of a non-blocking write: wait for that write's event before you change its \
@@ -213,6 +264,10 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "take out the sleep before the wait. If it is there because the driver spins in its waits, \
              sleep for less than the kernel takes."
         }
+        (FixKind::WaitForEvent, Cause::FixedSleeps { .. }) => {
+            "call clFinish in place of the sleep. If that is there because the driver spins in its waits, \
+             sleep for less than the work takes, and then wait."
+        }
         (FixKind::WaitForEvent, Cause::Oversleeps(_)) => {
             "wait in clWaitForEvents or clFinish, in place of polling. Where the driver spins in those, \
              sleep for less than the kernel takes, and then wait."
@@ -238,7 +293,9 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             return format!("give each its {}. {how}", part_noun(facts));
         }
         (FixKind::SplitRange, _) => "give each device its own part of the range.",
-        (FixKind::BalanceWork, Cause::Imbalance(facts)) => return balance(&facts.pattern),
+        (FixKind::BalanceWork, Cause::Imbalance(facts)) => {
+            return devices::how_to_balance(model.catalog, facts);
+        }
         (FixKind::BalanceWork, _) => "even out the work.",
         (FixKind::UseIdleDevice, _) => {
             "give each device its own part of the range and of the buffers, through a queue of its own, \
@@ -269,12 +326,7 @@ fn overlap(cause: &Cause) -> String {
         "look for the event, barrier or wait that holds the queues in turn. Use two sets of buffers and \
          non-blocking calls, and let a command wait only for the last use of its own buffers."
     };
-    let mapping = said_if(
-        facts.maps_to_write,
-        " If the host overwrites all that it maps, pass CL_MAP_WRITE_INVALIDATE_REGION, so that nothing \
-         is downloaded first.",
-    );
-    format!("{how} Call clFlush on a queue before another waits for its events.{mapping}")
+    format!("{how} Call clFlush on a queue before another waits for its events.")
 }
 
 fn enqueue_first(model: &Model, cause: &Cause) -> String {
@@ -298,7 +350,21 @@ fn fill_device(fix: &Fix) -> String {
     let least_groups = occupancy.compute_units.div_ceil(occupancy.cluster_units);
     let wastes_lanes = occupancy.lane_share() < occupancy.unit_share();
     let no_size = "or pass no local size, and let the driver choose.";
+    let is_spread = occupancy.is_spread();
     match fix.kind {
+        FixKind::GroupSize if is_spread => {
+            format!("use a work-group size of 64 or more that divides the global size; {no_size}")
+        }
+        _ if is_spread && occupancy.is_on_cpu => {
+            "rewrite the kernel for work-groups of 64 or more. It relies on its work-group, so another \
+             local size alone can change its result."
+                .into()
+        }
+        _ if is_spread => format!(
+            "launch {} work-items or more at a time: split each item's work, take larger batches, or run \
+             independent launches at once, on queues of their own with a clFlush after each.",
+            units::count(occupancy.filling_items())
+        ),
         FixKind::GroupSize if wastes_lanes => format!(
             "make the work-group size a multiple of {} that divides the global size; {no_size}",
             occupancy.lanes
@@ -318,20 +384,6 @@ fn fill_device(fix: &Fix) -> String {
                 .into()
         }
     }
-}
-
-fn balance(pattern: &Unevenness) -> String {
-    let Unevenness::Steady { shares, are_alike: false, .. } = pattern else {
-        return "even it out. Interleave the parts, or hand out smaller ones as each device becomes free."
-            .into();
-    };
-    let parts = shares
-        .iter()
-        .map(|share| format!("{} to device {}", percent(share.fair_share), share.device.0));
-    format!(
-        "split the range by measured speed ({}), or hand out parts as each device becomes free.",
-        list(parts)
-    )
 }
 
 fn remakes(fix: &Fix, wanted: SetUp) -> bool {

@@ -1,11 +1,13 @@
 //! Sums over commands and calls, as phrases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, MemoryIndex};
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex};
 use crate::base::units;
-use crate::findings::phrases::{costliest_at, list, name_devices};
+use crate::findings::phrases::{costliest_at, list, name_devices, place};
+use crate::speed::fix::Fix;
 use crate::speed::model::Model;
+use crate::speed::sites::{self, CallCost, calls_to_change};
 use crate::trace::catalog::Catalog;
 
 pub(super) struct Amount<'a> {
@@ -60,17 +62,25 @@ impl<'a> Amount<'a> {
 }
 
 /// ` The costliest calls are at solver.c:41 and solver.c:44.`, where stacks were recorded.
-pub(super) fn where_enqueued(
-    model: &Model,
-    commands: impl Iterator<Item = CommandIndex>,
-) -> String {
-    costliest_at(&model.site_costs(commands).ranked(model.catalog))
+pub(super) fn where_called(model: &Model, fix: &Fix) -> String {
+    costliest_at(&sites::costs(model.run, calls_to_change(model, fix)).ranked(model.catalog))
 }
 
-/// The call that speaks for several: the costliest, of those that have a source line if any has.
-pub(super) fn example(model: &Model, costs_ns: impl Iterator<Item = (CallIndex, i64)>) -> String {
-    let example = costs_ns.max_by_key(|&(call, ns)| (model.run.site(call).stack.is_some(), ns));
-    example.map(|(call, _)| model.run.call_phrase(call)).unwrap_or_default()
+/// `clFinish (solver.c:52)`: the costliest function among a fix's calls, at its costliest line.
+pub(super) fn costliest_call(model: &Model, fix: &Fix) -> String {
+    let run = model.run;
+    let mut by_function = BTreeMap::<&str, Vec<CallCost>>::new();
+    for cost @ (call, _) in calls_to_change(model, fix) {
+        by_function.entry(&run.site(call).function).or_default().push(cost);
+    }
+    let total_ns =
+        |calls: &[CallCost]| calls.iter().map(|&(_, ns)| ns).fold(0, i64::saturating_add);
+    let Some((function, calls)) = by_function.into_iter().max_by_key(|(_, calls)| total_ns(calls))
+    else {
+        return String::new();
+    };
+    let line = sites::costs(run, calls).ranked(model.catalog).first().and_then(place);
+    units::shortened(function, 80) + &line.map(|line| format!(" ({line})")).unwrap_or_default()
 }
 
 /// `yes` where something holds, and else nothing.

@@ -88,6 +88,27 @@ pub(super) fn clause(catalog: &Catalog, condition: Condition) -> String {
         Condition::BuffersReusedInOrder => {
             "a buffer is used again only once its commands on every queue have ended"
         }
+        Condition::KernelsSuitGpu => {
+            "the kernels need nothing that the GPU lacks, and the last bits of floating-point results may change"
+        }
+        Condition::OptimiserIsNotAvoided => {
+            "the option hides no fault, and the last bits of floating-point results may change"
+        }
+        Condition::HostOverwritesMapping => {
+            "the host writes every byte that it maps, and reads none of the old ones"
+        }
+        Condition::UploadFollowsFromDownload => {
+            "the host makes each upload from what it fetched, and from data that can stay on the device"
+        }
+        Condition::ItemsIndependent => "no item needs what the last stage made of the one before",
+        Condition::EachSideGetsItsArray => "each side first gets a host array of its own",
+        Condition::DestructorCanWait => "nothing else that the destructor does is needed sooner",
+        Condition::TasksKeepToParts => "no task uses the part that another writes",
+        Condition::EachTaskIsAwaited => {
+            "the program waits for every command whose end it counts on, and not just for the last"
+        }
+        Condition::NoKernelWrites => "no kernel writes the buffer that the tasks read",
+        Condition::AnyDeviceWillDo => "any of the devices may run any task",
         Condition::SourcesDifferInConstants => "the sources or options differ just in constants",
     };
     clause.into()

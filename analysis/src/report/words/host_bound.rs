@@ -5,17 +5,20 @@
 
 use crate::base::units;
 use crate::findings::citation::Citation;
-use crate::findings::finding::{Certainty, Finding, Rule, Severity};
+use crate::findings::finding::{Certainty, Finding, Severity};
 use crate::findings::phrases::{list, percent};
+use crate::speed::cause::HOST_BOUND;
 use crate::thresholds::{MIN_HOST_BOUND_SHARE, MIN_HOST_PLACE_SHARE};
 use crate::totals::overall::Overall;
 use crate::totals::time_use::{Part, TimeUse};
 
-pub(in crate::report) const HOST_BOUND: Rule =
-    Rule { name: "host-bound", title: "the host's own work" };
-
-/// `None` also where one of the `fixes` would save most of the host's time.
-pub(in crate::report) fn host_bound(overall: &Overall, fixes: &[Finding]) -> Option<Finding> {
+/// `None` also where one of the `fixes` would save most of the host's time. `filling_ns` gives the time
+/// in which the host filled mapped buffers as fast as memory allows.
+pub(in crate::report) fn host_bound(
+    overall: &Overall,
+    fixes: &[Finding],
+    filling_ns: impl FnOnce() -> i64,
+) -> Option<Finding> {
     let TimeUse { main, host_places, steps, .. } = &overall.time_use;
     let share = main.share(&[Part::Running, Part::Host]);
     let is_explained = (fixes.iter())
@@ -43,12 +46,23 @@ pub(in crate::report) fn host_bound(overall: &Overall, fixes: &[Finding]) -> Opt
     if !places.is_empty() {
         message += &format!(" Of that time it is {}.", list(places.into_iter()));
     }
-    let is_warning =
-        is_seen_computing && steps.is_some() && overall.matters_to_run(main[Part::Running]);
+    // That is the cost of the data, and no code that could be faster.
+    let is_filling = filling_ns() > (main[Part::Running] + main[Part::Host]) / 2;
+    if is_filling {
+        message += " It mostly fills mapped buffers, about as fast as memory allows.";
+    }
+    let is_warning = is_seen_computing
+        && !is_filling
+        && steps.is_some()
+        && overall.matters_to_run(main[Part::Running]);
     let severity = if is_warning { Severity::Warning } else { Severity::Note };
     let certainty = if is_seen_computing { Certainty::Proven } else { Certainty::Possible };
-    let fix = "Faster kernels will not help. Make that code faster, or move it into a kernel; or, if it \
-               does not need the device's latest result, let it run while the device works.";
+    let fix = if is_filling {
+        "Faster kernels will not help. Send fewer bytes, or make the data in a kernel."
+    } else {
+        "Faster kernels will not help. Make that code faster, or move it into a kernel; or, if it does \
+         not need the device's latest result, let it run while the device works."
+    };
     let place = steps.as_ref().map(|steps| steps.typical.span);
     let citation = Citation { place, ..Citation::default() };
     let tier = (severity, certainty);

@@ -1,22 +1,19 @@
-//! What the trace shows of launches, devices and set-up.
+//! What the trace shows of launches, builds and set-up.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::amount::{Amount, example, said_if, where_enqueued};
-use crate::base::table::{CallIndex, DeviceIndex, KernelIndex};
+use super::amount::{Amount, costliest_call, said_if, where_called};
+use crate::base::hardware::{CPU_VECTOR_ITEMS, OPTIMISER_SPEED_UP};
+use crate::base::table::{CallIndex, DeviceIndex};
 use crate::base::units;
-use crate::findings::phrases::{capitalised, list, name_devices, percent};
+use crate::findings::phrases::{list, percent};
 use crate::model::kernel::Occupancy;
 use crate::model::repeats::{SetUp, makes_object};
-use crate::speed::cause::{
-    CostlyLaunches, DeviceShare, DuplicateWork, IdleDevices, Imbalance, RepeatedSetUp, Unevenness,
-};
+use crate::speed::cause::{CostlyLaunches, DebugBuilds, DuplicateWork, RepeatedSetUp};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
-use crate::thresholds::{NAMED_SET_UP_SHARE, NOTE_SHARE};
 use crate::trace::run::Role;
 
 pub(super) fn costly(model: &Model, fix: &Fix, kernels: &[CostlyLaunches]) -> String {
@@ -35,21 +32,30 @@ pub(super) fn costly(model: &Model, fix: &Fix, kernels: &[CostlyLaunches]) -> St
         units::duration(worst.launch_ns),
         said_if(worst.waits.len() * 2 > worst.launches.len(), " with the wait that follows it"),
         said_if(others > 0, &same),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
 pub(super) fn underfilled(
     model: &Model,
     fix: &Fix,
-    kernel: KernelIndex,
     device: DeviceIndex,
     occupancy: &Occupancy,
 ) -> String {
     let &Occupancy { compute_units, cluster_units, lanes, .. } = occupancy;
     let groups = units::counted(occupancy.groups, "work-group");
     let all_units = units::counted(compute_units, "compute unit");
+    let is_spread = occupancy.is_spread();
     let shape = match occupancy.group_size {
+        Some(size) if is_spread && occupancy.is_on_cpu => format!(
+            "work-groups of {size}, and a CPU pays for each group and works on up to {CPU_VECTOR_ITEMS} \
+             items of one at once"
+        ),
+        _ if is_spread => format!(
+            "{}, and it takes about {} to keep its {all_units} busy",
+            units::counted(occupancy.work_items, "work-item"),
+            units::count(occupancy.filling_items()),
+        ),
         Some(size) if occupancy.lane_share() < occupancy.unit_share() => {
             format!(
                 "work-groups of {}, and the device runs work-items in sets of {lanes}",
@@ -64,13 +70,17 @@ pub(super) fn underfilled(
         _ => format!("{}, for {all_units}", units::counted(occupancy.work_items, "work-item")),
     };
     let launches = Amount::of(model, fix.commands.iter());
+    let kernels = fix.commands.iter().filter_map(|launch| model.launch_group(launch));
+    let kernels = kernels.map(|group| group.kernel).unique();
+    let kernels = kernels.map(|kernel| model.catalog.kernel_label(kernel)).collect_vec();
+    let (noun, verb) = if kernels.len() == 1 { ("Kernel", "runs") } else { ("Kernels", "run") };
     format!(
-        "Kernel {} runs on {} with {shape} ({}, {}). The saving assumes that its work divides evenly.{}",
-        model.catalog.kernel_label(kernel),
+        "{noun} {} {verb} on {} with {shape} ({}, {}). The saving assumes that the work divides evenly.{}",
+        list(kernels.into_iter()),
         model.catalog.device_phrase(device),
         units::counted(launches.count, "launch"),
         units::duration(launches.total_ns),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
@@ -116,60 +126,21 @@ pub(super) fn duplicates(model: &Model, fix: &Fix, facts: &DuplicateWork) -> Str
             facts.is_on_copies,
             " They get their input from the same host memory, and only a part of each result is read."
         ),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
-pub(super) fn imbalance(model: &Model, fix: &Fix, facts: &Imbalance) -> String {
-    let describe = |share: &DeviceShare| {
-        let (device, time) =
-            (model.catalog.device_phrase(share.device), units::duration(share.busy_ns));
-        format!("{device} takes {time} for {} of the work-items", percent(share.item_share))
-    };
-    let pattern = match &facts.pattern {
-        Unevenness::Steady { shares, share_cores, .. } => format!(
-            "{}, while {} and then waits.{}",
-            describe(&shares[0]),
-            describe(&shares[shares.len() - 1]),
-            said_if(
-                *share_cores,
-                " These devices share the host's cores, so the saving is an upper bound."
-            ),
-        ),
-        &Unevenness::Shifting { steps, slowest_ns, fair_ns } => format!(
-            "one device or another keeps the rest waiting {} times. It then takes {} on average, where an \
-             even share would take {}.",
-            units::count(steps as u64),
-            units::duration(slowest_ns),
-            units::duration(fair_ns),
-        ),
-    };
-    let kernel = model.catalog.kernel_label(facts.kernel);
-    format!("In kernel {kernel}, {pattern}{}", where_enqueued(model, fix.commands.iter()))
-}
-
-pub(super) fn idle_devices(model: &Model, facts: &IdleDevices) -> String {
-    let kernel_ns = |devices: &[DeviceIndex]| {
-        let each_ns = devices.iter().map(|&device| model.shared.totals.devices[device].kernel_ns);
-        each_ns.fold(0, i64::saturating_add)
-    };
+pub(super) fn debug_builds(model: &Model, fix: &Fix, facts: &DebugBuilds) -> String {
+    let launches = Amount::of(model, fix.commands.iter());
     format!(
-        "{} {} {} and {}, while {} ran kernels for {}. {}",
-        capitalised(&name_devices(model.catalog, &facts.idle)),
-        if facts.idle.len() == 1 { "was" } else { "were" },
-        if facts.are_in_context { "in a context" } else { "on offer" },
-        match kernel_ns(&facts.idle) {
-            0 => "ran no kernel".into(),
-            ns => format!("ran kernels for only {}", units::duration(ns)),
-        },
-        name_devices(model.catalog, &facts.working),
-        units::duration(kernel_ns(&facts.working)),
-        if facts.left_share > 1.0 - NOTE_SHARE {
-            "Spreading the work would gain little here, since the rest adds little speed or shares the \
-             host's cores."
-        } else {
-            "The saving assumes that speed follows compute units and clock."
-        },
+        "{} ({}), mostly of kernel {}, run code that was built with {}. The saving is a guess: it takes \
+         optimised code to need {} of the time, and it can need far less.{}",
+        units::counted(launches.count, "launch"),
+        units::duration(launches.total_ns),
+        model.catalog.kernel_label(facts.kernel),
+        facts.options.join(" and "),
+        percent(1.0 / OPTIMISER_SPEED_UP),
+        where_called(model, fix),
     )
 }
 
@@ -191,16 +162,9 @@ pub(super) fn repeated_set_up(model: &Model, fix: &Fix, facts: &RepeatedSetUp) -
         cost.made += u64::from(is_counted);
         cost.calls_ns = cost.calls_ns.saturating_add(length_ns(call));
     }
-    let costs = costs.into_iter().filter(|(_, cost)| cost.made > 0);
-    let mut costs = costs.sorted_by_key(|(_, cost)| Reverse(cost.calls_ns)).collect_vec();
-    let Some(&(costliest, Cost { calls_ns: most_ns, .. })) = costs.first() else {
-        return String::new();
-    };
-    // A buffer can be cheap to make, and costly at its first use.
-    costs.retain(|(set_up, cost)| {
-        cost.calls_ns as f64 >= most_ns as f64 * NAMED_SET_UP_SHARE || *set_up == SetUp::Buffer
-    });
-    let phrase = |(set_up, cost): &(SetUp, Cost)| {
+    // Which kinds are named must not depend on their times, which differ from run to run.
+    costs.retain(|_, cost| cost.made > 0);
+    let phrase = |(set_up, cost): (&SetUp, &Cost)| {
         let made = match set_up {
             SetUp::Context => units::counted(cost.made, "context"),
             SetUp::Queue => units::counted(cost.made, "queue"),
@@ -211,17 +175,13 @@ pub(super) fn repeated_set_up(model: &Model, fix: &Fix, facts: &RepeatedSetUp) -
         };
         format!("{made} ({})", units::duration(cost.calls_ns))
     };
-    let calls = facts
-        .calls
-        .iter()
-        .filter(|&&(call, set_up)| set_up == costliest && makes_object(run, call));
     let first_uses = units::counted(fix.commands.count() as u64, "command");
     let first_uses = format!(" The first use of a new object costs more too, in {first_uses}.");
     format!(
         "The program makes again what it could have kept: {}, counting the calls that make and release \
          them. The costliest is {}.{}",
-        list(costs.iter().map(phrase)),
-        example(model, calls.map(|&(call, _)| (call, length_ns(call)))),
+        costs.iter().map(phrase).join(", "),
+        costliest_call(model, fix),
         said_if(!fix.commands.is_empty(), &first_uses),
     )
 }

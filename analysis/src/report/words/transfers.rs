@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::amount::{Amount, said_if, where_enqueued};
+use super::amount::{Amount, said_if, where_called};
 use crate::base::sample::percentile;
 use crate::base::table::CommandIndex;
 use crate::base::units;
@@ -10,11 +10,13 @@ use crate::findings::phrases::list;
 use crate::model::hardware::{Rate, Source};
 use crate::model::residency::{InferredTransfer, Place};
 use crate::model::uploads::{Proof, Waste};
-use crate::speed::cause::{ExposedTransfers, NeedlessUploads};
+use crate::speed::cause::{ExposedTransfers, NeedlessUploads, Relays};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Direction};
+
+const THROUGH_HOST: &str = " That is a copy through the host.";
 
 /// The command that takes the missing fingerprints. A budget can leave all of a buffer's out.
 pub(in crate::report) fn proving_command(catalog: &Catalog) -> &'static str {
@@ -68,7 +70,7 @@ pub(super) fn needless(model: &Model, fix: &Fix, facts: &NeedlessUploads) -> Str
             "the device still held those bytes",
         ),
         Waste::Relayed => (
-            round_trip(format!("to {}, on the same device", writes.memories())),
+            round_trip(format!("to {}, on the same device", writes.memories())) + THROUGH_HOST,
             "the host passed the bytes on unchanged",
         ),
         Waste::Repeated => (repeats, "the device already held those bytes"),
@@ -101,7 +103,44 @@ pub(super) fn needless(model: &Model, fix: &Fix, facts: &NeedlessUploads) -> Str
             proving_command(model.catalog)
         ),
     };
-    format!("{seen} {proof}{}", where_enqueued(model, fix.commands.iter()))
+    format!("{seen} {proof}{}", where_called(model, fix))
+}
+
+pub(super) fn relays(model: &Model, fix: &Fix, facts: &Relays) -> String {
+    let reads = Amount::of(model, facts.relays.iter().map(|relay| relay.read));
+    let writes = Amount::of(model, facts.relays.iter().map(|relay| relay.write));
+    let proof = match facts.checked {
+        0 => format!(
+            "Only fingerprints can show whether the host changed the data in between: run the program \
+             with {}.",
+            proving_command(model.catalog)
+        ),
+        checked => format!(
+            "In the {checked} with fingerprints, the bytes that were compared were the same."
+        ),
+    };
+    format!(
+        "{} of {} on {} are followed by {} of the same host memory to {} on {}.{THROUGH_HOST} {proof} The \
+         saving assumes that the driver moves the data once.{}",
+        reads.counted("read"),
+        reads.memories(),
+        reads.devices(),
+        writes.counted("write"),
+        writes.memories(),
+        writes.devices(),
+        where_called(model, fix),
+    )
+}
+
+pub(super) fn overwritten_maps(model: &Model, fix: &Fix) -> String {
+    let maps = Amount::of(model, fix.commands.iter());
+    format!(
+        "{} of {} are for writing, and yet each first downloads the old contents from {}.{}",
+        maps.counted("map"),
+        maps.memories(),
+        maps.devices(),
+        where_called(model, fix),
+    )
 }
 
 fn fingerprints(facts: &NeedlessUploads, uploads: u64, claim: &str) -> String {
@@ -142,7 +181,7 @@ pub(super) fn small(model: &Model, fix: &Fix) -> String {
         all.memories(),
         units::bytes(median(&|transfer| model.bytes(transfer) as i64) as u64),
         units::duration(median(&cost_ns)),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
@@ -153,7 +192,7 @@ pub(super) fn copies(model: &Model, fix: &Fix) -> String {
         all.memories(),
         all.counted("copy operation"),
         all.devices(),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
@@ -172,7 +211,7 @@ pub(super) fn pageable(model: &Model, fix: &Fix, pinned: Rate) -> String {
             Source::Default =>
                 "is usually twice as fast (a guess: the link's rate is unknown)".into(),
         },
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
@@ -187,7 +226,7 @@ pub(super) fn exposed(model: &Model, fix: &Fix, facts: &ExposedTransfers) -> Str
         model.catalog.device_phrase(facts.device),
         units::duration(totals.exposed_transfer_ns),
         units::duration(totals.kernel_ns),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
         said_if(
             facts.are_chained,
             " What is read goes straight back, so each step seems to need the last one's result."

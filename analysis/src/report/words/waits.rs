@@ -3,12 +3,16 @@
 use clscope_format::{CommandKind, DeviceKind};
 use itertools::Itertools;
 
-use super::amount::{Amount, example, said_if, where_enqueued};
+use super::amount::{Amount, costliest_call, said_if, where_called};
 use crate::base::span::Span;
 use crate::base::units;
 use crate::findings::finding::Certainty;
+use crate::findings::fix_kind::FixKind;
 use crate::findings::phrases::list;
-use crate::speed::cause::{BlockingCalls, FrequentWaits, HostTurns, Oversleep, Scheduler, Tie};
+use crate::speed::cause::{
+    BlockingCalls, Cause, FrequentWaits, HostTurns, Oversleep, Scheduler, Tie,
+};
+use crate::speed::destructors::{self, Destructor};
 use crate::speed::fix::Fix;
 use crate::speed::model::Model;
 
@@ -37,13 +41,13 @@ pub(super) fn frequent(model: &Model, fix: &Fix, facts: &FrequentWaits) -> Strin
         units::counted(launches.count, "launch"),
         units::duration(launches.total_ns / launches.count as i64),
         how.unwrap_or_else(functions),
-        where_enqueued(model, fix.commands.iter()),
+        where_called(model, fix),
     )
 }
 
-pub(super) fn blocking(model: &Model, facts: &BlockingCalls) -> String {
+pub(super) fn blocking(model: &Model, fix: &Fix, facts: &BlockingCalls) -> String {
     let (run, catalog) = (model.run, model.catalog);
-    let Some((longest, delayed)) = facts.longest(run) else { return String::new() };
+    let Some((_, delayed)) = facts.longest(run) else { return String::new() };
     let waits = || facts.waits.iter().map(|&(wait, _)| wait);
     let total_ns =
         waits().map(|wait| run.calls[wait].span().duration_ns()).fold(0, i64::saturating_add);
@@ -54,13 +58,20 @@ pub(super) fn blocking(model: &Model, facts: &BlockingCalls) -> String {
         None => format!("queue {}", operation.queue.0),
     };
     format!(
-        "The host waits {} in {} ({}) with work for another queue still to enqueue. The longest wait, in \
-         {}, kept {} from {target}. The two share no buffer that either needs from the other.{}",
+        "The host waits {} in {} ({}) with work for another queue still to enqueue, most of all in {}. The \
+         longest wait kept {} from {target}. The two share no buffer that either needs from the other.{}{}",
         units::duration(total_ns),
         units::counted(facts.waits.len() as u64, "call"),
         list(functions.map(|name| units::shortened(name, 80))),
-        run.call_phrase(longest),
+        costliest_call(model, fix),
         run.phrase(delayed),
+        match facts.protecting {
+            Some(wait) if fix.kind == FixKind::ArrayPerQueue => format!(
+                " They do share one host array, which {} must free for the next queue.",
+                run.call_phrase(wait)
+            ),
+            _ => String::new(),
+        },
         said_if(
             operation.device.is_some_and(|device| catalog.devices[device].shares_cores),
             " These devices share the host's cores, which limits the gain."
@@ -69,13 +80,12 @@ pub(super) fn blocking(model: &Model, facts: &BlockingCalls) -> String {
 }
 
 pub(super) fn host_turns(model: &Model, fix: &Fix, facts: &HostTurns) -> String {
-    let waits = facts.waits.iter().map(|&wait| (wait, model.run.calls[wait].span().duration_ns()));
     let may_sleep = fix.certainty == Certainty::Possible;
     format!(
         "{} times the host waits for its kernels in {} ({} in all), fetches nothing, and only then {} for \
          {}, with the device idle.{}",
         units::count(fix.commands.count() as u64),
-        example(model, waits),
+        costliest_call(model, fix),
         units::duration(facts.waiting_ns),
         if may_sleep { "is outside OpenCL" } else { "computes" },
         units::duration(facts.working_ns),
@@ -138,7 +148,11 @@ pub(super) fn oversleeps(model: &Model, fix: &Fix, oversleeps: &[Oversleep]) -> 
         "{} times the host learns late that its commands have ended, in {}: by {} on average, and {} in \
          all. {}",
         units::count(oversleeps.len() as u64),
-        example(model, oversleeps.iter().map(|oversleep| (oversleep.call, oversleep.late_ns))),
+        if oversleeps.iter().any(|oversleep| model.run.blocks(oversleep.call)) {
+            costliest_call(model, fix)
+        } else {
+            format!("the polls after {}", costliest_call(model, fix))
+        },
         units::duration(late_ns / oversleeps.len() as i64),
         units::duration(late_ns),
         match fix.certainty {
@@ -147,6 +161,59 @@ pub(super) fn oversleeps(model: &Model, fix: &Fix, oversleeps: &[Oversleep]) -> 
             Certainty::Possible => "It may be computing meanwhile; `clscope explain` tells.",
         },
     )
+}
+
+pub(super) fn fixed_sleeps(
+    model: &Model,
+    fix: &Fix,
+    oversleeps: &[Oversleep],
+    usual_ns: i64,
+) -> String {
+    let late_ns = oversleeps.iter().map(|oversleep| oversleep.late_ns).fold(0, i64::saturating_add);
+    let is_seen = fix.certainty != Certainty::Possible;
+    format!(
+        "{} times the host enqueues its work and {} for {}, before {}. That outlasts the work by {} on \
+         average, and {} in all.{}",
+        units::count(oversleeps.len() as u64),
+        if is_seen { "sleeps" } else { "pauses" },
+        units::duration(usual_ns),
+        costliest_call(model, fix),
+        units::duration(late_ns / oversleeps.len() as i64),
+        units::duration(late_ns),
+        said_if(!is_seen, " It looks like a timer, and may be computing; `clscope explain` tells."),
+    )
+}
+
+/// Follows what is said of waits that a destructor makes.
+pub(super) fn destructor(model: &Model, fix: &Fix) -> String {
+    match destructors::behind(model, &fix.cause.waits()) {
+        Some(Destructor::PyOpenClEvent) => {
+            " The source may show no wait: pyopencl waits for a non-blocking copy when its event is \
+             dropped, and this one is dropped there."
+                .into()
+        }
+        Some(Destructor::Named(name)) => format!(" The wait is inside the destructor {name}."),
+        None => String::new(),
+    }
+}
+
+pub(super) fn how_to_keep_alive(model: &Model, fix: &Fix) -> String {
+    let until = match fix.cause {
+        Cause::HostTurns(_) => "the host has done its work",
+        Cause::BlockingCalls(_) => "every queue has its work",
+        _ => "many more commands are enqueued",
+    };
+    match destructors::behind(model, &fix.cause.waits()) {
+        Some(Destructor::PyOpenClEvent) => format!(
+            "keep the event that enqueue_copy returns in a variable or a list, and neither drop it nor \
+             wait for it until {until}. Call queue.flush() first, and give copies that are under way at \
+             once an array each."
+        ),
+        _ => format!(
+            "keep the object alive until {until}, as by declaring it in an outer scope. Call clFlush on \
+             its queue first."
+        ),
+    }
 }
 
 pub(super) fn spinning(model: &Model, span: Span, polling_ns: i64) -> String {

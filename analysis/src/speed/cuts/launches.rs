@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::base::hardware::{
-    LOOP_AROUND_CALL_NS, MAX_PREPARATION_NS, SETTING_ARGUMENTS_NS, SHORTEST_WORKING_KERNEL_NS,
+    LOOP_AROUND_CALL_NS, MAX_PREPARATION_NS, OPTIMISER_SPEED_UP, SETTING_ARGUMENTS_NS,
+    SHORTEST_WORKING_KERNEL_NS,
 };
 use crate::base::table::{CallIndex, CommandIndex, TableIndex};
+use crate::findings::fix_kind::FixKind;
 use crate::model::kernel::Occupancy;
 use crate::model::replay::{Cut, Cuts};
 use crate::speed::cause::{Cause, CostlyLaunches};
@@ -39,6 +42,14 @@ fn share_factors(fix: &Fix) -> Vec<(CommandIndex, f64)> {
     match &fix.cause {
         Cause::Imbalance(imbalance) => imbalance.factors.clone(),
         Cause::IdleDevices(idle) => for_all(idle.left_share),
+        Cause::WrongDevice(facts) => facts.factors.clone().unwrap_or_default(),
+        Cause::HeldTasks(facts) => for_all(facts.left_share),
+        // The slowest stage sets the pace, and the others only have to fill the pipeline.
+        Cause::Stages(facts) => {
+            let hidden = facts.stages.iter().sorted_by_key(|stage| stage.busy_ns).rev().skip(1);
+            let launches = hidden.flat_map(|stage| &stage.launches);
+            launches.map(|&launch| (launch, 1.0 / facts.items as f64)).collect()
+        }
         Cause::Scheduler(facts) => {
             for_all(facts.useful_devices / (facts.useful_devices + facts.lost_devices))
         }
@@ -57,8 +68,22 @@ pub(super) fn fill_device(model: &Model, fix: &Fix, cuts: &mut Cuts) {
     for launch in fix.commands.iter::<CommandIndex>() {
         let Some(occupancy) = occupancies[model.run.commands[launch].operation] else { continue };
         let divisible_ns = (model.duration_ns(launch) - SHORTEST_WORKING_KERNEL_NS).max(0);
-        let cut_ns = (divisible_ns as f64 * (1.0 - occupancy.used_share())) as i64;
+        let mut used_share =
+            occupancy.used_share() * (1.0 - occupancy.overhead_share(model.duration_ns(launch)));
+        if fix.kind == FixKind::MoreWorkItems {
+            used_share = used_share.min(occupancy.item_share());
+        }
+        let cut_ns = (divisible_ns as f64 * (1.0 - used_share)) as i64;
         cuts.add_to_command(model.run, launch, Cut::run(cut_ns));
+    }
+}
+
+/// Speeds up what other fixes leave of each kernel.
+pub(super) fn optimise(model: &Model, fix: &Fix, cuts: &mut Cuts) {
+    for launch in fix.commands.iter::<CommandIndex>() {
+        let cut = cuts.of_call_mut(model.run.commands[launch].call);
+        let left_ns = model.duration_ns(launch) - cut.run_ns - SHORTEST_WORKING_KERNEL_NS;
+        cut.run_ns += (left_ns.max(0) as f64 * (1.0 - 1.0 / OPTIMISER_SPEED_UP)) as i64;
     }
 }
 

@@ -11,6 +11,8 @@ mod waits;
 use super::cause::Cause;
 use super::fix::Fix;
 use super::model::Model;
+use crate::base::table::CommandIndex;
+use crate::model::device_speed::worth_in_cores;
 use crate::model::replay::{Cut, Cuts};
 
 pub(super) fn of(model: &Model, fixes: &[&Fix]) -> Cuts {
@@ -19,6 +21,9 @@ pub(super) fn of(model: &Model, fixes: &[&Fix]) -> Cuts {
         add(model, fix, &mut cuts);
     }
     launches::share_out(model, fixes, &mut cuts);
+    for fix in fixes.iter().filter(|fix| matches!(fix.cause, Cause::DebugBuilds(_))) {
+        launches::optimise(model, fix, &mut cuts);
+    }
     for fix in fixes.iter().filter(|fix| matches!(fix.cause, Cause::ExposedTransfers(_))) {
         let is_pinned = fixes.iter().any(|fix| matches!(fix.cause, Cause::PageableMemory(_)));
         cuts = transfers::overlap(model, fix, is_pinned, cuts);
@@ -31,6 +36,17 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
     match &fix.cause {
         Cause::HiddenMoves(moves) => transfers::drop_moves(model, moves, cuts),
         Cause::NeedlessUploads(uploads) => transfers::drop_shares(model, &uploads.shares, cuts),
+        // The data still crosses once.
+        Cause::Relays(facts) => drop_transfers(model, facts.relays.iter().map(|at| at.read), cuts),
+        Cause::OverwrittenMaps => drop_transfers(model, fix.commands.iter(), cuts),
+        Cause::HostUpdates(facts) => {
+            drop_transfers(model, fix.commands.iter(), cuts);
+            let saved_share = 1.0 - 1.0 / worth_in_cores(model.catalog, facts.device).max(1.0);
+            for work in &facts.work {
+                let before_ns = (work.ns as f64 * saved_share) as i64;
+                cuts.add(work.call, Cut { before_ns, ..Cut::default() });
+            }
+        }
         Cause::SmallTransfers { kept } => transfers::merge(model, fix, kept, cuts),
         Cause::CopiesInSharedMemory => {
             for copy in fix.commands.iter() {
@@ -41,6 +57,7 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
         Cause::FrequentWaits(frequent) => waits::thin_out(model, fix.kind, frequent, cuts),
         Cause::BlockingCalls(blocking) => {
             waits::defer(blocking.waits.iter().map(|&(wait, _)| wait), cuts);
+            waits::defer(blocking.last_uploads.iter().copied(), cuts);
         }
         Cause::HostTurns(turns) => waits::defer(turns.waits.iter().copied(), cuts),
         Cause::DeviceTurns(ties) => {
@@ -48,7 +65,9 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
                 cuts.add(tie.call, Cut { unties: true, ..Cut::default() });
             }
         }
-        Cause::Oversleeps(oversleeps) => waits::wake_in_time(oversleeps, cuts),
+        Cause::Oversleeps(oversleeps) | Cause::FixedSleeps { oversleeps, .. } => {
+            waits::wake_in_time(oversleeps, cuts);
+        }
         Cause::CostlyLaunches(kernels) => {
             for costly in kernels {
                 launches::merge(model, costly, cuts);
@@ -65,10 +84,18 @@ fn add(model: &Model, fix: &Fix, cuts: &mut Cuts) {
             }
         }
         Cause::RepeatedSetUp(repeated) => set_up::keep(model, fix, repeated, cuts),
-        Cause::ExposedTransfers(_)
+        Cause::DebugBuilds(_)
+        | Cause::ExposedTransfers(_)
+        | Cause::HeldTasks(_)
         | Cause::IdleDevices(_)
         | Cause::Imbalance(_)
         | Cause::Scheduler(_)
-        | Cause::Spinning { .. } => {}
+        | Cause::Spinning { .. }
+        | Cause::Stages(_)
+        | Cause::WrongDevice(_) => {}
     }
+}
+
+fn drop_transfers(model: &Model, all: impl Iterator<Item = CommandIndex>, cuts: &mut Cuts) {
+    transfers::drop_shares(model, &Vec::from_iter(all.map(|transfer| (transfer, 1.0))), cuts);
 }

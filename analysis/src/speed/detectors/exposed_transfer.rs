@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{AccessMode, CommandKind, DeviceKind};
+use clscope_format::{CommandKind, DeviceKind};
 use itertools::Itertools;
 
 use super::standing_of_transfers;
@@ -33,17 +33,13 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let on_device = || stages.iter().filter(|stage| stage.device == device);
     let uploads = on_device().filter(|stage| stage.direction == Direction::HostToDevice).count();
     let downloads = on_device().count() - uploads;
-    let operations = || on_device().map(|stage| run.operation(stage.command));
-    let only_queue = operations().map(|operation| operation.queue).all_equal_value().ok();
+    let queues = on_device().map(|stage| run.operation(stage.command).queue);
+    let only_queue = queues.into_iter().all_equal_value().ok();
     let facts = ExposedTransfers {
         device,
         are_chained: replies(model, device) as f64
             > uploads.min(downloads).max(1) as f64 * MIN_CHAINED_SHARE,
         share_a_queue: only_queue.is_some_and(|queue| !model.catalog.queues[queue].out_of_order),
-        maps_to_write: operations().any(|operation| {
-            operation.kind == CommandKind::Map
-                && operation.accesses.iter().any(|access| access.mode != AccessMode::Read)
-        }),
     };
     let commands: Marks = stages.iter().map(|stage| stage.command).collect();
     let has_steady = commands.iter().any(|stage| model.is_steady(stage));

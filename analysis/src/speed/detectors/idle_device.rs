@@ -6,15 +6,14 @@ use clscope_format::DeviceKind;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use crate::base::hardware::GPU_UNIT_IN_CORES;
 use crate::base::marks::Marks;
 use crate::base::table::DeviceIndex;
 use crate::findings::fix_kind::FixKind;
+use crate::model::device_speed::joint_speed;
 use crate::speed::cause::{Cause, IdleDevices};
 use crate::speed::fix::{Condition, Fix, Standing};
 use crate::speed::model::Model;
-use crate::thresholds::IDLE_DEVICE_SHARE;
-use crate::trace::catalog::Catalog;
+use crate::thresholds::{IDLE_DEVICE_SHARE, MIN_GPU_SPEED_UP, MIN_OFFERED_SHARE};
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let (catalog, totals) = (model.catalog, &model.shared.totals.devices);
@@ -52,10 +51,20 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
             && !catalog.ancestry(index).any(|ancestor| is_working.has(ancestor))
             && !used_elsewhere.contains(&device.info.name)
     });
+    let working_speed = joint_speed(catalog, &working);
+    let mean_speed = working_speed / working.len() as f64;
+    let are_cpus = working.iter().all(|&at| catalog.devices[at].info.kind == DeviceKind::Cpu);
+    let idle = idle.filter(|&(index, device)| {
+        let speed = joint_speed(catalog, &[index]);
+        // `wrong_device` advises such a GPU in the CPU's place.
+        let is_better = are_cpus
+            && device.info.kind == DeviceKind::Gpu
+            && speed >= working_speed * MIN_GPU_SPEED_UP;
+        speed >= (speed + mean_speed) * MIN_OFFERED_SHARE && !is_better
+    });
     let groups = idle.map(|(index, _)| index).into_group_map_by(|&device| in_context.has(device));
     let fixes = groups.into_iter().map(|(are_in_context, idle)| {
-        let left_share =
-            joint_speed(catalog, &working) / joint_speed(catalog, &[&working[..], &idle].concat());
+        let left_share = working_speed / joint_speed(catalog, &[&working[..], &idle].concat());
         let facts = IdleDevices { idle, working: working.clone(), are_in_context, left_share };
         let kernels = model.kernels.iter().copied();
         let kernels = kernels
@@ -65,27 +74,4 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         Fix { standing, ..fix.only_if(Condition::WorkDivides) }
     });
     fixes.collect()
-}
-
-/// The rough speed of several devices together, from their data sheets. Those on the host's cores have
-/// only those cores.
-fn joint_speed(catalog: &Catalog, devices: &[DeviceIndex]) -> f64 {
-    let mut gpu_speed = 0.0;
-    let mut cpu_speed = 0.0;
-    let mut cpu_units = 0.0;
-    let mut cores = f64::INFINITY;
-    for device in devices.iter().map(|&device| &catalog.devices[device]) {
-        let units = f64::from(device.info.compute_units.max(1));
-        let speed = units * f64::from(device.info.clock_mhz.max(1));
-        if device.info.kind != DeviceKind::Cpu {
-            gpu_speed += speed * GPU_UNIT_IN_CORES;
-            continue;
-        }
-        cpu_speed += speed;
-        cpu_units += units;
-        if let host_cpus @ 1.. = catalog.processes[device.process].info.host_cpus {
-            cores = f64::from(host_cpus);
-        }
-    }
-    gpu_speed + cpu_speed * f64::min(cores / cpu_units, 1.0)
 }

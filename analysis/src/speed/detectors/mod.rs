@@ -1,26 +1,34 @@
 //! One file a cause. Each opens with what it proposes, and says when that can be wrong.
 
 mod blocking_call;
+mod build_options;
 mod duplicate_work;
 mod exposed_transfer;
+mod fixed_sleep;
 mod frequent_wait;
 mod hidden_transfer;
+mod host_update;
 mod idle_device;
 mod imbalance;
 mod large_transfers;
 mod launch_bound;
+mod overwritten_map;
+mod relay;
 mod repeated_set_up;
 mod round_trip;
 mod slow_wait;
 mod small_transfers;
 mod taking_turns;
 mod underfilled_launch;
+mod wrong_device;
 
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
 
-use super::fix::{Fix, Standing};
+use super::cause::Cause;
+use super::destructors::{self, Destructor};
+use super::fix::{Condition, Fix, Standing};
 use super::model::Model;
 use crate::base::marks::Marks;
 use crate::findings::fix_kind::FixKind;
@@ -30,23 +38,29 @@ use crate::thresholds::WARNING_SHARE_OF_RUN;
 /// A detector that proposes a fix for each kernel keeps those of the costliest kernels.
 const MAX_KERNEL_FIXES: usize = 5;
 
-const DETECTORS: [fn(&Model) -> Vec<Fix>; 16] = [
+const DETECTORS: [fn(&Model) -> Vec<Fix>; 22] = [
     blocking_call::propose,
+    build_options::propose,
     duplicate_work::propose,
     exposed_transfer::propose,
+    fixed_sleep::propose,
     frequent_wait::propose,
     hidden_transfer::propose,
+    host_update::propose,
     idle_device::propose,
     imbalance::propose,
     large_transfers::propose_mapping,
     large_transfers::propose_pinning,
     launch_bound::propose,
+    overwritten_map::propose,
+    relay::propose,
     repeated_set_up::propose,
     round_trip::propose,
     slow_wait::propose,
     small_transfers::propose,
     taking_turns::propose,
     underfilled_launch::propose,
+    wrong_device::propose,
 ];
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
@@ -57,7 +71,37 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
             fix.conditions.clear();
         }
     }
+    if model.has_forwarding_platform() {
+        fixes.retain(|fix| match fix.cause {
+            Cause::Scheduler(_) => true,
+            // The real waits and transfers are the platform's own.
+            _ if fix.kind == FixKind::ChangeScheduler => false,
+            Cause::FrequentWaits(_)
+            | Cause::PageableMemory(_)
+            | Cause::CopiesInSharedMemory
+            | Cause::SmallTransfers { .. } => false,
+            _ => true,
+        });
+    }
+    for fix in &mut fixes {
+        blame_destructor(model, fix);
+    }
     fixes
+}
+
+/// A wait that is not in the source cannot be taken out or moved. The object that makes it can be kept.
+fn blame_destructor(model: &Model, fix: &mut Fix) {
+    use FixKind::*;
+    if !matches!(fix.kind, DropWaits | EnqueueBeforeWaiting | NonBlockingWrite | WorkBeforeWaiting)
+    {
+        return;
+    }
+    let Some(destructor) = destructors::behind(model, &fix.cause.waits()) else { return };
+    fix.kind = KeepAlive;
+    fix.conditions.insert(match destructor {
+        Destructor::PyOpenClEvent => Condition::HostMemoryLeftAlone,
+        Destructor::Named(_) => Condition::DestructorCanWait,
+    });
 }
 
 /// Where a runtime places each task and moves its data, the program cannot make these fixes itself.
@@ -65,7 +109,8 @@ fn is_left_to_scheduler(kind: FixKind) -> bool {
     use FixKind::*;
     matches!(
         kind,
-        BalanceWork
+        ArrayPerQueue
+            | BalanceWork
             | CopyOnDevice
             | CopyPerDevice
             | EnqueueBeforeWaiting

@@ -67,6 +67,8 @@ fn fix(model: &Model, waste: Waste, proof: Proof, uploads: &[(&Upload, f64)]) ->
         uploads.iter().all(|(upload, _)| model.catalog.own_memory(upload.shape.device).is_none());
     let standing = match proof {
         Proof::Addresses => Standing::Unproven,
+        // A copy on the device is right whatever the bytes are, so it is told beside a cheaper fix.
+        Proof::Chance if waste == Waste::Relayed => Standing::Unproven,
         Proof::Chance => Standing::Doubtful,
         // On shared memory, to restore the data from a copy costs as much as the upload.
         _ if waste == Waste::Restored && shares_memory => Standing::Doubtful,

@@ -95,8 +95,13 @@ fn late_ns(model: &Model, wait: &Wait) -> Option<i64> {
 fn follows_timer(run: &Run, call: CallIndex) -> bool {
     let Some(before) = call.0.checked_sub(1).map(CallIndex) else { return false };
     let pause_ns = run.calls[call].begin_ns - run.calls[before].end_ns;
-    let is_round = pause_ns >= MILLISECOND_NS && pause_ns % MILLISECOND_NS < TIMER_SLACK_NS;
-    is_round || (pause_ns >= MIN_LATE_NS && run.site(before).function == run.site(call).function)
+    is_whole_milliseconds(pause_ns)
+        || (pause_ns >= MIN_LATE_NS && run.site(before).function == run.site(call).function)
+}
+
+/// Whether a timer that was set in milliseconds would make such a pause.
+pub(super) fn is_whole_milliseconds(pause_ns: i64) -> bool {
+    pause_ns >= MILLISECOND_NS && pause_ns % MILLISECOND_NS < TIMER_SLACK_NS
 }
 
 /// Spinning wastes a core and not the run's time, so it is a note.

@@ -1,4 +1,4 @@
-//! Fewer work-groups than compute units, or a work-group size that wastes the device.
+//! Too few work-groups or work-items for the device, or a work-group size that wastes it.
 //!
 //! This is wrong where the work does not divide further, as in the last step of a reduction.
 
@@ -18,7 +18,10 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let occupancies = run.operations.map(|operation| Occupancy::of(model.catalog, operation));
     let is_underfilled = |&launch: &CommandIndex| {
         let occupancy = occupancies[run.commands[launch].operation];
-        occupancy.is_some_and(|occupancy| occupancy.used_share() <= FULL_ENOUGH_SHARE)
+        occupancy.is_some_and(|occupancy| {
+            let busy_share = 1.0 - occupancy.overhead_share(model.duration_ns(launch));
+            occupancy.used_share().min(occupancy.item_share()).min(busy_share) <= FULL_ENOUGH_SHARE
+        })
     };
     let mut by_kernel = BTreeMap::<KernelIndex, Vec<CommandIndex>>::new();
     for (group, launches) in &model.launches {
@@ -28,7 +31,30 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         }
     }
     let fixes = by_kernel.into_iter().filter_map(|(kernel, launches)| fix(model, kernel, launches));
-    of_costliest_kernels(model, fixes)
+    let mut fixes = of_costliest_kernels(model, fixes);
+    join_those_of_one_range(&mut fixes);
+    fixes
+}
+
+/// Kernels that each have the same, too small, number of work-items have it for one reason.
+fn join_those_of_one_range(fixes: &mut Vec<Fix>) {
+    let too_few_items = |fix: &Fix| match fix.cause {
+        Cause::Underfilled { device, occupancy, .. }
+            if occupancy.is_spread() && !occupancy.is_on_cpu =>
+        {
+            Some((device, occupancy.work_items))
+        }
+        _ => None,
+    };
+    fixes.sort_by_key(|fix| (too_few_items(fix), fix.cause.subject()));
+    fixes.dedup_by(|later, first| {
+        let joins = too_few_items(first).is_some() && too_few_items(first) == too_few_items(later);
+        if joins {
+            first.commands =
+                first.commands.iter::<CommandIndex>().chain(later.commands.iter()).collect();
+        }
+        joins
+    });
 }
 
 /// Kernels that run side by side fill the device together.
@@ -42,6 +68,7 @@ fn fix(model: &Model, kernel: KernelIndex, launches: Vec<CommandIndex>) -> Optio
     let operation = model.run.operation(longest);
     let (occupancy, device) = (Occupancy::of(model.catalog, operation)?, operation.device?);
     let is_group_at_fault = occupancy.group_size.is_some()
+        && (occupancy.is_on_cpu || !occupancy.is_spread())
         && (occupancy.lane_share() < occupancy.unit_share() || occupancy.has_enough_items());
     let (kind, condition) = match depends_on_group(model.run, longest) {
         Some(false) if is_group_at_fault => (FixKind::GroupSize, None),

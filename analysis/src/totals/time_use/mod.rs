@@ -208,10 +208,7 @@ impl RunningTimeUse {
             start_up_places,
             run_places,
             scaling: sweep.devices.scaling(&swept),
-            // A few contexts, one after the other, are not several at once.
-            shared_device: sweep.devices.shared_device().filter(|&(_, contexts)| {
-                structure.steps.as_ref().is_some_and(|steps| steps.count > 2 * contexts as u64)
-            }),
+            shared_device: structure.steps.as_ref().and(sweep.devices.shared_device()),
             concurrency_ns,
             tracing_cost_is_measured: cost.measured_event_ns.is_some(),
         };

@@ -72,24 +72,47 @@ fn common_ns(one: &SpanSet, other: &SpanSet) -> i64 {
     one.total_ns() - outside.map(Span::duration_ns).sum::<i64>()
 }
 
+/// How long some launches ran, and from when until when.
+#[derive(Clone, Copy, Default)]
+pub(super) struct KernelTime {
+    pub total_ns: i64,
+    hull: Option<Span>,
+}
+
+impl KernelTime {
+    pub fn add(&mut self, ns: i64, span: Span) {
+        if ns > 0 {
+            self.total_ns = self.total_ns.saturating_add(ns);
+            self.hull = Some(self.hull.map_or(span, |hull| hull.hull(span)));
+        }
+    }
+
+    /// Whether most of the shorter of the two lies within the other.
+    fn goes_on_beside(&self, other: &Self) -> bool {
+        self.hull.zip(other.hull).is_some_and(|(one, other)| {
+            one.clip(other).duration_ns() * 2 > one.duration_ns().min(other.duration_ns())
+        })
+    }
+}
+
 pub(super) struct DeviceUse {
     /// Their idle times mean nothing.
     busy: Table<DeviceIndex, StripBin>,
     /// The time in which a device only moved data, while another ran a kernel.
     moving_beside_ns: Table<DeviceIndex, i64>,
-    contexts_ns: BTreeMap<(DeviceIndex, ContextIndex), i64>,
+    contexts: BTreeMap<(DeviceIndex, ContextIndex), KernelTime>,
 }
 
 impl DeviceUse {
     pub fn new(catalog: &Catalog) -> Self {
         let busy = catalog.devices.map(|_| StripBin::default());
-        Self { busy, moving_beside_ns: catalog.devices.map(|_| 0), contexts_ns: BTreeMap::new() }
+        Self { busy, moving_beside_ns: catalog.devices.map(|_| 0), contexts: BTreeMap::new() }
     }
 
-    pub fn add_launches(&mut self, run: &Run, operation: &Operation, ns: i64) {
-        if let Some(key) = operation.device.zip(run.catalog.queues[operation.queue].context) {
-            let total_ns = self.contexts_ns.entry(key).or_default();
-            *total_ns = total_ns.saturating_add(ns);
+    pub fn add_launches(&mut self, run: &Run, operation: &Operation, time: KernelTime) {
+        let key = operation.device.zip(run.catalog.queues[operation.queue].context);
+        if let (Some(key), Some(hull)) = (key, time.hull) {
+            self.contexts.entry(key).or_default().add(time.total_ns, hull);
         }
     }
 
@@ -149,12 +172,16 @@ impl DeviceUse {
         })
     }
 
-    /// The device that most contexts work on, and how many those are, if several.
+    /// The device that most contexts work on in the same stretch of time, and how many, if several.
     pub fn shared_device(&self) -> Option<(DeviceIndex, usize)> {
-        let by_device = self.contexts_ns.iter().chunk_by(|((device, _), _)| *device);
+        let by_device = self.contexts.iter().chunk_by(|((device, _), _)| *device);
         let counts = by_device.into_iter().map(|(device, contexts)| {
             let least_ns = (self.busy[device].kernel_ns as f64 * WORKING_CONTEXT_SHARE) as i64;
-            (device, contexts.filter(|(_, ns)| **ns > least_ns).count())
+            let times = contexts.map(|(_, time)| time);
+            let working = times.filter(|time| time.total_ns > least_ns).collect_vec();
+            let busiest = working.iter().max_by_key(|time| time.total_ns);
+            let is_beside = |time: &&&KernelTime| busiest.is_some_and(|at| at.goes_on_beside(time));
+            (device, working.iter().filter(is_beside).count())
         });
         counts.max_by_key(|&(_, count)| count).filter(|&(_, count)| count > 1)
     }

@@ -7,7 +7,7 @@ use enum_map::EnumMap;
 use rustc_hash::FxHashMap;
 
 use super::host::HostTime;
-use super::scaling::DeviceUse;
+use super::scaling::{DeviceUse, KernelTime};
 use super::split::{Part, TimeSplit};
 use crate::base::hardware::MAX_LAUNCH_LATENCY_NS;
 use crate::base::span::{Span, SpanSet};
@@ -167,7 +167,7 @@ impl Sweep {
         let run = &*analysis.run;
         let mut filter = Filter::new(spans);
         let mut devices = run.catalog.devices.map(|_| ByKind::<Vec<Span>>::default());
-        let mut kernels_ns = run.operations.map(|_| 0i64);
+        let mut kernel_times = run.operations.map(|_| KernelTime::default());
         for command in commands.iter().map(|&command| &run.commands[command]) {
             let device = run.operations[command.operation].real_device();
             let (Some(device), Some(ran)) = (device, command.span()) else { continue };
@@ -183,18 +183,18 @@ impl Sweep {
             parts[Part::Latency].push(Span::new(called_ns.max(reach.start_ns), ran.start_ns));
             devices[device][kind_of(command.class)].push(ran);
             if command.class == Class::Kernel {
-                let total_ns = &mut kernels_ns[command.operation];
-                *total_ns = total_ns.saturating_add(filter.overlap_ns(ran));
+                kernel_times[command.operation].add(filter.overlap_ns(ran), ran);
             }
         }
-        for (operation, &ns) in run.operations.iter().zip(&*kernels_ns).filter(|(_, ns)| **ns > 0) {
-            self.devices.add_launches(run, operation, ns);
+        let operations = run.operations.iter().zip(&*kernel_times);
+        for (operation, &time) in operations.filter(|(_, time)| time.total_ns > 0) {
+            self.devices.add_launches(run, operation, time);
             if let Some(launch) = operation.launch {
                 let total_ns = self
                     .kernels_ns
                     .entry(run.catalog.kernels.first_alike(launch.kernel))
                     .or_default();
-                *total_ns = total_ns.saturating_add(ns);
+                *total_ns = total_ns.saturating_add(time.total_ns);
             }
         }
         for transfer in &analysis.residency.transfers {

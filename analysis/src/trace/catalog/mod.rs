@@ -5,6 +5,7 @@ mod build_objects;
 mod conduct;
 mod coverage;
 mod extras;
+mod helpers;
 mod kernel_names;
 mod labels;
 mod objects;
@@ -17,7 +18,7 @@ mod source;
 mod title;
 mod user_frame;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clscope_format::{self as format, EventId, KeptArguments, ReadError, Reader};
 use rustc_hash::FxHashMap;
@@ -29,6 +30,7 @@ use self::coverage::Coverage;
 use self::extras::Extras;
 pub(crate) use self::extras::{Blocks, Likeness};
 pub use self::extras::{HostFunctions, KernelResources, NamedRange};
+use self::helpers::Helpers;
 use self::kernel_names::KernelNames;
 pub use self::kernel_names::demangled;
 use self::objects::{Objects, ObjectsById};
@@ -69,6 +71,8 @@ pub struct Catalog {
     /// How each program that `record` started ended.
     pub exits: Vec<format::Exit>,
     kernel_names: KernelNames,
+    /// Found when first asked for, which is after the last stack has been read.
+    helpers: OnceLock<Helpers>,
     extras: Extras,
 }
 

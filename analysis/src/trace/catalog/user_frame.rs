@@ -2,12 +2,14 @@
 //!
 //! Between a program and OpenCL lie bindings, libraries and perhaps an interpreter. Each frame is
 //! put in a class by its file, its module and its function's name, and the site is the innermost
-//! frame of the class that is nearest to the user. That is wrong for a wrapper which is built from
-//! source beside the program and is not in the lists below: its line is then taken for the user's.
+//! frame of the class that is nearest to the user. Where that is one of the user's thin `helpers`, it
+//! is the helper's caller.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::iter::once;
+use std::path::Path;
 
 use clscope_format::{Frame, JAVA_MODULE, PYTHON_MODULE};
 use itertools::Itertools;
@@ -15,9 +17,11 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::Catalog;
+use super::helpers::Helpers;
 use super::kernel_names::plain_function;
 use crate::base::table::StackIndex;
 use crate::base::units;
+use crate::thresholds::NAMED_SITE_SHARE;
 
 const MAX_FUNCTION_CHARS: usize = 60;
 const MAX_PATH_CHARS: usize = 4096;
@@ -178,12 +182,59 @@ fn nearest(frames: &[Frame]) -> Option<(Owner, &Frame)> {
     users_line.or_else(|| owned.min_by_key(|&(owner, _)| owner))
 }
 
+/// The folder into which a Python package with a compiled module was installed, as by `pip --target`.
+/// The packages beside it are not the user's either, unless the script itself lies there.
+fn package_folder(frames: &[Frame]) -> Option<&Path> {
+    let is_compiled = |name: &str| name.contains(".cpython-") || name.ends_with(".abi3.so");
+    let module = frames.iter().find(|frame| is_compiled(file_name(&frame.module)))?;
+    let folder = Path::new(&module.module).parent()?.parent()?;
+    let script = frames.iter().rfind(|frame| frame.module == PYTHON_MODULE)?.file.as_deref()?;
+    (!Path::new(script).starts_with(folder)).then_some(folder)
+}
+
 impl Catalog {
-    /// The innermost frame that is the user's own, or failing that the nearest to it. `None` where
-    /// only the frames of the C library and its like have names.
+    /// The innermost line of the user's, and that which calls it where it lies in helpers.
+    fn users_frames(&self, stack: StackIndex) -> Option<[&Frame; 2]> {
+        let frames = &self.stacks[stack];
+        let packages = package_folder(frames);
+        let mut lines = frames.iter().filter(|frame| {
+            let place = packages.zip(frame.file.as_deref());
+            owner(frame) == Some(Owner::UserWithLine)
+                && !place.is_some_and(|(packages, file)| Path::new(file).starts_with(packages))
+        });
+        let helpers = self.helpers.get_or_init(|| Helpers::of(self.stacks.iter()));
+        let innermost = lines.next()?;
+        let caller = once(innermost).chain(lines).find(|frame| !helpers.has(frame));
+        Some([innermost, caller.unwrap_or(innermost)])
+    }
+
+    /// The innermost frame that is the user's own and no helper, or failing that the nearest to it.
+    /// `None` where only the frames of the C library and its like have names.
     pub fn source_site(&self, stack: StackIndex) -> Option<SourceSite> {
+        if let Some([_, caller]) = self.users_frames(stack) {
+            return Some(SourceSite::of(caller));
+        }
         let found = nearest(&self.stacks[stack]).filter(|&(owner, _)| owner != Owner::Runtime);
         found.map(|(_, frame)| SourceSite::of(frame))
+    }
+
+    /// The helper's line through which [`Self::source_site`] makes the call.
+    fn helper_site(&self, stack: StackIndex) -> Option<SourceSite> {
+        let [innermost, caller] = self.users_frames(stack)?;
+        (!std::ptr::eq(innermost, caller)).then(|| SourceSite::of(innermost))
+    }
+
+    /// The printable name of the destructor that makes a call, by itself or through libraries.
+    pub(crate) fn destructor_in(&self, stack: StackIndex) -> Option<String> {
+        const MARKS: [&str; 4] = ["::~", "__del__", "drop_in_place", "::Drop>::drop"];
+        let frames = self.stacks[stack].iter();
+        let mut inner = frames.take_while_inclusive(|frame| {
+            owner(frame) > Some(Owner::User) || owner(frame).is_none()
+        });
+        let is_destructor =
+            |name: &str| name.starts_with('~') || MARKS.iter().any(|mark| name.contains(mark));
+        let frame = inner.find(|frame| frame.function.as_deref().is_some_and(is_destructor))?;
+        SourceSite::of(frame).function
     }
 
     /// `solver.c:41`, or the function where the program has no line tables.
@@ -223,6 +274,11 @@ pub struct CallSite {
     pub source: SourceSite,
     /// Of the calls that have a stack. Under a budget, most have none.
     pub count: u64,
+    /// The line of a helper of the user's through which the calls go.
+    pub through: Option<SourceSite>,
+    /// It costs enough, beside the costliest site, to be named in a sentence.
+    #[serde(skip)]
+    pub(crate) is_notable: bool,
 }
 
 /// Sums calls by where they were made.
@@ -245,23 +301,33 @@ impl Cost {
 impl SiteCosts {
     pub fn add(&mut self, stack: Option<StackIndex>, cost_ns: i64) {
         if let Some(stack) = stack {
-            self.0.entry(stack).or_default().add(Cost { count: 1, ns: cost_ns });
+            self.add_calls(stack, 1, cost_ns);
         }
+    }
+
+    pub fn add_calls(&mut self, stack: StackIndex, count: u64, ns: i64) {
+        self.0.entry(stack).or_default().add(Cost { count, ns });
     }
 
     /// The costliest first, and of equally costly ones the most frequent.
     pub fn ranked(&self, catalog: &Catalog) -> Vec<CallSite> {
-        let mut sums = BTreeMap::<SourceSite, Cost>::new();
-        for (&stack, &cost) in &self.0 {
+        // Each site with its costliest stack.
+        let mut sums = BTreeMap::<SourceSite, (Cost, StackIndex)>::new();
+        for (&stack, &cost) in self.0.iter().sorted_by_key(|&(&at, cost)| (Reverse(cost.ns), at)) {
             if let Some(source) = catalog.source_site(stack) {
-                sums.entry(source).or_default().add(cost);
+                sums.entry(source).or_insert((Cost::default(), stack)).0.add(cost);
             }
         }
-        let sorted = sums.into_iter().sorted_by_key(|(_, cost)| Reverse((cost.ns, cost.count)));
-        sorted
-            .take(MAX_SITES)
-            .map(|(source, cost)| CallSite { source, count: cost.count })
-            .collect()
+        let most_ns = sums.values().map(|(cost, _)| cost.ns).max().unwrap_or(0);
+        let sorted =
+            sums.into_iter().sorted_by_key(|(_, (cost, _))| Reverse((cost.ns, cost.count)));
+        let site = |(source, (cost, stack)): (_, (Cost, _))| CallSite {
+            source,
+            count: cost.count,
+            through: catalog.helper_site(stack),
+            is_notable: cost.ns as f64 >= most_ns as f64 * NAMED_SITE_SHARE,
+        };
+        sorted.take(MAX_SITES).map(site).collect()
     }
 }
 
@@ -309,6 +375,23 @@ mod tests {
         ] {
             assert_eq!(site_among(&[wrapper, main]).as_deref(), Some("sim.cpp:7"), "{wrapper}");
         }
+    }
+
+    #[test]
+    fn a_helper_in_a_header_gives_way_to_its_caller() {
+        let main = "/home/a/sim|main|/home/a/sim.c";
+        let site = |file| site_among(&[&format!("/home/a/sim|launch|/home/a/{file}"), main]);
+        assert_eq!(site("util.h").as_deref(), Some("sim.c:7"));
+        assert_eq!(site("solver.c").as_deref(), Some("solver.c:7"));
+    }
+
+    #[test]
+    fn packages_beside_a_compiled_one_are_installed_unless_the_script_is_there_too() {
+        let binding = "/opt/libs/binding/_core.cpython-312-x86_64-linux-gnu.so|-|-";
+        let library = "[python]|blur|/opt/libs/images/filters.py";
+        let site = |script| site_among(&[binding, library, &format!("[python]|<module>|{script}")]);
+        assert_eq!(site("/home/a/run.py").as_deref(), Some("run.py:7"));
+        assert_eq!(site("/opt/libs/run.py").as_deref(), Some("filters.py:7"));
     }
 
     #[test]

@@ -54,8 +54,7 @@ impl Pacer {
     /// `budget` is the share by which the program may be slowed down.
     pub fn new(budget: f64, has_deep_work: bool, cores: u32) -> Self {
         let begin_ns = now_ns();
-        let schedule =
-            Schedule::new(budget, has_deep_work, TimingCost::on(CPUS), begin_ns);
+        let schedule = Schedule::new(budget, has_deep_work, TimingCost::on(CPUS), begin_ns);
         Self {
             current: AtomicU32::new(packed(&schedule)).into(),
             rare_ns: schedule.rare_ns().into(),

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use clscope_format::CommandKind;
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::footprint::Footprint;
+use crate::base::hardware::FASTEST_HOST_WRITE_BYTES_PER_NS;
 use crate::base::marks::Marks;
 use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, QueueIndex};
 use crate::model::host_memory::HostBytes;
-use crate::speed::cause::BlockingCalls;
 use crate::speed::model::Model;
 use crate::thresholds::MAX_VISIT_COMMANDS;
 use crate::trace::run::{Class, Operation, Role};
@@ -48,6 +49,19 @@ struct Round {
     lanes: FxHashSet<Lane>,
     first_command: Option<CommandIndex>,
     footprint: Footprint,
+    has_needless_waits: bool,
+}
+
+/// The waits that kept a thread from its next visit, each with the first command of that.
+#[derive(Default)]
+pub(super) struct Found {
+    pub needless: Vec<(CallIndex, CommandIndex)>,
+    /// The blocking uploads in the last visit of each round that has such waits.
+    pub last_uploads: Vec<CallIndex>,
+    /// The waits that protect host memory which their round uses again; and those of them where
+    /// another visit does.
+    pub protecting: Marks,
+    pub sharing: Marks,
 }
 
 pub(super) struct Scan<'a> {
@@ -59,21 +73,27 @@ pub(super) struct Scan<'a> {
     /// For each array that went to one queue after another, whether it always held the same. Under a
     /// budget, the few steps with fingerprints speak for those that follow.
     broadcasts: FxHashMap<HostBytes, bool>,
-    /// The waits that protect host memory which their round uses again.
-    protecting: Marks,
-    needless: Vec<(CallIndex, CommandIndex)>,
+    /// For each array that was read from one device and sent to another, whether it ever held the same.
+    relays: FxHashMap<HostBytes, bool>,
+    /// Several devices run like-named kernels, and so each its share of one job.
+    splits_work: bool,
+    pub found: Found,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(model: &'a Model<'a>) -> Self {
+        let groups = model.launches.keys();
+        let groups = groups.map(|group| (&model.catalog.kernels[group.kernel].name, group.device));
+        let names = groups.unique().map(|(name, _)| name);
         Self {
             model,
             round: Round::default(),
             footprint: Footprint::default(),
             waits: Vec::new(),
             broadcasts: FxHashMap::default(),
-            protecting: Marks::default(),
-            needless: Vec::new(),
+            relays: FxHashMap::default(),
+            splits_work: !names.into_iter().all_unique(),
+            found: Found::default(),
         }
     }
 
@@ -108,12 +128,6 @@ impl<'a> Scan<'a> {
         }
         self.round = Round::default();
         self.waits.clear();
-    }
-
-    pub fn finish(self) -> BlockingCalls {
-        let (kept, waits): (Vec<_>, Vec<_>) =
-            self.needless.into_iter().partition(|&(wait, _)| self.protecting.has(wait));
-        BlockingCalls { waits, protecting: kept.first().map(|&(wait, _)| wait) }
     }
 
     fn open_visit(&mut self, previous: Option<Visit>, command: CommandIndex, lane: Lane) -> Visit {
@@ -156,7 +170,8 @@ impl<'a> Scan<'a> {
             let round = first_of_round..visit.commands.start;
             let mut awaited = run.awaited_commands(run.commands[command].call);
             visit.ends_round = awaited.any(|awaited| round.contains(&awaited))
-                || model.host_history.filled_by(command).iter().any(|read| round.contains(read))
+                || (model.host_history.filled_by(command).iter())
+                    .any(|&read| round.contains(&read) && self.passes_on(read, command))
                 || self.round.footprint.feeds(model.catalog, &mut self.footprint, operation);
             first = first_of_round;
         }
@@ -167,10 +182,29 @@ impl<'a> Scan<'a> {
                 && let Some(wait) = model.waits.covering(earlier)
                 && wait.call < run.commands[command].call
             {
-                self.protecting.add(wait.call);
+                self.found.protecting.add(wait.call);
+                if earlier < visit.commands.start {
+                    self.found.sharing.add(wait.call);
+                }
             }
         }
         self.footprint.add(operation);
+    }
+
+    /// Whether an upload may send what a read brought. Where devices split one job, it does not if
+    /// fingerprints show that the host refills the array; or, without any, if it has the time to.
+    fn passes_on(&mut self, read: CommandIndex, upload: CommandIndex) -> bool {
+        let (model, run) = (self.model, self.model.run);
+        let Some(array) = HostBytes::of(run, upload) else { return true };
+        if !self.splits_work || HostBytes::of(run, read).as_ref() != Some(&array) {
+            return true;
+        }
+        if let Some((brought, sent)) = model.fingerprints([read, upload]) {
+            *self.relays.entry(array.clone()).or_default() |= brought == sent;
+        }
+        let refill_ns = (array.len() / FASTEST_HOST_WRITE_BYTES_PER_NS) as i64;
+        let has_no_time = !model.is_known_ended(read, run.call_of(upload).begin_ns - refill_ns);
+        self.relays.get(&array).copied().unwrap_or(has_no_time)
     }
 
     /// Whether both transfers send one array, and fingerprints show that the host leaves it alone in
@@ -183,8 +217,7 @@ impl<'a> Scan<'a> {
         if !are_writes || HostBytes::of(run, earlier).as_ref() != Some(&array) {
             return false;
         }
-        let fingerprint = |write| run.catalog.fingerprint(run.id(write));
-        if let (Some(one), Some(other)) = (fingerprint(earlier), fingerprint(later)) {
+        if let Some((one, other)) = self.model.fingerprints([earlier, later]) {
             *self.broadcasts.entry(array.clone()).or_insert(true) &= one == other && !one.is_sample;
         }
         self.broadcasts.get(&array) == Some(&true)
@@ -192,11 +225,19 @@ impl<'a> Scan<'a> {
 
     fn close_visit(&mut self, visit: Visit) {
         if visit.ends_round {
+            if std::mem::take(&mut self.round.has_needless_waits) {
+                let run = self.model.run;
+                let is_upload = |&&wait: &&CallIndex| matches!(run.site(wait).role, Role::Enqueue(at) if run.operations[at].kind == CommandKind::Write);
+                let before_last = visit.waits_before.iter().dropping_back(1);
+                self.found.last_uploads.extend(before_last.filter(is_upload));
+            }
             self.round.lanes.clear();
             self.round.footprint.clear();
             self.round.first_command = None;
         } else if visit.has_work {
-            self.needless
+            self.round.has_needless_waits |= !visit.waits_before.is_empty();
+            self.found
+                .needless
                 .extend(visit.waits_before.iter().map(|&wait| (wait, visit.commands.start)));
         }
         self.round.lanes.insert(visit.lane);

@@ -51,10 +51,22 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         let held = Vec::from_iter(held);
         let commands = held.iter().filter_map(|&(node, _)| graph.command(node)).collect();
         let tie = |&(node, holder): &_| Tie { call: graph.call(node), awaited: graph.call(holder) };
-        let fix = Fix::new(kind, Cause::DeviceTurns(held.iter().map(tie).collect()), commands);
+        let mut fix = Fix::new(kind, Cause::DeviceTurns(held.iter().map(tie).collect()), commands);
+        if share_host_array(model) {
+            fix = fix.only_if(Condition::EachSideGetsItsArray);
+        }
         (!held.is_empty()).then_some(Fix { certainty, ..fix.only_if(Condition::NothingElseShared) })
     });
     fixes.collect()
+}
+
+/// Whether, in the loop, transfers of two devices use the same host memory.
+fn share_host_array(model: &Model) -> bool {
+    let in_loop = model.transfers.iter().filter(|transfer| model.is_in_loop(transfer.command));
+    in_loop.into_iter().any(|transfer| {
+        let mut earlier = model.host_history.previous(transfer.command).iter();
+        earlier.any(|&other| model.run.operation(other).device != Some(transfer.device))
+    })
 }
 
 /// What held a node back through this link, where that is a kernel on another device, or another thread.
@@ -65,10 +77,14 @@ fn holder(model: &Model, node: Node, link: Link) -> Option<Node> {
         return None;
     }
     let device = |node| model.kernel_device(graph.command(node)?);
+    let process = |node| model.catalog.threads[model.run.site(graph.call(node)).thread].process;
     let is_tie = match link {
         Link::WaitList => device(node)? != device(edge.from())?,
-        // A thread that has only just started waits behind no lock.
-        _ => graph.edges(node).any(|edge| edge.link() == Link::Program),
+        // A thread that has only just started waits behind no lock, and processes share none.
+        _ => {
+            graph.edges(node).any(|edge| edge.link() == Link::Program)
+                && process(node) == process(edge.from())
+        }
     };
     is_tie.then_some(edge.from())
 }

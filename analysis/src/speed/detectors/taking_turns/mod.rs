@@ -1,11 +1,15 @@
-//! Two workers could run at once, and one waits for the other, with no data between them.
+//! Two workers could run at once, and one waits for the other.
 //!
 //! The workers are the host and a device, or two devices. A trace shows only the data that OpenCL
 //! moves, so the order may matter for another reason, which is the condition of these fixes.
 
 mod devices;
 mod host;
+mod pipeline;
+mod tasks;
 
+use self::tasks::Tasks;
+use crate::base::table::CommandIndex;
 use crate::findings::finding::Certainty;
 use crate::findings::fix_kind::FixKind;
 use crate::model::library::Library;
@@ -17,14 +21,11 @@ use crate::totals::time_use::{Part, Scaling, TimeUse};
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
     let TimeUse { steps, main, scaling, .. } = &model.overall.time_use;
-    if model.catalog.queues.iter().any(|queue| queue.forwards) {
-        // The queues of a platform such as SOCL show how many tasks it had to choose from.
-        let had_choice = |scaling: &Scaling| {
-            model.overall.structure.commands_per_wait.map(f64::round)
-                >= Some(scaling.devices as f64)
-        };
-        let fix = scaling.filter(had_choice).and_then(|scaling| of_scheduler(model, scaling, None));
-        return Vec::from_iter(fix);
+    if model.has_forwarding_platform() {
+        let tasks = Tasks::of(model);
+        let scaling = if tasks.leave_a_choice() { *scaling } else { None };
+        let held = tasks.fix(kernels_in_loop(model));
+        return Vec::from_iter(held.or_else(|| of_scheduler(model, scaling?, None)));
     }
     let mut fixes = Vec::new();
     if main.share(&[Part::Running, Part::Host]) >= MIN_TURN_SHARE
@@ -38,7 +39,9 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         let share_data = devices::share_data(model);
         if model.library == Some(Library::StarPu) {
             fixes.extend(of_scheduler(model, scaling, Some(share_data)));
-        } else if !share_data {
+        } else if share_data {
+            fixes.extend(pipeline::propose(model));
+        } else {
             fixes.extend(devices::propose(model));
         }
     }
@@ -58,12 +61,19 @@ fn of_scheduler(model: &Model, scaling: Scaling, devices_share_data: Option<bool
         useful_devices: scaling.useful,
         lost_devices,
     };
-    let is_in_loop = |&kernel: &_| model.shared.looping.contains(model.run.counts_at_ns(kernel));
-    let kernels = model.kernels.iter().copied().filter(is_in_loop).collect();
     let had_no_choice = devices_share_data == Some(true);
     Some(Fix {
         certainty: Certainty::Possible,
         standing: if had_no_choice { Standing::Doubtful } else { Standing::BySaving },
-        ..Fix::new(FixKind::ChangeScheduler, Cause::Scheduler(facts), kernels)
+        ..Fix::new(
+            FixKind::ChangeScheduler,
+            Cause::Scheduler(facts),
+            kernels_in_loop(model).collect(),
+        )
     })
+}
+
+fn kernels_in_loop<'a>(model: &'a Model) -> impl Iterator<Item = CommandIndex> + 'a {
+    let is_in_loop = |&kernel: &_| model.shared.looping.contains(model.run.counts_at_ns(kernel));
+    model.kernels.iter().copied().filter(is_in_loop)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use clscope_format::{self as format, CreatedAt, FirstBinding};
+use clscope_format::{self as format, CreatedAt, FirstBinding, MappedBothWays};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -37,6 +37,8 @@ pub(super) struct ObjectEvidence {
     /// another.
     twins: FxHashSet<(Origin, u64)>,
     resources: Interned<KernelIndex, BTreeMap<DeviceIndex, KernelResources>>,
+    /// The objects that own the storage of those that a map asked both to read and to write.
+    mapped_both_ways: FxHashSet<MemoryIndex>,
 }
 
 impl ObjectEvidence {
@@ -55,6 +57,11 @@ impl ObjectEvidence {
             if let Ok(Some(memory)) = ids.memory(object) {
                 let stack = ids.process.stacks.get(&stack).copied();
                 self.memories.set(memory, Origin { stack, ..self.origin(memory) });
+            }
+        }
+        for MappedBothWays { memory } in source.evidence() {
+            if let Ok(Some(memory)) = ids.memory(memory) {
+                self.mapped_both_ways.insert(source.catalog.root_of(memory));
             }
         }
         for told in source.evidence::<format::KernelResources>() {
@@ -117,6 +124,11 @@ impl Catalog {
     /// Where the program made it, with `--stacks`.
     pub fn memory_stack(&self, memory: MemoryIndex) -> Option<StackIndex> {
         self.origin(memory).stack
+    }
+
+    /// Whether a map of this storage for writing also asked to read. Traces of early releases never say so.
+    pub(crate) fn is_mapped_both_ways(&self, root: MemoryIndex) -> bool {
+        self.extras.objects.mapped_both_ways.contains(&root)
     }
 
     /// Whether only its number tells it from another.

@@ -1,24 +1,21 @@
-//! Devices share a step, and one keeps the others waiting.
+//! Several devices run one kernel, on shares that take them unequal times.
 //!
-//! This is wrong where the parts cannot be divided otherwise, or where work-items differ in weight
-//! on devices that differ in speed.
+//! This is wrong where work-items differ in weight on devices that differ in speed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::of_costliest_kernels;
+use super::fix;
 use crate::base::span::{Span, SpanSet};
-use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, KernelIndex, Table};
-use crate::findings::fix_kind::FixKind;
+use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, Table};
+use crate::model::device_speed::are_alike;
 use crate::model::kernel::Occupancy;
-use crate::speed::cause::{Cause, DeviceShare, Imbalance, Unevenness};
-use crate::speed::fix::{Condition, Fix, Standing};
+use crate::speed::cause::{DeviceShare, Unevenness};
+use crate::speed::fix::{Fix, Standing};
 use crate::speed::model::{LaunchGroup, Model};
-use crate::thresholds::{IMBALANCE_FACTOR, MIN_UNEVEN_STEPS};
-use crate::trace::catalog::Catalog;
-use crate::trace::run::Run;
+use crate::thresholds::{IMBALANCE_FACTOR, MIN_OFFERED_SHARE, MIN_UNEVEN_STEPS};
 
 /// One device's launches of a kernel.
 #[derive(Clone, Copy)]
@@ -31,7 +28,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     if model.overall.working_devices() < 2 {
         return Vec::new();
     }
-    let next_waits = next_waits(model.run);
+    let next_waits = model.next_waits();
     let devices_wait = (model.overall.time_use.scaling)
         .is_some_and(|scaling| scaling.taking_turns >= scaling.useful * (IMBALANCE_FACTOR - 1.0));
     let fixes = split_kernels(model).into_iter().filter_map(|parts| {
@@ -39,7 +36,7 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
         let steady = steady(model, &parts, &next_waits);
         if steady.is_none() && devices_wait { shifting(model, &parts, &next_waits) } else { steady }
     });
-    of_costliest_kernels(model, fixes)
+    fixes.collect()
 }
 
 /// The kernels that several devices run. Programs are often built for each device with constants of
@@ -62,41 +59,13 @@ fn split_kernels<'a>(model: &'a Model) -> Vec<Vec<Part<'a>>> {
     kernels
 }
 
-/// For each call, the first one of its thread, from that one on, that blocks.
-fn next_waits(run: &Run) -> Table<CallIndex, Option<CallIndex>> {
-    let mut next_waits = run.calls.map(|_| None);
-    let mut next = None::<CallIndex>;
-    for call in run.calls.indexes().rev() {
-        if run.blocks(call) {
-            next = Some(call);
-        }
-        next_waits[call] = next.filter(|&wait| run.site(wait).thread == run.site(call).thread);
-    }
-    next_waits
-}
-
-/// Equal devices are equally fast, so unequal times mean that some work-items are heavier.
-fn are_alike(catalog: &Catalog, devices: impl Iterator<Item = DeviceIndex>) -> bool {
-    let infos = devices.map(|device| &catalog.devices[device].info);
-    infos.map(|info| (&info.name, info.compute_units, info.clock_mhz)).all_equal()
-}
-
-fn fix(kernel: KernelIndex, factors: Vec<(CommandIndex, f64)>, pattern: Unevenness) -> Fix {
-    let commands = factors.iter().map(|&(launch, _)| launch).collect();
-    let cause = Cause::Imbalance(Imbalance { kernel, factors, pattern });
-    Fix::new(FixKind::BalanceWork, cause, commands).only_if(Condition::WorkDivides)
-}
-
 fn steady(
     model: &Model,
     parts: &[Part],
     next_waits: &Table<CallIndex, Option<CallIndex>>,
 ) -> Option<Fix> {
     let (run, catalog) = (model.run, model.catalog);
-    let busy_ns = |part: &Part| {
-        let spans = part.launches.iter().filter_map(|&launch| run.commands[launch].span());
-        SpanSet::union_of(spans.collect()).total_ns().max(1)
-    };
+    let busy_ns = |part: &Part| model.busy_spans(part.launches.iter().copied()).total_ns().max(1);
     let mut parts = parts.iter().map(|part| (*part, busy_ns(part))).collect_vec();
     parts.sort_by_key(|&(_, busy_ns)| Reverse(busy_ns));
     let (slowest, slowest_ns) = parts[0];
@@ -129,8 +98,9 @@ fn steady(
         item_share: items(part) / total_items,
         fair_share: speed(timed) / total_speed,
     });
-    let shares = shares.collect_vec();
-    let fair_ns: f64 = shares.iter().map(|share| share.busy_ns as f64 * share.fair_share).sum();
+    let mut shares = shares.collect_vec();
+    let mut fair_ns: f64 = shares.iter().map(|share| share.busy_ns as f64 * share.fair_share).sum();
+    fair_ns /= leave_out_slow_devices(&mut shares);
     // On shared cores, a launch that fills them has them all to itself once the others end.
     let share_cores = devices().all(|device| catalog.devices[device].shares_cores);
     let leaves_cores_free = || {
@@ -144,12 +114,26 @@ fn steady(
     {
         return None;
     }
-    let factors = parts.iter().flat_map(|&(part, busy_ns)| {
-        part.launches.iter().map(move |&launch| (launch, fair_ns / busy_ns as f64))
+    let factors = parts.iter().zip(&shares).flat_map(|(&(part, busy_ns), share)| {
+        let factor = if share.fair_share > 0.0 { fair_ns / busy_ns as f64 } else { 0.0 };
+        part.launches.iter().map(move |&launch| (launch, factor))
     });
+    let factors = factors.collect();
     let kernel = parts.iter().map(|(part, _)| part.group.kernel).min()?;
-    let fix = fix(kernel, factors.collect(), Unevenness::Steady { shares, are_alike, share_cores });
+    let fix = fix(kernel, factors, Unevenness::Steady { shares, are_alike, share_cores });
     Some(Fix { standing: if share_cores { Standing::Doubtful } else { Standing::BySaving }, ..fix })
+}
+
+/// Hands the shares that are too small to offer to the other devices, and returns what those had together.
+fn leave_out_slow_devices(shares: &mut [DeviceShare]) -> f64 {
+    // With many devices, every share is small.
+    let least = MIN_OFFERED_SHARE * f64::min(2.0 / shares.len() as f64, 1.0);
+    let kept: f64 =
+        shares.iter().map(|share| share.fair_share).filter(|&share| share >= least).sum();
+    for share in shares {
+        share.fair_share = if share.fair_share >= least { share.fair_share / kept } else { 0.0 };
+    }
+    kept
 }
 
 /// Shares that are even over the run, and uneven between two waits of a thread, because the heavy
