@@ -254,10 +254,13 @@ static void random_graph(long step) {
     for (int at = 0; step == steps - 1 && at < QUEUES; at++) OK(clFinish(queues[at]));
 }
 
-// One call in a thousand of those that set an argument has a wrong size.
+// One call in a thousand of those that set an argument has a wrong size, and so has one launch.
 static void rare_failures(long step) {
     new_arguments(step);
     if (step % 1000 == 777) REQUIRE(clSetKernelArg(bench.add, 0, 3, &step) == CL_INVALID_ARG_SIZE);
+    const size_t items = ITEMS, group = 1 << 30;
+    if (step % 1000 == 888)
+        REQUIRE(clEnqueueNDRangeKernel(bench.queue, bench.add, 1, NULL, &items, &group, 0, NULL, NULL));
 }
 
 int main(int argc, char **argv) {

@@ -37,13 +37,16 @@ impl Decoder {
                 let events = input.events(&mut previous.event, &mut self.events)?;
                 Ok(Record::Call(Call { begin_ns, end_ns, events, ..call }))
             }
-            kind @ LAUNCH..=LAST_LAUNCH => {
-                let (function, stack) = (input.number()? as u16, StackId(input.number()? as u32));
-                let kernel = ObjectId(input.number()? as u32);
+            kind @ (LAUNCH..=LAST_LAUNCH | SHORT_LAUNCH..=LAST_SHORT_LAUNCH) => {
+                let mut field =
+                    |bytes| if kind & IS_SHORT != 0 { input.fixed(bytes) } else { input.number() };
+                let (function, stack) = (field(1)? as u16, StackId(field(0)? as u32));
+                let kernel = ObjectId(field(3)? as u32);
                 let last = self.kernels.entry(kernel).or_default();
-                last.set_queue(ObjectId(input.number()? as u32), kind & IS_SKIPPED != 0);
-                let begin_ns = input.step(&mut previous.host_ns)?;
-                let end_ns = input.step(&mut previous.host_ns)?;
+                last.set_queue(ObjectId(field(3)? as u32), kind & IS_SKIPPED != 0);
+                let begin_ns = previous.host_ns.wrapping_add(field(3)?);
+                let end_ns = begin_ns.wrapping_add(field(3)?);
+                previous.host_ns = end_ns;
                 if kind & HAS_SIZES != 0 {
                     last.set_sizes(input.sizes(kernel)?);
                 }

@@ -84,11 +84,18 @@ impl Encoder {
             | flag(has_sizes, HAS_SIZES)
             | flag(version != since, HAS_BINDINGS)
             | flag(!call.events.is_empty(), HAS_EVENTS);
-        let begin = step(&mut self.previous.host_ns, call.begin_ns);
-        let duration = step(&mut self.previous.host_ns, call.end_ns);
-        let (function, stack) = (call.function.into(), call.stack.0.into());
-        let (kernel, queue) = (launch.kernel.0.into(), call.queue.0.into());
-        self.numbers(out, [kind, function, stack, kernel, queue, begin, duration]);
+        let begin =
+            call.begin_ns.wrapping_sub(std::mem::replace(&mut self.previous.host_ns, call.end_ns));
+        let duration = call.end_ns.wrapping_sub(call.begin_ns);
+        let (function, stack) = (u64::from(call.function), u64::from(call.stack.0));
+        let (kernel, queue) = (u64::from(launch.kernel.0), u64::from(call.queue.0));
+        if (kernel | queue | begin | duration) >> 24 | function >> 8 | stack == 0 {
+            self.word(out, kind | IS_SHORT | function << 8 | kernel << 16 | queue << 40);
+            self.word(out, begin | duration << 24);
+            self.length -= 2;
+        } else {
+            self.long_launch(out, [kind, function, stack, kernel, queue, begin, duration]);
+        }
         if has_sizes {
             self.sizes(out, launch);
         }
@@ -104,6 +111,11 @@ impl Encoder {
         if !call.events.is_empty() {
             self.events(out, call.events);
         }
+    }
+
+    #[inline(never)]
+    fn long_launch(&mut self, out: &mut [u8], numbers: [u64; 7]) {
+        self.numbers(out, numbers);
     }
 
     #[inline(never)]

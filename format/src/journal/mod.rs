@@ -11,6 +11,7 @@
 //!            | 5 repeat | 6 next | 7 tag begin duration evidence:blob
 //!            | 8 thread first-command | 16+flags launch
 //! launch     = function stack kernel queue begin duration [sizes] [binding* 0] [count event*]
+//!              (a short one has a byte for its function, no stack, and three for each of the next four)
 //! binding    = index+1 head word*                   (an argument that has changed)
 //! call       = function result stack detail:blob arguments:blob begin duration count event*
 //! completion = event status observed
@@ -242,7 +243,9 @@ mod tests {
             let (queue, skipped_by_sampling) =
                 (ObjectId(random(12) as u32 % 3), random(13) % 4 == 0);
             let events = &[EventId(step), EventId(random(14))][..random(15) as usize % 3];
-            let (function, stack, begin_ns, end_ns) = (9, StackId(1), step * 100, step * 100 + 70);
+            let (function, stack) = (9, StackId(u32::from(random(16) % 4 == 0)));
+            let begin_ns = step * 100 + [0, 0, 0, 1 << 24, 1 << 40][random(17) as usize % 5];
+            let end_ns = begin_ns + 70;
             let call = LaunchCall {
                 function,
                 stack,

@@ -17,7 +17,11 @@ pub(super) const IS_SKIPPED: u64 = 1;
 pub(super) const HAS_SIZES: u64 = 2;
 pub(super) const HAS_BINDINGS: u64 = 4;
 pub(super) const HAS_EVENTS: u64 = 8;
+/// Its first numbers have fixed widths, and it has no stack.
+pub(super) const IS_SHORT: u64 = 32;
 pub(super) const LAST_LAUNCH: u64 = LAUNCH + 15;
+pub(super) const SHORT_LAUNCH: u64 = LAUNCH + IS_SHORT;
+pub(super) const LAST_SHORT_LAUNCH: u64 = LAST_LAUNCH + IS_SHORT;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Record<'a> {

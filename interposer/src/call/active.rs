@@ -17,6 +17,7 @@ use crate::driver::scope::{Arrival, InCallback, OuterScope, Scope};
 use crate::driver::{Function, Handle, HasInfo, Live, Query, Route, array};
 use crate::journal::{Key, Session};
 use crate::objects::Objects;
+use crate::timing::budget::KindIndex;
 use crate::timing::{Event, Events};
 
 pub struct ActiveCall {
@@ -26,6 +27,8 @@ pub struct ActiveCall {
     pub(super) pace: Pace,
     /// It enqueues the first command of its kind, which gets a stack in any stretch.
     pub(super) is_first_of_kind: Cell<bool>,
+    /// That of its command, under a budget.
+    pub kind: Cell<Option<KindIndex>>,
     /// `--host` has seen it begin, and must see it end.
     pub(super) is_watched: bool,
     /// As it was recorded.
@@ -42,17 +45,14 @@ impl ActiveCall {
         let _outer = Scope::Recorder.enter();
         let (thread, route) = (Thread::current(), arrival.route);
         let pace = Pace::now(thread);
-        let mut is_watched = false;
-        if let Some(host) = &thread.host {
-            is_watched =
-                host.enter((&thread.journal, &thread.clock), &thread.stacks, pace.is_recorded());
-        }
+        let is_watched = thread.watch_host(pace.is_recorded()).is_some();
         Self {
             thread,
             route,
             objects: &thread.process.objects,
             pace,
             is_first_of_kind: Cell::new(false),
+            kind: Cell::new(None),
             is_watched,
             status: Cell::new(CL_SUCCESS),
             arrival,
@@ -130,12 +130,7 @@ impl ActiveCall {
         }
         let now_ns = || self.thread.clock.now_ns();
         if self.begin_ns() == 0 {
-            // Little lies between the host's watch and the driver in a launch, so one reading serves both.
-            let has_just_read = self.is_watched
-                && !self.pace.is_drawn
-                && self.thread.is_paced
-                && self.function() == Function::clEnqueueNDRangeKernel;
-            self.begin_ns.set(if has_just_read { self.thread.clock.last_ns() } else { now_ns() });
+            self.begin_ns.set(now_ns());
         }
         let begin_ns = if self.is_recorded() { self.begin_ns() } else { 0 };
         let open_call = OpenCall { function: self.function() as u64, begin_ns };

@@ -10,9 +10,8 @@ use opencl_sys::{CL_SUCCESS, cl_int};
 
 use super::active::ActiveCall;
 use super::thread::Thread;
-use crate::base::exit::is_abandoned;
 use crate::driver::Function;
-use crate::driver::scope::{Arrival, InCallback, Scope};
+use crate::driver::scope::{Arrival, Scope};
 use crate::journal::Turn;
 
 pub struct CountedCall {
@@ -28,8 +27,7 @@ impl CountedCall {
     pub fn begin(function: Function, parameters: &[u64]) -> Option<Self> {
         let thread = Thread::existing()?;
         let Turn::Count { weight } = thread.folds.turn(function) else { return None };
-        let is_plain = matches!(Scope::current(), Scope::Program) && !InCallback::now();
-        if !is_plain || is_abandoned() || thread.polls.streak() != 0 {
+        if !thread.is_between_calls() {
             return None;
         }
         if weight != 0 {
@@ -80,7 +78,7 @@ impl CountedCall {
 }
 
 impl ActiveCall {
-    /// Records a [`CountedCall`] that has failed. It has no duration, since it was not clocked.
+    /// Records a call that took a short way, and has failed. It gets no duration.
     #[cold]
     pub fn of_failure(arrival: Arrival, status: cl_int, describe: impl FnOnce(&Self)) {
         let call = Self::begin(arrival);

@@ -21,7 +21,7 @@ pub struct Draw {
 
 impl Thread {
     #[inline(never)]
-    pub(super) fn begin_draw(&self) {
+    pub fn begin_draw(&self) {
         self.draw.spent_ns.set(self.journal.spent_ns());
         self.draw.in_driver_ns.set(0);
         self.draw.arrived_ns.set(self.clock.aside_ns());
@@ -41,7 +41,7 @@ impl Thread {
     /// The call stands for `weight` calls. `clocked_ns` is the driver's time, if the call is recorded
     /// with that.
     #[inline(never)]
-    pub(super) fn end_draw(&self, weight: u32, clocked_ns: Option<u64>) {
+    pub fn end_draw(&self, weight: u32, clocked_ns: Option<u64>) {
         let left_ns = self.clock.aside_ns();
         let reading_ns = (self.clock.aside_ns() - left_ns).min(MAX_READING_NS);
         // Of each pair of readings, one reading's time lies between them. So the pair around the whole

@@ -58,7 +58,7 @@ impl ActiveCall {
     #[inline(always)]
     pub fn note_launch(&self, id: Option<EventId>, queue: &Queue, waits: &[EventId]) {
         if let Some((contents, id)) = self.contents().filter(|own| own.is_following()).zip(id) {
-            contents.add_command(&self.position(id, queue, waits, CommandKind::Kernel));
+            contents.add_command(&position(id, queue, waits, CommandKind::Kernel, self.end_ns()));
         }
     }
 
@@ -73,7 +73,7 @@ impl ActiveCall {
         let (Some(contents), notes) = (self.contents(), &self.thread.transfer) else { return };
         let (rows, early) = (notes.rows.take(), notes.early.take());
         let Some(id) = id else { return };
-        let position = self.position(id, queue, waits, command.kind);
+        let position = position(id, queue, waits, command.kind, self.end_ns());
         match self.accepted_transfer(command, rows) {
             Some(transfer) => {
                 if let Some((_, mut early)) = early.filter(|&(at, _)| at == transfer.host.address) {
@@ -123,25 +123,6 @@ impl ActiveCall {
         self.thread.tell_contents(news);
     }
 
-    fn position<'a>(
-        &self,
-        command: EventId,
-        queue: &Queue,
-        waits: &'a [EventId],
-        kind: CommandKind,
-    ) -> Position<'a> {
-        let is_in_order = queue.backlog.is_in_order();
-        let orders = matches!(kind, CommandKind::Marker | CommandKind::Barrier);
-        Position {
-            command,
-            queue: queue.life.id,
-            waits,
-            follows_queue: is_in_order || (orders && waits.is_empty()),
-            holds_queue: is_in_order || kind == CommandKind::Barrier,
-            enqueued_ns: self.end_ns(),
-        }
-    }
-
     fn accepted_transfer(&self, command: &Command, rows: Option<(u64, Rect)>) -> Option<Accepted> {
         let (access, address) = (command.accesses.first()?, command.host?.address);
         let movement = match command.kind {
@@ -178,5 +159,24 @@ impl ActiveCall {
             is_blocking: command.blocking,
             is_deep: is_hosts && self.is_deep(),
         })
+    }
+}
+
+pub fn position<'a>(
+    command: EventId,
+    queue: &Queue,
+    waits: &'a [EventId],
+    kind: CommandKind,
+    enqueued_ns: u64,
+) -> Position<'a> {
+    let is_in_order = queue.backlog.is_in_order();
+    let orders = matches!(kind, CommandKind::Marker | CommandKind::Barrier);
+    Position {
+        command,
+        queue: queue.life.id,
+        waits,
+        follows_queue: is_in_order || (orders && waits.is_empty()),
+        holds_queue: is_in_order || kind == CommandKind::Barrier,
+        enqueued_ns,
     }
 }

@@ -12,6 +12,7 @@ mod watch;
 
 pub use active::{ActiveCall, with_status};
 pub use counted::CountedCall;
+pub use fingerprints::position;
 pub use process::{Process, retire};
 pub use thread::Thread;
 pub use watch::PendingWrite;

@@ -90,6 +90,7 @@ impl ActiveCall {
                 let choice = meter.choose(kind, (cycle, is_burst), is_free, || pacer.rare_ns());
                 meter.add_known(queue.map_or(0, |(_, queue)| queue.stamping_ns));
                 self.is_first_of_kind.set(choice.is_first);
+                self.kind.set(Some(choice.kind));
                 choice.is_timed
             }
         };
@@ -129,6 +130,16 @@ impl Thread {
         }
         if let Some(is_at_wait) = due {
             self.report(pacer, is_at_wait);
+        }
+    }
+
+    /// After a call that has not waited.
+    #[inline(always)]
+    pub fn report_if_due(&self) {
+        if self.meter.is_due()
+            && let Some(pacer) = self.pacer
+        {
+            self.report(pacer, false);
         }
     }
 

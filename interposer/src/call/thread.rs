@@ -14,11 +14,13 @@ use super::first_objects::FirstObjects;
 use super::process::{Process, watch_for_exit};
 use super::watch::Watch;
 use crate::base::clock::now_ns;
+use crate::base::exit::is_abandoned;
 use crate::base::guard::guarded;
 use crate::base::quick_clock::QuickClock;
 use crate::base::settings::{Settings, job_rank};
 use crate::contents::News;
 use crate::driver::Handle;
+use crate::driver::scope::{InCallback, Scope};
 use crate::host::HostWatch;
 use crate::journal::{Folds, Journal, PollRun, Repeats, Window};
 use crate::objects::{Caches, Local, Queue};
@@ -169,6 +171,31 @@ impl Thread {
         }
         drop(idle);
         self.journal.finish();
+    }
+
+    /// Whether a call that begins now is the program's, lies in no other, and is to be recorded.
+    #[inline(always)]
+    pub fn is_between_calls(&self) -> bool {
+        matches!(Scope::current(), Scope::Program)
+            && !InCallback::now()
+            && !is_abandoned()
+            && self.polls.streak() == 0
+    }
+
+    /// Tells `--host` that a call begins. Returns the watch if that must hear of its end too, and has
+    /// then just read the clock.
+    #[inline(always)]
+    pub fn watch_host(&self, is_recorded: bool) -> Option<&HostWatch> {
+        let host = self.host.as_ref()?;
+        host.enter((&self.journal, &self.clock), &self.stacks, is_recorded).then_some(host)
+    }
+
+    #[inline(always)]
+    pub fn stand_in_if_due(&self, now_ns: u64) {
+        let collector = &self.process.collector;
+        if collector.needs_stand_in(now_ns) {
+            collector.stand_in(|backlog, depth| self.sweep(backlog, Covered::NOTHING, depth));
+        }
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use clscope_format::{Command, CommandKind, Detail, EventId};
 use opencl_sys::*;
 
 use crate::base::guard::guarded;
-use crate::call::ActiveCall;
+use crate::call::{ActiveCall, Thread};
 use crate::driver::{Handle, Live, array};
 use crate::objects::{Local, Queue};
 use crate::timing::sampling::Streak;
@@ -108,8 +108,32 @@ impl Enqueue<'_> {
         self.queue
     }
 
+    pub fn wait_list(&self) -> &[Handle] {
+        self.wait_list
+    }
+
     pub fn has_programs_event(&self) -> bool {
         !self.event_out.is_null()
+    }
+
+    /// Gives `real` a place for the event if the program wants one, and returns that event. It is null
+    /// where there is none: a driver may succeed without writing one.
+    #[inline(always)]
+    pub fn with_programs_event(
+        &self,
+        thread: &Thread,
+        real: impl FnOnce(*mut Handle) -> cl_int,
+    ) -> (cl_int, Handle) {
+        let mut event = UNTOUCHED;
+        let status =
+            real(if self.has_programs_event() { &raw mut event } else { std::ptr::null_mut() });
+        if event == UNTOUCHED {
+            return (status, Handle::NULL);
+        }
+        // SAFETY: `Enqueue::new` vouches for this place.
+        unsafe { *self.event_out = event };
+        thread.count_event(event, (status == CL_SUCCESS).into());
+        (status, event)
     }
 }
 
@@ -184,12 +208,7 @@ impl ActiveCall {
                         let upstream = awaited.as_mut().map(|awaited| &mut awaited.upstream);
                         self.follow(&enqueue, queue, (event, upstream), recorded);
                     }
-                    let (thread, collector) = (self.thread, &self.thread.process.collector);
-                    if collector.needs_stand_in(self.end_ns()) {
-                        collector.stand_in(|backlog, depth| {
-                            thread.sweep(backlog, Covered::NOTHING, depth)
-                        });
-                    }
+                    self.thread.stand_in_if_due(self.end_ns());
                 },
             );
         } else {
@@ -201,29 +220,26 @@ impl ActiveCall {
         status
     }
 
-    /// The event is null where there is none: a driver may succeed without writing one.
+    /// The event is the program's, ours, or null.
     #[inline(always)]
     fn forward_for_event(
         &self,
         enqueue: &Enqueue,
         real: impl Fn(*mut Handle) -> cl_int,
     ) -> (cl_int, Handle) {
-        let is_shared = enqueue.has_programs_event();
-        let asks =
-            is_shared || enqueue.adds_event && !enqueue.is_skipped && !self.session().is_stopped();
-        let mut event = if is_shared { UNTOUCHED } else { Handle::NULL };
-        let place = if asks { &raw mut event } else { std::ptr::null_mut() };
-        let status = self.forward(|| real(place));
-        if event == UNTOUCHED {
-            return (status, Handle::NULL);
-        } else if is_shared {
-            // SAFETY: `Enqueue::new` vouches for this place.
-            unsafe { *enqueue.event_out = event };
-            self.thread.count_event(event, (status == CL_SUCCESS).into());
-        } else if status != CL_SUCCESS && asks && event == Handle::NULL {
-            return (self.retry_without_event(status, &|| real(std::ptr::null_mut())), event);
+        let adds_event = enqueue.adds_event && !enqueue.is_skipped && !self.session().is_stopped();
+        let mut added = Handle::NULL;
+        let (status, programs) = enqueue.with_programs_event(self.thread, |place| {
+            self.forward(|| {
+                real(if place.is_null() && adds_event { &raw mut added } else { place })
+            })
+        });
+        if enqueue.has_programs_event() {
+            return (status, programs);
+        } else if status != CL_SUCCESS && adds_event && added == Handle::NULL {
+            return (self.retry_without_event(status, &|| real(std::ptr::null_mut())), added);
         }
-        (status, event)
+        (status, added)
     }
 
     /// Our event may be why the enqueue failed: a queue may be unable to make events

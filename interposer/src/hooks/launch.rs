@@ -1,6 +1,8 @@
 //! Kernel launches: the hot path.
 
+use std::ffi::c_void;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use clscope_format::journal::{LaunchCall, launch_command};
 use clscope_format::{AccessMode, Command, CommandKind, Detail, EventId, Launch, ObjectId, codec};
@@ -8,12 +10,17 @@ use opencl_sys::{CL_MEM_READ_ONLY, CL_SUCCESS, cl_int, cl_uint};
 use rustc_hash::FxBuildHasher;
 
 use super::enqueue::{Enqueue, Recorded};
-use super::{Opaque, Sizes};
+use super::quiet_launch::Forwarded;
+use super::{Opaque, Sizes, quiet_launch};
 use crate::base::guard::guarded;
 use crate::call::ActiveCall;
-use crate::driver::{Handle, Live, triple};
-use crate::objects::Kernel;
+use crate::describe::word;
+use crate::driver::{Function, Handle, Live, triple};
+use crate::objects::{Kernel, Routine, RoutineKey};
+use crate::timing::budget::{KindIndex, size_class};
 use crate::timing::sampling::Verdict;
+
+const MIN_ROUTINE_AGE_NS: u64 = 200_000;
 
 /// The work sizes of a launch; its kernel is left to fill in.
 ///
@@ -79,12 +86,15 @@ impl ActiveCall {
             Some(Verdict::Time(streak)) => (false, streak),
             None => (false, None),
         };
-        let work = kernel.known().filter(|_| self.thread.is_paced).map(|kernel| {
-            let items = sizes().global.into_iter().fold(1, u64::wrapping_mul);
-            (kernel.name_hash.get().copied().unwrap_or(0), items)
-        });
+        let (queue_handle, mut work) = (enqueue.queue(), (0, 0));
+        if let Some(kernel) = kernel.known()
+            && self.thread.is_paced
+        {
+            work =
+                (kernel.name_hash.get().copied().unwrap_or(0), quiet_launch::work_items(&sizes()));
+        }
         self.enqueue_with(
-            enqueue.skipped(skipped_by_sampling).doing(work.unwrap_or_default()),
+            enqueue.skipped(skipped_by_sampling).doing(work),
             real,
             #[inline(always)]
             |queue, waits, skipped| {
@@ -107,9 +117,33 @@ impl ActiveCall {
                 };
                 let id = self.record_launch(&call, kernel);
                 self.note_launch(id, queue, waits);
+                if skipped && let Some(kind) = self.kind.get() {
+                    let key = RoutineKey {
+                        queue: queue_handle,
+                        kernel: handle,
+                        size_class: size_class(work.1),
+                    };
+                    self.learn_routine(key, kernel, kind);
+                }
                 Recorded { id, has_ended: false, streak }
             },
         )
+    }
+
+    /// Lets the launch take [`quiet_launch`] from now on.
+    #[inline(never)]
+    fn learn_routine(&self, key: RoutineKey, kernel: &Arc<Kernel>, kind: KindIndex) {
+        // Some libraries make a kernel for each launch.
+        let is_kept = self.begin_ns() >= kernel.created_ns + MIN_ROUTINE_AGE_NS;
+        if is_kept
+            && self.function() == Function::clEnqueueNDRangeKernel
+            && self.thread.window.is_none()
+            && kernel.roles.get().is_some()
+            && let Some(queue) = self.thread.queue(key.queue)
+        {
+            let routine = Routine { queue: Arc::clone(&queue), kernel: Arc::clone(kernel), kind };
+            self.thread.caches.routines.learn(key, routine);
+        }
     }
 
     #[inline(always)]
@@ -142,8 +176,62 @@ impl ActiveCall {
     }
 }
 
+type Launcher = unsafe extern "C-unwind" fn(
+    Handle,
+    Handle,
+    cl_uint,
+    Sizes,
+    Sizes,
+    Sizes,
+    cl_uint,
+    *const Handle,
+    *mut Handle,
+) -> cl_int;
+
+pub unsafe extern "C-unwind" fn clEnqueueNDRangeKernel(
+    queue: Handle,
+    kernel: Handle,
+    dimensions: cl_uint,
+    offset: Sizes,
+    global: Sizes,
+    local: Sizes,
+    wait_count: cl_uint,
+    wait_list: *const Handle,
+    event_out: *mut Handle,
+) -> cl_int {
+    // SAFETY: as in `hook!`.
+    unsafe {
+        let call = |launcher: Launcher, event| {
+            launcher(queue, kernel, dimensions, offset, global, local, wait_count, wait_list, event)
+        };
+        let Some(Forwarded { status, arrival }) = quiet_launch::launch(
+            &Enqueue::new(queue, wait_count, wait_list, event_out),
+            kernel,
+            || work_sizes(dimensions, offset, global, local),
+            |real, event| call(std::mem::transmute::<*const c_void, Launcher>(real), event),
+        ) else {
+            return call(any_launch, event_out);
+        };
+        if status != CL_SUCCESS {
+            let parameters = [
+                word(queue),
+                word(kernel),
+                word(dimensions),
+                word(offset),
+                word(global),
+                word(local),
+                word(wait_count),
+                word(wait_list),
+                word(event_out),
+            ];
+            ActiveCall::of_failure(arrival, status, |call| call.describe_refusal(&parameters));
+        }
+        status
+    }
+}
+
 hook!(
-    clEnqueueNDRangeKernel(
+    @as any_launch of clEnqueueNDRangeKernel(
         queue: Handle, kernel: Handle, dimensions: cl_uint, offset: Sizes, global: Sizes,
         local: Sizes, wait_count: cl_uint, wait_list: *const Handle, event_out: *mut Handle
     ) -> cl_int,

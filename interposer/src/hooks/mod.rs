@@ -160,6 +160,7 @@ pub mod plain;
 pub mod pointer;
 pub mod program;
 pub mod queue;
+mod quiet_launch;
 pub mod recorded_command;
 pub mod semaphore;
 pub mod sharing;

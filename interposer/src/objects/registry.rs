@@ -13,6 +13,7 @@ use super::pins::Pins;
 use super::program::Program;
 use super::queue::Queue;
 use super::region::Regions;
+use super::routine::Routines;
 use super::semaphores::Semaphores;
 use super::table::{Cache, Table};
 
@@ -49,4 +50,5 @@ pub struct Caches {
     pub contexts: Cache<Context>,
     pub programs: Cache<Program>,
     pub command_buffers: Cache<CommandBuffer>,
+    pub routines: Routines,
 }

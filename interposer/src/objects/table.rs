@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::driver::{Handle, HandleMap};
 
 /// A cache that has grown to this many objects starts afresh.
-const MAX_CACHED: usize = 896;
+pub(super) const MAX_CACHED: usize = 896;
 
 /// An object's id, and the references that the program holds to it.
 pub struct Life {

@@ -107,6 +107,16 @@ impl InQueueCall<'_> {
         self.change(queue, backlog, wants_on) && wants_on
     }
 
+    /// Whether [`Self::prepare`] would change nothing for a command that is not timed, and no timed one
+    /// keeps the flag on.
+    #[inline(always)]
+    pub fn is_ready_for_untimed(&self, backlog: &Backlog) -> bool {
+        if self.switch.stays_on.load(Relaxed) {
+            return self.switch.state.load(Acquire) == ON;
+        }
+        self.is_owners && self.switch.state.load(Acquire) == OFF && backlog.is_empty()
+    }
+
     #[cold]
     fn claim(&self, when_shared: impl FnOnce()) {
         let ProfilingSwitch { owner, stays_on, .. } = self.switch;

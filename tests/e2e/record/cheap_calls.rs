@@ -39,13 +39,15 @@ fn a_budget_leaves_arguments_and_wait_lists_as_they_are() {
 }
 
 #[test]
-fn a_call_that_would_only_be_counted_is_recorded_if_it_fails() {
+fn a_call_that_takes_a_short_way_is_recorded_if_it_fails() {
     let lab = basic();
     record(&lab, &EXPLAIN, "rare_failures", 10_000);
     let trace = lab.contents();
     let settings = trace.calls_of("clSetKernelArg");
     let failures = Vec::from_iter(settings.iter().filter(|call| call.site.result != 0));
     assert_eq!(failures.len(), 10);
+    let launches = trace.calls_of("clEnqueueNDRangeKernel");
+    assert_eq!(launches.iter().filter(|call| call.site.result != 0).count(), 10);
     assert!(settings.len() < 15_000, "too few were only counted to tell");
 }
 

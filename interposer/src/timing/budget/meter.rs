@@ -40,9 +40,19 @@ impl CommandKind {
     /// `work` tells kernels and functions apart, and `size` is in work-items or bytes.
     #[inline(always)]
     pub fn new(device: u32, work: u64, size: u64) -> Self {
-        Self(FxBuildHasher.hash_one((work, device, size.leading_zeros())))
+        Self(FxBuildHasher.hash_one((work, device, size_class(size))))
     }
 }
+
+/// Sizes within a factor of two have one class.
+#[inline(always)]
+pub fn size_class(size: u64) -> u32 {
+    size.leading_zeros()
+}
+
+/// A kind's place in one thread's meter.
+#[derive(Clone, Copy)]
+pub struct KindIndex(usize);
 
 #[derive(Default)]
 struct History {
@@ -60,11 +70,13 @@ pub struct Choice {
     pub is_timed: bool,
     /// No command of its kind came before it.
     pub is_first: bool,
+    pub kind: KindIndex,
 }
 
 #[derive(Default)]
 struct Commands {
-    kinds: FxHashMap<CommandKind, History>,
+    kinds: FxHashMap<CommandKind, KindIndex>,
+    histories: Vec<History>,
     count: u64,
     /// By this time, the budget will have paid for the rare commands that were timed.
     rare_paid_ns: u64,
@@ -110,11 +122,10 @@ impl Meter {
         is_free: bool,
         rare_ns: impl Fn() -> u64,
     ) -> Choice {
-        let Commands { kinds, count, rare_paid_ns, tally, .. } = &mut *self.commands.borrow_mut();
-        let history = match kinds.get_mut(&kind) {
-            Some(history) => history,
-            None => add_kind(kinds, kind),
-        };
+        let commands = &mut *self.commands.borrow_mut();
+        let kind = commands.kinds.get(&kind).copied().unwrap_or_else(|| commands.add_kind(kind));
+        let Commands { histories, count, rare_paid_ns, tally, .. } = commands;
+        let history = &mut histories[kind.0];
         *count += 1;
         let (is_first, gap) = (history.last == 0, *count - history.last);
         let in_cycle = if history.cycle == cycle { history.in_cycle.saturating_add(1) } else { 1 };
@@ -141,7 +152,33 @@ impl Meter {
         if is_first || tally.commands >= most {
             self.is_due.set(true);
         }
-        Choice { is_timed, is_first }
+        Choice { is_timed, is_first, kind }
+    }
+
+    /// Counts a command of a quiet stretch, if it is plain that [`Self::choose`] would not time it.
+    /// The length of steps is learned from the others.
+    #[inline(always)]
+    pub fn skips(&self, kind: KindIndex, cycle: u32) -> bool {
+        let Commands { histories, count, tally, .. } = &mut *self.commands.borrow_mut();
+        let history = &mut histories[kind.0];
+        let is_usual = history.cycle == cycle
+            && history.in_cycle >= FIRST_OF_KIND
+            && history.was_in_burst
+            && *count + 1 - history.last < RARE_GAP;
+        if is_usual {
+            *count += 1;
+            (history.last, history.last_ns) = (*count, self.reported_ns.get());
+            tally.commands += 1;
+            if tally.commands >= REPORT_COMMANDS {
+                self.is_due.set(true);
+            }
+        }
+        is_usual
+    }
+
+    #[inline(always)]
+    pub fn is_due(&self) -> bool {
+        self.is_due.get()
     }
 
     /// Says that the current call has waited for commands.
@@ -205,9 +242,15 @@ impl Meter {
     }
 }
 
-#[cold]
-fn add_kind(kinds: &mut FxHashMap<CommandKind, History>, kind: CommandKind) -> &mut History {
-    kinds.entry(if kinds.len() < MAX_KINDS { kind } else { CommandKind(0) }).or_default()
+impl Commands {
+    #[cold]
+    fn add_kind(&mut self, kind: CommandKind) -> KindIndex {
+        if self.histories.len() < MAX_KINDS {
+            self.kinds.insert(kind, KindIndex(self.histories.len()));
+            self.histories.push(History::default());
+        }
+        KindIndex(self.histories.len() - 1)
+    }
 }
 
 #[cfg(test)]

@@ -14,5 +14,5 @@ mod schedule;
 mod tests;
 
 pub use cost::{NVIDIA, OTHER_GPUS, stamping_ns};
-pub use meter::{CommandKind, Meter};
+pub use meter::{CommandKind, KindIndex, Meter, size_class};
 pub use pacer::Pacer;
