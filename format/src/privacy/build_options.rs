@@ -13,6 +13,11 @@ const MIN_TELLING_BYTES: usize = 4;
 /// What compilers call the place of the definitions that options make.
 const PLACES_OF_DEFINITIONS: [&str; 3] = ["<command line>", "<command-line>", "<built-in>"];
 
+const MAX_KEPT_DIGITS: usize = 4;
+/// The reader of sources evaluates no octal number, so a condition on this one is in doubt.
+const UNKNOWN_NUMBER: &str = "00";
+const EMPTY_STRING: &str = "\"\"";
+
 pub struct BuildOptions<'a> {
     text: &'a str,
     definitions: Vec<Definition<'a>>,
@@ -52,6 +57,24 @@ impl<'a> BuildOptions<'a> {
             copied = value.end;
         }
         concealed + &self.text[copied..]
+    }
+
+    /// The options for the reader of `source`, who needs to know what the program does and not its
+    /// constants. A macro that nothing names loses its value, and any other its strings and numbers.
+    pub fn without_constants(&self, source: &str) -> String {
+        let values = self.definitions.iter().map(|definition| &self.text[definition.value.clone()]);
+        let values = Vec::from_iter(values).join(" ");
+        self.concealed(|name, value| {
+            // Where quotes or brackets do not match, a value may hold further definitions.
+            let is_needed = source.contains(name) || values.contains(name) || value.contains("-D");
+            if is_needed {
+                without_literals(value)
+            } else if value.contains(is_quote) {
+                EMPTY_STRING.into()
+            } else {
+                UNKNOWN_NUMBER.into()
+            }
+        })
     }
 
     /// The build's log without the definitions that it quotes, and with `<NAME>` for each word of a
@@ -129,6 +152,27 @@ impl<'a> Definition<'a> {
     }
 }
 
+/// Short decimal numbers stay, since they decide conditions.
+fn without_literals(value: &str) -> String {
+    let is_outside_number = |c: char| is_separator(c) && c != '.' && c != '_';
+    let mut kept = String::new();
+    let mut is_in_string = false;
+    for piece in value.split_inclusive(is_outside_number) {
+        let word = piece.trim_end_matches(is_outside_number);
+        let separator = &piece[word.len()..];
+        let is_short_decimal = word.len() <= MAX_KEPT_DIGITS && word.parse::<u32>().is_ok();
+        let is_number = word.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
+        if !is_in_string {
+            kept += if is_number && !is_short_decimal { UNKNOWN_NUMBER } else { word };
+        }
+        if !is_in_string || separator == "\"" {
+            kept += separator;
+        }
+        is_in_string ^= separator == "\"";
+    }
+    kept
+}
+
 fn is_quote(c: char) -> bool {
     c == '"' || c == '\''
 }
@@ -204,6 +248,17 @@ mod tests {
             let options = BuildOptions::new(given);
             assert_eq!(options.concealed(|name, value| format!("<{name}:{value}>")), expected);
         }
+    }
+
+    #[test]
+    fn the_reader_of_a_source_gets_its_structure_and_no_constant() {
+        let options = BuildOptions::new(
+            r#"-DT=U -DU=float4 -DN=64 -DKEY={0x5EC4E7,123456,.5f} -DS="a b" -DPW=x -DQ='y' -w"#,
+        );
+        assert_eq!(
+            options.without_constants("T N KEY S"),
+            r#"-DT=U -DU=float4 -DN=64 -DKEY={00,00,00} -DS="" -DPW=00 -DQ="" -w"#
+        );
     }
 
     #[test]

@@ -128,7 +128,7 @@ impl ActiveCall {
         self.book_own_work(begin_ns);
     }
 
-    /// Leaves the program's source and its real options in the journal, for the packer to read.
+    /// Leaves the program's source and its options in the journal, for the packer to read.
     /// Returns its number there.
     pub fn hand_over_source(&self, live: LiveProgram, program: &Program) -> Option<u64> {
         let options = {
@@ -148,7 +148,12 @@ impl ActiveCall {
         let sources = Sources::of(folder);
         if !sources.contains(number) {
             let text = self.route.query(live).bytes(CL_PROGRAM_SOURCE)?;
-            let added = sources.add(number, &options, &text);
+            let mut options = String::from_utf8_lossy(&options).into_owned();
+            if !self.session().keeps_arguments {
+                let source = String::from_utf8_lossy(&text);
+                options = BuildOptions::new(&options).without_constants(&source);
+            }
+            let added = sources.add(number, options.as_bytes(), &text);
             added.map_err(|_| self.thread.journal.limitation(SOURCE_NOT_PASSED)).ok()?;
         }
         program.build.lock().source = Some(number);

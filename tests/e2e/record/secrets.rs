@@ -88,9 +88,10 @@ fn neither_a_secret_nor_the_key_reaches_the_journal() {
     let mut shell = lab.command("sh");
     let key =
         stdout(shell.args(["-ec", script, CLSCOPE]).arg(programs::linked("secrets")).arg(PASSWORD));
+    let mut find = lab.command("find");
+    let files = find.args(["journal", "-type", "f", "-exec", "cat", "{}", "+"]).assert().success();
+    let mut bytes = files.get_output().stdout.clone();
     lab.clscope(&["pack", "journal", "-o", Lab::TRACE]).assert().success();
-    let files = fs::read_dir(lab.path("journal")).unwrap();
-    let mut bytes = Vec::from_iter(files.flat_map(|file| fs::read(file.unwrap().path()).unwrap()));
     bytes.extend(unpacked(&lab.path(Lab::TRACE)));
     assert!(holds(&bytes, "-cl-mad-enable") && !holds_a_secret(&bytes));
     let raw_key = u128::from_str_radix(&key, 16).unwrap().to_le_bytes();

@@ -43,7 +43,7 @@ fn a_packed_journal_holds_no_source_and_can_be_packed_again() {
     shell.args(["-c", script, env!("CARGO_BIN_EXE_clscope")]).arg(programs::linked("sources"));
     shell.assert().success();
     let secrets = || ["trade secret", "swordfish"].map(|text| holds(&lab.path("journal"), text));
-    assert_eq!(secrets(), [true; 2]);
+    assert_eq!(secrets(), [true, false]);
     for _ in 0..2 {
         lab.clscope(&["pack", "journal", "-o", Lab::TRACE]).assert().success();
         assert_eq!(secrets(), [false; 2]);
