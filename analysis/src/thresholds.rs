@@ -70,6 +70,28 @@ pub(crate) const MIN_HOST_SAMPLES: u64 = 5;
 /// A difference between two steps is named if it is this share of what one took longer. A judgement.
 pub(crate) const NAMED_SHARE_OF_SLOW_STEP: f64 = 0.1;
 
+// Estimates of untimed commands. A margin is half the width of a 95% interval, as a share of the estimate.
+
+/// A total differs by this much from one run to the next, which no scatter within a run shows. Fitted to pairs
+/// of runs.
+pub(crate) const RUN_TO_RUN_MARGIN: f64 = 0.03;
+/// For a length that rests on bursts on one side only, and that no wait confirms. Fitted likewise.
+pub(crate) const DRIFT_MARGIN: f64 = 0.1;
+/// For a length that rests on one command, or on commands of another size. A judgement.
+pub(crate) const ROUGH_MARGIN: f64 = 0.5;
+/// A wait agrees with the lengths before it if they differ by this share, beside the doubt about the
+/// driver's delays. That doubt includes the second share of each delay. Judgements.
+pub(crate) const AGREEING_SHARE: f64 = 0.02;
+pub(crate) const UNSURE_SHARE_OF_DELAYS: f64 = 0.25;
+/// A change is lasting if the median shows it, of a wait and so many like ones on each side. A judgement.
+pub(crate) const FOLLOWED_NEIGHBOURS: usize = 4;
+/// One wait alone lengthens its commands by at most so many standard deviations of the timed ones. The rest is
+/// taken for a thread that woke late. A judgement.
+pub(crate) const MAX_STEP_DEVIATIONS: f64 = 3.0;
+/// A time without commands or waits is the host's own from this share of the run on. A judgement: it is
+/// about a column of the text timeline.
+pub(crate) const MIN_REST_SHARE: f64 = 0.01;
+
 // Finding the loop. All are judgements.
 
 /// Fewer repeats are no loop.

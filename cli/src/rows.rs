@@ -39,20 +39,26 @@ fn total(ns: Option<i64>, is_estimate: bool, margin_ns: Option<i64>) -> String {
 
 /// How far the total time of a direction's transfers may be off. Inferred transfers have no margin.
 pub fn transfer_margin_ns(summary: &Report, direction: Direction, inferred: bool) -> Option<i64> {
-    if inferred { None } else { summary.totals.margins.transfers_ns.get(&direction).copied() }
+    if inferred { None } else { summary.totals.transfer_margin_ns(direction) }
 }
 
+/// A row for each direction, and one after it for the driver's staging.
 pub fn transfers(summary: &Report) -> impl Iterator<Item = [String; 5]> {
-    summary.totals.transfers.iter().map(|(&(direction, inferred), transfers)| {
+    summary.totals.transfers.iter().flat_map(|(&(direction, inferred), transfers)| {
         let margin_ns = transfer_margin_ns(summary, direction, inferred);
         let is_estimate = inferred || margin_ns.is_some();
-        [
+        let row = [
             transfer_name(direction, inferred),
             units::count(transfers.count),
             units::bytes(transfers.bytes),
             total(transfers.total_ns(), is_estimate, margin_ns),
             cell(transfers.bytes_per_second().map(units::rate), is_estimate),
-        ]
+        ];
+        let staging = (transfers.staging_ns > 0).then(|| {
+            let (name, time) = ("  staging (inferred)", time(Some(transfers.staging_ns), true));
+            [name.into(), String::new(), String::new(), time, String::new()]
+        });
+        std::iter::once(row).chain(staging)
     })
 }
 
@@ -149,9 +155,9 @@ fn parts(split: &TimeSplit, count: u64, is_estimate: bool) -> String {
     Vec::from_iter(named).join(", ") + &tracing.unwrap_or_default()
 }
 
-/// The step, its parts and the start-up: a word that leads each line, and its text.
+/// The step, its parts, the start-up and the whole run: a word that leads each line, and its text.
 pub fn step_lines(report: &Report) -> Vec<(&'static str, String)> {
-    let TimeUse { steps, main, main_is_estimated, start_up, .. } = &report.time_use;
+    let TimeUse { steps, run, main, main_is_estimated, start_up, .. } = &report.time_use;
     let heading = steps.as_ref().map_or("none: nothing repeats".into(), |steps| {
         let [median, low, high] =
             [steps.median_ns, steps.spread_ns[0], steps.spread_ns[1]].map(units::duration);
@@ -179,6 +185,9 @@ pub fn step_lines(report: &Report) -> Vec<(&'static str, String)> {
             "Start-up",
             format!("{}, {share} of the run{large}", units::duration(total_ns)),
         ));
+    }
+    if main.total_ns() < run.total_ns() {
+        lines.push(("Whole run", parts(run, 1, *main_is_estimated)));
     }
     lines
 }

@@ -38,6 +38,10 @@ pub(crate) const FASTEST_HOST_WRITE_BYTES_PER_NS: u64 = 25;
 pub(crate) const SLOWEST_UPDATE_NS_PER_BYTE: u64 = 4;
 /// A driver's copy through its staging buffer is no slower. A judgement: a fifth of a `memcpy`.
 pub(crate) const SLOWEST_STAGING_BYTES_PER_NS: u64 = 2;
+/// Pinning memory goes at this rate, and takes so long however little it is. Measured on an H100's host, as the
+/// first mapping of buffers from 256 KiB to 128 MiB.
+pub(crate) const PINNING_BYTES_PER_NS: u64 = 2;
+pub(crate) const LEAST_PINNING_NS: i64 = 1_000_000;
 /// Faulting in new memory takes this many times as long as giving it back. Measured on PoCL.
 pub(crate) const TOUCH_OVER_RELEASE: f64 = 3.0;
 
@@ -80,6 +84,9 @@ pub(crate) const MIN_HELD_CALL_NS: i64 = 30_000;
 pub(crate) const NVIDIA_EVENT_NS: i64 = 8_000;
 /// What it costs any other. Measured likewise on PoCL, and rounded up.
 pub(crate) const USUAL_EVENT_NS: i64 = 1_000;
+/// A query or a first launch that takes this long is compiling. Measured: NVIDIA takes 6 ms to build from its
+/// cache, and PoCL 70 ms for a launch.
+pub(crate) const MIN_COMPILE_NS: i64 = 5_000_000;
 
 // Devices.
 

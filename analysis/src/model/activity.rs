@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use super::by_start::ByStart;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CommandIndex, DeviceIndex, Table};
-use crate::model::residency::InferredTransfer;
 use crate::trace::run::{Class, Command, Run};
 
 /// A slice has about so many commands for each device. With their calls, they fit a core's cache.
@@ -19,7 +18,7 @@ const MAX_SLICE_DEVICES: usize = 16;
 #[derive(Clone, Debug, Default)]
 pub struct DeviceActivity {
     pub kernels: SpanSet,
-    /// Inferred ones included.
+    /// Inferred ones and staging included.
     pub transfers: SpanSet,
     /// Data moved while the device ran no kernel.
     pub exposed: SpanSet,
@@ -89,7 +88,8 @@ impl Prefix {
 }
 
 impl DeviceWork {
-    pub fn of(run: &Run, inferred: &[InferredTransfer]) -> Self {
+    /// `unseen` are the transfers outside any command.
+    pub fn of(run: &Run, unseen: Vec<(DeviceIndex, Span)>) -> Self {
         let cuts_ns = slice_cuts_ns(run);
         let mut commands = run.catalog.devices.map(|_| ByStart::default());
         let mut prefixes = run.catalog.devices.map(|_| vec![Prefix::EMPTY; cuts_ns.len()]);
@@ -112,10 +112,8 @@ impl DeviceWork {
             *last_end_ns = ran.end_ns.max(*last_end_ns);
         }
         let mut transfers = run.catalog.devices.map(|_| Vec::new());
-        for transfer in inferred {
-            for device in transfer.devices(run) {
-                transfers[device].push(transfer.span);
-            }
+        for (device, span) in unseen {
+            transfers[device].push(span);
         }
         let works = (commands.items, transfers.items, prefixes.items).into_par_iter();
         let works = works.map(|(commands, transfers, mut prefixes)| {

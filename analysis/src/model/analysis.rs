@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::activity::DeviceActivity;
+use super::driver_work::{LateBuild, Staging};
 use super::graph::{Graph, Phase};
 use super::idle::{IdleGap, IdleReasons};
 use super::ordering;
@@ -13,13 +14,15 @@ use super::window::Window;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, Table};
-use crate::trace::run::Run;
+use crate::trace::run::{Class, Direction, Run};
 
 pub struct Analysis {
     pub run: Arc<Run>,
     pub residency: Residency,
     pub races: Races,
     pub(crate) graph: Graph,
+    pub(crate) stagings: Vec<Staging>,
+    pub(crate) late_builds: Vec<LateBuild>,
     /// Every command, after all that must precede it.
     pub(crate) sequence: Vec<CommandIndex>,
     pub(crate) window: Window,
@@ -93,10 +96,27 @@ impl Analysis {
         &self.details.activities.get_or_init(of_all)[device]
     }
 
+    /// When data moved to or from each device outside any command: unasked, or through a staging buffer.
+    pub(crate) fn unseen_transfers(&self) -> impl Iterator<Item = (DeviceIndex, Span)> {
+        let moves = self.residency.transfers.iter();
+        let moves =
+            moves.flat_map(|moved| moved.devices(&self.run).map(|device| (device, moved.span)));
+        moves.chain(self.stagings.iter().map(|staging| (staging.device, staging.span)))
+    }
+
+    /// Which way a transfer's data went. Only the model knows where a migration's came from.
+    pub fn direction(&self, command: CommandIndex) -> Option<Direction> {
+        let Class::Transfer(direction) = self.run.class(command) else { return None };
+        let source = self.residency.source_of_migration(command);
+        Some(source.map_or(direction, |_| Direction::DeviceToDevice))
+    }
+
+    pub(crate) fn new_idle_reasons(&self) -> IdleReasons {
+        IdleReasons::of(&self.run, self.unseen_transfers().collect(), &self.late_builds)
+    }
+
     fn idle_reasons(&self) -> &IdleReasons {
-        self.details
-            .idle_reasons
-            .get_or_init(|| IdleReasons::of(&self.run, &self.residency.transfers))
+        self.details.idle_reasons.get_or_init(|| self.new_idle_reasons())
     }
 
     /// The gap around `time_ns`, if the device was idle then. The first call makes a pass over the

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::analysis::Analysis;
+use super::driver_work::Staging;
 use super::graph::{Edge, Graph, Link, Node, NodeId, Phase, Step};
-use super::hardware::event_cost_ns;
 use super::residency::Residency;
 use super::window::Window;
 use crate::base::marks::Marks;
@@ -25,7 +25,7 @@ const NODES_BETWEEN_CHECKPOINTS: usize = 64;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Add, Sub)]
 pub struct PathSplit {
     pub kernel_ns: i64,
-    /// Inferred transfers included.
+    /// Inferred transfers and staging included.
     pub transfer_ns: i64,
     /// The program's own code, and OpenCL calls that wait for no command.
     pub host_ns: i64,
@@ -67,14 +67,15 @@ pub(crate) struct CriticalPath {
 
 impl CriticalPath {
     pub fn add(&mut self, analysis: &Analysis) {
-        let Analysis { run, graph, window, residency, .. } = analysis;
+        let Analysis { run, graph, window, residency, stagings, .. } = analysis;
         let queue_costs_ns =
-            run.catalog.queues.map_distinct(|queue, _| event_cost_ns(&run.catalog, queue));
+            run.catalog.queues.map_distinct(|queue, _| run.catalog.event_cost_ns(queue));
         let mut walker = Walker {
             run,
             graph,
             window,
             residency,
+            stagings,
             behind: &self.behind,
             event_costs_ns: run.operations.map(|operation| queue_costs_ns[operation.queue]),
             has_transfers: residency.transfers.iter().map(|transfer| transfer.command).collect(),
@@ -135,6 +136,7 @@ struct Walker<'a> {
     graph: &'a Graph,
     window: &'a Window,
     residency: &'a Residency,
+    stagings: &'a [Staging],
     behind: &'a FxHashMap<NodeId, Sums>,
     event_costs_ns: Table<OperationIndex, i64>,
     /// The commands for which transfers were inferred.
@@ -211,7 +213,7 @@ impl Walker<'_> {
             return Some(Node::new(node.position() - 1));
         }
         let (binding, ready_ns) = self.graph.binding_edge(node).unzip();
-        let lag_ns = walk.back_to(ready_ns.unwrap_or(start_ns));
+        let lag_ns = walk.back_through(self.staging(node), ready_ns.unwrap_or(start_ns));
         if step.phase() != Phase::Whole && self.waited_for_device(node, binding) {
             walk.sums.split.other_ns += lag_ns;
         } else {
@@ -237,7 +239,8 @@ impl Walker<'_> {
                 walk.sums.tracing_ns -= call_ns.min(cost_ns);
             }
         }
-        walk.sums.split.other_ns += walk.back_through(self.inferred(command, false), ready_ns);
+        let moving = self.inferred(command, false).or_else(|| self.staging(command.into()));
+        walk.sums.split.other_ns += walk.back_through(moving, ready_ns);
         binding
     }
 
@@ -271,6 +274,13 @@ impl Walker<'_> {
             walk.sums.split.count(class, -twice.duration_ns());
             walk.at_ns = walk.range_start_ns;
         }
+    }
+
+    /// When the driver staged data that held a node back.
+    #[inline(always)]
+    fn staging(&self, node: Node) -> Option<Span> {
+        let position = self.stagings.binary_search_by_key(&node, |staging| staging.delayed);
+        Some(self.stagings[position.ok()?].span)
     }
 
     /// When the driver moved data for a command: in its call, or before its start.

@@ -156,12 +156,3 @@ impl Hardware {
         all.rate().unwrap_or(Rate { bytes_per_second, source: Source::Default })
     }
 }
-
-/// What timing a command on this queue costs. A program that profiles its queue pays that anyway.
-pub(crate) fn event_cost_ns(catalog: &Catalog, queue: QueueIndex) -> i64 {
-    match catalog.queues[queue].device {
-        Some(_) if catalog.queues[queue].profiling => 0,
-        Some(device) if catalog.devices[device].info.vendor.contains("NVIDIA") => NVIDIA_EVENT_NS,
-        _ => USUAL_EVENT_NS,
-    }
-}

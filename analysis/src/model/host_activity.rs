@@ -3,9 +3,10 @@
 use derive_more::AddAssign;
 use itertools::Itertools;
 
+use super::driver_work::LateBuild;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CallIndex, SiteIndex, Table, TableIndex, ThreadIndex};
-use crate::trace::run::{Role, Run};
+use crate::trace::run::Run;
 
 /// For how long a thread was held up. Building counts as such even where it happens in a callback,
 /// inside a blocking call.
@@ -27,14 +28,23 @@ pub(crate) struct HostActivity {
 pub(crate) struct Cursor(usize);
 
 impl HostActivity {
-    pub fn of_each_thread(run: &Run) -> Table<ThreadIndex, Self> {
+    pub fn of_each_thread(run: &Run, late_builds: &[LateBuild]) -> Table<ThreadIndex, Self> {
         let blocks = run.sites.map(|site| run.role_blocks(site.role));
-        run.catalog.threads.indexes().map(|thread| Self::of(run, thread, &blocks)).collect()
+        let mut building = run.catalog.threads.map(|_| Vec::new());
+        for build in late_builds {
+            building[build.thread].push(build.span.clip(run.span));
+        }
+        let threads = run.catalog.threads.indexes().zip(building.items);
+        threads.map(|(thread, building)| Self::of(run, thread, &blocks, building)).collect()
     }
 
-    fn of(run: &Run, thread: ThreadIndex, blocks: &Table<SiteIndex, bool>) -> Self {
+    fn of(
+        run: &Run,
+        thread: ThreadIndex,
+        blocks: &Table<SiteIndex, bool>,
+        mut building: Vec<Span>,
+    ) -> Self {
         let mut blocking = Vec::<CallIndex>::new();
-        let mut building = Vec::new();
         for index in run.calls_of(thread).map(CallIndex::new) {
             let call = &run.calls[index];
             if blocks[call.site] {
@@ -43,7 +53,7 @@ impl HostActivity {
                     blocking.pop();
                 }
                 blocking.push(index);
-            } else if let Role::Build(_) = run.sites[call.site].role {
+            } else if run.builds(index) {
                 building.push(call.span().clip(run.span));
             }
         }

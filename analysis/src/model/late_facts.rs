@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 use super::latency::Latency;
 use super::residency::fetch::Fetch;
 use crate::base::table::{DeviceIndex, Table, UserEventIndex};
-use crate::trace::sampling::LaunchMeans;
 
 /// Bounds the memory of [`LateFacts::last_awaited_ns`].
 const MAX_LATE_WAITS: usize = 250_000;
@@ -30,7 +29,6 @@ pub(crate) struct LateFacts {
     /// By command id, the fetches that a window timed wrongly.
     pub fetches: FxHashMap<u64, Fetch>,
     pub latencies: Option<Table<DeviceIndex, Latency>>,
-    pub launch_means: Option<LaunchMeans>,
     /// The gravest reason in the current pass.
     rerun_reason: Option<RerunReason>,
 }
@@ -62,16 +60,6 @@ impl LateFacts {
     pub fn learn_latencies(&mut self, latencies: Table<DeviceIndex, Latency>) {
         self.latencies = Some(latencies);
         self.ask_for_rerun(RerunReason::Refinement);
-    }
-
-    pub fn learn_launch_means(&mut self, means: LaunchMeans) {
-        let known_ns = self.launch_means.as_ref().map(LaunchMeans::means_ns).unwrap_or_default();
-        if means.means_ns() != known_ns {
-            self.launch_means = Some(means);
-            // Estimated launches move with their means, and so do the latencies measured on them.
-            self.latencies = None;
-            self.ask_for_rerun(RerunReason::Refinement);
-        }
     }
 
     fn ask_for_rerun(&mut self, reason: RerunReason) {

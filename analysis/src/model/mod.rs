@@ -10,6 +10,7 @@ mod by_start;
 pub(crate) mod contents;
 pub(crate) mod critical_path;
 pub(crate) mod device_speed;
+pub(crate) mod driver_work;
 pub(crate) mod effect;
 pub(crate) mod graph;
 pub(crate) mod hardware;

@@ -4,7 +4,6 @@
 //! an event is known to cost each driver. A saving is the difference between two replays that both
 //! lack this cost, so no fix is credited with it.
 
-use super::hardware::event_cost_ns;
 use super::replay::{Cut, Cuts};
 use crate::base::hardware::MAX_USUAL_LATENCY_NS;
 use crate::base::table::{CallIndex, TableIndex};
@@ -31,7 +30,7 @@ impl OwnCost {
         let mut cuts = Cuts::none(run);
         add_own_work(run, &mut cuts);
         let event_costs_ns = run.operations.map(|operation| {
-            self.measured_event_ns.unwrap_or(event_cost_ns(&run.catalog, operation.queue))
+            self.measured_event_ns.unwrap_or(run.catalog.event_cost_ns(operation.queue))
         });
         for command in run.commands.iter() {
             let cut = cuts.of_call_mut(command.call);

@@ -14,6 +14,7 @@ use crate::base::table::{
     CallIndex, CommandIndex, DeviceIndex, KernelIndex, OperationIndex, Table, ThreadIndex,
 };
 use crate::model::analysis::Analysis;
+use crate::model::driver_work::staging_ns;
 use crate::model::effect::{Effect, effects};
 use crate::model::graph::{Graph, Link, Node, Phase};
 use crate::model::hardware::{Rate, large_transfer_is_pinned};
@@ -220,6 +221,13 @@ impl<'a> Model<'a> {
 
     pub fn total_ns(&self, commands: impl IntoIterator<Item = CommandIndex>) -> i64 {
         commands.into_iter().map(|command| self.duration_ns(command)).fold(0, i64::saturating_add)
+    }
+
+    /// For how long the driver staged these transfers, outside their own time.
+    pub fn staging_ns(&self, transfers: &Marks) -> i64 {
+        let stagings =
+            self.analysis.stagings.iter().filter(|staging| transfers.has(staging.transfer));
+        staging_ns(stagings, self.run.span)
     }
 
     pub fn bytes(&self, command: CommandIndex) -> u64 {

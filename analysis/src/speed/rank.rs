@@ -130,7 +130,7 @@ pub(crate) fn rank(models: &[Model], weights: &[f64], overall: &Overall) -> Rank
     let replayer = Replayer { models, weights, untracings: untracings.collect() };
     let tracing = replayer.saving(&[]);
     let worth = |proposal: &Proposal, saving: Saving, before: Saving| {
-        Worth::new(saving.beyond(before), proposal.fix(), models[0].shared)
+        Worth::new(saving.beyond(before), proposal.fix(), &models[proposal.main_stretch])
     };
     let open = proposals.into_par_iter().map(|proposal| {
         let together = replayer.saving(&[&proposal]);

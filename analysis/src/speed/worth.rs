@@ -2,13 +2,14 @@
 
 use super::cause::Cause;
 use super::fix::{Fix, Standing};
-use super::model::Shared;
+use super::model::{Model, Shared};
 use crate::findings::finding::Severity;
 use crate::model::replay::Saving;
 use crate::thresholds::{
     BUSY_SHARE, IN_LOOP_SHARE, NOTE_SHARE, WARNING_SHARE_OF_BUSY_LOOP, WARNING_SHARE_OF_LOOP,
     WARNING_SHARE_OF_ONE_TIME_COST, WARNING_SHARE_OF_RUN,
 };
+use crate::totals::TransferTotals;
 use crate::totals::overall::Overall;
 use crate::totals::time_use::Part;
 
@@ -29,9 +30,9 @@ pub(crate) struct Worth {
 
 impl Worth {
     /// No saving exceeds what the ledger has for its cause, or for the loop that it lies in.
-    pub(super) fn new(saving: Saving, fix: &Fix, shared: &Shared) -> Self {
-        let time_use = &shared.overall.time_use;
-        let cause_ns = cause_ns(&fix.cause, shared);
+    pub(super) fn new(saving: Saving, fix: &Fix, model: &Model) -> Self {
+        let time_use = &model.overall.time_use;
+        let cause_ns = cause_ns(fix, model);
         let run_ns = time_use.run.untraced_ns();
         let (loop_saving_ns, loop_ns) = match time_use.untraced_loop_ns() {
             Some(loop_ns) => (saving.looping_ns, loop_ns),
@@ -72,16 +73,43 @@ impl Worth {
     }
 }
 
-/// The time of the whole run that a fix for this cause can shorten.
-fn cause_ns(cause: &Cause, Shared { overall, totals, .. }: &Shared) -> i64 {
+/// The time of the whole run that a fix can shorten, as the summary shows it.
+fn cause_ns(fix: &Fix, model: &Model) -> i64 {
+    let Shared { overall, totals, .. } = model.shared;
     let run = &overall.time_use.run;
+    let sum = |times_ns: &mut dyn Iterator<Item = i64>| times_ns.fold(0, i64::saturating_add);
     // A transfer behind a kernel can still hold up the host, or another device.
-    let transfers = totals.transfers.values().map(|transfers| transfers.timed_ns);
-    let transfers_ns = transfers.fold(0, i64::saturating_add).max(run[Part::Transfers]);
-    match cause {
-        Cause::HiddenMoves(_) | Cause::PageableMemory(_) | Cause::CopiesInSharedMemory => {
-            transfers_ns.saturating_add(run[Part::Latency])
+    let transfers_ns = sum(&mut totals.transfers.values().map(TransferTotals::cost_ns));
+    let kernels_ns = sum(&mut overall.devices.iter().map(|device| device.total_ns));
+    // Its own commands say more than all of their kind, where the model has them all.
+    let of_commands = |all_ns: i64| {
+        if model.run.span != overall.range {
+            return all_ns;
         }
-        _ => run.untraced_ns(),
-    }
+        let commands = &fix.commands;
+        all_ns.min(model.total_ns(commands.iter()).saturating_add(model.staging_ns(commands)))
+    };
+    // The ledger books one device's delays as the kernels of another that works meanwhile.
+    let with_parts = |ns: i64, parts: &[Part]| {
+        if overall.working_devices() > 1 { i64::MAX } else { ns.saturating_add(run.sum_ns(parts)) }
+    };
+    let cause_ns = match &fix.cause {
+        Cause::HiddenMoves(_) => transfers_ns,
+        Cause::PageableMemory(_) | Cause::CopiesInSharedMemory => of_commands(transfers_ns),
+        Cause::ExposedTransfers(_) => {
+            sum(&mut totals.devices.iter().map(|device| device.exposed_transfer_ns))
+        }
+        Cause::NeedlessUploads(_) | Cause::SmallTransfers { .. } => {
+            with_parts(transfers_ns, &[Part::Fills, Part::Latency, Part::Unknown])
+        }
+        Cause::CostlyLaunches(_) => with_parts(kernels_ns, &[Part::Latency, Part::Unknown]),
+        Cause::Underfilled { .. } => of_commands(kernels_ns),
+        Cause::Imbalance(_) | Cause::IdleDevices(_) => kernels_ns,
+        // These let the device work in more of the time in which it now stands.
+        Cause::FrequentWaits(_) | Cause::HostTurns(_) | Cause::Oversleeps(_) => {
+            with_parts(run.untraced_ns() - run[Part::Kernels], &[])
+        }
+        _ => i64::MAX,
+    };
+    cause_ns.min(run.untraced_ns())
 }

@@ -107,11 +107,13 @@ pub(crate) fn call_kind(run: &Run, call: CallIndex) -> BarKind {
     if site.result != 0 && !is_routine_refusal(&site.function, site.result) {
         return BarKind::Failed;
     }
+    if run.builds(call) {
+        return BarKind::Build;
+    }
     if run.blocks(call) {
         return BarKind::BlockingCall;
     }
     match site.role {
-        Role::Build(_) => BarKind::Build,
         Role::Callback => BarKind::Callback,
         _ => BarKind::Call,
     }

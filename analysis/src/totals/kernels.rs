@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use clscope_format::CommandKind;
 
 use super::durations::Durations;
+use super::margins::widened_ns;
 use crate::base::table::CommandIndex;
 use crate::trace::run::{Operation, Outcome, Run};
 
@@ -58,9 +59,9 @@ impl KernelTotals {
         (self.count > self.untimed_count).then_some(self.sum_ns)
     }
 
-    /// Half the width of the 95% interval around a total that a budget left to estimates.
+    /// Half the width of the 95% interval around a total that holds estimates.
     pub fn margin_ns(&self) -> Option<i64> {
-        self.margin_ns
+        Some(widened_ns(self.margin_ns?, self.sum_ns))
     }
 
     /// Each time that a measured launch took, and how many did.

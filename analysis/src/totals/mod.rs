@@ -31,7 +31,6 @@ pub use functions::FunctionTotals;
 pub use host::HostTotals;
 pub use kernels::KernelTotals;
 pub use launches::{LaunchSize, LaunchTotals};
-pub use margins::Margins;
 pub use ranges::{RangeTotals, WorkTotals};
 pub use redundancy::Redundancy;
 pub(crate) use redundancy::each_fingerprinted;
@@ -40,6 +39,7 @@ use crate::base::span::Span;
 use crate::base::table::{DeviceIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::critical_path::{CriticalPath, PathSplit};
+use crate::model::driver_work::staging_ns;
 use crate::model::host_activity::HostActivity;
 use crate::model::idle::IdleReasons;
 use crate::model::idle::open_gaps::OpenGaps;
@@ -58,6 +58,8 @@ pub struct TransferTotals {
     pub timed_count: u64,
     pub timed_bytes: u64,
     pub timed_ns: i64,
+    /// The time around those in which the driver copied pageable memory. It is inferred.
+    pub staging_ns: i64,
 }
 
 impl TransferTotals {
@@ -70,6 +72,20 @@ impl TransferTotals {
             self.timed_bytes = self.timed_bytes.saturating_add(bytes);
             self.timed_ns = self.timed_ns.saturating_add(total_ns);
         }
+    }
+
+    /// Takes one timed transfer out again.
+    fn remove(&mut self, bytes: u64, ns: i64) {
+        self.count -= 1;
+        self.timed_count -= 1;
+        self.bytes = self.bytes.saturating_sub(bytes);
+        self.timed_bytes = self.timed_bytes.saturating_sub(bytes);
+        self.timed_ns -= ns;
+    }
+
+    /// On the device, and in staging.
+    pub(crate) fn cost_ns(&self) -> i64 {
+        self.timed_ns.saturating_add(self.staging_ns)
     }
 
     pub fn total_ns(&self) -> Option<i64> {
@@ -110,7 +126,7 @@ pub struct Totals {
     pub event_cost_ns: i64,
     /// All that tracing added, as the ledger has it. Only a report knows it.
     pub tracing_cost_ns: i64,
-    pub margins: Margins,
+    margins: margins::Margins,
     /// `None` without `--host`.
     pub host: Option<HostTotals>,
     /// Element n is the time in which exactly n devices ran a kernel.
@@ -187,7 +203,7 @@ impl RunningTotals {
         rayon::join(
             || self.path.add(analysis),
             || {
-                let reasons = IdleReasons::of(run, &analysis.residency.transfers);
+                let reasons = analysis.new_idle_reasons();
                 devices::add(totals, &mut self.open_gaps, analysis, &reasons);
                 if analysis.is_in_range() {
                     totals.add_inferences(analysis, &reasons);
@@ -226,12 +242,41 @@ impl Totals {
             let totals = self.transfers.entry((transfer.direction(), true)).or_default();
             totals.add(1, transfer.bytes, Some(transfer.span.duration_ns()));
         }
+        self.add_stagings(analysis);
+        self.redirect_migrations(analysis);
         let held = HostActivity::of_any(run, &reasons.threads);
         self.host_blocked_ns += held.blocked_ns;
         self.host_building_ns += held.building_ns;
         if run.catalog.has_fingerprints() {
             self.redundancy.get_or_insert_default().add(analysis);
         }
+    }
+
+    /// It is clipped to the range, as busy times are.
+    fn add_stagings(&mut self, analysis: &Analysis) {
+        for direction in Direction::ALL {
+            let stagings =
+                analysis.stagings.iter().filter(|staging| staging.direction == direction);
+            if let ns @ 1.. = staging_ns(stagings, analysis.run.span) {
+                self.transfers.entry((direction, false)).or_default().staging_ns += ns;
+            }
+        }
+    }
+
+    /// A migration is first counted as coming from the host.
+    fn redirect_migrations(&mut self, analysis: &Analysis) {
+        const FROM_HOST: (Direction, bool) = (Direction::HostToDevice, false);
+        let run = &*analysis.run;
+        let migrations = analysis.residency.migrations.iter().map(|migration| migration.command);
+        for command in migrations.filter(|&command| run.owns_command(command)) {
+            let bytes = run.operation(command).bytes.unwrap_or(0);
+            let ns = run.commands[command].known_duration_ns();
+            self.transfers.entry(FROM_HOST).or_default().remove(bytes, ns);
+            let between = self.transfers.entry((Direction::DeviceToDevice, false)).or_default();
+            between.add(1, bytes, Some(ns));
+            self.margins.redirect(run.margin_ns(command));
+        }
+        self.transfers.retain(|_, transfers| *transfers != TransferTotals::default());
     }
 
     fn add_commands(&mut self, run: &Run) {
@@ -263,7 +308,7 @@ impl Totals {
         }
     }
 
-    /// Whether a budget may have left transfers to estimates. [`Margins`] tells which.
+    /// Whether a budget may have left transfers to estimates. [`Self::transfer_margin_ns`] tells which.
     pub(crate) fn may_estimate_transfers(&self, catalog: &Catalog) -> bool {
         let launches: u64 = self.kernels.values().map(|kernel| kernel.estimated_count).sum();
         self.estimated_commands > launches

@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use rayon::prelude::*;
 
 use super::blocks::CallChunk;
-use super::sampling::LaunchMeans;
 use super::{OpenError, Trace};
 use crate::base::marks::Marks;
 use crate::base::span::Span;
@@ -72,12 +71,7 @@ impl<'a> Feed<'a> {
     }
 
     /// The calls that a window which ends at `until_ns` needs, and that no earlier one got.
-    /// `means` takes them too.
-    pub fn deliver(
-        &mut self,
-        until_ns: i64,
-        means: &mut LaunchMeans,
-    ) -> Result<Vec<Delivery>, OpenError> {
+    pub fn deliver(&mut self, until_ns: i64) -> Result<Vec<Delivery>, OpenError> {
         let deliveries = self.threads.par_iter_mut().map(|feed| {
             let calls = feed.deliver(self.trace, until_ns, self.stages)?;
             Ok(Delivery { thread: feed.thread, calls })
@@ -85,9 +79,6 @@ impl<'a> Feed<'a> {
         let mut deliveries = deliveries.collect::<Result<Vec<_>, _>>()?;
         deliveries
             .retain(|Delivery { calls: run, .. }| !run.calls.is_empty() || !run.losses.is_empty());
-        for delivery in &deliveries {
-            means.add(&delivery.calls);
-        }
         self.threads.retain(|feed| !feed.chunks.is_empty() || !feed.decoded.calls.is_empty());
         Ok(deliveries)
     }

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use super::block_loader::{BlockLoader, END_TOLERANCE_NS};
 use super::blocks::{Block, CallChunk};
-use super::sampling::LaunchMeans;
 use super::{DAMAGED, OpenError, Trace};
 use crate::base::span::Span;
 use crate::trace::catalog::Resolver;
@@ -31,10 +30,7 @@ impl Trace {
         }
         self.load_chunks(&mut run, &chunks, stages)?;
         self.verify(&mut run)?;
-        let mut means = LaunchMeans::default();
-        means.add(&run);
-        means.estimate_skipped(&mut run, i64::MIN, span.end_ns >= self.duration_ns);
-        self.estimate_quiet(&mut run, i64::MIN)?;
+        self.estimate_untimed(&mut run, i64::MIN)?;
         Ok(run)
     }
 

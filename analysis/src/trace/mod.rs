@@ -17,7 +17,6 @@ mod follower;
 pub(crate) mod load;
 mod quiet;
 pub(crate) mod run;
-pub(crate) mod sampling;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -91,8 +90,8 @@ pub struct Trace {
     pub aligned_by_wall_clock: bool,
     files: Vec<Arc<File>>,
     blocks: Vec<Block>,
-    /// For a budgeted trace, read when an estimate first needs them.
-    lengths: OnceLock<quiet::Lengths>,
+    /// Read when an estimate first needs them.
+    measurements: OnceLock<quiet::Measurements>,
 }
 
 pub(crate) const DAMAGED: &str = "Part of the file fails its checksum, and was left out.";
@@ -189,15 +188,17 @@ impl Trace {
             losses.insert(DAMAGED.into());
         }
         let duration_ns = alignment::last_time_ns(&catalog).map_err(malformed)?;
-        Ok(Self {
+        let mut trace = Self {
             catalog: Arc::new(catalog),
             duration_ns,
             losses,
             aligned_by_wall_clock,
             files,
             blocks,
-            lengths: OnceLock::new(),
-        })
+            measurements: OnceLock::new(),
+        };
+        trace.note_rests()?;
+        Ok(trace)
     }
 
     /// Adds to the losses now what only a load of `span` would find.

@@ -117,6 +117,12 @@ pub fn summary_of(trace: &Trace) -> Report {
     Report::of(trace, trace.span(), &mut |_| {}).unwrap()
 }
 
+/// A real trace, as in `explained/nw`.
+pub fn fixture(name: &str) -> Trace {
+    let root = env!("CARGO_MANIFEST_DIR");
+    Trace::open(&[format!("{root}/../tests/fixtures/{name}.clscope")]).unwrap()
+}
+
 pub fn analysis_of(trace: &Trace) -> Analysis {
     Analysis::of(Arc::new(trace.load(trace.span()).unwrap()))
 }

@@ -2,7 +2,9 @@
 
 mod bench;
 mod clocks;
+mod estimates;
 mod hostile_files;
+mod ledger;
 mod live;
 mod long_runs;
 mod looping_programs;
@@ -17,5 +19,6 @@ mod rules_of_waiting;
 mod rules_of_work;
 mod schedules;
 mod steps;
+mod thinning;
 mod windows;
 mod words;

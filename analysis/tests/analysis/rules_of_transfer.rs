@@ -178,6 +178,8 @@ fn an_upload_from_pinned_memory_is_suspect_only_if_the_host_had_no_time_to_refil
 fn pageable_transfers_predict_pinning_and_are_not_reported_twice() {
     let program = |pinned: bool| {
         let mut bench = Bench::gpus(1);
+        // The one buffer of 16 MiB that the loop needs is pinned first.
+        bench.now_ns += if pinned { 9 * MS } else { 0 };
         for step in 0..20 {
             let duration_ns = if pinned { 1_234 * US } else { 5 * MS };
             bench.run(|b| b.write(0, 0, duration_ns).host((step + 1) << 40, pinned));

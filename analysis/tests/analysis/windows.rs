@@ -69,6 +69,7 @@ fn sums(totals: &Totals) -> BTreeMap<String, i64> {
                 ("count", moved.count as i64),
                 ("bytes", moved.bytes as i64),
                 ("time", moved.timed_ns),
+                ("staging", moved.staging_ns),
             ],
         );
     }
@@ -121,6 +122,7 @@ fn assert_ranges_add_up(trace: &Trace, mut cuts_ns: [i64; 2], window_calls: u64)
     if trace.budget().is_some() {
         for (name, sum) in &mut added {
             let is_time = name.starts_with("path")
+                || ["total", "time", "staging"].iter().any(|end| name.ends_with(end))
                 || (name.starts_with("device") && !name.ends_with("commands"));
             let expected = whole.get(name).copied().unwrap_or(*sum);
             if is_time && (expected - *sum).abs() < trace.duration_ns / 1000 {
@@ -131,7 +133,7 @@ fn assert_ranges_add_up(trace: &Trace, mut cuts_ns: [i64; 2], window_calls: u64)
     assert_same_sums(&added, &whole);
 }
 
-fn seeded(cases: u32) -> ProptestConfig {
+pub fn seeded(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
     ProptestConfig {
         cases,

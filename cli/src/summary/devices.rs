@@ -1,8 +1,7 @@
 //! Each device's shares and timeline, as text.
 
 use anstyle::Style;
-use clscope_analysis::{DeviceIndex, DeviceTotals, Report, STRIP_BINS, StripBin, units};
-use clscope_format::Stretch;
+use clscope_analysis::{DeviceIndex, DeviceTotals, Report, STRIP_BINS, Span, StripBin, units};
 use unicode_width::UnicodeWidthStr;
 
 use crate::page::{BOLD, DIM, EXPOSED, KERNEL, OVERLAPPED, PLAIN, Page, WIDTH, fitted, styled};
@@ -200,9 +199,9 @@ pub fn timeline(page: &mut Page, summary: &Report, shown: &[DeviceIndex]) {
             owed_ns[part] -= parts_ns.iter().sum::<i64>();
             let share = (f64::from(column) + 0.5) / STRIP_BINS as f64;
             let at_ns = span.start_ns + (span.duration_ns() as f64 * share) as i64;
-            let stretch =
-                summary.catalog.stretch_at(summary.catalog.devices[device].process, at_ns);
-            if part == IDLE && stretch == Some(Stretch::Quiet) { NOT_TIMED } else { part }
+            let process = summary.catalog.devices[device].process;
+            let mut quiet = summary.catalog.quiet_spans(process, Span::new(at_ns, at_ns + 1));
+            if part == IDLE && quiet.next().is_some() { NOT_TIMED } else { part }
         });
         page.line(name(summary, device) + &draw(cells));
     }

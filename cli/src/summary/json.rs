@@ -103,7 +103,7 @@ fn device(summary: &Report, index: DeviceIndex) -> Value {
     let device = &summary.catalog.devices[index];
     let totals = &summary.totals.devices[index];
     let [low_ns, high_ns] =
-        interval(Some(totals.kernel_ns), summary.totals.margins.devices_ns.get(&index).copied());
+        interval(Some(totals.kernel_ns), summary.totals.kernel_margin_ns(index));
     json!({
         "id": index.0,
         "name": device.info.name,
@@ -171,6 +171,7 @@ fn transfers(summary: &Report) -> Value {
             "fingerprinted_bytes": known.map(|known| known.fingerprinted_bytes),
             "redundant_bytes": known.map(|known| known.redundant_bytes),
             "total_ns": transfers.total_ns(),
+            "staging_ns": transfers.staging_ns,
             "estimated": margin_ns.is_some(),
             "total_low_ns": low_ns,
             "total_high_ns": high_ns,

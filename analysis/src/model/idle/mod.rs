@@ -9,15 +9,15 @@ pub(crate) mod open_gaps;
 use derive_more::AddAssign;
 use serde::Serialize;
 
-use crate::base::span::Span;
+use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CallIndex, CommandIndex, DeviceIndex, Table, TableIndex, ThreadIndex};
 use crate::base::units;
 use crate::model::activity::{DeviceActivity, DeviceWork};
+use crate::model::driver_work::LateBuild;
 use crate::model::graph::Graph;
 use crate::model::host_activity::{Cursor, HeldTime, HostActivity};
-use crate::model::residency::InferredTransfer;
 use crate::model::start_cause::StartCause;
-use crate::trace::run::{Class, Role, Run};
+use crate::trace::run::{Class, Run};
 
 const NOT_TIMED: &str = "To keep to the budget, commands were not timed here. Their places are \
     estimates, so whether the device was idle is not known.";
@@ -114,13 +114,16 @@ pub struct IdleGap {
 pub(crate) struct IdleReasons {
     pub work: DeviceWork,
     pub threads: Table<ThreadIndex, HostActivity>,
+    late_builds: SpanSet,
 }
 
 impl IdleReasons {
-    pub fn of(run: &Run, inferred: &[InferredTransfer]) -> Self {
-        let (work, threads) =
-            rayon::join(|| DeviceWork::of(run, inferred), || HostActivity::of_each_thread(run));
-        Self { work, threads }
+    pub fn of(run: &Run, unseen: Vec<(DeviceIndex, Span)>, builds: &[LateBuild]) -> Self {
+        let (work, threads) = rayon::join(
+            || DeviceWork::of(run, unseen),
+            || HostActivity::of_each_thread(run, builds),
+        );
+        Self { work, threads, late_builds: builds.iter().map(|build| build.span).collect() }
     }
 
     /// The reasons of the gaps in one slice whose next command starts in this window, and the other
@@ -167,7 +170,10 @@ impl IdleReasons {
     ) {
         let (binding, ready_ns) = graph.binding_edge(next).unzip();
         let waiting = Span::new(gap.start_ns, ready_ns.unwrap_or(gap.start_ns)).clip(gap);
-        split.launch_ns += gap.duration_ns() - waiting.duration_ns();
+        let ready = Span::new(waiting.end_ns, gap.end_ns);
+        let building_ns = self.late_builds.overlap_ns(ready);
+        split.launch_ns += ready.duration_ns() - building_ns;
+        split.host_building_ns += building_ns;
         if !waiting.is_empty() {
             let cause = StartCause::behind(run, graph, binding);
             split.add_waiting(run, next, cause, waiting.duration_ns(), |thread| {
@@ -209,7 +215,12 @@ fn sentence(
 ) -> String {
     let largest_ns = split.parts().into_iter().map(|(_, ns)| ns).max().unwrap_or(0);
     let next_call = run.commands[next].call;
+    let is_late_build = split.host_building_ns == largest_ns
+        && run.calls[next_call].begin_ns <= gap.end_ns - largest_ns;
     let next = run.phrase(next);
+    if is_late_build {
+        return format!("The driver seems to have been compiling for {next}, a first launch.");
+    }
     if split.launch_ns == largest_ns {
         return format!("The driver had yet to start {next}, which was ready.");
     }
@@ -231,8 +242,7 @@ fn sentence(
     let host = if split.host_blocked_ns == largest_ns {
         format!("blocked in {}", longest_call(&|call| run.blocks(call)))
     } else if split.host_building_ns == largest_ns {
-        let builds = |call| matches!(run.site(call).role, Role::Build(_));
-        format!("building, in {}", longest_call(&builds))
+        format!("building, in {}", longest_call(&|call| run.builds(call)))
     } else {
         "computing or making other calls".into()
     };

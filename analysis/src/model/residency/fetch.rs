@@ -5,7 +5,7 @@ use crate::base::hardware::{
     FASTEST_LINK_BYTES_PER_NS, MAX_USUAL_LATENCY_NS, RECOPY_BYTES_PER_NS, SLOWEST_LINK_NS_PER_BYTE,
 };
 use crate::base::span::Span;
-use crate::base::table::{CommandIndex, MemoryIndex};
+use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex};
 use crate::model::graph::Graph;
 use crate::model::latency::Latency;
 use crate::trace::run::{MAX_BYTES, Run};
@@ -33,6 +33,14 @@ pub(crate) struct Fetch {
 }
 
 impl Fetch {
+    /// The device that held most of the bytes, unless the host did.
+    pub(super) fn source_device(&self) -> Option<DeviceIndex> {
+        match self.needs.iter().max_by_key(|need| need.bytes)?.from {
+            Place::Host => None,
+            Place::Device(device) => Some(device),
+        }
+    }
+
     /// Shares the command's missing time among its needs.
     pub(super) fn infer(
         &self,

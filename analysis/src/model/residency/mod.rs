@@ -52,16 +52,30 @@ impl InferredTransfer {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Migration {
+    pub command: CommandIndex,
+    pub from: DeviceIndex,
+}
+
 #[derive(Debug, Default)]
 pub struct Residency {
     /// Sorted by command.
     pub transfers: Vec<InferredTransfer>,
+    /// The timed migrations whose data lay on another device. Sorted by command.
+    pub(crate) migrations: Vec<Migration>,
     pub(crate) stays: Locations,
     /// Following the buffers ran out of its budget, so later transfers are missing.
     pub(crate) cut_short: bool,
 }
 
 impl Residency {
+    /// The device from which a timed migration took its data, if from any.
+    pub(crate) fn source_of_migration(&self, command: CommandIndex) -> Option<DeviceIndex> {
+        let position = self.migrations.binary_search_by_key(&command, |moved| moved.command);
+        Some(self.migrations[position.ok()?].from)
+    }
+
     /// The transfers inferred for one command.
     pub(crate) fn transfers_for(&self, command: CommandIndex) -> &[InferredTransfer] {
         let rest = &self.transfers

@@ -3,7 +3,7 @@
 use clscope_format::{AccessMode, CommandKind, MemoryKind};
 
 use super::fetch::{Fetch, Need};
-use super::{Locations, Place, Residency};
+use super::{Locations, Migration, Place, Residency};
 use crate::base::range_map::RangeMap;
 use crate::base::span::Span;
 use crate::base::sparse::Sparse;
@@ -35,7 +35,7 @@ fn bit(place: Place) -> u64 {
 #[derive(Clone, Copy)]
 struct Destination {
     place: Place,
-    /// The driver must first fetch the memory there, and no event shows that.
+    /// The driver must first fetch the memory there, and no event shows from where.
     is_fetched: bool,
 }
 
@@ -113,7 +113,10 @@ impl BufferTracker {
         if fetches.peek().is_some() {
             let usual = late_facts.latencies.clone().unwrap_or_else(|| self.latencies.usual());
             for (command, fetch) in fetches {
-                if let Some(device) = run.operation(command).device {
+                if is_timed_migration(run, command) {
+                    let migration = fetch.source_device().map(|from| Migration { command, from });
+                    residency.migrations.extend(migration);
+                } else if let Some(device) = run.operation(command).device {
                     fetch.infer(run, graph, command, usual[device], &mut residency.transfers);
                 }
             }
@@ -122,6 +125,7 @@ impl BufferTracker {
             }
         }
         residency.transfers.sort_by_key(|transfer| transfer.command);
+        residency.migrations.sort_by_key(|migration| migration.command);
         residency
     }
 
@@ -257,7 +261,7 @@ impl BufferTracker {
             | CommandKind::CommandBuffer
             | CommandKind::Copy => (device, true),
             CommandKind::Write | CommandKind::Fill => (device, false),
-            CommandKind::Migrate => (device, !is_shown),
+            CommandKind::Migrate => (device, true),
             CommandKind::MigrateToHost => (Place::Host, !is_shown),
             // A mapping for reading leaves the device's copy in use.
             CommandKind::Map if writes() => (Place::Host, false),
@@ -266,6 +270,12 @@ impl BufferTracker {
         };
         Some(Destination { place, is_fetched })
     }
+}
+
+/// Its own time is that of the move to its device.
+fn is_timed_migration(run: &Run, command: CommandIndex) -> bool {
+    run.operation(command).kind == CommandKind::Migrate
+        && matches!(run.class(command), Class::Transfer(_))
 }
 
 fn add_need(needs: &mut Vec<Need>, need: Need) {

@@ -7,6 +7,7 @@ use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::CallIndex;
 use crate::model::analysis::{Analysis, Details};
+use crate::model::driver_work::{self, FirstLaunches};
 use crate::model::graph::{Graph, Inherited, Node};
 use crate::model::late_facts::LateFacts;
 use crate::model::ordering::{Ordered, Ordering, Releases};
@@ -74,6 +75,7 @@ pub(crate) struct Carry {
     is_first: bool,
     inherited: Inherited,
     pub buffers: BufferTracker,
+    first_launches: FirstLaunches,
     /// `None` where races are not asked for, or cannot occur.
     races: Option<RaceSearch>,
     /// The user events that a released command waits for, and that nothing has set so far.
@@ -87,6 +89,7 @@ impl Carry {
             is_first: true,
             inherited: Inherited::default(),
             buffers: BufferTracker::at_start_of(first),
+            first_launches: FirstLaunches::at_start_of(first),
             races: searches_races.then(RaceSearch::default),
             assumed_unset: Marks::default(),
         }
@@ -122,10 +125,14 @@ impl Carry {
         if !is_first || successor != Successor::Nothing {
             self.note_user_events(ordered, late_facts);
         }
-        let (races, residency) = rayon::join(
-            || self.races.as_mut().map(|search| search.add(ordered)).unwrap_or_default(),
+        let ((races, stagings), residency) = rayon::join(
+            || {
+                let races = self.races.as_mut().map(|search| search.add(ordered));
+                (races.unwrap_or_default(), driver_work::stagings(&run, &graph))
+            },
             || self.buffers.add(ordered, late_facts),
         );
+        let late_builds = self.first_launches.late_builds(&run, &graph, &residency);
         let mut kept = Marks::default();
         if successor == Successor::Window {
             let open = self.races.iter().flat_map(RaceSearch::open_commands);
@@ -142,8 +149,18 @@ impl Carry {
         }
         let Ordering { sequence, releases } = ordering;
         let details = Details::default();
-        let analysis =
-            Analysis { run, residency, races, graph, sequence, window, known_ns, details };
+        let analysis = Analysis {
+            run,
+            residency,
+            races,
+            graph,
+            stagings,
+            late_builds,
+            sequence,
+            window,
+            known_ns,
+            details,
+        };
         Analysed { analysis, kept, releases }
     }
 
@@ -200,7 +217,9 @@ impl Carry {
 
     /// Whether the windows so far could look different with all the trace around them.
     pub fn depends_on_whole_trace(&self) -> bool {
-        self.buffers.depends_on_whole_trace || !self.assumed_unset.is_empty()
+        self.buffers.depends_on_whole_trace
+            || self.first_launches.depends_on_whole_trace
+            || !self.assumed_unset.is_empty()
     }
 }
 

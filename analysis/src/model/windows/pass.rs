@@ -10,7 +10,6 @@ use crate::model::analysis::Analysis;
 use crate::model::late_facts::{LateFacts, RerunReason};
 use crate::trace::feed::{Delivery, Feed};
 use crate::trace::run::{Run, Stages};
-use crate::trace::sampling::LaunchMeans;
 use crate::trace::{OpenError, Trace};
 
 /// A rerun can only bring a milder reason for another to light, so this many passes are enough.
@@ -46,7 +45,6 @@ struct Progress<'a> {
     windows_taken: usize,
     /// The commands that some window has held.
     loaded: IdSet,
-    launch_means: LaunchMeans,
 }
 
 impl<'a> Pass<'a> {
@@ -188,15 +186,13 @@ impl<'a> Pass<'a> {
             let late_facts = &mut self.late_facts;
             let Analysed { analysis, .. } =
                 carry.analyse(run, self.range, successor, &Marks::default(), late_facts);
-            self.depends_on_whole_trace =
-                carry.depends_on_whole_trace() || !progress.launch_means.is_empty();
+            self.depends_on_whole_trace = carry.depends_on_whole_trace();
             if self.windows.len() > 1 {
                 carry.buffers.finish(late_facts);
-                late_facts.learn_launch_means(progress.launch_means);
             }
             return Ok(analysis);
         };
-        let deliveries = progress.feed.deliver(next.end_ns, &mut progress.launch_means)?;
+        let deliveries = progress.feed.deliver(next.end_ns)?;
         for ids in run.command_ids.stretches() {
             progress.loaded.insert_range(ids);
         }
@@ -208,35 +204,19 @@ impl<'a> Pass<'a> {
             progress.carry.lose_order();
         }
         progress.run = progress.feed.join(next, Some((&analysis.run, &kept)), deliveries)?;
-        self.estimate(&mut progress.run, &progress.launch_means, next.start_ns)?;
+        self.trace.estimate_untimed(&mut progress.run, next.start_ns)?;
         *slot = Some(progress);
         Ok(analysis)
     }
 
     fn start(&self) -> Result<Progress<'a>, OpenError> {
         let span = self.windows[0];
-        let known_means = self.late_facts.launch_means.as_ref();
         let mut feed = Feed::new(self.trace, span.start_ns, self.stages);
-        let mut launch_means = known_means.map(LaunchMeans::restarted).unwrap_or_default();
-        let deliveries = feed.deliver(span.end_ns, &mut launch_means)?;
+        let deliveries = feed.deliver(span.end_ns)?;
         let mut run = feed.join(span, None, deliveries)?;
-        self.estimate(&mut run, &launch_means, i64::MIN)?;
+        self.trace.estimate_untimed(&mut run, i64::MIN)?;
         let carry = Carry::before(&run, self.searches_races);
-        Ok(Progress { feed, carry, run, windows_taken: 1, loaded: IdSet::new(), launch_means })
-    }
-
-    fn estimate(
-        &self,
-        run: &mut Run,
-        means_so_far: &LaunchMeans,
-        from_ns: i64,
-    ) -> Result<(), OpenError> {
-        let (means, seen) = match (&self.late_facts.launch_means, self.windows.last()) {
-            (Some(means), Some(&last)) => (means, last),
-            _ => (means_so_far, run.span),
-        };
-        means.estimate_skipped(run, from_ns, seen.end_ns >= self.trace.duration_ns);
-        self.trace.estimate_quiet(run, from_ns)
+        Ok(Progress { feed, carry, run, windows_taken: 1, loaded: IdSet::new() })
     }
 
     /// The window after that of `run`. No window straddles an end of the range.

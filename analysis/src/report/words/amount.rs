@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::base::marks::Marks;
 use crate::base::table::{CommandIndex, DeviceIndex, MemoryIndex};
 use crate::base::units;
 use crate::findings::phrases::{costliest_at, list, name_devices, place};
@@ -15,6 +16,7 @@ pub(super) struct Amount<'a> {
     pub count: u64,
     pub bytes: u64,
     pub total_ns: i64,
+    pub staging_ns: i64,
     devices: BTreeSet<DeviceIndex>,
     memories: BTreeSet<MemoryIndex>,
 }
@@ -26,10 +28,13 @@ impl<'a> Amount<'a> {
             count: 0,
             bytes: 0,
             total_ns: 0,
+            staging_ns: 0,
             devices: BTreeSet::new(),
             memories: BTreeSet::new(),
         };
+        let mut all = Marks::default();
         for command in commands {
+            all.add(command);
             let operation = model.run.operation(command);
             amount.count += 1;
             amount.bytes = amount.bytes.saturating_add(model.bytes(command));
@@ -37,13 +42,18 @@ impl<'a> Amount<'a> {
             amount.devices.extend(operation.device);
             amount.memories.extend(operation.accesses.iter().map(|access| access.root));
         }
+        amount.staging_ns = model.staging_ns(&all);
         amount
     }
 
     /// `40 transfers (2.50 GiB, 310 ms)`.
     pub fn counted(&self, noun: &str) -> String {
         let (bytes, time) = (units::bytes(self.bytes), units::duration(self.total_ns));
-        format!("{} ({bytes}, {time})", units::counted(self.count, noun))
+        let staging = match self.staging_ns {
+            0 => String::new(),
+            ns => format!(", and about {} of the driver's staging", units::duration(ns)),
+        };
+        format!("{} ({bytes}, {time}{staging})", units::counted(self.count, noun))
     }
 
     pub fn devices(&self) -> String {

@@ -23,7 +23,8 @@ pub(super) fn costly(model: &Model, fix: &Fix, kernels: &[CostlyLaunches]) -> St
     let others = kernels.iter().filter_map(group_of).map(|group| group.kernel).unique().count() - 1;
     let same = format!(" The same goes for {}.", units::counted(others as u64, "other kernel"));
     format!(
-        "Kernel {} is launched {} times{}, and typically runs for {}{} while its launch costs {}{}.{}{}",
+        "Kernel {} is launched {} times{}, and typically runs for {}{} while its launch costs {}{}.{} \
+         Merging also shortens the {} for which they run.{}",
         model.catalog.kernel_label(group.kernel),
         units::count(worst.launches.len() as u64),
         said_if(model.overall.working_devices() > 1, &on_device),
@@ -32,6 +33,7 @@ pub(super) fn costly(model: &Model, fix: &Fix, kernels: &[CostlyLaunches]) -> St
         units::duration(worst.launch_ns),
         said_if(worst.waits.len() * 2 > worst.launches.len(), " with the wait that follows it"),
         said_if(others > 0, &same),
+        units::duration(model.total_ns(fix.commands.iter())),
         where_called(model, fix),
     )
 }

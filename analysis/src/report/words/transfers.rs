@@ -198,10 +198,11 @@ pub(super) fn copies(model: &Model, fix: &Fix) -> String {
 
 pub(super) fn pageable(model: &Model, fix: &Fix, pinned: Rate) -> String {
     let all = Amount::of(model, fix.commands.iter());
-    let reached = units::bytes_per_second(all.bytes, all.total_ns);
+    let reached = units::bytes_per_second(all.bytes, all.total_ns.saturating_add(all.staging_ns));
     let rate = units::rate(pinned.bytes_per_second);
     format!(
-        "{} to and from {} use pageable host memory{}. Pinned memory {}.{}",
+        "{} to and from {} use pageable host memory{}. Pinned memory {}. The saving allows \
+         for the time that pinning takes.{}",
         all.counted("transfer"),
         all.devices(),
         reached.map(|reached| format!(", and reach {}", units::rate(reached))).unwrap_or_default(),

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use crate::base::hardware::{
-    DUPLEX_COST, LOOP_AROUND_CALL_NS, MAX_HANDOVER_NS, SLOWEST_STAGING_BYTES_PER_NS,
+    DUPLEX_COST, LEAST_PINNING_NS, LOOP_AROUND_CALL_NS, MAX_HANDOVER_NS, PINNING_BYTES_PER_NS,
 };
 use crate::base::marks::Marks;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CommandIndex, DeviceIndex};
+use crate::model::driver_work::most_staging_ns;
 use crate::model::replay::{Cut, Cuts, Schedule};
 use crate::model::residency::InferredTransfer;
 use crate::speed::fix::Fix;
@@ -42,13 +45,30 @@ pub(super) fn drop_shares(model: &Model, shares: &[(CommandIndex, f64)], cuts: &
     drop_staging(model, |transfer| staged_bytes[transfer], cuts);
 }
 
+/// What it costs to pin some host memory comes out of the first transfers' gains. A transfer that is made once
+/// may so gain nothing.
 pub(super) fn pin(model: &Model, fix: &Fix, cuts: &mut Cuts) {
+    let mut owed_ns = FxHashMap::default();
+    let mut gaining = Marks::default();
     for transfer in fix.commands.iter() {
         let Some(rate) = model.pinned_rate(transfer) else { continue };
-        let run_ns = (model.duration_ns(transfer) - rate.time_ns(model.bytes(transfer))).max(0);
-        cuts.add_to_command(model.run, transfer, Cut::run(run_ns));
+        let bytes = model.bytes(transfer);
+        let gain_ns = (model.duration_ns(transfer) - rate.time_ns(bytes)).max(0);
+        // A loop would use one pinned buffer again, wherever its memory lies now.
+        let is_repeated = model.overall.structure.looping.is_some() && model.is_in_loop(transfer);
+        let host = model.run.operation(transfer).host.map(|host| host.address);
+        let memory = (if is_repeated { None } else { host }, bytes);
+        let is_paid = is_repeated && model.run.span.start_ns > model.overall.range.start_ns;
+        let cost_ns = LEAST_PINNING_NS + (bytes / PINNING_BYTES_PER_NS) as i64;
+        let owed_ns = owed_ns.entry(memory).or_insert(if is_paid { 0 } else { cost_ns });
+        let paid_ns = gain_ns.min(*owed_ns);
+        *owed_ns -= paid_ns;
+        if *owed_ns == 0 {
+            gaining.add(transfer);
+            cuts.add_to_command(model.run, transfer, Cut::run(gain_ns - paid_ns));
+        }
     }
-    let staged_bytes = |command| if fix.commands.has(command) { model.bytes(command) } else { 0 };
+    let staged_bytes = |command| if gaining.has(command) { model.bytes(command) } else { 0 };
     drop_staging(model, staged_bytes, cuts);
 }
 
@@ -56,7 +76,7 @@ pub(super) fn pin(model: &Model, fix: &Fix, cuts: &mut Cuts) {
 /// call, before a write starts, or after a read has ended, which delays the next command.
 fn drop_staging(model: &Model, staged_bytes: impl Fn(CommandIndex) -> u64, cuts: &mut Cuts) {
     let (run, graph) = (model.run, model.graph);
-    let staging_ns = |command| (staged_bytes(command) / SLOWEST_STAGING_BYTES_PER_NS) as i64;
+    let staging_ns = |command| most_staging_ns(staged_bytes(command));
     for command in run.commands.indexes() {
         let Some(device) = run.operation(command).device else { continue };
         let before = graph.binding_edge(command).and_then(|(edge, _)| graph.command(edge.from()));

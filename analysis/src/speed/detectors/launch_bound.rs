@@ -15,7 +15,6 @@ use crate::base::sample::percentile;
 use crate::base::table::{CommandIndex, MemoryIndex, TableIndex};
 use crate::findings::fix_kind::FixKind;
 use crate::model::effect::{Effect, loads};
-use crate::model::hardware::event_cost_ns;
 use crate::model::host_memory::overlap;
 use crate::model::kernel::Occupancy;
 use crate::model::replay::Cut;
@@ -244,6 +243,6 @@ fn launch_cost_ns(model: &Model, group: LaunchGroup, launch: CommandIndex) -> i6
     if run.commands[launch].measured_span().is_none() {
         return cost_ns;
     }
-    let event_ns = event_cost_ns(model.catalog, run.operation(launch).queue);
+    let event_ns = model.catalog.event_cost_ns(run.operation(launch).queue);
     cost_ns - event_ns.min((cost_ns as f64 * MAX_TRACING_SHARE_OF_LAUNCH) as i64)
 }

@@ -18,7 +18,7 @@ use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
 use crate::model::windows::Pass;
 use crate::trace::OpenError;
-use crate::trace::run::{Class, Direction};
+use crate::trace::run::Direction;
 
 /// One end of an arrow.
 #[derive(Clone, Copy, Debug)]
@@ -158,12 +158,10 @@ fn name(window: &TimelineWindow, bar: Bar) -> String {
 fn host_end(window: &TimelineWindow, item: Item) -> Option<(Lane, Direction)> {
     let run = &*window.analysis.run;
     let (command, direction) = match item {
-        Item::Command(command) => match run.class(command) {
-            Class::Transfer(direction) if run.commands[command].span().is_some() => {
-                (command, direction)
-            }
-            _ => return None,
-        },
+        Item::Command(command) => {
+            run.commands[command].span()?;
+            (command, window.analysis.direction(command)?)
+        }
         Item::Inferred(position) => {
             let transfer = &window.analysis.residency.transfers[position as usize];
             (transfer.command, transfer.direction())

@@ -1,5 +1,6 @@
 //! Each buffer's traffic, and where it lived.
 
+use clscope_format::CommandKind;
 use itertools::Itertools;
 
 use super::{counted_inferred, counted_transfers};
@@ -7,7 +8,7 @@ use crate::base::span::Span;
 use crate::base::table::{CommandIndex, MemoryIndex, Table};
 use crate::model::analysis::Analysis;
 use crate::model::residency::{BufferLocation, Place};
-use crate::trace::run::{Class, Direction};
+use crate::trace::run::Class;
 
 /// A memory object that owns storage. What its sub-buffers did counts here.
 #[derive(Clone, Debug)]
@@ -15,7 +16,7 @@ pub struct BufferRow {
     pub memory: MemoryIndex,
     pub size_bytes: u64,
     pub launches: u64,
-    /// By transfer commands, for each of [`Direction::ALL`].
+    /// By transfer commands, for each of [`crate::Direction::ALL`].
     pub moved_bytes: [u64; 3],
     pub inferred_bytes: u64,
     /// Of the transfers that have a fingerprint. `None` where none has.
@@ -61,10 +62,10 @@ pub(super) fn rows(analysis: &Analysis) -> Vec<BufferRow> {
     for access in run.commands.indexes().filter(is_launch).flat_map(roots) {
         rows[access.root].launches += 1;
     }
-    for (index, direction) in counted_transfers(run) {
+    for (index, direction) in counted_transfers(analysis) {
         let operation = run.operation(index);
         // A migration can name several buffers, and its size is their sum.
-        let is_shared = operation.accesses.len() > 1 && direction != Direction::DeviceToDevice;
+        let is_shared = operation.accesses.len() > 1 && operation.kind != CommandKind::Copy;
         for access in roots(index) {
             let bytes = if is_shared { access.length_bytes } else { operation.bytes.unwrap_or(0) };
             let moved_bytes = &mut rows[access.root].moved_bytes[direction as usize];

@@ -30,9 +30,9 @@ impl Matrix {
             flow.bytes = flow.bytes.saturating_add(bytes);
             flow.inferred_bytes = flow.inferred_bytes.saturating_add(inferred_bytes);
         };
-        for (index, direction) in counted_transfers(run) {
+        for (index, direction) in counted_transfers(analysis) {
             let operation = run.operation(index);
-            let Some(route) = super::moves::ends(operation, direction) else { continue };
+            let Some(route) = super::moves::ends(analysis, index, direction) else { continue };
             add(route, operation.bytes.unwrap_or(0), 0);
         }
         for moved in counted_inferred(analysis) {

@@ -24,7 +24,7 @@ use crate::model::residency::InferredTransfer;
 use crate::model::windows::Pass;
 use crate::totals::{RunningTotals, Totals};
 use crate::trace::catalog::Catalog;
-use crate::trace::run::{Class, Direction, Run};
+use crate::trace::run::Direction;
 use crate::trace::{OpenError, Trace};
 
 pub struct Statistics {
@@ -99,9 +99,10 @@ impl Statistics {
 }
 
 /// The transfer commands that totals count.
-fn counted_transfers(run: &Run) -> impl Iterator<Item = (CommandIndex, Direction)> {
+fn counted_transfers(analysis: &Analysis) -> impl Iterator<Item = (CommandIndex, Direction)> {
+    let run = &*analysis.run;
     run.commands.entries().filter_map(|(index, command)| {
-        let Class::Transfer(direction) = run.class(index) else { return None };
+        let direction = analysis.direction(index)?;
         let failed = command.status().is_some_and(|status| status != 0);
         let is_counted = run.owns_command(index) && !run.operation(index).forwarded && !failed;
         is_counted.then_some((index, direction))

@@ -12,7 +12,7 @@ use crate::model::contents::Contents;
 use crate::model::residency::Place;
 use crate::timeline::{Excerpt, Item};
 use crate::totals::each_fingerprinted;
-use crate::trace::run::{Direction, Operation, Outcome};
+use crate::trace::run::{Direction, Outcome};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
@@ -38,12 +38,17 @@ pub struct Route {
 }
 
 /// A copy within a device has it at both ends.
-pub(super) fn ends(operation: &Operation, direction: Direction) -> Option<(Place, Place)> {
-    let device = Place::Device(operation.device?);
+pub(super) fn ends(
+    analysis: &Analysis,
+    command: CommandIndex,
+    direction: Direction,
+) -> Option<(Place, Place)> {
+    let device = Place::Device(analysis.run.operation(command).device?);
+    let source = analysis.residency.source_of_migration(command).map_or(device, Place::Device);
     Some(match direction {
         Direction::HostToDevice => (Place::Host, device),
         Direction::DeviceToHost => (device, Place::Host),
-        Direction::DeviceToDevice => (device, device),
+        Direction::DeviceToDevice => (source, device),
     })
 }
 
@@ -63,10 +68,10 @@ impl Excerpt {
     pub fn moves_of(&self, memory: MemoryIndex) -> Vec<Move> {
         let run = self.run();
         let redundant = redundant_bytes(&self.analysis);
-        let asked = counted_transfers(run).filter_map(|(command, direction)| {
+        let asked = counted_transfers(&self.analysis).filter_map(|(command, direction)| {
             let operation = run.operation(command);
             operation.accesses.iter().find(|access| access.root == memory)?;
-            let (from, to) = ends(operation, direction)?;
+            let (from, to) = ends(&self.analysis, command, direction)?;
             let item = Item::Command(command);
             let at_ns = self.place(item)?.1.span.start_ns;
             let redundant_bytes = redundant.get(&command).copied();
@@ -102,10 +107,11 @@ impl Excerpt {
                 route.is_estimate |= is_estimate;
             }
         };
-        for (index, direction) in counted_transfers(run) {
+        for (index, direction) in counted_transfers(&self.analysis) {
             let command = &run.commands[index];
             let operation = run.operation(index);
-            if let Some((ends, bytes)) = ends(operation, direction).zip(operation.bytes) {
+            if let Some((ends, bytes)) = ends(&self.analysis, index, direction).zip(operation.bytes)
+            {
                 let is_estimate = command.outcome == Outcome::Estimated;
                 add(ends, run.counts_at_ns(index), bytes, command.span(), is_estimate);
             }

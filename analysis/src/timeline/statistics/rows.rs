@@ -69,7 +69,7 @@ type TransferDurations = BTreeMap<(Direction, bool), Vec<i64>>;
 
 pub(super) fn transfer_durations_ns(analysis: &Analysis) -> TransferDurations {
     let run = &*analysis.run;
-    let measured = counted_transfers(run).filter_map(|(index, direction)| {
+    let measured = counted_transfers(analysis).filter_map(|(index, direction)| {
         Some(((direction, false), run.commands[index].measured_span()?))
     });
     let inferred =

@@ -10,7 +10,7 @@ use enum_map::{Enum, EnumMap};
 pub enum Part {
     /// Some device ran a kernel.
     Kernels,
-    /// Data moved, as measured or inferred.
+    /// Data moved, as measured or inferred, or the driver staged it.
     Transfers,
     /// Fills, and mappings that copy nothing.
     Fills,

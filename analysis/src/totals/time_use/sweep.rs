@@ -96,13 +96,12 @@ fn with_launch_latency(ran: Span) -> Span {
     Span::new(ran.start_ns - MAX_LAUNCH_LATENCY_NS, ran.end_ns)
 }
 
-/// The part for which the time in a call counts. A callback is the program's code, and has none.
+/// The part for which the time in a call counts, unless it builds. A callback is the program's code, and has none.
 fn part_of(site: &Site) -> Option<Part> {
     const DRIVER_CALLS: [&str; 3] = ["clGetPlatform", "clGetDevice", "clReleaseContext"];
     let name = &*site.function;
     Some(match site.role {
         Role::Callback => return None,
-        Role::Build(_) => Part::Builds,
         Role::Create(Object::Context(_) | Object::Device(_)) => Part::Driver,
         Role::Create(_) => Part::Objects,
         Role::Plain if DRIVER_CALLS.iter().any(|prefix| name.starts_with(prefix)) => Part::Driver,
@@ -134,6 +133,7 @@ impl Sweep {
         let mut parts = PartSpans::default();
         self.add_commands(analysis, &nearby.commands, &spans, &mut parts);
         add_calls(run, &nearby.calls, &spans, &mut parts);
+        parts[Part::Builds].extend(analysis.late_builds.iter().map(|build| build.span));
         for thread in run.catalog.threads.indexes() {
             let polls = run.catalog.polls_touching(thread, hull);
             parts[Part::Polling].extend(polls.iter().map(|polls| polls.span));
@@ -197,11 +197,9 @@ impl Sweep {
                 *total_ns = total_ns.saturating_add(time.total_ns);
             }
         }
-        for transfer in &analysis.residency.transfers {
-            if filter.touches(transfer.span) {
-                for device in transfer.devices(run) {
-                    devices[device][TRANSFERS].push(transfer.span);
-                }
+        for (device, span) in analysis.unseen_transfers() {
+            if filter.touches(span) {
+                devices[device][TRANSFERS].push(span);
             }
         }
         let devices = devices.items.into_iter().map(DeviceActivity::of).collect();
@@ -234,11 +232,12 @@ fn held_by_user_events(analysis: &Analysis) -> SpanSet {
 fn add_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, parts: &mut PartSpans) {
     let mut filter = Filter::new(spans);
     let site_parts = run.sites.map(part_of);
-    for call in calls.iter().map(|&call| &run.calls[call]) {
+    for &index in calls {
+        let call = &run.calls[index];
         if let Some(part) = site_parts[call.site]
             && filter.touches(call.span())
         {
-            parts[part].push(call.span());
+            parts[if run.builds(index) { Part::Builds } else { part }].push(call.span());
         }
     }
 }

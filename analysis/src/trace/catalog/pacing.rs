@@ -24,6 +24,8 @@ pub(crate) struct Pacing {
     /// From the process's first recorded call to its last.
     pub calls: Span,
     stretches: Vec<(Span, Stretch)>,
+    /// When the process gave its devices nothing for long, and waited for nothing.
+    pub rests: SpanSet,
     pub spending: Option<Spending>,
     pub account: Account,
     pub part: Option<RecordedPart>,
@@ -41,6 +43,7 @@ impl Pacing {
         Self {
             calls,
             stretches: stretches(source, calls),
+            rests: SpanSet::default(),
             spending: spending.map(|latest| latest.evidence),
             account: Account::read(source),
             part: source.evidence().last(),
@@ -100,7 +103,7 @@ impl Catalog {
     }
 
     /// `None` without a budget, and outside the process's calls.
-    pub fn stretch_at(&self, process: ProcessIndex, time_ns: i64) -> Option<Stretch> {
+    pub(crate) fn stretch_at(&self, process: ProcessIndex, time_ns: i64) -> Option<Stretch> {
         let all = self.stretches(process);
         let (span, stretch) = all.get(all.partition_point(|(span, _)| span.end_ns <= time_ns))?;
         span.contains(time_ns).then_some(*stretch)
@@ -111,7 +114,9 @@ impl Catalog {
         let all = self.stretches(process);
         let later = &all[all.partition_point(|(part, _)| part.end_ns <= span.start_ns)..];
         let inside = later.iter().take_while(move |(part, _)| part.start_ns < span.end_ns);
-        inside.filter(|(_, kind)| *kind == Stretch::Quiet).map(move |(part, _)| part.clip(span))
+        let quiet = inside.filter(|(_, kind)| *kind == Stretch::Quiet);
+        let rests = &self.processes[process].pacing.rests;
+        quiet.flat_map(move |(part, _)| rests.gaps(part.clip(span)))
     }
 
     /// What these spans paid for tracing by the recorder's account, in the process that paid most.

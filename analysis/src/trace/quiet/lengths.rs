@@ -1,66 +1,31 @@
-//! How long the timed commands of a budgeted trace took, by what they did and when.
+//! How long the timed commands of a trace took, by what they did and when.
 //!
-//! Commands are alike if they do the same work on one device, on sizes within a factor of two. Their
-//! times are summed in cells: a burst is one cell, or several if it is long. An untimed command takes
-//! its length from the nearest cells on both sides, so a kernel that slows down over the run is
-//! followed. The scatter between the cells gives the interval.
+//! The times of like commands are summed in cells: a burst is one cell, or several if it is long. An untimed
+//! command takes its length from a line between the nearest cells on both sides, so a kernel that slows down
+//! over the run is followed. The scatter between the cells gives the interval.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use clscope_format::{CommandKind, Stretch};
+use clscope_format::{self as format, Stretch};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::base::table::{CallIndex, DeviceIndex, OperationIndex, ProcessIndex};
-use crate::trace::run::{Operation, Role, Run};
+use super::likeness::{Size, Work, size_of};
+use crate::base::table::{CommandIndex, OperationIndex};
+use crate::thresholds::{DRIFT_MARGIN, ROUGH_MARGIN};
+use crate::trace::run::{Operation, Run};
 
-const CELL_NS: i64 = 50_000_000;
-/// A mean rests on this many commands, where there are as many.
-const ENOUGH_COMMANDS: f64 = 16.0;
-/// A cell counts for at most this many, so that a long burst does not drown its neighbour.
-const HEAVIEST_CELL: f64 = 64.0;
-/// Timing a command changes its length a little, which no scatter shows.
-const LEAST_MARGIN: f64 = 0.02;
-/// For a length that rests on one command, or on commands of another size.
-const ROUGH_MARGIN: f64 = 0.5;
+/// A cell spans at least so many of a thread's commands, and there are at most so many to the run's length.
+const CELL_COMMANDS: usize = 128;
+const MAX_CELLS: i64 = 2048;
+/// Each end of the line rests on this many commands, where there are as many.
+const ENOUGH_COMMANDS: u64 = 32;
+/// With this many commands in bursts, the less fair ones are not needed.
+const ENOUGH_FAIR_COMMANDS: u64 = 16;
 /// An untimed command is placed inside its enqueue call if this share of its peers ran there.
 const INSIDE_CALL_SHARE: f64 = 0.9;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Work {
-    device: Option<DeviceIndex>,
-    kind: CommandKind,
-    kernel: Option<Arc<str>>,
-    is_pinned: bool,
-}
-
-/// How closely sizes must agree.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Size {
-    Exactly(u64, Option<[u64; 3]>),
-    Class(u32),
-    Any,
-}
-
-/// In work-items or bytes.
-fn size_of(operation: &Operation) -> u64 {
-    operation.launch.map(|launch| launch.work_items()).or(operation.bytes).unwrap_or(1).max(1)
-}
-
-/// From the closest likeness to the loosest.
-fn likenesses(run: &Run, operation: &Operation) -> [(Work, Size); 3] {
-    let work = Work {
-        device: operation.device,
-        kind: operation.kind,
-        kernel: operation.launch.map(|launch| run.catalog.kernels[launch.kernel].name.clone()),
-        is_pinned: operation.host.is_some_and(|host| host.pinned),
-    };
-    let size = size_of(operation);
-    let local = operation.launch.and_then(|launch| launch.local);
-    [Size::Exactly(size, local), Size::Class(size.ilog2()), Size::Any]
-        .map(|size| (work.clone(), size))
-}
+/// How finely sizes are told apart, to see how the length grows with them.
+const STEPS_PER_DOUBLING: f64 = 4.0;
 
 /// Integers, so that the sums do not depend on the order in which blocks are merged.
 #[derive(Clone, Copy, Default)]
@@ -69,6 +34,8 @@ struct Cell {
     total_ns: u128,
     total_square_ns: u128,
     total_size: u128,
+    /// The sum of the times at which they were enqueued.
+    total_at_ns: i128,
     /// Those that ran to their end inside the enqueue call.
     inside: u64,
     longest: Longest,
@@ -78,6 +45,7 @@ struct Cell {
 struct Longest {
     ns: u64,
     size: u64,
+    at_ns: i64,
 }
 
 impl Cell {
@@ -86,8 +54,21 @@ impl Cell {
         self.total_ns += more.total_ns;
         self.total_square_ns = self.total_square_ns.saturating_add(more.total_square_ns);
         self.total_size += more.total_size;
+        self.total_at_ns += more.total_at_ns;
         self.inside += more.inside;
         self.longest = self.longest.max(more.longest);
+    }
+
+    /// The sum of the first cells, up to `count` commands or a little more.
+    fn sum<'a>(cells: impl Iterator<Item = &'a Self>, count: u64) -> Self {
+        let mut sum = Self::default();
+        for cell in cells {
+            sum.add(cell);
+            if sum.count >= count {
+                break;
+            }
+        }
+        sum
     }
 
     fn drop_longest(&mut self) {
@@ -96,180 +77,302 @@ impl Cell {
         self.total_ns -= ns;
         self.total_square_ns -= ns * ns;
         self.total_size -= u128::from(self.longest.size);
+        self.total_at_ns -= i128::from(self.longest.at_ns);
         self.inside = self.inside.min(self.count);
     }
 
     fn mean_ns(&self) -> f64 {
         self.total_ns as f64 / self.count as f64
     }
+
+    fn mean_size(&self) -> f64 {
+        self.total_size as f64 / self.count as f64
+    }
+
+    /// The standard deviation of the lengths, as a share of their mean.
+    fn scatter(&self) -> f64 {
+        let variance = self.total_square_ns as f64 / self.count as f64 - self.mean_ns().powi(2);
+        variance.max(0.0).sqrt() / self.mean_ns().max(1.0)
+    }
 }
 
 /// By the time at which each begins.
 type Cells = BTreeMap<i64, Cell>;
 
-#[derive(Default)]
-pub(crate) struct Lengths {
-    /// The commands of bursts, and the lone ones of quiet stretches, which measure less fairly.
-    cells: FxHashMap<(Work, Size), [Cells; 2]>,
-    /// When each process was last told that commands had ended.
-    last_waits_ns: FxHashMap<ProcessIndex, i64>,
+fn add_cells<Key: Ord>(cells: &mut BTreeMap<Key, Cell>, more: BTreeMap<Key, Cell>) {
+    for (key, cell) in more {
+        cells.entry(key).or_default().add(&cell);
+    }
 }
+
+/// The timed commands of one work and size.
+#[derive(Default)]
+struct Timed {
+    /// Those inside bursts.
+    fair: Cells,
+    /// Those that follow untimed ones, and find the driver's timing code cold.
+    lone: Cells,
+}
+
+impl Timed {
+    fn fairest(&self) -> &Cells {
+        let count = |cells: &Cells| Cell::sum(cells.values(), ENOUGH_FAIR_COMMANDS).count;
+        let has_enough = count(&self.fair) >= count(&self.lone).min(ENOUGH_FAIR_COMMANDS);
+        if has_enough { &self.fair } else { &self.lone }
+    }
+}
+
+#[derive(Default)]
+struct OfWork {
+    timed: FxHashMap<Size, Timed>,
+    /// By the logarithm of the size, in [`STEPS_PER_DOUBLING`].
+    by_size: BTreeMap<u32, Cell>,
+}
+
+#[derive(Default)]
+pub(super) struct Lengths(FxHashMap<Work, OfWork>);
 
 /// The timed commands that stand for one operation.
 #[derive(Clone, Copy)]
 pub(super) struct Peers<'a> {
     cells: &'a Cells,
     size: f64,
+    /// The length grows with this power of the size.
+    exponent: f64,
+    /// Half the width of a 95% interval around their mean, as a share of it.
+    margin: f64,
 }
 
+/// The lengths of the commands that are enqueued between two cells.
 #[derive(Clone, Copy)]
-pub(super) struct Estimate {
-    pub duration_ns: i64,
+pub(super) struct Line {
+    from: Point,
+    to: Point,
+    /// Half the width of a 95% interval around a sum of such lengths, as a share of it.
+    pub margin: f64,
+    /// How much one length differs from the next: the standard deviation, as a share of the mean.
+    pub scatter: f64,
     pub runs_inside_call: bool,
-    /// It holds for the commands that are enqueued before this.
     pub valid_until_ns: i64,
 }
 
+#[derive(Clone, Copy)]
+struct Point {
+    at_ns: f64,
+    length_ns: f64,
+}
+
+/// Tells which of a block's timed commands are lone. `None` for one that stands for no untimed command.
+struct Fairness<'a> {
+    run: &'a Run,
+    /// Under `--sample`, by the number of each work: whether its last command was skipped, once one has been.
+    skipped_last: Vec<Option<bool>>,
+}
+
+impl Fairness<'_> {
+    fn is_lone(&mut self, command: CommandIndex, work: usize) -> Option<bool> {
+        let (run, operation) = (self.run, self.run.operation(command));
+        if operation.is_left_untimed() {
+            self.skipped_last[work] = Some(true);
+            return None;
+        }
+        let ran = run.commands[command].measured_span()?;
+        let process = run.process_of(command);
+        if run.catalog.processes[process].has_budget() {
+            let stretch = run.catalog.stretch_at(process, run.call_of(command).begin_ns);
+            return Some(stretch == Some(Stretch::Quiet));
+        }
+        let skipped_last = self.skipped_last[work];
+        self.skipped_last[work] = skipped_last.map(|_| false);
+        // Sampling times every long launch.
+        let is_short = ran.duration_ns() < format::Command::ALWAYS_TIMED_NS as i64;
+        is_short.then_some(skipped_last != Some(false))
+    }
+}
+
 impl Lengths {
+    /// `run` is one block.
     pub fn of(run: &Run) -> Self {
-        let mut lengths = Self::default();
+        let mut works = FxHashMap::default();
+        let numbers = run.operations.map(|operation| {
+            let next = works.len();
+            *works.entry(Work::of(run, operation)).or_insert(next)
+        });
+        let mut fairness = Fairness { run, skipped_last: vec![None; works.len()] };
         let mut by_operation = FxHashMap::<(OperationIndex, bool, i64), Cell>::default();
-        for command in run.commands.iter() {
-            let Some(ran) = command.measured_span() else { continue };
-            let call = &run.calls[command.call];
-            let operation = &run.operations[command.operation];
-            let all = run.catalog.stretches(run.catalog.queues[operation.queue].process);
-            let begun = all.partition_point(|(span, _)| span.start_ns <= call.begin_ns);
-            let Some(&(span, stretch)) = all[..begun].last() else { continue };
-            let cell_ns = call.begin_ns - (call.begin_ns - span.start_ns) % CELL_NS;
-            let ns = ran.duration_ns().max(0) as u128;
-            let key = (command.operation, stretch == Stretch::Quiet, cell_ns);
-            by_operation.entry(key).or_default().add(&Cell {
+        let mut cell_start = None::<(usize, i64)>;
+        let mut untimed_in_row = 0;
+        for (position, (index, command)) in run.commands.entries().enumerate() {
+            let Some(is_lone) = fairness.is_lone(index, numbers[command.operation]) else {
+                untimed_in_row += 1;
+                continue;
+            };
+            let (call, operation) = (&run.calls[command.call], &run.operations[command.operation]);
+            let follows_pause = std::mem::take(&mut untimed_in_row) >= CELL_COMMANDS;
+            cell_start.take_if(|&mut (first, start_ns)| {
+                position - first >= CELL_COMMANDS
+                    && (follows_pause
+                        || call.begin_ns - start_ns >= run.trace_duration_ns / MAX_CELLS)
+            });
+            let (_, cell_ns) = *cell_start.get_or_insert((position, call.begin_ns));
+            let ns = command.known_duration_ns().max(0) as u64;
+            let size = size_of(operation);
+            by_operation.entry((command.operation, is_lone, cell_ns)).or_default().add(&Cell {
                 count: 1,
-                total_ns: ns,
-                total_square_ns: ns * ns,
-                total_size: size_of(operation).into(),
-                inside: (ran.end_ns <= call.end_ns && !operation.blocking).into(),
-                longest: Longest { ns: ns as u64, size: size_of(operation) },
+                total_ns: ns.into(),
+                total_square_ns: u128::from(ns).pow(2),
+                total_size: size.into(),
+                total_at_ns: call.begin_ns.into(),
+                inside: (command.end_ns <= call.end_ns && !operation.blocking).into(),
+                longest: Longest { ns, size, at_ns: call.begin_ns },
             });
         }
+        let mut lengths = Self::default();
         for ((operation, is_lone, cell_ns), cell) in by_operation {
-            for likeness in likenesses(run, &run.operations[operation]) {
-                let cells = &mut lengths.cells.entry(likeness).or_default()[usize::from(is_lone)];
+            let operation = &run.operations[operation];
+            let of_work = lengths.0.entry(Work::of(run, operation)).or_default();
+            let step = (size_of(operation) as f64).log2() * STEPS_PER_DOUBLING;
+            of_work.by_size.entry(step as u32).or_default().add(&cell);
+            for size in [Size::exact(operation), Size::class(operation)] {
+                let timed = of_work.timed.entry(size).or_default();
+                let cells = if is_lone { &mut timed.lone } else { &mut timed.fair };
                 cells.entry(cell_ns).or_default().add(&cell);
             }
-        }
-        let tells_of_end = |&call: &CallIndex| {
-            run.blocks(call) || matches!(run.site(call).role, Role::SawEnd | Role::Callback)
-        };
-        if let Some(last) = run.calls.indexes().rev().find(tells_of_end) {
-            let process = run.catalog.threads[run.site(last).thread].process;
-            lengths.last_waits_ns.insert(process, run.calls[last].end_ns);
         }
         lengths
     }
 
     pub fn merged(mut self, other: Self) -> Self {
-        for (likeness, more) in other.cells {
-            for (cells, more) in self.cells.entry(likeness).or_default().iter_mut().zip(more) {
-                for (ns, cell) in more {
-                    cells.entry(ns).or_default().add(&cell);
-                }
+        for (work, more) in other.0 {
+            let of_work = self.0.entry(work).or_default();
+            add_cells(&mut of_work.by_size, more.by_size);
+            for (size, more) in more.timed {
+                let timed = of_work.timed.entry(size).or_default();
+                add_cells(&mut timed.fair, more.fair);
+                add_cells(&mut timed.lone, more.lone);
             }
-        }
-        for (process, at_ns) in other.last_waits_ns {
-            let last_ns = self.last_waits_ns.entry(process).or_default();
-            *last_ns = at_ns.max(*last_ns);
         }
         self
     }
 
     /// The first command of a kind finds caches and the driver cold, and stands for no other.
-    pub fn without_warm_up(mut self) -> Self {
-        for both in self.cells.values_mut() {
-            let firsts = both.iter_mut().filter_map(|cells| cells.iter_mut().next());
-            if let Some((_, cell)) =
-                firsts.min_by_key(|&(&ns, _)| ns).filter(|(_, cell)| cell.count > 1)
+    pub fn drop_warm_up(&mut self) {
+        for Timed { fair, lone } in self.0.values_mut().flat_map(|work| work.timed.values_mut()) {
+            let firsts = [fair, lone].into_iter().filter_map(|cells| cells.iter_mut().next());
+            if let Some((_, cell)) = firsts.min_by_key(|&(&ns, _)| ns)
+                && cell.count > 1
             {
                 cell.drop_longest();
             }
         }
-        self
     }
 
-    pub(super) fn last_wait_ns(&self, process: ProcessIndex) -> i64 {
-        self.last_waits_ns.get(&process).copied().unwrap_or(0)
-    }
-
-    /// The fairest commands to estimate from, and the half-width of a 95% interval around a total of
-    /// such estimates, as a share of it. `None` where nothing like it was timed.
-    pub(super) fn peers(&self, run: &Run, operation: &Operation) -> Option<(Peers<'_>, f32)> {
-        let size = size_of(operation) as f64;
-        let count = |cells: &Cells| cells.values().map(|cell| cell.count).sum::<u64>();
-        let known = likenesses(run, operation).map(|likeness| self.cells.get(&likeness));
-        let fairest = known.map(|both| {
-            let [of_bursts, lone] = both?;
-            let has_enough = count(of_bursts) >= count(lone).min(ENOUGH_COMMANDS as u64);
-            Some(if has_enough { of_bursts } else { lone })
-        });
+    /// The fairest commands to estimate from. `None` where nothing like it was timed.
+    pub fn peers(&self, run: &Run, operation: &Operation) -> Option<Peers<'_>> {
+        let of_work = self.0.get(&Work::of(run, operation))?;
+        let cells_of = |size| of_work.timed.get(&size).map(Timed::fairest);
+        let count = |cells: &Cells| Cell::sum(cells.values(), ENOUGH_FAIR_COMMANDS).count;
+        let of_class = cells_of(Size::class(operation));
         // Where sizes vary from command to command, the few of exactly this size say little.
-        let class_count = fairest[1].map_or(0, count);
-        let is_enough = |cells: &&Cells| count(cells) >= class_count.min(3);
-        let close = fairest[0].filter(is_enough).or(fairest[1]);
-        let cells = close.or(fairest[2])?;
-        let margin = if close.is_some() { margin(cells) } else { ROUGH_MARGIN.max(margin(cells)) };
-        Some((Peers { cells, size }, margin as f32))
+        let least_count = of_class.map_or(0, count).min(3);
+        let exact = cells_of(Size::exact(operation)).filter(|cells| count(cells) >= least_count);
+        let close = exact.or(of_class);
+        let size = size_of(operation);
+        let cells = close.or_else(|| {
+            let classes = (0..u64::BITS).sorted_by_key(|class| class.abs_diff(size.ilog2()));
+            classes.map(Size::Class).find_map(cells_of)
+        })?;
+        let least_margin = if close.is_some() { 0.0 } else { ROUGH_MARGIN };
+        Some(Peers {
+            cells,
+            size: size as f64,
+            exponent: if exact.is_some() { 0.0 } else { exponent(&of_work.by_size, size as f64) },
+            margin: margin(cells).max(least_margin),
+        })
     }
 }
 
-/// Commands in one burst are alike by chance of time, so the cells are the samples. A drift is
-/// followed and so is no error: the scatter is taken from neighbours.
+/// The slope of the length over the size, both in logarithms, fitted to the sizes near this one. A kernel
+/// that leaves the device part empty takes no longer with more work-items. With nothing to go by, it is 1.
+fn exponent(by_size: &BTreeMap<u32, Cell>, size: f64) -> f64 {
+    /// As much as two commands whose sizes differ by a quarter.
+    const WEIGHT_OF_DEFAULT: f64 = 0.025;
+    let mut weights = 0.0;
+    let [mut x_sum, mut y_sum, mut xx_sum, mut xy_sum] = [0.0; 4];
+    for cell in by_size.values() {
+        let (x, y) = ((cell.mean_size() / size).ln(), cell.mean_ns().max(1.0).ln());
+        let weight = cell.count.min(ENOUGH_FAIR_COMMANDS) as f64 / (1.0 + x * x).powi(2);
+        weights += weight;
+        x_sum += weight * x;
+        y_sum += weight * y;
+        xx_sum += weight * x * x;
+        xy_sum += weight * x * y;
+    }
+    let covariance = xy_sum - x_sum * y_sum / weights + WEIGHT_OF_DEFAULT;
+    let variance = xx_sum - x_sum * x_sum / weights + WEIGHT_OF_DEFAULT;
+    (covariance / variance).clamp(0.0, 1.5)
+}
+
+/// Commands in one cell are alike by chance of time, so the cells are the samples. A drift is followed and
+/// so is no error: the scatter is taken from neighbours.
 fn margin(cells: &Cells) -> f64 {
-    let mut all = Cell::default();
-    cells.values().for_each(|cell| all.add(cell));
-    let mean_ns = all.mean_ns();
-    let count = all.count as f64;
-    if all.count < 2 || mean_ns == 0.0 {
+    /// More cells than this change the result little.
+    const MAX_COMPARED_CELLS: usize = 64;
+    let cells = cells.values().take(MAX_COMPARED_CELLS);
+    let all = Cell::sum(cells.clone(), u64::MAX);
+    if all.count < 2 || all.total_ns == 0 {
         return ROUGH_MARGIN;
     }
-    let within = (all.total_square_ns as f64 / count - mean_ns * mean_ns).max(0.0) / (count - 1.0);
-    let means_ns = cells.values().map(Cell::mean_ns);
-    let pairs = (means_ns.clone().count() - 1) as f64;
-    let steps = means_ns.tuple_windows().map(|(a, b): (f64, f64)| (a - b).powi(2) / 2.0);
+    let within = all.scatter().powi(2) / (all.count - 1) as f64;
+    let means = cells.map(|cell| cell.mean_ns() / all.mean_ns());
+    let pairs = (means.clone().count() - 1) as f64;
+    let steps = means.tuple_windows().map(|(a, b): (f64, f64)| (a - b).powi(2) / 2.0);
     let between = steps.sum::<f64>() / pairs.max(1.0) / (pairs + 1.0);
-    // Close to Student's t, which widens the interval where there are few cells.
-    let factor = 2.0 + 4.0 / pairs.max(1.0);
-    let unknown_drift = if pairs == 0.0 { ROUGH_MARGIN / 5.0 } else { 0.0 };
-    (factor * within.max(between).sqrt() / mean_ns).max(LEAST_MARGIN).max(unknown_drift)
+    // Close to Student's t, which widens the interval where there are few commands.
+    let factor = 2.0 + 4.0 / (all.count - 1) as f64;
+    factor * within.max(between).sqrt()
 }
 
 impl Peers<'_> {
     /// For a command that was enqueued at this time.
-    pub fn around(&self, time_ns: i64) -> Estimate {
-        let mut before = self.cells.range(..=time_ns).rev();
+    pub fn around(&self, time_ns: i64) -> Line {
+        let before = self.cells.range(..=time_ns).rev().map(|(_, cell)| cell);
         let mut after = self.cells.range(time_ns.saturating_add(1)..).peekable();
         let valid_until_ns = after.peek().map_or(i64::MAX, |&(&ns, _)| ns);
-        let mut weight = 0.0;
-        let mut ns = 0.0;
-        let mut size = 0.0;
-        let mut inside = 0.0;
-        while weight < ENOUGH_COMMANDS {
-            let nearest = [before.next(), after.next()];
-            if nearest.iter().all(Option::is_none) {
-                break;
-            }
-            for (_, cell) in nearest.into_iter().flatten() {
-                let share = (HEAVIEST_CELL / cell.count as f64).min(1.0);
-                weight += share * cell.count as f64;
-                ns += share * cell.total_ns as f64;
-                size += share * cell.total_size as f64;
-                inside += share * cell.inside as f64;
-            }
-        }
-        Estimate {
-            duration_ns: (ns * self.size / size).round() as i64,
-            runs_inside_call: inside > INSIDE_CALL_SHARE * weight,
+        let before = Cell::sum(before, ENOUGH_COMMANDS);
+        let after = Cell::sum(after.map(|(_, cell)| cell), ENOUGH_COMMANDS);
+        let mut both = before;
+        both.add(&after);
+        // A few commands on one side say less about it than the many on the other.
+        let point = |side: &Cell| self.point(if side.count < 3 { &both } else { side });
+        let (from, to) = (point(&before), point(&after));
+        let drift = if before.count.min(after.count) < 3 {
+            DRIFT_MARGIN
+        } else {
+            (to.length_ns - from.length_ns).abs() / (to.length_ns + from.length_ns).max(1.0) / 2.0
+        };
+        Line {
+            from,
+            to,
+            margin: self.margin.hypot(drift),
+            scatter: if both.count < 2 { ROUGH_MARGIN } else { both.scatter() },
+            runs_inside_call: both.inside as f64 > INSIDE_CALL_SHARE * both.count as f64,
             valid_until_ns,
         }
+    }
+
+    fn point(&self, cell: &Cell) -> Point {
+        Point {
+            at_ns: cell.total_at_ns as f64 / cell.count as f64,
+            length_ns: cell.mean_ns() * (self.size / cell.mean_size()).powf(self.exponent),
+        }
+    }
+}
+
+impl Line {
+    pub fn length_ns(&self, time_ns: i64) -> f64 {
+        let Self { from, to, .. } = self;
+        let share = (time_ns as f64 - from.at_ns) / (to.at_ns - from.at_ns).max(1.0);
+        from.length_ns + share.clamp(0.0, 1.0) * (to.length_ns - from.length_ns)
     }
 }

@@ -60,7 +60,7 @@ impl BudgetOutcome {
         let excuse = (reached_percent > self.allowed_percent).then(|| {
             format!(
                 "The budget of {}% could not be met in the {slowed}, which recording slowed by about \
-                 {reached_percent:.*}% (estimated). It added {} in all, mostly for {}.",
+                 {reached_percent:.*}% (estimated). It added {} to the run, mostly for {}.",
                 self.allowed_percent,
                 usize::from(reached_percent < 10.0),
                 units::duration(cost.total_ns()),

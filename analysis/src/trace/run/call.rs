@@ -40,6 +40,18 @@ impl Site {
         self.role == Role::Plain && frees.iter().any(|name| self.function.starts_with(name))
     }
 
+    /// Drivers put compiling off until they are asked for a program's binary, or for a kernel.
+    pub(super) fn may_compile(&self) -> bool {
+        const NAMES: [&str; 5] = [
+            "clGetProgram",
+            "clCreateProgram",
+            "clCreateKernel",
+            "clGetKernelWorkGroupInfo",
+            "clGetKernelSubGroupInfo",
+        ];
+        NAMES.iter().any(|name| self.function.starts_with(name))
+    }
+
     pub(crate) fn sets_user_event(&self) -> bool {
         matches!(self.role, Role::SetUserEvent { .. }) && self.result == 0
     }

@@ -20,6 +20,7 @@ pub(crate) use operation::MAX_BYTES;
 pub use operation::{Access, Class, Direction, Launch, Operation, kind_key};
 
 use self::groups::CommandGroups;
+use crate::base::hardware::MIN_COMPILE_NS;
 use crate::base::numbering::Numbering;
 use crate::base::span::Span;
 use crate::base::table::{
@@ -181,6 +182,14 @@ impl Run {
     /// Whether the call holds its thread until commands end.
     pub fn blocks(&self, call: CallIndex) -> bool {
         self.role_blocks(self.site(call).role)
+    }
+
+    /// Whether the driver compiled in the call.
+    #[inline]
+    pub(crate) fn builds(&self, call: CallIndex) -> bool {
+        let site = self.site(call);
+        matches!(site.role, Role::Build(_))
+            || (self.calls[call].span().duration_ns() >= MIN_COMPILE_NS && site.may_compile())
     }
 
     pub(crate) fn role_blocks(&self, role: Role) -> bool {

@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 use clscope_analysis::{
-    Analysis, CallIndex, Class, CommandIndex, Direction, Event, InferredTransfer, Outcome, Place,
-    Run, Span, StepTime, Steps, ThreadIndex, error_code, kind_key,
+    Analysis, CallIndex, CommandIndex, Direction, Event, InferredTransfer, Outcome, Place, Run,
+    Span, StepTime, Steps, ThreadIndex, error_code, kind_key,
 };
 
 use super::file::{TableFile, Text, flag, integer, text};
@@ -58,7 +58,7 @@ impl<'a> Tables<'a> {
     }
 
     pub fn add(&mut self, analysis: &Analysis, steps: Option<&Steps>) -> Result<()> {
-        self.add_commands(&analysis.run, steps)?;
+        self.add_commands(analysis, steps)?;
         self.add_calls(&analysis.run, steps)?;
         self.add_dependencies(&analysis.run)?;
         self.add_inferred_transfers(analysis)
@@ -68,7 +68,8 @@ impl<'a> Tables<'a> {
         [self.commands, self.calls, self.dependencies, self.inferred_transfers]
     }
 
-    fn add_commands(&mut self, run: &Run, steps: Option<&Steps>) -> Result<()> {
+    fn add_commands(&mut self, analysis: &Analysis, steps: Option<&Steps>) -> Result<()> {
+        let run = &*analysis.run;
         let partition = self.partition;
         let [command_id, call_id, device_id, queue_id, buffer_id] =
             [IdKind::Command, IdKind::Call, IdKind::Device, IdKind::Queue, IdKind::Buffer]
@@ -95,8 +96,8 @@ impl<'a> Tables<'a> {
             integer("work_items", |at| {
                 operation(at).launch?.global.into_iter().try_fold(1, u64::checked_mul)
             }),
-            text("direction", |&at| match run.class(at) {
-                Class::Transfer(way)
+            text("direction", |&at| match analysis.direction(at) {
+                Some(way)
                     if command(&at).status().unwrap_or(0) == 0 && !operation(&at).forwarded =>
                 {
                     Some(directions[way as usize].clone())

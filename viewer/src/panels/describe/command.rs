@@ -1,7 +1,7 @@
 //! What there is to say about a command.
 
 use clscope_analysis::timeline::Excerpt;
-use clscope_analysis::{Class, CommandIndex, Launch, Outcome, Run, SourceSite, error_name, units};
+use clscope_analysis::{CommandIndex, Launch, Outcome, Run, SourceSite, error_name, units};
 use clscope_chart::exact_time;
 
 use super::{Sheet, arguments, exact_duration};
@@ -34,7 +34,7 @@ pub fn describe(sheet: &mut Sheet, excerpt: &Excerpt, index: CommandIndex) {
             .map(|access| format!(" of {}", run.catalog.memory_label(access.memory)));
         sheet.row("Size", units::bytes(bytes) + &of.unwrap_or_default());
     }
-    if let (Class::Transfer(direction), None) = (run.class(index), failure) {
+    if let (Some(direction), None) = (analysis.direction(index), failure) {
         let rate = operation.bytes.zip(command.measured_span());
         let rate =
             rate.and_then(|(bytes, span)| units::bytes_per_second(bytes, span.duration_ns()));
