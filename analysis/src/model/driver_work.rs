@@ -49,15 +49,19 @@ fn staged_bytes(run: &Run, operation: &Operation) -> Option<u64> {
     operation.bytes.filter(|&bytes| is_pageable && bytes >= SMALL_BYTES)
 }
 
-/// From when on nothing but the driver held a command back. That can be inside its call.
-fn free_ns(run: &Run, graph: &Graph, command: CommandIndex) -> i64 {
+/// From when on nothing but the driver held a command back. That can be inside its call. `None` for one
+/// that waits for a user event, which may be set in a later window.
+fn free_ns(run: &Run, graph: &Graph, command: CommandIndex) -> Option<i64> {
+    if run.user_events(run.commands[command].call).next().is_some() {
+        return None;
+    }
     let mut free_ns = run.call_of(command).begin_ns;
     graph.each_holding_edge(command.into(), |edge, end_ns| {
         if edge.link() != Link::Issue {
             free_ns = free_ns.max(end_ns);
         }
     });
-    free_ns
+    Some(free_ns)
 }
 
 /// In the order of the nodes that they delayed.
@@ -81,7 +85,7 @@ pub(super) fn stagings(run: &Run, graph: &Graph) -> Vec<Staging> {
         let (transfer, _) = write.or(read)?;
         if write.is_some() {
             // A write is staged in its call too.
-            ready_ns = free_ns(run, graph, transfer);
+            ready_ns = free_ns(run, graph, transfer)?;
         }
         let start_ns = graph.span(node).start_ns;
         let bytes = read.iter().chain(&write).map(|&(_, bytes)| bytes).sum();
@@ -191,8 +195,9 @@ fn variant_of(run: &Run, operation: &Operation) -> Option<Variant> {
 fn holdups(run: &Run, graph: &Graph, launch: CommandIndex) -> Vec<LateBuild> {
     let Some(ran) = run.commands[launch].measured_span() else { return Vec::new() };
     let enqueue = run.commands[launch].call;
-    let missing = Span::new(free_ns(run, graph, launch), ran.start_ns);
-    if missing.duration_ns() < MIN_COMPILE_NS {
+    let missing = Span::new(free_ns(run, graph, launch).unwrap_or(ran.start_ns), ran.start_ns);
+    let follows_untimed = graph.ordered_before(launch).any(|before| !graph.is_timed(before));
+    if missing.duration_ns() < MIN_COMPILE_NS || follows_untimed {
         return Vec::new();
     }
     let thread = run.site(enqueue).thread;

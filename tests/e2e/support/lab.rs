@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use assert_cmd::assert::Assert;
 use clscope_analysis::synthetic::Script;
+use clscope_analysis::{Report, Trace};
 use clscope_format::{Evidence, EvidenceRecord, Reader};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -199,6 +200,25 @@ impl Lab {
         self.clscope(&["export", "--to", "csv", "-o", "t.csv", Self::TRACE]).assert().success();
         let mut reader = csv::Reader::from_path(self.path("t.csv")).unwrap();
         reader.deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+}
+
+/// Each trace that a test leaves must keep the laws of the ledger, whatever else was asked of it.
+impl Drop for Lab {
+    fn drop(&mut self) {
+        /// Of a longer trace only the start is checked, since a debug build takes seconds over so many.
+        const MAX_CALLS: u64 = 300_000;
+        if std::thread::panicking() {
+            return;
+        }
+        for name in self.files().iter().filter(|name| name.ends_with(".clscope")) {
+            // Some tests leave a broken file on purpose.
+            let Ok(trace) = Trace::open(&[self.path(name)]) else { continue };
+            let span = trace.windows(trace.span(), MAX_CALLS)[0];
+            if let Ok(report) = Report::of(&trace, span, &mut |_| ()) {
+                assert_eq!(report.broken_laws(), [""; 0], "{name}");
+            }
+        }
     }
 }
 
