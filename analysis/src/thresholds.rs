@@ -83,7 +83,7 @@ pub(crate) const ROUGH_MARGIN: f64 = 0.5;
 /// driver's delays. That doubt includes the second share of each delay. Judgements.
 pub(crate) const AGREEING_SHARE: f64 = 0.02;
 pub(crate) const UNSURE_SHARE_OF_DELAYS: f64 = 0.25;
-/// A change is lasting if the median shows it, of a wait and so many like ones on each side. A judgement.
+/// A change is lasting if most show it, of a wait and so many like ones on each side. A judgement.
 pub(crate) const FOLLOWED_NEIGHBOURS: usize = 4;
 /// One wait alone lengthens its commands by at most so many standard deviations of the timed ones. The rest is
 /// taken for a thread that woke late. A judgement.

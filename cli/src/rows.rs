@@ -6,6 +6,8 @@ use clscope_analysis::{
 };
 
 const UNKNOWN: &str = "unknown";
+const NAMED_SHARE_OF_STEP: f64 = 0.02;
+const NAMED_SHARE_OF_RUN: f64 = 0.05;
 
 pub const KERNEL_COLUMNS: [&str; 6] = ["Kernels", "count", "total", "min", "median", "max"];
 /// How wide a kernel's name may be in a text table.
@@ -42,7 +44,7 @@ pub fn transfer_margin_ns(summary: &Report, direction: Direction, inferred: bool
     if inferred { None } else { summary.totals.transfer_margin_ns(direction) }
 }
 
-/// A row for each direction, and one after it for the driver's staging.
+/// A row for each direction, and one after it for the driver's staging, where that shows in the run.
 pub fn transfers(summary: &Report) -> impl Iterator<Item = [String; 5]> {
     summary.totals.transfers.iter().flat_map(|(&(direction, inferred), transfers)| {
         let margin_ns = transfer_margin_ns(summary, direction, inferred);
@@ -54,7 +56,8 @@ pub fn transfers(summary: &Report) -> impl Iterator<Item = [String; 5]> {
             total(transfers.total_ns(), is_estimate, margin_ns),
             cell(transfers.bytes_per_second().map(units::rate), is_estimate),
         ];
-        let staging = (transfers.staging_ns > 0).then(|| {
+        let is_shown = transfers.staging_ns > summary.time_use.run.untraced_ns() / 1000;
+        let staging = is_shown.then(|| {
             let (name, time) = ("  staging (inferred)", time(Some(transfers.staging_ns), true));
             [name.into(), String::new(), String::new(), time, String::new()]
         });
@@ -134,12 +137,11 @@ fn on_top_of(report: &Report, finding: Option<&Finding>) -> String {
 }
 
 /// `kernels 1.20 ms (80%), exposed transfers 300 µs (20%)`, for one of `count` equal shares.
-fn parts(split: &TimeSplit, count: u64, is_estimate: bool) -> String {
-    /// A part with less than this share of the time is not named.
-    const NAMED_SHARE: f64 = 0.02;
+/// A part with less than `least_share` of the time is not named.
+fn parts(split: &TimeSplit, count: u64, least_share: f64, is_estimate: bool) -> String {
     let whole_ns = split.untraced_ns();
     let count = count.max(1) as i64;
-    let least_ns = (whole_ns as f64 * NAMED_SHARE) as i64;
+    let least_ns = (whole_ns as f64 * least_share) as i64;
     let large = split.ranked().into_iter().filter(|&(_, ns)| ns >= least_ns);
     let named = large.map(|(part, ns)| {
         format!(
@@ -170,7 +172,12 @@ pub fn step_lines(report: &Report) -> Vec<(&'static str, String)> {
             units::counted(steps.commands_per_step, "command"),
         )
     });
-    let made_of = parts(main, steps.as_ref().map_or(1, |steps| steps.count), *main_is_estimated);
+    let made_of = parts(
+        main,
+        steps.as_ref().map_or(1, |steps| steps.count),
+        NAMED_SHARE_OF_STEP,
+        *main_is_estimated,
+    );
     let mut lines = vec![("Steps", heading)];
     lines.extend(
         (!made_of.is_empty())
@@ -187,7 +194,7 @@ pub fn step_lines(report: &Report) -> Vec<(&'static str, String)> {
         ));
     }
     if main.total_ns() < run.total_ns() {
-        lines.push(("Whole run", parts(run, 1, *main_is_estimated)));
+        lines.push(("Whole run", parts(run, 1, NAMED_SHARE_OF_RUN, *main_is_estimated)));
     }
     lines
 }

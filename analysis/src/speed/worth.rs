@@ -99,16 +99,24 @@ fn cause_ns(fix: &Fix, model: &Model) -> i64 {
         Cause::ExposedTransfers(_) => {
             sum(&mut totals.devices.iter().map(|device| device.exposed_transfer_ns))
         }
-        Cause::NeedlessUploads(_) | Cause::SmallTransfers { .. } => {
+        Cause::NeedlessUploads(_)
+        | Cause::Relays(_)
+        | Cause::OverwrittenMaps
+        | Cause::SmallTransfers { .. } => {
             with_parts(transfers_ns, &[Part::Fills, Part::Latency, Part::Unknown])
         }
         Cause::CostlyLaunches(_) => with_parts(kernels_ns, &[Part::Latency, Part::Unknown]),
         Cause::Underfilled { .. } => of_commands(kernels_ns),
-        Cause::Imbalance(_) | Cause::IdleDevices(_) => kernels_ns,
+        Cause::Imbalance(_)
+        | Cause::IdleDevices(_)
+        | Cause::WrongDevice(_)
+        | Cause::DebugBuilds(_) => kernels_ns,
         // These let the device work in more of the time in which it now stands.
-        Cause::FrequentWaits(_) | Cause::HostTurns(_) | Cause::Oversleeps(_) => {
-            with_parts(run.untraced_ns() - run[Part::Kernels], &[])
-        }
+        Cause::FrequentWaits(_)
+        | Cause::HostTurns(_)
+        | Cause::Oversleeps(_)
+        | Cause::FixedSleeps { .. }
+        | Cause::HostUpdates(_) => with_parts(run.untraced_ns() - run[Part::Kernels], &[]),
         _ => i64::MAX,
     };
     cause_ns.min(run.untraced_ns())

@@ -117,6 +117,26 @@ fn the_waits_show_work_that_grows_or_shrinks() {
 }
 
 #[test]
+fn very_short_kernels_beside_one_that_grows_keep_their_length() {
+    let mut bench = Bench::gpus(1);
+    let (queue, tiny) = (bench.queues[0], bench.kernel("tiny"));
+    for step in 0..500 {
+        for _ in 0..4 {
+            bench.enqueue(Step::kernel(queue, tiny, US));
+        }
+        bench.run(|b| b.launch(0, 0, 400 * US + step * US / 2));
+        bench.finish_all();
+    }
+    let timed = bench.script.open();
+    let estimated = summary_of(&thinned(&timed, Bursts { burst: 250, period: 2500 }));
+    for (name, truth) in summary_of(&timed).totals.kernels {
+        let total_ns = estimated.totals.kernels[&name].total_ns().unwrap();
+        let ratio = total_ns as f64 / truth.total_ns().unwrap() as f64;
+        assert!((0.97..1.04).contains(&ratio), "{name}: {ratio}");
+    }
+}
+
+#[test]
 fn a_thread_that_wakes_late_lengthens_no_kernel() {
     let ratio = followed(|bench, step| {
         let delay_ns = if step % 50 == 49 { 5 * MS } else { 0 };

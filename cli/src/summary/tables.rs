@@ -72,7 +72,9 @@ pub fn closing_lines(page: &mut Page, summary: &Report) {
         parts.iter().map(part).collect::<Vec<_>>().join(", ")
     };
     page.heading("The whole run");
-    page.paragraph(PLAIN, "  Critical path: ", &parts(&rows::critical_path(totals)));
+    let mut path = rows::critical_path(totals).to_vec();
+    path.retain(|&(_, ns)| ns >= totals.span.duration_ns() / 1000);
+    page.paragraph(PLAIN, "  Critical path: ", &parts(&path));
     let mut host = vec![("blocked", totals.host_blocked_ns), ("building", totals.host_building_ns)];
     host.extend(
         Some(("polling", summary.catalog.polling_ns(totals.span))).filter(|&(_, ns)| ns > 0),

@@ -28,6 +28,9 @@ pub(super) fn of(model: &Model, fixes: &[&Fix]) -> Cuts {
         let is_pinned = fixes.iter().any(|fix| matches!(fix.cause, Cause::PageableMemory(_)));
         cuts = transfers::overlap(model, fix, is_pinned, cuts);
     }
+    for fix in fixes.iter().filter(|fix| matches!(fix.cause, Cause::PageableMemory(_))) {
+        transfers::charge_pinning(model, fix, &mut cuts);
+    }
     cuts
 }
 

@@ -45,31 +45,44 @@ pub(super) fn drop_shares(model: &Model, shares: &[(CommandIndex, f64)], cuts: &
     drop_staging(model, |transfer| staged_bytes[transfer], cuts);
 }
 
-/// What it costs to pin some host memory comes out of the first transfers' gains. A transfer that is made once
-/// may so gain nothing.
 pub(super) fn pin(model: &Model, fix: &Fix, cuts: &mut Cuts) {
-    let mut owed_ns = FxHashMap::default();
-    let mut gaining = Marks::default();
     for transfer in fix.commands.iter() {
-        let Some(rate) = model.pinned_rate(transfer) else { continue };
+        cuts.add_to_command(model.run, transfer, Cut::run(pinned_gain_ns(model, transfer)));
+    }
+    let staged_bytes = |command| if fix.commands.has(command) { model.bytes(command) } else { 0 };
+    drop_staging(model, staged_bytes, cuts);
+}
+
+/// How much shorter a transfer would be on the device, from pinned memory.
+fn pinned_gain_ns(model: &Model, transfer: CommandIndex) -> i64 {
+    let Some(rate) = model.pinned_rate(transfer) else { return 0 };
+    (model.duration_ns(transfer) - rate.time_ns(model.bytes(transfer))).max(0)
+}
+
+/// Adds the time that pinning takes to the first transfers of each piece of host memory. Nobody would pin
+/// where that loses, so each pays at most what it gains.
+pub(super) fn charge_pinning(model: &Model, fix: &Fix, cuts: &mut Cuts) {
+    let mut stagings_ns = FxHashMap::<CommandIndex, i64>::default();
+    for staging in &model.analysis.stagings {
+        *stagings_ns.entry(staging.transfer).or_default() += staging.span.duration_ns();
+    }
+    let mut owed_ns = FxHashMap::default();
+    for transfer in fix.commands.iter() {
         let bytes = model.bytes(transfer);
-        let gain_ns = (model.duration_ns(transfer) - rate.time_ns(bytes)).max(0);
         // A loop would use one pinned buffer again, wherever its memory lies now.
         let is_repeated = model.overall.structure.looping.is_some() && model.is_in_loop(transfer);
+        if is_repeated && model.run.span.start_ns > model.overall.range.start_ns {
+            continue;
+        }
         let host = model.run.operation(transfer).host.map(|host| host.address);
         let memory = (if is_repeated { None } else { host }, bytes);
-        let is_paid = is_repeated && model.run.span.start_ns > model.overall.range.start_ns;
         let cost_ns = LEAST_PINNING_NS + (bytes / PINNING_BYTES_PER_NS) as i64;
-        let owed_ns = owed_ns.entry(memory).or_insert(if is_paid { 0 } else { cost_ns });
+        let owed_ns = owed_ns.entry(memory).or_insert(cost_ns);
+        let gain_ns = pinned_gain_ns(model, transfer) + stagings_ns.get(&transfer).unwrap_or(&0);
         let paid_ns = gain_ns.min(*owed_ns);
         *owed_ns -= paid_ns;
-        if *owed_ns == 0 {
-            gaining.add(transfer);
-            cuts.add_to_command(model.run, transfer, Cut::run(gain_ns - paid_ns));
-        }
+        cuts.of_call_mut(model.run.commands[transfer].call).run_ns -= paid_ns;
     }
-    let staged_bytes = |command| if gaining.has(command) { model.bytes(command) } else { 0 };
-    drop_staging(model, staged_bytes, cuts);
 }
 
 /// Drivers copy pageable memory through a staging buffer, outside the transfer's own time: in its

@@ -9,8 +9,8 @@ pub(super) fn confine(run: &mut Run, order: &Order) {
     let floors_ns = floors_ns(run, order);
     let mut limits_ns = run.commands.map(|_| run.trace_duration_ns);
     // For each queue: by when all its earlier commands had ended, and when the first later one started.
-    let mut drained_ns = run.catalog.queues.map(|_| i64::MAX);
-    let mut later_ns = run.catalog.queues.map(|_| i64::MAX);
+    let mut drained_ns = run.catalog.queues.sparse(i64::MAX);
+    let mut later_ns = run.catalog.queues.sparse(i64::MAX);
     let mut waits = order.waits.iter().rev().peekable();
     for (position, &index) in order.commands.iter().enumerate().rev() {
         let queue = run.operation(index).queue;
@@ -49,8 +49,8 @@ pub(super) fn confine(run: &mut Run, order: &Order) {
 fn floors_ns(run: &Run, order: &Order) -> Table<CommandIndex, i64> {
     let mut floors_ns = run.commands.map(|_| 0);
     // For each queue: when the next command may start, and when all so far have ended.
-    let mut open_ns = run.catalog.queues.map(|_| 0);
-    let mut drained_ns = run.catalog.queues.map(|_| 0);
+    let mut open_ns = run.catalog.queues.sparse(0);
+    let mut drained_ns = run.catalog.queues.sparse(0);
     for &command in &order.commands {
         let (queue, call) = (run.operation(command).queue, run.commands[command].call);
         let after_ns = if follows_all(run, command) { drained_ns[queue] } else { open_ns[queue] };

@@ -11,6 +11,7 @@ use super::delays::Delay;
 use super::order::{Order, trusted_span};
 use super::plan::{Freedom, Plan};
 use super::rivals::Rivals;
+use crate::base::hardware::SHORTEST_WORKING_KERNEL_NS;
 use crate::base::marks::Marks;
 use crate::base::span::Span;
 use crate::base::table::{CommandIndex, Table};
@@ -240,8 +241,10 @@ fn trends(chains: &[Chain]) -> Vec<f64> {
             let first = number.saturating_sub(FOLLOWED_NEIGHBOURS);
             nearby.clear();
             nearby.extend(factors[first..].iter().take(number - first + 1 + FOLLOWED_NEIGHBOURS));
-            let middle = (nearby.len() - 1) / 2;
-            trends[position] = *nearby.select_nth_unstable_by(middle, f64::total_cmp).1;
+            nearby.sort_unstable_by(f64::total_cmp);
+            // A busy host makes many waits late, and none early.
+            let [quartile, median] = [4, 2].map(|parts| nearby[(nearby.len() - 1) / parts]);
+            trends[position] = median.min(1.0).max(quartile);
         }
     }
     trends
@@ -272,22 +275,33 @@ impl Chain {
         let most_ns =
             level_ns.max(length_ns) * (1.0 + MAX_STEP_DEVIATIONS * scatter_ns / length_ns);
         let new_ns = seen_ns.min(most_ns).max(1.0);
-        let change = (new_ns - length_ns).abs() / new_ns;
-        let unbelieved = (seen_ns - new_ns).max(0.0) / new_ns;
-        let is_free = |&&command: &&CommandIndex| may_change(run, plan, command, self.has_kernel);
-        let mut kinds = path[..count].iter().filter(is_free).map(|&at| plan.kind(run, at).number);
-        // The wait does not say which of several kernels has changed.
-        let unshared = if kinds.all_equal() { 0.0 } else { change };
+        let changing = path[..count].iter().copied();
+        let changing = changing
+            .filter(|&command| may_change(run, plan, command, self.has_kernel))
+            .collect_vec();
         let measured_margin = ((self.room_ns - new_ns).abs() + self.doubt_ns()) / new_ns;
-        for &command in &path[..count] {
-            if may_change(run, plan, command, self.has_kernel) {
-                scale(run, command, new_ns / length_ns);
-                let margin = &mut plan.estimates[command].margin;
-                let least = (f64::from(*margin) + change).min(measured_margin + unshared);
-                *margin = least.max(unbelieved / 2.0) as f32;
-            }
+        // The wait does not say which of several kernels has changed.
+        let is_shared = !changing.iter().map(|&command| plan.kind(run, command).number).all_equal();
+        let all_working_ns: f64 = changing.iter().map(|&command| working_ns(run, command)).sum();
+        let working_change = ((new_ns - length_ns) / all_working_ns).max(-1.0);
+        // What the working parts cannot give comes out of all alike.
+        let rest_factor = new_ns / (length_ns + working_change * all_working_ns).max(1.0);
+        for command in changing {
+            let old_ns = run.commands[command].known_duration_ns().max(1) as f64;
+            let factor = (1.0 + working_change * working_ns(run, command) / old_ns) * rest_factor;
+            scale(run, command, factor);
+            let change = (factor - 1.0).abs() / factor.max(1.0);
+            let unshared = if is_shared { change } else { 0.0 };
+            let margin = &mut plan.estimates[command].margin;
+            *margin = (f64::from(*margin) + change).min(measured_margin + unshared) as f32;
         }
     }
+}
+
+/// The part of a command's length that changes with its work. Little of a very short one does.
+fn working_ns(run: &Run, command: CommandIndex) -> f64 {
+    let length_ns = run.commands[command].known_duration_ns() as f64;
+    length_ns * length_ns / (length_ns + SHORTEST_WORKING_KERNEL_NS as f64)
 }
 
 fn scale(run: &mut Run, command: CommandIndex, factor: f64) {

@@ -15,10 +15,10 @@ pub(super) fn first_breach(run: &Run) -> Option<String> {
         (run.commands[command].outcome == Outcome::Estimated && !span.is_empty()).then_some(span)
     };
     let breach = |command, law| Some(format!("{} {law}", run.phrase(command)));
-    let mut queues = run.catalog.queues.map(|_| Vec::new());
+    let mut queues = run.catalog.queues.sparse(Vec::new());
     // For each command, the estimate that ends last among it and those before it in its queue.
     let mut latest = run.commands.map(|_| None::<(i64, CommandIndex)>);
-    let mut ends_ns = run.catalog.queues.map(|_| i64::MIN);
+    let mut ends_ns = run.catalog.queues.sparse(i64::MIN);
     for command in run.commands.indexes().sorted_by_key(|&command| run.call_of(command).begin_ns) {
         let queue = run.operation(command).queue;
         let earlier = queues[queue].last().and_then(|&last| latest[last]);

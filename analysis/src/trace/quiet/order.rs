@@ -3,6 +3,7 @@
 use clscope_format::CommandKind;
 
 use crate::base::span::Span;
+use crate::base::sparse::Sparse;
 use crate::base::table::{CommandIndex, QueueIndex, Table};
 use crate::trace::run::{Class, Role, Run};
 
@@ -35,7 +36,7 @@ impl Order {
         }
         let mut positions = run.commands.map(|_| 0);
         let mut previous = run.commands.map(|_| None);
-        let mut queues = run.catalog.queues.map(|_| Vec::new());
+        let mut queues = run.catalog.queues.sparse(Vec::new());
         for (position, &command) in commands.iter().enumerate() {
             let of_queue = &mut queues[run.operation(command).queue];
             positions[command] = position;
@@ -76,7 +77,7 @@ pub(super) fn trusted_span(run: &Run, command: CommandIndex) -> Option<Span> {
 fn waits(
     run: &Run,
     positions: &Table<CommandIndex, usize>,
-    queues: &Table<QueueIndex, Vec<CommandIndex>>,
+    queues: &Sparse<QueueIndex, Vec<CommandIndex>>,
 ) -> Vec<Wait> {
     let mut waits = Vec::new();
     for (index, call) in run.calls.entries().filter(|&(index, _)| run.site(index).result == 0) {
@@ -114,7 +115,7 @@ fn waits(
 
 /// Leaves out each wait that ended no sooner than another for the same or a later command of its queue.
 fn drop_late_waits(run: &Run, commands: &[CommandIndex], waits: &mut Vec<Wait>) {
-    let mut known_ns = run.catalog.queues.map(|_| i64::MAX);
+    let mut known_ns = run.catalog.queues.sparse(i64::MAX);
     waits.reverse();
     waits.retain(|wait| {
         let command = commands[wait.position];

@@ -1,12 +1,15 @@
 //! The kernels of other queues with which a command may have shared its device.
 
+use itertools::Itertools;
+
 use super::order::Order;
 use crate::base::span::Span;
+use crate::base::sparse::Sparse;
 use crate::base::table::{CommandIndex, DeviceIndex, QueueIndex, Table};
 use crate::trace::run::{Class, Run};
 
 /// When each of some kernels was enqueued, and the summed length of it and those before it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct RunningLength(Vec<(i64, i64)>);
 
 impl RunningLength {
@@ -28,20 +31,21 @@ impl RunningLength {
 /// Empty for a device that has just one queue, which is in order.
 pub(super) struct Rivals {
     devices: Table<DeviceIndex, RunningLength>,
-    queues: Table<QueueIndex, RunningLength>,
+    queues: Sparse<QueueIndex, RunningLength>,
 }
 
 impl Rivals {
     pub fn of(run: &Run, order: &Order) -> Self {
         let catalog = &run.catalog;
         let mut lanes = catalog.devices.map(|_| 0);
-        for queue in catalog.queues.iter() {
+        for queue in run.operations.iter().map(|operation| operation.queue).unique() {
+            let queue = &catalog.queues[queue];
             if let Some(device) = queue.device {
                 lanes[device] += 1 + usize::from(queue.out_of_order);
             }
         }
         let mut devices = catalog.devices.map(|_| RunningLength::default());
-        let mut queues = catalog.queues.map(|_| RunningLength::default());
+        let mut queues = catalog.queues.sparse(RunningLength::default());
         for &command in order.commands.iter().filter(|&&at| run.class(at) == Class::Kernel) {
             let operation = run.operation(command);
             let Some(device) = operation.device.filter(|&device| lanes[device] > 1) else {
