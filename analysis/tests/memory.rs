@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use clscope_analysis::synthetic::{Script, Step};
 use clscope_analysis::{Report, Trace};
-use clscope_format::{AccessMode, Detail, Fact};
+use clscope_format::{AccessMode, CommandKind, Detail, Fact, Fingerprint, Fingerprinted, ThreadId};
 
 struct Counting;
 
@@ -39,6 +39,11 @@ fn churning(steps: usize) -> Vec<u8> {
     const QUERIES_PER_STEP: usize = 26;
     let mut script = Script::default();
     let device = script.device("GPU", |_| ());
+    // With any fingerprint in the trace, the content of every buffer is followed.
+    let subject = Fingerprinted::Initial(script.buffer(64, |_| ()));
+    let fingerprint =
+        Fingerprint { subject, bytes: 64, block_bytes: 64, first_block_bytes: 64, hashes: vec![1] };
+    script.writer.evidence(0, ThreadId(0), 0, 0, &fingerprint).unwrap();
     for _ in 0..steps {
         let (queue, buffer) = (script.queue(device, false), script.buffer(64, |_| ()));
         let (kernel, gate) = (script.kernel("work"), script.user_event(script.now_ns));
@@ -48,7 +53,7 @@ fn churning(steps: usize) -> Vec<u8> {
         for _ in 0..QUERIES_PER_STEP {
             script.call("clGetDeviceInfo", 0, &Detail::Plain, &[], 100);
         }
-        script.finish_queue(queue);
+        script.enqueue(Step::transfer(queue, CommandKind::Read, buffer, 32, 1000).blocking());
         for id in [queue, buffer, kernel, gate.event.as_user().unwrap()] {
             script.fact(Fact::Released { id, at_ns: script.host_ns() });
         }
@@ -62,7 +67,7 @@ fn peak_bytes_of_report(steps: usize) -> usize {
     PEAK_BYTES.store(before, Relaxed);
     let trace = Trace::from_bytes(file).unwrap();
     let report = Report::of(&trace, trace.span(), &mut |_| ()).unwrap();
-    assert_eq!(report.totals.commands, steps as u64);
+    assert_eq!(report.totals.commands, 2 * steps as u64);
     PEAK_BYTES.load(Relaxed) - before
 }
 

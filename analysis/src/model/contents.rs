@@ -40,15 +40,30 @@ impl PartialEq for Held {
     }
 }
 
+/// So many objects are followed before any is checked for its release.
+const MAX_UNCHECKED_OBJECTS: usize = 10_000;
+
 type Pieces = FxHashMap<MemoryIndex, RangeMap<Option<Held>>>;
 
 #[derive(Clone, Default, Debug)]
 pub(crate) struct Contents {
     buffers: Pieces,
     pointers: Pieces,
+    /// What is known of objects that were released before this may have been dropped.
+    forgotten_until_ns: i64,
 }
 
 impl Contents {
+    /// Lets go of the objects that were released before the run, once there are many.
+    pub fn forget_released(&mut self, run: &Run) {
+        if self.buffers.len() + self.pointers.len() > MAX_UNCHECKED_OBJECTS {
+            let is_gone = run.is_gone();
+            self.buffers.retain(|&memory, _| !is_gone(memory));
+            self.pointers.retain(|&memory, _| !is_gone(memory));
+            self.forgotten_until_ns = run.span.start_ns;
+        }
+    }
+
     /// Takes the next command. For one that moves bytes between the host and a device, it says how
     /// they compare with those that were provably there.
     pub fn add(&mut self, run: &Run, command: CommandIndex) -> Option<Likeness> {
@@ -132,7 +147,13 @@ impl Contents {
                     rows: None,
                 };
                 self.buffers.entry(root).or_insert_with(|| {
-                    RangeMap::new(memory.size_bytes, catalog.initial_fingerprint(root).map(initial))
+                    // A sub-buffer can outlive its parent, whose first content is then long gone.
+                    let released_ns = catalog.memories.lifetime(root).released_ns;
+                    let is_forgotten =
+                        released_ns.is_some_and(|at_ns| at_ns < self.forgotten_until_ns);
+                    let blocks =
+                        if is_forgotten { None } else { catalog.initial_fingerprint(root) };
+                    RangeMap::new(memory.size_bytes, blocks.map(initial))
                 })
             }
             MemoryKind::Svm | MemoryKind::UsmDevice if memory.flags & FINE_GRAINED == 0 => {

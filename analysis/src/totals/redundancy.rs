@@ -23,6 +23,7 @@ pub(super) struct RunningRedundancy {
 
 impl RunningRedundancy {
     pub fn add(&mut self, analysis: &Analysis) {
+        self.contents.forget_released(&analysis.run);
         each_fingerprinted(&mut self.contents, analysis, |_, direction, more| {
             let total = &mut self.by_direction[direction as usize];
             total.fingerprinted_bytes =

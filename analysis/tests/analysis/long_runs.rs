@@ -31,7 +31,7 @@ fn unawaited_launches(count: usize, ordered: bool) -> Trace {
             last_users[buffer] = Some(launch);
         }
         bench.now_ns = launch.end_ns + US;
-        if number as u64 % WINDOW_CALLS == 0 {
+        if (number as u64).is_multiple_of(WINDOW_CALLS) {
             bench.flush();
         }
     }
@@ -51,6 +51,24 @@ fn held_commands(trace: &Trace) -> Vec<usize> {
 fn a_random_graph_goes_through_windows_of_bounded_size() {
     let held = held_commands(&unawaited_launches(20_000, true));
     assert!(held.iter().all(|&commands| commands < 2 * WINDOW_CALLS as usize), "{held:?}");
+}
+
+#[test]
+fn the_commands_of_released_queues_are_not_handed_on() {
+    let mut bench = Bench::gpus(1);
+    let device = bench.devices[0];
+    for number in 1..=5 * WINDOW_CALLS {
+        let queue = bench.queue(device, false);
+        let launch = Step::kernel(queue, bench.work, US).blocking();
+        bench.enqueue(launch);
+        let at_ns = bench.host_ns();
+        bench.fact(Fact::Released { id: queue, at_ns });
+        if number.is_multiple_of(WINDOW_CALLS) {
+            bench.flush();
+        }
+    }
+    let held = held_commands(&bench.script.open());
+    assert!(held.iter().all(|&commands| commands < WINDOW_CALLS as usize + 100), "{held:?}");
 }
 
 #[test]

@@ -112,26 +112,32 @@ impl HandOver<'_> {
 
     /// What a queue's next command will come after: its last command of each kind, which covers its
     /// barriers and each engine of its device, and the last one that waited for all before it.
+    /// Released queues get no next command, so those of one device count as one.
     fn keep_queue_ends(&mut self, window: &Window, sequence: &[CommandIndex]) {
         let run = self.run;
         let mut slots = FxHashMap::default();
         let mut fences = FxHashMap::default();
         let slot_of = run.operations.map(|operation| {
+            let released_ns = run.catalog.queues.lifetime(operation.queue).released_ns;
+            let is_live = released_ns.is_none_or(|at_ns| at_ns >= run.span.end_ns);
+            let key = (is_live.then_some(operation.queue), operation.device, operation.kind);
             let next = slots.len();
-            *slots.entry((operation.queue, operation.kind)).or_insert(next)
+            (*slots.entry(key).or_insert(next), is_live)
         });
-        let mut lasts = vec![None; slots.len()];
+        let mut lasts: Vec<Option<CommandIndex>> = vec![None; slots.len()];
         for &command in sequence.iter().filter(|&&command| !window.future.has(command)) {
-            lasts[slot_of[run.commands[command].operation]] = Some(command);
-            if waits_for_all(run, command) {
+            let (slot, is_live) = slot_of[run.commands[command].operation];
+            let ends_earlier =
+                |last: CommandIndex| run.commands[last].end_ns <= run.commands[command].end_ns;
+            if is_live || lasts[slot].is_none_or(ends_earlier) {
+                lasts[slot] = Some(command);
+            }
+            if is_live && waits_for_all(run, command) {
                 fences.insert(run.operation(command).queue, command);
             }
         }
         for command in lasts.into_iter().flatten().chain(fences.into_values()) {
-            let lifetime = run.catalog.queues.lifetime(run.operation(command).queue);
-            if lifetime.released_ns.is_none_or(|at_ns| at_ns >= run.span.start_ns) {
-                self.keep(run.commands[command].call);
-            }
+            self.keep(run.commands[command].call);
         }
     }
 

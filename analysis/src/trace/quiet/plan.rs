@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Measurements;
 use super::delays::{Delay, Delays};
 use super::lengths::Line;
-use super::likeness::Work;
+use super::likeness::{Size, Work};
 use super::order::Order;
 use crate::base::table::{CommandIndex, OperationIndex, Table};
 use crate::trace::clock::NoTime;
@@ -47,8 +47,14 @@ impl Plan {
     /// Each estimated command starts with its call, until it is placed.
     pub fn make(run: &mut Run, order: &Order, measurements: &Measurements, from_ns: i64) -> Self {
         let Measurements { lengths, delays, endings } = measurements;
+        // Finding peers reads the whole run's cells, and each new buffer makes a new operation.
+        let mut known_peers = FxHashMap::default();
         let peers = run.operations.map(|operation| {
-            if operation.is_left_untimed() { lengths.peers(run, operation) } else { None }
+            if !operation.is_left_untimed() {
+                return None;
+            }
+            let likeness = (Work::of(run, operation), Size::exact(operation));
+            *known_peers.entry(likeness).or_insert_with(|| lengths.peers(run, operation))
         });
         let doubtful_from_ns =
             run.operations.map(|operation| endings.doubtful_from_ns(&run.catalog, operation));
