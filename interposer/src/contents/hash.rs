@@ -12,7 +12,9 @@ const MIN_BLOCK_BYTES: u64 = 4096;
 /// A larger transfer gets larger blocks.
 const MAX_BLOCKS: u64 = 4096;
 /// Of a transfer that gets only a sample, the first [`MIN_BLOCK_BYTES`] of this many blocks are hashed.
-const MAX_SAMPLED_BLOCKS: u64 = 512;
+const MAX_SAMPLED_BLOCKS: u64 = 256;
+/// A budget has room for about ten of these at once, which a step and the next may need.
+const MAX_WHOLE_BYTES: u64 = 4 << 20;
 /// What is copied at once where memory is not hashed in place. It fits a processor's cache.
 const BATCH_BYTES: usize = 128 << 10;
 
@@ -80,7 +82,7 @@ pub enum Extent {
 impl Extent {
     /// It goes by the size alone, so that like transfers can be compared.
     pub fn under_budget(bytes: u64) -> Self {
-        if bytes > MAX_BLOCKS * MIN_BLOCK_BYTES { Self::Sample } else { Self::Whole }
+        if bytes > MAX_WHOLE_BYTES { Self::Sample } else { Self::Whole }
     }
 
     pub fn hashed_bytes(self, bytes: u64) -> u64 {
@@ -201,10 +203,10 @@ mod tests {
             found.unwrap().fingerprint.hashes
         };
         let before = sample(&data);
-        data[(64 << 10) + 4095] = 8;
-        data[(128 << 10) + 4096] = 8;
+        data[(128 << 10) + 4095] = 8;
+        data[(256 << 10) + 4096] = 8;
         let after = sample(&data);
-        assert_eq!(Vec::from_iter((0..512).filter(|&at| before[at] != after[at])), [1]);
+        assert_eq!(Vec::from_iter((0..256).filter(|&at| before[at] != after[at])), [1]);
     }
 
     #[test]

@@ -39,7 +39,7 @@ fn under_a_budget_large_uploads_get_a_sample_which_clears_but_does_not_prove() {
     for record in lab.evidence::<SampledFingerprint>() {
         let hashed_bytes =
             record.evidence.fingerprint.hashes.len() as u64 * record.evidence.hashed_bytes;
-        assert!(hashed_bytes <= 2 << 20, "{hashed_bytes}");
+        assert!(hashed_bytes <= 1 << 20, "{hashed_bytes}");
     }
     assert_only_round_trip(&summary, "skip-uploads", "possible", 5);
     assert_eq!(summary["transfers"][0]["fingerprinted_bytes"], 0);

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::schedule::{PERIOD_CLASSES, Tally};
+use super::schedule::{PERIOD_CLASSES, Periods, Tally};
 
 /// So many of each kind are timed in each cycle.
 const FIRST_OF_KIND: u32 = 3;
@@ -145,7 +145,10 @@ impl Meter {
         }
         tally.commands += 1;
         tally.timed += u64::from(is_timed && !is_free);
-        tally.periods[(gap.ilog2() as usize).min(PERIOD_CLASSES - 1)] += u32::from(!is_first);
+        if !is_first {
+            let period = gap.min((1 << PERIOD_CLASSES) - 1);
+            tally.periods[period.ilog2() as usize].add(Periods::one(period));
+        }
         tally.has_new_kind |= is_first;
         tally.has_new_loop |= !is_timed && !was_in_burst && in_cycle >= NEW_LOOP_COMMANDS;
         let most = if is_burst { REPORT_BURST_COMMANDS } else { REPORT_COMMANDS };

@@ -13,7 +13,7 @@ use super::cost::TimingCost;
 /// spends too, and for what cannot be measured from inside, such as the program's colder caches.
 const AIM: f64 = 0.35;
 /// Bursts get this share of the budget even where recording the calls takes all of it.
-const LEAST_FOR_BURSTS: f64 = 0.12;
+const LEAST_FOR_BURSTS: f64 = 0.16;
 /// The part of that which goes to deep evidence, where there is any.
 const DEEP_PART: f64 = 0.3;
 /// The part of the budget that one rare kind of command may take.
@@ -43,6 +43,24 @@ const MAX_TIMED_DELAY_COMMANDS: u64 = 64;
 /// So many of a quiet stretch's latest reports are kept, to compare the next burst with.
 const QUIET_MARKS: usize = 64;
 
+/// Commands that came about equally long after the last of their kind.
+#[derive(Clone, Copy, Default)]
+pub struct Periods {
+    count: u64,
+    /// In commands.
+    longest: u64,
+}
+
+impl Periods {
+    pub fn one(commands: u64) -> Self {
+        Self { count: 1, longest: commands }
+    }
+
+    pub fn add(&mut self, more: Self) {
+        *self = Self { count: self.count + more.count, longest: self.longest.max(more.longest) };
+    }
+}
+
 /// What one thread has done since it last reported.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
@@ -56,8 +74,8 @@ pub struct Tally {
     pub evidence_ns: u64,
     /// The part of that which more of them would cost again: not first uses, and no interruptions.
     pub deep_charge_ns: u64,
-    /// Place `n` counts the commands that came `2^n` to `2^(n+1)` after the last of their kind.
-    pub periods: [u32; PERIOD_CLASSES],
+    /// Place `n` has the commands that came `2^n` to `2^(n+1)` after the last of their kind.
+    pub periods: [Periods; PERIOD_CLASSES],
     pub has_new_kind: bool,
     pub has_new_loop: bool,
     pub is_at_wait: bool,
@@ -108,7 +126,7 @@ pub struct Schedule {
     progress: Progress,
     commands: u64,
     /// The periods of this cycle, and of the one before.
-    periods: [[u64; PERIOD_CLASSES]; 2],
+    periods: [[Periods; PERIOD_CLASSES]; 2],
     /// The end of the last quiet stretch, the newest last.
     quiet_marks: VecDeque<Mark>,
     random: u64,
@@ -152,7 +170,7 @@ impl Schedule {
         self.commands += tally.commands;
         self.evidence_ns += tally.evidence_ns;
         for (all, more) in self.periods[0].iter_mut().zip(tally.periods) {
-            *all += u64::from(more);
+            all.add(more);
         }
         self.progress.commands += tally.commands;
         self.progress.has_new_loop |= tally.has_new_loop;
@@ -193,6 +211,10 @@ impl Schedule {
             self.mark_quiet(now_ns);
         } else if next == Stretch::Quiet {
             self.measure_burst(now_ns);
+            if self.cycle == 0 {
+                // The loop is to have bursts all along, whatever the first one cost.
+                self.timing_credit_ns = self.timing_credit_ns.max(0.0);
+            }
             self.quiet_marks = [self.mark(now_ns)].into();
         }
         self.progress = Progress::default();
@@ -298,11 +320,15 @@ impl Schedule {
         let loop_ns = now_ns.saturating_sub(self.steady_since_ns) as f64;
         let cycle_ns = (loop_ns / CYCLES_SO_FAR).clamp(CYCLE_NS.0, CYCLE_NS.1);
         let affordable = (cycle_ns * self.timing_share() / self.timing.ns()) as u64;
-        let counts = (0..PERIOD_CLASSES).map(|at| self.periods[0][at] + self.periods[1][at]);
-        let mut longer = counts.clone().sum::<u64>();
+        let [mut classes, earlier] = self.periods;
+        for (periods, more) in classes.iter_mut().zip(earlier) {
+            periods.add(more);
+        }
+        let mut longer: u64 = classes.iter().map(|periods| periods.count).sum();
         let (seldom, mut commands) = (longer / SELDOM_PERIOD, 0);
-        for (class, count) in counts.enumerate() {
-            let in_steps = STEPS_IN_BURST << (class + 1);
+        for Periods { count, longest } in classes {
+            // A burst may begin or end inside a step.
+            let in_steps = STEPS_IN_BURST * longest + longest / 2;
             if count > 0 && (longer > seldom || in_steps <= affordable) {
                 commands = in_steps;
             }

@@ -93,6 +93,15 @@ fn a_short_loop_after_a_long_start_keeps_the_budget_and_has_bursts_to_its_end() 
 }
 
 #[test]
+fn a_loop_whose_calls_take_the_budget_has_bursts_in_each_half_second() {
+    let program = Program { commands_in_step: 33, command_ns: 2_000, deep_ns: 5_000, ..DYNAMICS };
+    let (_, steps) = run_after(10_000_000_000, 2_000_000_000, program);
+    for half_second in steps.chunks_exact(steps.len() / 4) {
+        assert!(!bursts(half_second).is_empty(), "{:?}", bursts(&steps));
+    }
+}
+
+#[test]
 fn long_commands_are_all_timed() {
     let (_, steps) = run(Program { command_ns: 1_000_000, commands_in_step: 3, ..DYNAMICS });
     assert!(steps.iter().all(|&stretch| stretch == Stretch::Timed));
