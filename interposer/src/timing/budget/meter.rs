@@ -21,6 +21,8 @@ const SAVED_RARE_COMMANDS: u64 = 64;
 const SURELY_RARE_GAP: u64 = 192;
 /// A kind that no burst has held asks for one once it has come this often: a new loop has begun.
 const NEW_LOOP_COMMANDS: u32 = 16;
+/// Three longer rows of launches would cost more than a burst may.
+const MAX_WAIT_PERIOD: u64 = 40;
 /// Further kinds count as one.
 const MAX_KINDS: usize = 4096;
 /// The pacer hears from a thread after this many commands (fewer in a burst), or this many calls, or at a wait once
@@ -147,7 +149,7 @@ impl Meter {
         tally.timed += u64::from(is_timed && !is_free);
         if !is_first {
             let period = gap.min((1 << PERIOD_CLASSES) - 1);
-            tally.periods[period.ilog2() as usize].add(Periods::one(period));
+            tally.periods[period.ilog2() as usize].add(Periods { count: 1, longest: period });
         }
         tally.has_new_kind |= is_first;
         tally.has_new_loop |= !is_timed && !was_in_burst && in_cycle >= NEW_LOOP_COMMANDS;
@@ -221,8 +223,7 @@ impl Meter {
     pub fn due_report(&self, end_ns: u64) -> Option<bool> {
         let is_at_wait = self.has_waited.take();
         if is_at_wait {
-            let commands = &mut *self.commands.borrow_mut();
-            commands.at_last_wait = commands.count;
+            self.commands.borrow_mut().note_wait();
         }
         let is_late = is_at_wait && end_ns >= self.reported_ns.get() + REPORT_NS;
         (is_late || self.is_due.get()).then_some(is_at_wait)
@@ -246,6 +247,16 @@ impl Meter {
 }
 
 impl Commands {
+    /// A step may repeat one kernel, and show its length only by its wait.
+    #[inline(always)]
+    fn note_wait(&mut self) {
+        let period = self.count - std::mem::replace(&mut self.at_last_wait, self.count);
+        if (1..=MAX_WAIT_PERIOD).contains(&period) {
+            let periods = Periods { count: period, longest: period };
+            self.tally.periods[period.ilog2() as usize].add(periods);
+        }
+    }
+
     #[cold]
     fn add_kind(&mut self, kind: CommandKind) -> KindIndex {
         if self.histories.len() < MAX_KINDS {

@@ -46,16 +46,12 @@ const QUIET_MARKS: usize = 64;
 /// Commands that came about equally long after the last of their kind.
 #[derive(Clone, Copy, Default)]
 pub struct Periods {
-    count: u64,
+    pub count: u64,
     /// In commands.
-    longest: u64,
+    pub longest: u64,
 }
 
 impl Periods {
-    pub fn one(commands: u64) -> Self {
-        Self { count: 1, longest: commands }
-    }
-
     pub fn add(&mut self, more: Self) {
         *self = Self { count: self.count + more.count, longest: self.longest.max(more.longest) };
     }
