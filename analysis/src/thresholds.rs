@@ -35,6 +35,9 @@ pub(crate) const SAME_SAVING_SHARE: f64 = 0.9;
 pub(crate) const DISTORTING_SHARE: f64 = 0.1;
 /// A cost of tracing below this share of the loop changes no saving. A judgement.
 pub(crate) const NEGLIGIBLE_TRACING_SHARE: f64 = 0.005;
+/// A host that waits for less of a loop sets its pace, and pays for all that tracing costs it. OpenMM on an H100
+/// waits for an eighth of its step, and is slowed by the whole cost.
+pub(crate) const MIN_SPARE_HOST_SHARE: f64 = 0.25;
 /// Timed steps are compared with quiet ones over this many steps on each side of a switch. A judgement.
 pub(crate) const COMPARED_STEPS: usize = 32;
 

@@ -9,7 +9,9 @@ use itertools::Itertools;
 use super::split::{Part, TimeSplit};
 use crate::model::loops::{StepTime, Steps, Structure};
 use crate::model::own_cost::OwnCost;
-use crate::thresholds::{COMPARED_STEPS, MIN_QUIET_STEPS, NEGLIGIBLE_TRACING_SHARE};
+use crate::thresholds::{
+    COMPARED_STEPS, MIN_QUIET_STEPS, MIN_SPARE_HOST_SHARE, NEGLIGIBLE_TRACING_SHARE,
+};
 use crate::totals::Totals;
 use crate::trace::catalog::{Catalog, TracingCost};
 
@@ -48,7 +50,7 @@ pub(super) fn book(
         let mut calls_ns = all_calls_ns * unblocked * payer.commands / commands;
         if let Some(accounted) = payer.accounted {
             timing_ns = accounted.timing_ns as f64;
-            calls_ns = accounted.calls_ns as f64 * exposed_share(split, unblocked);
+            calls_ns = accounted.calls_ns as f64 * exposed_share(split, totals.host_blocked_ns);
         }
         cost.spent.timing_ns += split.shift(Part::Latency, Part::Tracing, timing_ns as i64);
         let host =
@@ -65,11 +67,15 @@ pub(super) fn book(
     cost
 }
 
-/// The share of the host's work that its devices do not hide. `unblocked` is the share of the time in
-/// which it does not wait for them. A host that leaves them idle for half of that time sets the pace.
-fn exposed_share(split: &TimeSplit, unblocked: f64) -> f64 {
+/// The share of the host's work that its devices do not hide. They hide it only where they are kept
+/// busy and the host has time to spare, which shows in its waits.
+fn exposed_share(split: &TimeSplit, blocked_ns: i64) -> f64 {
     let idle = 1.0 - split.share(&[Part::Kernels, Part::Transfers, Part::Fills]);
-    (2.0 * idle / unblocked.max(f64::EPSILON)).clamp(0.0, 1.0)
+    let blocked = (blocked_ns as f64 / split.total_ns().max(1) as f64).min(1.0);
+    if blocked < MIN_SPARE_HOST_SHARE {
+        return 1.0;
+    }
+    (idle / (1.0 - blocked).max(f64::EPSILON)).clamp(0.0, 1.0)
 }
 
 /// Quiet steps pay for this too, so no comparison of steps shows it.
