@@ -279,6 +279,8 @@ pub(crate) const MIN_UNEVEN_STEPS: usize = 8;
 /// A device with less than this share of the busiest one's kernel time, and of its work-items, is
 /// idle. A judgement.
 pub(crate) const IDLE_DEVICE_SHARE: f64 = 0.05;
+/// Launches that are duplicates only once are this share of their kernel's. A judgement.
+pub(crate) const MIN_DUPLICATED_SHARE: f64 = 0.25;
 /// A device is offered no smaller share of the work: feeding it would cost as much. A judgement.
 pub(crate) const MIN_OFFERED_SHARE: f64 = 0.05;
 /// A GPU is advised in the CPU's place, and not beside it, where it is this many times as fast. A

@@ -175,6 +175,22 @@ fn work_groups_of_one_are_found_on_a_cpu_too() {
 }
 
 #[test]
+fn a_context_on_one_of_two_devices_loses_half_under_socl() {
+    let trace = checkout().join("tests/cases/traces/pocl-socl_one_device-timed.clscope");
+    let summary = Lab::without_driver().summary_of(&[trace]);
+    let finding = only(&summary, "fix_kind", "free-queue");
+    assert_eq!(finding["severity"], "warning");
+    assert!((0.35..=0.55).contains(&finding["saving_share"].as_f64().unwrap()), "{finding:#}");
+}
+
+#[test]
+fn waits_for_all_queues_between_stages_starve_none() {
+    for summary in on_gpu("unsplit_stage") {
+        assert_eq!(values_of(&summary, "rule"), ["imbalance"]);
+    }
+}
+
+#[test]
 fn an_update_on_the_host_is_not_to_be_overlapped() {
     for summary in on_gpu("host_solver") {
         assert_lacks(&summary, "fix_kind", "overlap-transfers");

@@ -343,3 +343,17 @@ fn contexts_share_a_device_only_if_they_work_at_the_same_time() {
     assert_eq!(shared_device(|launch| launch % 2), Some(2));
     assert_eq!(shared_device(|launch| launch / 40), None);
 }
+
+#[test]
+fn a_launch_that_warms_a_device_up_is_no_duplicate() {
+    let program = |steps| {
+        let mut bench = Bench::gpus(2);
+        for device in std::iter::once(1).chain(std::iter::repeat_n(0, steps)) {
+            bench.run(|b| b.launch(device, 0, 10 * MS));
+            bench.finish_all();
+        }
+        bench.summary()
+    };
+    assert_eq!(offers(&program(1), FixKind::SplitRange).len(), 1);
+    assert_absent(&program(20), "duplicate-work");
+}

@@ -78,6 +78,15 @@ pub(super) fn fill_device(model: &Model, fix: &Fix, cuts: &mut Cuts) {
     }
 }
 
+/// SOCL times the commands of a queue that has a device. Those times would keep the program waiting
+/// as long as before, however soon the real commands ended.
+pub(super) fn follow_real_commands(model: &Model, cuts: &mut Cuts) {
+    let gone = Cut { lag_ns: Cut::ALL_NS, run_ns: Cut::ALL_NS, ..Cut::default() };
+    for &command in model.commands.iter().filter(|&&at| model.run.operation(at).forwarded) {
+        cuts.add_to_command(model.run, command, gone);
+    }
+}
+
 /// Speeds up what other fixes leave of each kernel.
 pub(super) fn optimise(model: &Model, fix: &Fix, cuts: &mut Cuts) {
     for launch in fix.commands.iter::<CommandIndex>() {

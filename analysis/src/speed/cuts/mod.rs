@@ -20,6 +20,9 @@ pub(super) fn of(model: &Model, fixes: &[&Fix]) -> Cuts {
     for fix in fixes {
         add(model, fix, &mut cuts);
     }
+    if !fixes.is_empty() && model.has_forwarding_platform() {
+        launches::follow_real_commands(model, &mut cuts);
+    }
     launches::share_out(model, fixes, &mut cuts);
     for fix in fixes.iter().filter(|fix| matches!(fix.cause, Cause::DebugBuilds(_))) {
         launches::optimise(model, fix, &mut cuts);

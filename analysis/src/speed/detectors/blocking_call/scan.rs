@@ -111,7 +111,10 @@ impl<'a> Scan<'a> {
                     Lane::Device(operation.device)
                 };
                 let mut current = match visit.take() {
-                    Some(current) if current.lane == lane => current,
+                    Some(current) if current.lane == lane => {
+                        self.forget_barrier(&current);
+                        current
+                    }
                     previous => self.open_visit(previous, command, lane),
                 };
                 self.add_command(&mut current, command);
@@ -128,6 +131,23 @@ impl<'a> Scan<'a> {
         }
         self.round = Round::default();
         self.waits.clear();
+    }
+
+    /// Waits in the middle of a visit that take in other lanes too end a stage on purpose. They are not
+    /// what keeps the thread from the next lane.
+    fn forget_barrier(&mut self, visit: &Visit) {
+        let run = self.model.run;
+        let is_for_other_lane = |&wait: &CallIndex| match (run.site(wait).role, visit.lane) {
+            (Role::Finish(queue), Lane::Queue(visited)) => queue != visited,
+            (Role::Finish(queue), Lane::Device(visited)) => {
+                run.catalog.queues[queue].device != visited
+            }
+            _ => false,
+        };
+        let last_call = run.commands[CommandIndex(visit.commands.end.0 - 1)].call;
+        if self.waits.iter().rev().take_while(|&&wait| wait > last_call).any(is_for_other_lane) {
+            self.waits.clear();
+        }
     }
 
     fn open_visit(&mut self, previous: Option<Visit>, command: CommandIndex, lane: Lane) -> Visit {

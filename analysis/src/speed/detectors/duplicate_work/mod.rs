@@ -13,6 +13,7 @@ use crate::findings::fix_kind::FixKind;
 use crate::speed::cause::{Cause, DuplicateWork};
 use crate::speed::fix::{Condition, Fix, Standing};
 use crate::speed::model::Model;
+use crate::thresholds::MIN_DUPLICATED_SHARE;
 
 pub(super) fn propose(model: &Model) -> Vec<Fix> {
     if model.catalog.queues.len() < 2 {
@@ -30,6 +31,13 @@ pub(super) fn propose(model: &Model) -> Vec<Fix> {
     };
     let mut kernels = by_kernel(on_copies::groups(model), true);
     kernels.extend(by_kernel(on_shared_buffers::groups(model), false));
+    // A launch that warms a device up has its twin in the first step.
+    kernels.retain(|&kernel, facts| {
+        let of_kernel = model.launches.iter().filter(|(group, _)| group.kernel == kernel);
+        let launches: usize = of_kernel.map(|(_, launches)| launches.len()).sum();
+        facts.groups.len() > 1
+            || launches as f64 * MIN_DUPLICATED_SHARE <= facts.groups[0].len() as f64
+    });
     let fixes = kernels.into_values().map(|facts| {
         let commands = facts.groups.iter().flatten().copied().collect();
         let fix = Fix::new(FixKind::SplitRange, Cause::DuplicateWork(facts), commands);
