@@ -220,7 +220,8 @@ impl FirstPass {
             progress(1.0);
             return Ok((Pass::in_windows(trace, windows), first));
         }
-        let structure = (windows.len() > 1).then(|| Structure::of_windows(trace, span, &windows));
+        let structure = (windows.len() > 1)
+            .then(|| Structure::of_windows(trace, span, &windows, |done| _ = progress(done)));
         let structure = structure.transpose()?.map(Arc::new);
         let empty = || {
             let mut overall = Overall::new(&trace.catalog, span, trace.duration_ns);

@@ -215,10 +215,16 @@ impl Structure {
     }
 
     /// The same for a range that is read as these consecutive windows.
-    pub fn of_windows(trace: &Trace, range: Span, windows: &[Span]) -> Result<Self, OpenError> {
+    pub fn of_windows(
+        trace: &Trace,
+        range: Span,
+        windows: &[Span],
+        mut progress: impl FnMut(f32),
+    ) -> Result<Self, OpenError> {
         let mut finder = LoopFinder::new(&trace.catalog, range);
-        for &window in windows {
+        for (position, &window) in windows.iter().enumerate() {
             finder.add(&trace.load_run(window, Stages::Without)?);
+            progress((position + 1) as f32 / windows.len() as f32);
         }
         Ok(finder.finish(&trace.catalog, range, trace.duration_ns))
     }
