@@ -28,7 +28,7 @@ class Entry:
     on: list[str]
     # Empty for a healthy program.
     cause: list[str] = field(default_factory=list)
-    # Words that name the cause in a verdict, where no rule does.
+    # The kind of cost that leads the verdict, where no rule names the cause.
     says: str = ""
     fixed: str = ""
     # It prints no time, so the whole process is timed.
@@ -83,19 +83,24 @@ def warnings(report: Any) -> list[Any]:
     return [each for each in report["findings"] if each["severity"] != "note"]
 
 
+def leading_cause(report: Any) -> str:
+    """The rule that the verdict is about, or else the kind of cost."""
+    lead = report["verdict_facts"]["lead"]
+    return str(lead["rule"] or lead["kind"]) if lead else "none"
+
+
 def score_pair(clscope: Path, entry: Entry, folder: Path) -> tuple[list[str], list[bool]]:
     """The table's cells; and whether the verdict is right, the saving close, and the twin clean."""
     times = json.loads((folder / f"{entry.name}.json").read_text())
     slow, fixed = (summary(clscope, folder / f"{entry.name}-{side}.clscope") for side in times)
-    leading = [own for own in warnings(slow) if f"Held back by {own['title']}" in slow["verdict"]]
-    said = leading[0]["rule"] if leading else "none"
-    says = bool(entry.says) and entry.says in slow["verdict"]
+    said = leading_cause(slow)
+    says = said == entry.says
     # The twin makes that one fix alone.
     of_cause = [finding for finding in slow["findings"] if finding["rule"] in entry.cause]
     savings = [finding["saving_alone_ns"] or 0 for finding in of_cause]
     measured, predicted = times["slow"] - times["fixed"], max(savings, default=0) / 1e6
     left = [own["rule"] for own in warnings(fixed) if own["rule"] in entry.cause]
-    is_gone = not left and not (entry.says and entry.says in fixed["verdict"])
+    is_gone = not left and leading_cause(fixed) != entry.says
     cells = [
         ", ".join(f"`{rule}`" for rule in entry.cause) or entry.says,
         "the same" if says or said in entry.cause else f"**{said}**",

@@ -34,6 +34,7 @@ pub use model::start_cause::StartCause;
 pub use model::windows::Pass;
 pub use report::ignore::Ignore;
 pub use report::ranks::{Rank, Ranks};
+pub use report::verdict::{Lead, LeadKind, VerdictFacts};
 pub use report::{Report, rule_names};
 pub use timeline::attachments::attachments;
 pub use totals::step_detail::{StepCommand, StepDetail};

@@ -12,8 +12,7 @@ pub(crate) const WARNING_SHARE_OF_LOOP: f64 = 0.05;
 pub(crate) const WARNING_SHARE_OF_BUSY_LOOP: f64 = 0.125;
 /// Where nothing repeats, it saves this share of the run. A judgement.
 pub(crate) const WARNING_SHARE_OF_RUN: f64 = 0.02;
-/// Where nothing repeats, a cost that any program pays once is ordinary below this share of the
-/// run. A judgement.
+/// A cost that any program pays once is ordinary below this share of the run. A judgement.
 pub(crate) const WARNING_SHARE_OF_ONE_TIME_COST: f64 = 0.25;
 /// Nobody notices less than this share of a run, however much of a brief loop it is. A judgement.
 pub(crate) const NOTICEABLE_SHARE_OF_RUN: f64 = 0.01;
@@ -43,13 +42,21 @@ pub(crate) const COMPARED_STEPS: usize = 32;
 
 // The verdict. All are judgements.
 
-/// A warning leads if it saves this share of the largest part of a step.
+/// A fix leads if it saves this share of the largest cost that the user can change.
 pub(crate) const LEADING_SHARE_OF_PART: f64 = 1.0 / 3.0;
-/// Where that part is kernels, it leads if it saves this share of the step.
-pub(crate) const LEADING_SHARE_BESIDE_KERNELS: f64 = 0.12;
-/// Beside a start-up that is most of the run, it must also save this share of the run.
-pub(crate) const LEADING_SHARE_OF_RUN: f64 = 0.03;
-/// A smaller part of a step, or a place with less of the host's time, is not named.
+/// Less of a cost that is paid once can usually be avoided, and still less of the kernels' time.
+pub(crate) const LEADING_SHARE_OF_ONE_TIME_COST: f64 = 0.2;
+pub(crate) const LEADING_SHARE_OF_KERNELS: f64 = 0.12;
+/// Up to this share of the run, the host's time outside the loop counts at the second, beside other costs.
+pub(crate) const MIN_LEADING_HOST_SHARE: f64 = 0.4;
+pub(crate) const ONE_TIME_HOST_WEIGHT: f64 = 1.0 / 3.0;
+/// A second fix is named if it saves this share of what the leading one does.
+pub(crate) const RIVAL_SAVING_SHARE: f64 = 0.5;
+/// Beside a cost that no fix saves much of, one is named if it saves this share of the run.
+pub(crate) const NAMED_SAVING_SHARE: f64 = 0.03;
+/// A cost is listed as evidence if it takes this share of the run.
+pub(crate) const NAMED_COST_SHARE: f64 = 0.1;
+/// A place with less of the host's time is not named, nor a doubtful fix that saves less of a cost.
 pub(crate) const NAMED_SHARE: f64 = 0.2;
 /// A loss of less than this share of one device is not named.
 pub(crate) const NAMED_LOSS_DEVICES: f64 = 0.05;
@@ -160,6 +167,10 @@ pub(crate) const PAUSE_FACTOR: i64 = 20;
 pub(crate) const PAUSE_SHARE: f64 = 0.05;
 /// More such steps are part of what the loop does.
 pub(crate) const MAX_PAUSES: usize = 2;
+/// A step has stalled if it takes this many times what nine in ten stay under, with no more commands.
+pub(crate) const STALL_FACTOR: i64 = 5;
+/// A stall of less than this share of the loop makes no warning, and is let be.
+pub(crate) const STALL_SHARE: f64 = 0.02;
 /// The quiet steps alone stand for a loop if there are this many, and they are this share of all.
 pub(crate) const MIN_QUIET_STEPS: u64 = 4;
 pub(crate) const MIN_QUIET_STEP_SHARE: f64 = 0.25;

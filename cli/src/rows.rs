@@ -94,7 +94,7 @@ pub fn critical_path(totals: &Totals) -> [(&'static str, i64); 4] {
     ]
 }
 
-/// `about 1.20 s (900 ms to 1.50 s), 45% of the loop`.
+/// `about 1.20 s (900 ms to 1.50 s), 30% of the run; 45% of the loop`.
 pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     if ns == 0 {
         return format!("none{}", on_top_of(report, finding));
@@ -105,9 +105,8 @@ pub fn saving(report: &Report, ns: i64, finding: Option<&Finding>) -> String {
     });
     let in_loop = finding
         .filter(|finding| report.time_use.steps.is_some() && finding.saving_share >= Some(0.01));
-    let share = in_loop.and_then(Finding::saving_in_loop).unwrap_or_else(|| {
-        format!("{} of the run", units::percent(ns, report.time_use.run.untraced_ns()))
-    });
+    let in_loop = in_loop.and_then(Finding::saving_in_loop).map(|part| format!("; {part}"));
+    let share = report.share_of_run(ns) + &in_loop.unwrap_or_default();
     format!(
         "{}{}, {share}{}",
         units::duration(ns),

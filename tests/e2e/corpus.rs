@@ -47,8 +47,8 @@ fn the_true_cause_is_the_verdict_and_is_gone_in_the_twin() {
     for (name, rule, fix_kind) in pairs {
         let slow = summary(name);
         assert_eq!(slow["findings"][0]["fix_kind"].as_str(), fix_kind, "{name}");
-        let title = warning(&slow, rule).expect(name)["title"].as_str().unwrap();
-        assert_says(&slow["verdict"], &format!("Held back by {title}"));
+        assert!(warning(&slow, rule).is_some(), "{name}");
+        assert_eq!(slow["verdict_facts"]["lead"]["rule"], rule, "{name}: {}", slow["verdict"]);
         assert_eq!(warning(&summary(&format!("{name}-fixed")), rule), None, "{name}");
     }
 }
@@ -81,7 +81,7 @@ fn every_pairs_saving_is_held_to_what_the_programs_measured() {
 }
 
 #[test]
-fn healthy_programs_get_no_warning_and_a_kernel_to_tune() {
+fn busy_programs_get_no_warning_and_their_loop_is_about_a_kernel() {
     let programs = [
         ("boost-transform", "copy"),
         ("clblast-gemm", "Xgemm"),
@@ -94,8 +94,9 @@ fn healthy_programs_get_no_warning_and_a_kernel_to_tune() {
     for (name, kernel) in programs {
         let summary = summary(name);
         assert_eq!(warnings(&summary).next(), None, "{name}");
-        assert_says(&summary["verdict"], "the program is healthy");
-        assert_says(&summary["verdict"], &format!("tune kernel {kernel} ("));
+        let facts = &summary["verdict_facts"];
+        let of_loop = if facts["longer_run"].is_null() { "lead" } else { "longer_run" };
+        assert_eq!(facts[of_loop]["kernel"], kernel, "{name}: {}", summary["verdict"]);
     }
 }
 
@@ -119,7 +120,7 @@ fn launches_that_each_read_the_last_result_are_not_to_be_merged() {
 #[test]
 fn two_contexts_on_one_device_are_the_answer_and_their_tracing_cost_is_measured() {
     let summary = summary("openmm-contexts");
-    assert!(summary["verdict"].as_str().unwrap().starts_with("2 contexts share device 0"));
+    assert_eq!(summary["verdict_facts"]["lead"]["kind"], "shared_device");
     assert_eq!(summary["tracing_cost_measured"], true);
 }
 
@@ -129,16 +130,16 @@ fn the_critical_path_under_socl_runs_through_the_real_devices() {
     let ns = |value: &Value| value.as_i64().unwrap();
     let loop_ns = ns(&summary["steps"]["until_ns"]) - ns(&summary["steps"]["from_ns"]);
     assert!(ns(&summary["critical_path"]["kernel_ns"]) > loop_ns * 3 / 4);
-    assert_says(
-        &summary["verdict"],
-        "The 2 devices do the work of 0.94, and lose 0.69 to taking turns",
-    );
+    for (key, devices) in [("useful", 0.945), ("taking_turns", 0.685)] {
+        assert!((summary["scaling"][key].as_f64().unwrap() - devices).abs() < 0.01, "{key}");
+    }
 }
 
 #[test]
 fn a_run_on_the_cpu_beside_an_idle_gpu_is_told_so_without_a_saving() {
     let summary = summary("wrong-device");
-    assert_says(&summary["verdict"], "while the machine's GPU (NVIDIA) stood idle");
+    let lead = &summary["verdict_facts"]["lead"];
+    assert!(lead["fix_kind"] == "device" && lead["ns"].is_null(), "{lead}");
     assert_eq!(warnings(&summary).next(), None);
 }
 

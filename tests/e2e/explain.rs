@@ -13,14 +13,23 @@ fn steps_with_warm_up(summary: &Value) -> u64 {
 }
 
 #[test]
-fn a_share_of_start_up_that_leaves_tracing_out_says_so() {
-    for (name, verdict, measured) in [
-        ("nvidia-openmm", "Start-up is about 94% of an untraced run", "93% of the run"),
-        ("pocl-ffmpeg", "Start-up is 82% of this run", "82% of the run"),
-    ] {
-        let printed = golden(name).printed(&["summary", Lab::TRACE]);
-        assert!(printed.contains(verdict) && printed.contains(measured), "{printed}");
-    }
+fn the_page_opens_with_the_verdict_and_one_line_of_caveats() {
+    let lab = Lab::holding_file(&checkout().join("tests/fixtures/explained/nw.clscope"));
+    let (summary, printed) = (lab.summary(), lab.printed(&["summary", Lab::TRACE]));
+    let opening = Vec::from_iter(printed.lines().take_while(|line| !line.is_empty()));
+    let [_, verdict @ .., caveats] = &opening[..] else { panic!("{printed}") };
+    assert_eq!(summary["verdict"], verdict.join(" "));
+    assert!(caveats.starts_with("! "), "{printed}");
+    let in_one_line = Vec::from_iter(printed.split_whitespace()).join(" ");
+    let in_full = summary["caveats"].as_array().unwrap();
+    assert!(in_full.len() > 1, "{printed}");
+    assert!(
+        in_full.iter().all(|caveat| in_one_line.contains(caveat.as_str().unwrap())),
+        "{printed}"
+    );
+    let [duration_ns, tracing_ns] =
+        ["duration_ns", "tracing_cost_ns"].map(|key| summary[key].as_i64().unwrap());
+    assert_eq!(summary["verdict_facts"]["run_ns"], duration_ns - tracing_ns);
 }
 
 #[test]

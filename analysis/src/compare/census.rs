@@ -135,7 +135,7 @@ impl Census {
         self.shapes.insert(FxBuildHasher.hash_one(shape));
         let (amounts, size) = match (operation.launch, operation.accesses.first()) {
             (Some(launch), _) => {
-                let name = kernel_key(&catalog.kernels[launch.kernel].name);
+                let name = catalog.kernels[launch.kernel].name.to_string();
                 (self.kernels.entry(name).or_default(), launch.work_items())
             }
             (_, Some(access)) if is_transfer(operation.kind) => {
@@ -187,11 +187,6 @@ fn add_counts(sums: &mut Counts, counts: Counts) {
     for (sum, count) in sums.iter_mut().zip(counts) {
         *sum = sum.saturating_add(count);
     }
-}
-
-/// A kernel's name as the time's split has it.
-pub(super) fn kernel_key(name: &str) -> String {
-    units::shortened(name, 80)
 }
 
 /// What a buffer is in any run: the kernel parameter that it is bound to, or else its size.

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::census::kernel_key;
 use super::profile::Profile;
 use crate::totals::time_use::Part;
 
@@ -104,7 +103,7 @@ impl Split {
         let main_ns: f64 = time_use.devices.iter().map(|device| device.kernel_ns as f64).sum();
         let shares = BTreeMap::from_iter(time_use.kernels.iter().cloned());
         let weights = run.report.totals.kernels.iter().map(|(name, kernel)| {
-            let name = kernel_key(name);
+            let name = name.to_string();
             let inside_ns = shares.get(&name).unwrap_or(&0.0) * main_ns;
             (name, kernel.total_ns().unwrap_or(0) as f64 - inside_ns)
         });

@@ -122,10 +122,10 @@ fn how_often(count: u64) -> String {
 
 const API_ERROR: Rule = Rule { name: "api-error", title: "a failed call or command" };
 const CRASH: Rule = Rule { name: "crash", title: "a crash" };
-const LEAK: Rule = Rule { name: "leak", title: "objects that pile up" };
+pub(crate) const LEAK: Rule = Rule { name: "leak", title: "objects that pile up" };
 const MISUSE: Rule = Rule { name: "misuse", title: "a use of OpenCL that is undefined" };
 const NEVER_FINISHED: Rule = Rule { name: "never-finished", title: "commands that never finished" };
-const RACE: Rule = Rule { name: "race", title: "a race between commands" };
+pub(crate) const RACE: Rule = Rule { name: "race", title: "a race between commands" };
 
 pub(crate) fn rule_names() -> impl Iterator<Item = &'static str> {
     [API_ERROR, CRASH, LEAK, MISUSE, NEVER_FINISHED, RACE].into_iter().map(|rule| rule.name)

@@ -112,6 +112,12 @@ pub struct Finding {
     /// False for a fault, which puts the program's results in doubt.
     #[serde(skip)]
     pub is_about_speed: bool,
+    /// Its fix rests on a guess, so it does not lead, whatever it would save.
+    #[serde(skip)]
+    pub(crate) is_doubtful: bool,
+    /// It is about a host that only fills mapped buffers.
+    #[serde(skip)]
+    pub(crate) is_filling: bool,
     /// Only a recording with fingerprints can prove or clear it.
     #[serde(skip)]
     pub(crate) needs_fingerprints: bool,
@@ -161,6 +167,8 @@ impl Finding {
             after: Vec::new(),
             estimated: false,
             symptoms: Vec::new(),
+            is_doubtful: false,
+            is_filling: false,
             needs_fingerprints: false,
             fix_id: None,
             evidence: citation.place,
@@ -194,11 +202,15 @@ impl Finding {
         })
     }
 
-    /// Findings are listed in rising order of this.
-    pub(crate) fn place_in_list(&self) -> impl Ord + use<> {
-        // A warning without a saving is a fault, or is about most of the time.
-        let unknown_ns = if self.severity == Severity::Note { 0 } else { i64::MAX };
-        let saving_ns = self.saving_ns.unwrap_or(unknown_ns);
-        (self.severity, !self.is_firm_fault(), !self.is_about_speed, Reverse(saving_ns))
+    /// Findings are listed in rising order of this. One without a saving comes ahead of the fixes
+    /// only where its rule leads the verdict.
+    pub(crate) fn place_in_list(&self, leading_rule: Option<&str>) -> impl Ord + use<> {
+        let gravity = if self.is_about_speed && !self.is_firm_fault() {
+            None
+        } else {
+            Some(Reverse((self.severity, !self.is_firm_fault())))
+        };
+        let unknown_ns = if leading_rule == Some(self.rule) { i64::MAX } else { 0 };
+        (Reverse(gravity), self.is_doubtful, Reverse(self.saving_ns.unwrap_or(unknown_ns)))
     }
 }

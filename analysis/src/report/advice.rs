@@ -95,6 +95,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         safety: Some(if conditions.is_empty() { Safety::Safe } else { Safety::Conditional }),
         condition: words.condition,
         is_about_speed: true,
+        is_doubtful: fix.standing >= Standing::Doubtful,
         needs_fingerprints: fix.needs_fingerprints(),
         changed_commands: ids.collect(),
         ..Finding::new(model.catalog, fix.cause.rule(), tier, words.message, words.fix, citation)

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::Report;
 use crate::base::units;
-use crate::faults::RACE_SEARCH_STOPPED_EARLY;
+use crate::faults::{self, RACE_SEARCH_STOPPED_EARLY};
+use crate::findings::phrases::capitalised;
 use crate::speed::cause;
 use crate::trace::catalog::{Catalog, Process};
 
@@ -12,6 +15,13 @@ const HOLES: &str = "Races are not checked across calls of unknown functions, or
                      whose origin the trace does not show.";
 /// A caveat names so many functions.
 const MAX_NAMED_FUNCTIONS: usize = 8;
+
+/// Both are printable.
+struct Caveat {
+    /// A clause of a few words.
+    brief: String,
+    sentences: String,
+}
 
 impl Report {
     pub fn is_complete(&self) -> bool {
@@ -54,39 +64,86 @@ impl Report {
         }
     }
 
+    /// The rules about correctness that covered the whole run.
+    pub fn checked(&self) -> Vec<&'static str> {
+        let is_whole_run = self.totals.span.duration_ns() == self.trace_duration_ns
+            && !self.catalog.processes.iter().any(Process::is_partial);
+        faults::rule_names()
+            .filter(|rule| is_whole_run && self.blind_spot(rule).is_none())
+            .collect()
+    }
+
     /// What a reader must know before trusting the numbers, as printable sentences.
     pub fn caveats(&self) -> Vec<String> {
+        self.all_caveats().into_iter().map(|caveat| caveat.sentences).collect()
+    }
+
+    /// The same in one printable line of at most `max_chars`, the gravest first.
+    pub fn caveats_in_brief(&self, max_chars: usize) -> Option<String> {
+        let briefs =
+            self.all_caveats().into_iter().map(|caveat| caveat.brief).dedup().collect_vec();
+        let line = |named: usize| {
+            let more = briefs.len() - named;
+            let more = if more > 0 { format!("; and {more} more") } else { String::new() };
+            capitalised(&briefs[..named].join("; ")) + &more + "."
+        };
+        let lines = (1..=briefs.len()).rev().map(line);
+        lines.find_or_last(|line| line.chars().count() <= max_chars)
+    }
+
+    fn all_caveats(&self) -> Vec<Caveat> {
         let totals = &self.totals;
-        let mut caveats: Vec<_> =
-            self.losses.iter().map(|loss| format!("Incomplete: {loss}")).collect();
-        caveats.extend(self.catalog.limitations().map(String::from));
+        let mut caveats = Vec::new();
+        let mut add =
+            |brief: &str, sentences| caveats.push(Caveat { brief: brief.into(), sentences });
+        for loss in &self.losses {
+            add("the trace is incomplete", format!("Incomplete: {loss}"));
+        }
+        for limitation in self.catalog.limitations() {
+            add("not all could be recorded", limitation.into());
+        }
         let unseen = self.unseen_functions();
         if !unseen.is_empty() {
             let named = Vec::from_iter(unseen.iter().copied().take(MAX_NAMED_FUNCTIONS)).join(", ");
             let more = if unseen.len() > MAX_NAMED_FUNCTIONS { " and others" } else { "" };
-            caveats.push(format!(
-                "The program called {named}{more}, which clscope does not know. What those calls did \
+            add(
+                "some calls are unknown to clscope",
+                format!(
+                    "The program called {named}{more}, which clscope does not know. What those calls did \
                  is missing, and no race is reported across one that could order commands."
-            ));
+                ),
+            );
         }
         for (reason, &count) in &totals.untimed_commands {
             let commands = units::counted(count, "command");
-            caveats.push(format!(
-                "No device time for {commands}: {}. Their time counts as idle.",
-                reason.reason()
-            ));
+            add(
+                "some commands have no device time",
+                format!(
+                    "No device time for {commands}: {}. Their time counts as idle.",
+                    reason.reason()
+                ),
+            );
         }
-        caveats.extend(recorded_part(&self.catalog));
+        if let Some(part) = recorded_part(&self.catalog) {
+            add("only a part of the run was recorded", part);
+        }
         if self.catalog.processes.iter().any(Process::has_budget) {
             let (estimated, all) = (totals.estimated_commands, totals.commands);
             if estimated > 0 {
-                caveats.push(estimated_in_bursts(estimated, all));
+                let timed = units::percent(all.saturating_sub(estimated) as i64, all as i64);
+                add(
+                    &format!("{timed} of the commands were timed, and ~ marks estimates"),
+                    estimated_in_bursts(&timed, estimated),
+                );
             }
         } else if totals.estimated_commands > 0 {
             let launches = units::counted(totals.estimated_commands, "launch");
-            caveats.push(format!(
-                "The times of {launches} are estimated from sampled repeats; ~ marks such totals."
-            ));
+            add(
+                "launches were sampled, and ~ marks estimates",
+                format!(
+                    "The times of {launches} are estimated from sampled repeats; ~ marks such totals."
+                ),
+            );
         } else if totals.is_distorted() {
             let own_work =
                 self.catalog.threads.indexes().map(|thread| self.catalog.own_work(thread));
@@ -97,44 +154,53 @@ impl Report {
             } else {
                 "Timing so many short commands"
             };
-            caveats.push(format!(
-                "{cause} probably added about {} to this run (estimated). \
+            add(
+                "tracing slowed this run much; `clscope explain` does less so",
+                format!(
+                    "{cause} probably added about {} to this run (estimated). \
                  `clscope explain` disturbs it far less.",
-                units::duration(totals.tracing_cost_ns)
-            ));
+                    units::duration(totals.tracing_cost_ns)
+                ),
+            );
         }
         if totals.inference_cut_short {
-            caveats.push(
+            add(
+                "hidden transfers are inferred only in part",
                 "The program splits its buffers into too many pieces to follow, so hidden \
                  transfers are inferred only for the first part of the run."
                     .into(),
             );
         }
         if totals.forwarded_commands > 0 {
-            caveats.push(format!(
-                "The program gave {} to a platform that schedules them on other devices. Totals \
+            add(
+                "totals count what a scheduler ran",
+                format!(
+                    "The program gave {} to a platform that schedules them on other devices. Totals \
                  count the commands that ran there.",
-                units::counted(totals.forwarded_commands, "command")
-            ));
+                    units::counted(totals.forwarded_commands, "command")
+                ),
+            );
         }
         if self.aligned_by_wall_clock {
-            caveats.push(
+            add(
+                "hosts are aligned by their wall clocks",
                 "Processes on different hosts are aligned by their wall clocks, so times between \
                  hosts are only as exact as those: about a millisecond with NTP, and unbounded \
                  without."
                     .into(),
             );
         }
-        caveats.extend(self.budget.as_ref().and_then(|budget| budget.excuse.clone()));
+        if let Some(excuse) = self.budget.as_ref().and_then(|budget| budget.excuse.clone()) {
+            add("tracing went over its budget", excuse);
+        }
         caveats
     }
 }
 
-fn estimated_in_bursts(estimated: u64, commands: u64) -> String {
+fn estimated_in_bursts(timed: &str, estimated: u64) -> String {
     format!(
-        "To keep to the budget, {} of the commands were timed. The times of the other {} are \
+        "To keep to the budget, {timed} of the commands were timed. The times of the other {} are \
          estimated from them, and ~ marks such totals. Counts and bytes are exact.",
-        units::percent(commands.saturating_sub(estimated) as i64, commands as i64),
         units::count(estimated)
     )
 }

@@ -108,7 +108,6 @@ impl Report {
             }
         }
         self.findings.extend(freed);
-        self.findings.sort_by_key(Finding::place_in_list);
         self.update_verdict();
         counts
     }

@@ -6,7 +6,7 @@ pub(crate) mod ignore;
 mod laws;
 mod passes;
 pub(crate) mod ranks;
-mod verdict;
+pub(crate) mod verdict;
 mod words;
 
 use std::collections::BTreeSet;
@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use self::passes::Modelled;
 use self::ranks::Ranks;
+use self::verdict::VerdictFacts;
 use crate::findings::finding::{Finding, Severity};
 use crate::totals::Totals;
 use crate::totals::time_use::TimeUse;
@@ -27,7 +28,8 @@ pub struct Report {
     pub time_use: TimeUse,
     /// A few printable sentences, the answer first.
     pub verdict: String,
-    /// Errors, then warnings, then notes; in each, faults and then fixes by falling saving.
+    pub verdict_facts: VerdictFacts,
+    /// Faults by gravity, and then fixes by what they save of the run, the doubtful ones last.
     pub findings: Vec<Finding>,
     /// What is missing, as printable sentences. Empty for a complete trace.
     pub losses: BTreeSet<String>,
@@ -58,12 +60,5 @@ impl Report {
         let grave = self.findings.iter().filter(|finding| finding.severity < Severity::Note);
         let sum_ns = grave.filter_map(|finding| finding.saving_ns).reduce(i64::saturating_add)?;
         Some(sum_ns.min(self.time_use.run.untraced_ns()))
-    }
-
-    /// Gives the verdict anew, after a change to the findings or the ranks.
-    fn update_verdict(&mut self) {
-        let (catalog, totals, time_use) = (&*self.catalog, &self.totals, &self.time_use);
-        self.verdict = verdict::Facts { catalog, totals, time_use }.verdict(self.heeded());
-        self.name_straggler();
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::ranks::{self, Ranks};
+use super::verdict::VerdictFacts;
 use super::{Report, advice};
 use crate::base::span::Span;
 use crate::faults::{FaultSearch, LEAST_TOLD_NS};
-use crate::findings::finding::{Finding, Rule};
+use crate::findings::finding::Rule;
 use crate::model::analysis::Analysis;
 use crate::model::late_facts::RerunReason;
 use crate::model::loops::{Steps, Structure};
@@ -155,12 +156,12 @@ impl Report {
             scaling.count_duplicates(saved_share(DUPLICATE_WORK));
             scaling.count_imbalance(saved_share(IMBALANCE));
         }
-        findings.sort_by_key(Finding::place_in_list);
         let mut report = Self {
             catalog: trace.catalog.clone(),
             totals,
             time_use,
             verdict: String::new(),
+            verdict_facts: VerdictFacts::default(),
             findings,
             losses: overall.losses.clone(),
             trace_duration_ns: trace.duration_ns,

@@ -84,7 +84,14 @@ impl Replayer<'_> {
             if let Some(untracing) = &self.untracings[stretch] {
                 cuts.add_tracing(untracing);
             }
-            let saving = Schedule::of(model.analysis, cuts).saving(model.overall.structure.looping);
+            let (schedule, structure) =
+                (Schedule::of(model.analysis, cuts), &model.overall.structure);
+            let mut saving = schedule.saving(structure.looping);
+            // Another run would not stall there, so no fix is credited with that.
+            for &stall in &structure.stalls {
+                let ns = schedule.saving(Some(stall)).looping_ns;
+                saving = saving.beyond(Saving { whole_ns: ns, looping_ns: ns });
+            }
             saving.times(self.weights[stretch])
         });
         savings.reduce(Saving::default, |sum, saving| sum + saving)

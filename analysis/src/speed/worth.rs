@@ -59,8 +59,10 @@ impl Worth {
             (None, Standing::OneTime) => WARNING_SHARE_OF_ONE_TIME_COST,
             (None, _) => WARNING_SHARE_OF_RUN,
         };
+        let run_ns = overall.time_use.run.untraced_ns() as f64;
+        let is_much_of_run = self.whole_ns as f64 >= run_ns * WARNING_SHARE_OF_ONE_TIME_COST;
         if standing < Standing::Doubtful
-            && self.share() >= warning_share
+            && (self.share() >= warning_share || is_much_of_run)
             && overall.matters_to_run(self.whole_ns)
         {
             return Some(Severity::Warning);

@@ -59,7 +59,7 @@ impl Excerpt {
 
     fn step_that_shows(&self, position: usize) -> Option<usize> {
         let steps = self.report.time_use.steps.as_ref()?;
-        let typical = steps.typical;
+        let typical = steps.typical_timed;
         let finding = &self.findings()[position];
         if finding.command_count == 0 {
             // The finding is about calls or the host, and may lie outside the loop.

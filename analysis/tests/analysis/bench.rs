@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use clscope_analysis::synthetic::{Handle, Script, Step};
-use clscope_analysis::{Analysis, Finding, FixKind, Report, Severity, Trace};
+use clscope_analysis::{Analysis, Finding, FixKind, Lead, Report, Severity, Trace};
 use clscope_format::{
     AccessMode, CommandKind, Device, DeviceKind, Fingerprint, Fingerprinted, ObjectId, OwnWork,
     Slept, ThreadId, ThreadWatched,
@@ -138,13 +138,20 @@ pub fn first_is<'a>(summary: &'a Report, rule: &str, severity: Severity) -> &'a 
         );
     }
     let findings = &summary.findings;
-    let first = findings.first().filter(|first| (first.rule, first.severity) == (rule, severity));
+    // Doubts about faults are listed first too, and hold no test of another rule up.
+    let is_doubt = |finding: &&Finding| {
+        !finding.is_about_speed && finding.severity == Severity::Note && finding.rule != rule
+    };
+    let first = findings
+        .iter()
+        .find(|finding| !is_doubt(finding))
+        .filter(|first| (first.rule, first.severity) == (rule, severity));
     first.unwrap_or_else(|| panic!("expected {rule} first, in {findings:#?}"))
 }
 
 #[track_caller]
-pub fn assert_says(summary: &Report, words: &str) {
-    assert!(summary.verdict.contains(words), "{}", summary.verdict);
+pub fn lead(summary: &Report) -> &Lead {
+    summary.verdict_facts.lead.as_ref().unwrap_or_else(|| panic!("{}", summary.verdict))
 }
 
 #[track_caller]

@@ -20,5 +20,6 @@ mod rules_of_work;
 mod schedules;
 mod steps;
 mod thinning;
+mod verdicts;
 mod windows;
 mod words;

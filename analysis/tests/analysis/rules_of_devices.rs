@@ -32,7 +32,10 @@ fn moving_hot_spot(mut bench: Bench, is_even: bool, waits: bool) -> Bench {
 fn a_heavy_part_that_moves_between_devices_is_an_imbalance() {
     assert_predicts("imbalance", |fixed| moving_hot_spot(Bench::gpus(2), fixed, true));
     let summary = moving_hot_spot(Bench::gpus(2), false, true).summary();
-    assert_says(&summary, "lose 0.75 to uneven shares.");
+    assert_eq!(
+        summary.time_use.scaling.map(|scaling| (scaling.imbalance * 100.0).round()),
+        Some(75.0)
+    );
     assert_absent(&moving_hot_spot(Bench::gpus(2), false, false).summary(), "imbalance");
     let on_shared_cores = Bench::with(2, |device| device.kind = DeviceKind::Cpu);
     assert_absent(&moving_hot_spot(on_shared_cores, false, true).summary(), "imbalance");

@@ -112,7 +112,7 @@ fn a_slow_first_launch_does_not_hide_what_the_loop_wastes() {
 
 #[test]
 fn a_saving_in_start_up_is_not_called_a_share_of_the_loop() {
-    let verdict = |first_write_ns| {
+    let in_loop = |first_write_ns| {
         let mut bench = Bench::cpus(1);
         for step in 0..41 {
             let duration_ns = if step == 0 { first_write_ns } else { MS };
@@ -120,13 +120,12 @@ fn a_saving_in_start_up_is_not_called_a_share_of_the_loop() {
             bench.fingerprint(Fingerprinted::Sent(write.event), step);
             bench.run(|b| b.launch(0, 0, MS));
         }
-        bench.summary().verdict
+        let finding = bench.summary().findings.remove(0);
+        (finding.saving_ns.unwrap() / MS as i64, finding.saving_in_loop().unwrap())
     };
-    let (even, slow_start) = (verdict(MS), verdict(100 * MS));
-    assert!(even.contains("should save 41.0 ms (50% of the loop)"), "{even}");
+    assert_eq!(in_loop(MS), (41, "50% of the loop".into()));
     // The loop begins with the first launch, and takes 81 ms.
-    let parts = "should save 140 ms (including 40.0 ms, or 49%, of the loop)";
-    assert!(slow_start.contains(parts), "{slow_start}");
+    assert_eq!(in_loop(100 * MS), (140, "including 40.0 ms, or 49%, of the loop".into()));
 }
 
 #[test]
@@ -351,7 +350,10 @@ fn uploading_in_turn(own_work_ns: u64, upload: impl Fn(&Bench, ObjectId) -> Step
 fn the_recorders_work_before_the_loop_does_not_shorten_the_loop() {
     for own_work_ns in [0, 80 * MS] {
         let summary = uploading_in_turn(own_work_ns, |b, _| b.write(0, 0, MS));
-        assert_says(&summary, "(24% of the loop)");
+        assert_eq!(
+            summary.findings[0].saving_share.map(|share| (share * 100.0).round()),
+            Some(24.0)
+        );
         let blames = |caveat: &String| caveat.starts_with("Taking stacks and fingerprints");
         assert_eq!(summary.caveats().iter().any(blames), own_work_ns > 0);
     }

@@ -1,7 +1,7 @@
 //! Rules about how the host waits, and the verdict where no rule applies.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{FixKind, Report, Severity};
+use clscope_analysis::{FixKind, LeadKind, Part, Report, Severity};
 use clscope_format::{CommandKind, Detail, MachineGpu, ThreadId};
 
 use crate::bench::*;
@@ -112,13 +112,11 @@ fn devices_take_turns_for_nothing_only_if_they_share_no_data() {
     assert_predicts("taking-turns", |fixed| chained(!fixed, false));
     let sharing = chained(true, true).summary();
     assert_absent(&sharing, "taking-turns");
-    assert!(
-        sharing
-            .verdict
-            .starts_with("The 2 devices do the work of 1.00, and lose 1.00 to taking turns"),
-        "{}",
-        sharing.verdict
+    assert_eq!(
+        sharing.time_use.scaling.map(|scaling| (scaling.taking_turns * 100.0).round()),
+        Some(100.0)
     );
+    assert_eq!(lead(&sharing).kind, LeadKind::IdleDevices);
 }
 
 #[test]
@@ -234,18 +232,15 @@ fn a_small_gain_never_leads_beside_the_hosts_large_share() {
     let mut computing = watched(Bench::gpus(1));
     program(&mut computing, |bench| bench.now_ns += 12 * MS);
     let summary = computing.summary();
-    assert!(
-        summary.verdict.starts_with("Held back by the host's own work: 80% of a step"),
-        "{}",
-        summary.verdict
-    );
+    assert_eq!((lead(&summary).kind, lead(&summary).rule), (LeadKind::Host, Some("host-bound")));
     first_is(&summary, "host-bound", Severity::Warning);
 
     let mut paced = watched(Bench::gpus(1));
     program(&mut paced, |bench| sleep(bench, 12 * MS));
     let summary = paced.summary();
     assert_absent(&summary, "host-bound");
-    assert_says(&summary, "80% of a step goes to the host sleeping");
+    assert_eq!((lead(&summary).kind, lead(&summary).rule), (LeadKind::Host, None));
+    assert_eq!(summary.time_use.main.ranked()[0].0, Part::Sleeping);
 }
 
 #[test]
@@ -272,7 +267,7 @@ fn a_wait_that_protects_a_reused_host_array_stays() {
 }
 
 #[test]
-fn a_busy_cpu_is_healthy_unless_the_machine_has_a_gpu() {
+fn a_busy_cpus_kernel_leads_unless_the_machine_has_a_gpu() {
     let program = |has_gpu: bool| {
         let mut bench = Bench::cpus(1);
         if has_gpu {
@@ -287,12 +282,11 @@ fn a_busy_cpu_is_healthy_unless_the_machine_has_a_gpu() {
         }
         bench.summary()
     };
-    assert_says(&program(false), "the program is healthy");
-    assert_says(&program(false), "tune kernel work");
+    assert_eq!(lead(&program(false)).kernel.as_deref(), Some("work"));
     let wasted = program(true);
-    assert_says(&wasted, "while the machine's GPU (AMD) stood idle");
-    assert!(
-        !wasted.verdict.contains("Nothing to warn of") && wasted.combined_saving_ns().is_none()
+    assert_eq!(
+        (lead(&wasted).fix_kind, wasted.combined_saving_ns()),
+        (Some(FixKind::Device), None)
     );
 }
 

@@ -1,7 +1,7 @@
 //! The loop is found in programs of the shapes that real ones have.
 
 use clscope_analysis::synthetic::Step;
-use clscope_analysis::{Part, PhaseKind, Report, Trace};
+use clscope_analysis::{LeadKind, Part, PhaseKind, Report, Trace};
 use clscope_format::{Annotation, AnnotationKind, Detail, ObjectId, ThreadId};
 
 use crate::bench::*;
@@ -64,10 +64,12 @@ fn waiting_for_another_thread_to_set_an_event_is_no_latency() {
         (bench.thread, bench.now_ns) = (ThreadId(0), enqueued_ns);
         bench.finish_all();
     }
-    let verdict = report_of(&trace_of(bench)).verdict;
-    let words = "90% of a step goes to the host, outside OpenCL. The host's time is mostly before \
-                 clSetUserEventStatus.";
-    assert!(verdict.contains(words), "{verdict}");
+    let report = report_of(&trace_of(bench));
+    assert_eq!(
+        (lead(&report).kind, lead(&report).ns.map(|ns| ns / MS as i64)),
+        (LeadKind::Host, Some(269))
+    );
+    assert_eq!(report.time_use.host_places[0].phrase, "before clSetUserEventStatus");
 }
 
 #[test]

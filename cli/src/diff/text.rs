@@ -141,10 +141,12 @@ fn times(page: &mut impl Document, diff: &Diff) {
     });
     page.table(header("Devices"), devices);
     let kernels = diff.kernels.iter().take(TOP_KERNELS);
-    page.table(
-        header("Kernels"),
-        kernels.map(|kernel| work_row(&fitted(&kernel.name, 28), kernel)),
-    );
+    let kernel_row = |kernel: &WorkShift| {
+        let catalog = &diff.reports[usize::from(kernel.after_count > 0)].catalog;
+        let label = fitted(&catalog.kernel_name_label(&kernel.name), rows::KERNEL_NAME_COLUMNS);
+        work_row(&label, kernel)
+    };
+    page.table(header("Kernels"), kernels.map(kernel_row));
     let transfers = diff.transfers.iter().map(|(&(direction, inferred), shift)| {
         work_row(&rows::transfer_name(direction, inferred), shift)
     });

@@ -1,12 +1,35 @@
 //! The findings, as text.
 
-use clscope_analysis::{Finding, Report, Severity, units};
+use clscope_analysis::{Certainty, Finding, Report, Severity, units};
 
 use crate::page::{DIM, GOOD, PLAIN, Page, severity_style, styled};
 use crate::rows::saving;
 
 const TOP_FAULTS: usize = 4;
 const TOP_ON_SPEED: usize = 3;
+/// So many further findings get one line each.
+const TOP_IN_BRIEF: usize = 6;
+
+/// A note is, only where the verdict is about it.
+pub fn is_shown_in_full(summary: &Report, finding: &Finding) -> bool {
+    let lead = summary.verdict_facts.lead.as_ref();
+    finding.severity != Severity::Note
+        || lead.is_some_and(|lead| {
+            (lead.rule, lead.fix_kind) == (Some(finding.rule), finding.fix_kind)
+        })
+}
+
+fn in_full(page: &mut Page, summary: &Report, finding: &Finding) {
+    page.line(format!("  {}", title_line(finding)));
+    page.paragraph(PLAIN, "    Fix: ", &finding.fix);
+    if let Some(ns) = finding.saving_ns {
+        let style = if ns == 0 { PLAIN } else { GOOD };
+        page.paragraph(style, "    Predicted saving: ", &saving(summary, ns, Some(finding)));
+    }
+    page.paragraph(PLAIN, "    Evidence: ", &finding.message);
+    let entry = summary.ignore_entry(finding);
+    page.line(styled(DIM, format!("    To set it aside: --ignore {}", quoted(&entry))));
+}
 
 /// `warning round-trip: data that travels back and forth`.
 fn title_line(finding: &Finding) -> String {
@@ -22,26 +45,44 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
     }
     page.heading("Findings");
     let mut room = [TOP_FAULTS, TOP_ON_SPEED];
-    let (in_full, rest): (Vec<_>, Vec<_>) =
-        heeded.iter().copied().enumerate().partition(|(index, finding)| {
-            let room = &mut room[usize::from(finding.is_about_speed)];
-            let fits = *room > 0 && (*index == 0 || finding.severity != Severity::Note);
-            *room -= usize::from(fits);
-            all || fits
-        });
-    for (index, finding) in in_full {
-        if index > 0 {
+    let mut room_in_brief = TOP_IN_BRIEF;
+    let mut rest = Vec::new();
+    let mut follows_full = false;
+    for (index, &finding) in heeded.iter().enumerate() {
+        let room = &mut room[usize::from(finding.is_about_speed)];
+        let is_full =
+            all || (*room > 0 && (heeded.len() == 1 || is_shown_in_full(summary, finding)));
+        if !is_full && room_in_brief == 0 {
+            rest.push(finding);
+            continue;
+        }
+        if index > 0 && (is_full || follows_full) {
             page.line("");
         }
-        page.line(format!("  {}", title_line(finding)));
-        page.paragraph(PLAIN, "    ", &finding.message);
-        page.paragraph(PLAIN, "    Fix: ", &finding.fix);
-        if let Some(ns) = finding.saving_ns {
-            let style = if ns == 0 { PLAIN } else { GOOD };
-            page.paragraph(style, "    Predicted saving: ", &saving(summary, ns, Some(finding)));
+        follows_full = is_full;
+        if is_full {
+            *room = room.saturating_sub(1);
+            in_full(page, summary, finding);
+        } else {
+            room_in_brief -= 1;
+            let saving = finding.saving_ns.filter(|&ns| ns > 0);
+            let saving = saving.map(|ns| format!("; may save {}", units::duration(ns)));
+            let is_doubt = !finding.is_about_speed && finding.certainty == Certainty::Possible;
+            let remark = if is_doubt { Some("; only possible".into()) } else { saving };
+            page.line(format!("  {}{}", title_line(finding), remark.unwrap_or_default()));
         }
-        let entry = summary.ignore_entry(finding);
-        page.line(styled(DIM, format!("    To set it aside: --ignore {}", quoted(&entry))));
+    }
+    if room_in_brief < TOP_IN_BRIEF {
+        let rules =
+            rest.iter().map(|finding| format!("{} ({})", finding.rule, finding.severity.key()));
+        let mut rules = Vec::from_iter(rules);
+        rules.dedup();
+        let more = if rest.is_empty() {
+            String::new()
+        } else {
+            format!(", and {} more: {}", rest.len(), rules.join(", "))
+        };
+        page.paragraph(DIM, "  ", &format!("--all shows each finding in full{more}."));
     }
     let warnings = heeded
         .iter()
@@ -54,18 +95,6 @@ pub fn section(page: &mut Page, summary: &Report, all: bool) {
             GOOD,
             format!("  Predicted saving of these warnings together: {}", saving(summary, ns, None)),
         ));
-    }
-    let mut named: Vec<_> = rest
-        .iter()
-        .map(|(_, finding)| format!("{} ({})", finding.rule, finding.severity.key()))
-        .collect();
-    named.dedup();
-    if !rest.is_empty() {
-        page.paragraph(
-            DIM,
-            "  ",
-            &format!("{} more, shown by --all: {}.", rest.len(), named.join(", ")),
-        );
     }
     if !ignored.is_empty() {
         let mut rules = Vec::from_iter(ignored.iter().map(|finding| finding.rule));

@@ -42,6 +42,8 @@ pub fn document(summary: &Report) -> Value {
         "range": range(totals.span),
         "complete": summary.is_complete(),
         "verdict": summary.verdict,
+        "verdict_facts": summary.verdict_facts,
+        "checked": summary.checked(),
         "caveats": summary.caveats(),
         "calls": totals.calls,
         "commands": totals.commands,

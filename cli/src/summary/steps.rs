@@ -7,7 +7,6 @@ use crate::page::{BOLD, DIM, PLAIN, Page, fitted, styled};
 use crate::rows;
 
 const TOP_ROWS: usize = 60;
-const LABEL_COLUMNS: usize = 36;
 
 /// How long a step takes and what it is made of, and a line on the start-up.
 pub fn overview(page: &mut Page, report: &Report) {
@@ -79,7 +78,7 @@ fn commands(page: &mut Page, typical: &StepDetail, all: bool) {
         let bytes =
             run.iter().try_fold(0_u64, |bytes, command| Some(bytes.saturating_add(command.bytes?)));
         [
-            fitted(&format!("{times}{}", first.label), LABEL_COLUMNS),
+            times + &fitted(&first.label, rows::KERNEL_NAME_COLUMNS),
             first.device.map(|device| device.0.to_string()).unwrap_or_default(),
             rows::time(first.ran.map(|ran| ran.start_ns - step.span.start_ns), is_estimated),
             rows::time(total_ns, is_estimated),

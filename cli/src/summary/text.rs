@@ -6,7 +6,7 @@ use clscope_analysis::{Catalog, Report, Trace, units};
 use clscope_format::Exit;
 
 use super::{detail_tables, devices, findings, ranks, steps, tables};
-use crate::page::{BOLD, CAUTION, DIM, PLAIN, Page, fitted, styled};
+use crate::page::{BOLD, CAUTION, DIM, PLAIN, Page, WIDTH, fitted, styled};
 use crate::rows;
 
 /// What a summary shows beyond the usual.
@@ -30,8 +30,8 @@ pub fn full(summary: &Report, Shown { all, kernels, calls, .. }: Shown) -> Page 
     let mut page = Page::default();
     headline(&mut page, summary);
     page.paragraph(BOLD, "", &summary.verdict);
-    for caveat in summary.caveats() {
-        page.paragraph(CAUTION, "! ", &caveat);
+    if let Some(caveats) = summary.caveats_in_brief(WIDTH - 2) {
+        page.paragraph(CAUTION, "! ", &caveats);
     }
     // The devices of a job are too many to list, and its ranks say the same.
     let is_folded = summary.ranks.is_some() && !all;
@@ -58,6 +58,13 @@ pub fn full(summary: &Report, Shown { all, kernels, calls, .. }: Shown) -> Page 
     }
     tables::errors(&mut page, &summary.totals);
     tables::closing_lines(&mut page, summary);
+    let caveats = summary.caveats();
+    if !caveats.is_empty() {
+        page.heading("Caveats");
+    }
+    for caveat in caveats {
+        page.paragraph(PLAIN, "  ! ", &caveat);
+    }
     page
 }
 
@@ -100,7 +107,7 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Report>) -> Page {
 fn headline(page: &mut Page, summary: &Report) {
     let totals = &summary.totals;
     let span = summary.totals.span;
-    let duration = styled(BOLD, units::duration(span.duration_ns()));
+    let duration = styled(BOLD, units::duration(span.duration_ns())) + &untraced(summary);
     let used = totals.devices.iter().filter(|device| device.commands > 0).count() as u64;
     let work = format!(
         "{} on {}",
@@ -126,6 +133,14 @@ fn headline(page: &mut Page, summary: &Report) {
     if let Some(&exit) = summary.catalog.exits.iter().find(|&&exit| exit != Exit::Status(0)) {
         page.line(styled(CAUTION, format!("It {}.", ending(exit))));
     }
+}
+
+/// ` (~1.20 s untraced)`, where that differs.
+pub fn untraced(summary: &Report) -> String {
+    if !summary.is_slowed_by_tracing() {
+        return String::new();
+    }
+    format!(" (~{} untraced)", units::duration(summary.verdict_facts.run_ns))
 }
 
 /// Completes "the program ...".

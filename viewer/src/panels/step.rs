@@ -59,7 +59,7 @@ fn line(ui: &mut Ui, colour: Option<Color32>, name: &str, value: String) {
 fn show_step(ui: &mut Ui, document: &Document, steps: &Steps, step: StepTime) {
     let [length, median] = [step.span.duration_ns(), steps.median_ns].map(units::duration);
     let rank = match steps.slowest.iter().position(|&own| own == step) {
-        _ if step == steps.typical => ", a typical one",
+        _ if step == steps.typical_timed => ", a typical one",
         Some(0) => ", the slowest",
         _ => "",
     };
@@ -74,7 +74,7 @@ fn show_step(ui: &mut Ui, document: &Document, steps: &Steps, step: StepTime) {
         ),
         (true, false) => format!("{commands}. The median step takes {median}."),
     }));
-    if step != steps.typical {
+    if step != steps.typical_timed {
         section(ui, "More than a typical step");
         match document.derived.differences.of(&step) {
             None => drop(ui.label(weak("Comparing…"))),

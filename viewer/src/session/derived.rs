@@ -81,10 +81,11 @@ impl Derivations {
 }
 
 fn differences(trace: &Trace, excerpt: &Excerpt, step: StepTime) -> Result<Vec<String>, String> {
-    let Some(steps) = excerpt.report.time_use.steps.as_ref().filter(|own| own.typical != step)
+    let Some(steps) =
+        excerpt.report.time_use.steps.as_ref().filter(|own| own.typical_timed != step)
     else {
         return Ok(Vec::new());
     };
     let detail = |step| steps.detail(trace, step).map_err(|error| error.to_string());
-    Ok(detail(step)?.differences(&detail(steps.typical)?))
+    Ok(detail(step)?.differences(&detail(steps.typical_timed)?))
 }

@@ -106,7 +106,7 @@ impl Document {
     pub(crate) fn step_position(&self) -> Option<usize> {
         let excerpt = self.excerpt().filter(|_| !self.is_live())?;
         self.chosen_step.or_else(|| {
-            excerpt.step_position(excerpt.report.time_use.steps.as_ref()?.typical.index)
+            excerpt.step_position(excerpt.report.time_use.steps.as_ref()?.typical_timed.index)
         })
     }
 

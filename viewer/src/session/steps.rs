@@ -87,7 +87,7 @@ fn destination(document: &Document, visit: Visit) -> Option<usize> {
     match visit {
         Visit::Next => Some((position + 1).min(excerpt.steps.len() - 1)),
         Visit::Previous => Some(position.saturating_sub(1)),
-        Visit::Typical => excerpt.step_position(steps.typical.index),
+        Visit::Typical => excerpt.step_position(steps.typical_timed.index),
         Visit::Slowest => {
             let current = document.chosen_step.map(|position| excerpt.steps[position]);
             let rank = steps.slowest.iter().position(|&step| Some(step) == current);

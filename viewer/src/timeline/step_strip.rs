@@ -49,7 +49,7 @@ impl Slots<'_> {
 
 /// Nine in ten steps are shorter. Timing can slow a step down, so timed ones have their own measure.
 fn usual_ns(steps: &Steps, is_timed: bool) -> i64 {
-    steps.spread_ns[1].max(if is_timed { steps.typical.span.duration_ns() } else { 0 })
+    steps.spread_ns[1].max(if is_timed { steps.typical_timed.span.duration_ns() } else { 0 })
 }
 
 fn is_outlier(steps: &Steps, step: &StepTime) -> bool {

@@ -205,4 +205,6 @@ fn ends_polling(run: &Run, call: CallIndex) -> bool {
     previous.thread == site.thread
         && previous.role == Role::Plain
         && previous.function == site.function
+        // A command's start is asked for before its end. A poll by that query is refused until then.
+        && (previous.result != 0 || &*site.function != "clGetEventProfilingInfo")
 }

@@ -51,6 +51,8 @@ pub struct Steps {
     pub commands_per_step: u64,
     /// A step near the median: of the usual shape, and timed, where such a one is near it.
     pub typical: StepTime,
+    /// The one to draw: typical of the timed steps, which can all be slower than the median.
+    pub typical_timed: StepTime,
     /// By falling [`StepTime::untraced_ns`].
     pub slowest: Vec<StepTime>,
     /// All steps, or an even sample of some 30,000. In order.

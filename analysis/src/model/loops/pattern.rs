@@ -92,9 +92,12 @@ pub(super) fn anchors(
             let fewer = count - other.count;
             fewer <= spare || share(fewer, count) <= SAME_FREQUENCY_SHARE
         }));
-        // A kind that also comes now and then inside a step would cut those steps in two.
+        // A wait or a transfer that also comes now and then inside a step would cut those in two.
         let usual_count = alike[alike.len() / 2].count;
-        let usual = alike.iter().filter(|other| other.count.abs_diff(usual_count) <= spare);
+        let usual = alike.iter().filter(|&&Candidate { anchor, count, .. }| {
+            let is_kernel = anchor.after.is_none() && traits[anchor.kind as usize].is_kernel;
+            is_kernel || count.abs_diff(usual_count) <= spare
+        });
         let best = usual.min_by_key(|&&Candidate { anchor, count, first_position }| {
             (anchor.after.is_some(), !traits[anchor.kind as usize].is_kernel, count, first_position)
         });

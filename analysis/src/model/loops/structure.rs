@@ -13,7 +13,7 @@ use crate::base::table::ProcessIndex;
 use crate::base::units;
 use crate::thresholds::{
     MAX_PAUSES, MIN_LOOP_SHARE, MIN_QUIET_STEP_SHARE, MIN_QUIET_STEPS, PAUSE_FACTOR, PAUSE_SHARE,
-    TYPICAL_STEP_SHARE,
+    STALL_FACTOR, STALL_SHARE, TYPICAL_STEP_SHARE,
 };
 
 /// How a range of a run is built.
@@ -26,6 +26,8 @@ pub(crate) struct Structure {
     pub main: SpanSet,
     /// From the first loop that matters to the last.
     pub looping: Option<Span>,
+    /// The one or two steps that took far longer than any other, though they did no more.
+    pub stalls: Vec<Span>,
     /// How many commands the loops beside the main one, and that itself, enqueued.
     pub loop_commands: u64,
     /// How many commands come to one wait, in the loop that waits most often.
@@ -54,6 +56,7 @@ impl Structure {
             let beside = loops.iter().filter(|other| other.process == process);
             let steps = steps_of(main, process, beside.map(|other| other.series));
             let pauses = pauses(main, steps.median_ns);
+            structure.stalls = stalls(main);
             let all_series = loops.iter().map(|other| other.series);
             let spans = all_series.clone().map(|series| series.span);
             busy = spans.fold(main.span, Span::hull).clip(range);
@@ -153,6 +156,8 @@ fn steps_of<'a>(
     let measured = main.sample.iter().filter(|step| groups.len() > 1 || !step.is_timed);
 
     let median_ns = percentile_ns(measured.clone(), 50);
+    let has_timed = main.sample.iter().any(|step| step.is_timed);
+    let timed = main.sample.iter().filter(|step| step.is_timed || !has_timed);
     let slowest = groups.iter().flat_map(|group| &group.slowest).copied();
     let slowest = slowest.sorted_by_key(|step| Reverse(step.untraced_ns())).take(MAX_SLOWEST);
     let measured_count: u64 = groups.iter().map(|group| group.count).sum();
@@ -173,22 +178,26 @@ fn steps_of<'a>(
         max_ns: groups.iter().map(|group| group.max_ns).max().unwrap_or(0),
         spread_ns: [10, 90].map(|percent| percentile_ns(measured.clone(), percent)),
         commands_per_step: commands.sum::<f64>().round() as u64,
-        typical: typical(main, median_ns),
+        typical: typical(main.sample.iter(), main.usual_commands(), median_ns),
+        typical_timed: typical(timed.clone(), main.usual_commands(), percentile_ns(timed, 50)),
         slowest: slowest.collect(),
         sample: main.sample.clone(),
         process,
     }
 }
 
-fn typical(series: &Series, median_ns: i64) -> StepTime {
-    let commands = series.usual_commands();
+fn typical<'a>(
+    steps: impl Iterator<Item = &'a StepTime> + Clone,
+    commands: u32,
+    median_ns: i64,
+) -> StepTime {
     let distance_ns = |step: &&StepTime| (step.span.duration_ns() - median_ns).abs();
     let is_near =
         |step: &&StepTime| distance_ns(step) as f64 <= median_ns as f64 * TYPICAL_STEP_SHARE;
-    let best_near = series.sample.iter().filter(is_near).min_by_key(|step| {
+    let best_near = steps.clone().filter(is_near).min_by_key(|step| {
         (step.commands.abs_diff(commands), !step.is_timed, step.tracing_ns, distance_ns(step))
     });
-    *best_near.or_else(|| series.sample.iter().min_by_key(distance_ns)).expect("a loop has steps")
+    *best_near.or_else(|| steps.min_by_key(distance_ns)).expect("a loop has steps")
 }
 
 /// The one or two steps in which the program did something else for a long time.
@@ -199,6 +208,18 @@ fn pauses(series: &Series, median_ns: i64) -> Vec<StepTime> {
     let slowest = series.timed.slowest.iter().chain(&series.quiet.slowest).copied();
     let pauses = slowest.filter(|step| step.untraced_ns() > least_ns).collect_vec();
     if pauses.len() > MAX_PAUSES { Vec::new() } else { pauses }
+}
+
+fn stalls(series: &Series) -> Vec<Span> {
+    let least_ns = percentile_ns(series.sample.iter(), 90).saturating_mul(STALL_FACTOR);
+    let least_ns = least_ns.max((series.span.duration_ns() as f64 * STALL_SHARE) as i64);
+    let slowest = series.timed.slowest.iter().chain(&series.quiet.slowest);
+    let slow = slowest.filter(|step| step.untraced_ns() > least_ns).collect_vec();
+    if slow.len() > MAX_PAUSES {
+        return Vec::new();
+    }
+    let commands = series.usual_commands();
+    slow.into_iter().filter(|step| step.commands <= commands).map(|step| step.span).collect()
 }
 
 /// How long a loop lasts without its pauses, in which another thread's loop may run.

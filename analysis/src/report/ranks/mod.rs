@@ -16,7 +16,6 @@ pub use self::straggler::Straggler;
 use crate::base::sample::percentile;
 use crate::base::span::Span;
 use crate::base::table::{ProcessIndex, Table};
-use crate::findings::finding::Severity;
 use crate::report::Report;
 use crate::thresholds::{LIKE_RANK_SHARE, MIN_CONCURRENT_RANK_SHARE, MIN_UNNUMBERED_RANKS};
 use crate::trace::catalog::Catalog;
@@ -150,22 +149,6 @@ impl Ranks {
             0_usize => named,
             more => format!("{named} and {more} more"),
         }
-    }
-}
-
-impl Report {
-    /// Puts a job's straggler into the verdict of all its ranks together.
-    pub(super) fn name_straggler(&mut self) {
-        let Some(Ranks { straggler: Some(straggler), .. }) = &self.ranks else { return };
-        let has_fault = self
-            .heeded()
-            .any(|finding| finding.severity != Severity::Note && !finding.is_about_speed);
-        // A verdict on speed would blame the host for the time in which ranks wait.
-        self.verdict = if has_fault {
-            format!("{} {}", self.verdict, straggler.sentence)
-        } else {
-            straggler.sentence.clone()
-        };
     }
 }
 

@@ -63,9 +63,9 @@ pub(in crate::report) fn host_bound(
         "Faster kernels will not help. Make that code faster, or move it into a kernel; or, if it does \
          not need the device's latest result, let it run while the device works."
     };
-    let place = steps.as_ref().map(|steps| steps.typical.span);
+    let place = steps.as_ref().map(|steps| steps.typical_timed.span);
     let citation = Citation { place, ..Citation::default() };
     let tier = (severity, certainty);
     let finding = Finding::new(&overall.catalog, HOST_BOUND, tier, message, fix.into(), citation);
-    Some(Finding { is_about_speed: true, ..finding })
+    Some(Finding { is_about_speed: true, is_filling, ..finding })
 }

@@ -23,7 +23,6 @@ use super::{StripBin, Totals};
 use crate::base::sample::even_share;
 use crate::base::span::{Span, SpanSet};
 use crate::base::table::{DeviceIndex, Table};
-use crate::base::units;
 use crate::model::analysis::Analysis;
 use crate::model::loops::{PhaseKind, RunPhase, Steps, Structure};
 use crate::model::own_cost::OwnCost;
@@ -53,12 +52,14 @@ pub struct TimeUse {
     /// The other loops, and the pauses of the main one. Empty where nothing repeats.
     pub other: TimeSplit,
     pub shutdown: TimeSplit,
-    /// The kernels of the main part by printable name, with their share of all its kernel time. The
+    /// The kernels of the main part by name, with their share of all its kernel time. The
     /// largest first.
     pub kernels: Vec<(String, f64)>,
-    /// Where the host spent its time outside OpenCL, in the main part, the start-up and the whole range.
+    /// Where the host spent its time outside OpenCL, in the main part, each other phase and the whole range.
     pub host_places: Vec<HostPlace>,
     pub start_up_places: Vec<HostPlace>,
+    pub other_places: Vec<HostPlace>,
+    pub shutdown_places: Vec<HostPlace>,
     pub run_places: Vec<HostPlace>,
     /// `None` unless several devices ran kernels.
     pub scaling: Option<Scaling>,
@@ -190,7 +191,7 @@ impl RunningTimeUse {
         let [start_up, main, other, shutdown] = splits;
         let places = phases.map(|phase| phase.sweep.host.places(catalog));
         let run_places = host::combined(places.iter().zip(&splits));
-        let [start_up_places, host_places, ..] = places;
+        let [start_up_places, host_places, other_places, shutdown_places] = places;
         let sweep = &self.main.sweep;
         let swept = main.scaled_to(sweep.spans.total_ns());
         let time_use = TimeUse {
@@ -206,6 +207,8 @@ impl RunningTimeUse {
             kernels: self.kernel_shares(catalog),
             host_places,
             start_up_places,
+            other_places,
+            shutdown_places,
             run_places,
             scaling: sweep.devices.scaling(&swept),
             shared_device: structure.steps.as_ref().and(sweep.devices.shared_device()),
@@ -238,7 +241,7 @@ impl RunningTimeUse {
         }
         let all_ns = by_name.values().sum::<i128>() as f64;
         let ranked = by_name.into_iter().sorted_by_key(|&(_, ns)| std::cmp::Reverse(ns));
-        ranked.map(|(name, ns)| (units::shortened(name, 80), ns as f64 / all_ns)).collect()
+        ranked.map(|(name, ns)| (name.to_string(), ns as f64 / all_ns)).collect()
     }
 }
 

@@ -110,7 +110,16 @@ fn told_apart(texts: &[&str]) -> Vec<String> {
         let tail = text.chars().skip(from).take(LABEL_CHARS);
         units::shortened(&String::from_iter(head.chain(['…']).chain(tail)), LABEL_CHARS)
     };
-    texts.iter().map(label).collect()
+    let mut labels = texts.iter().map(label).collect_vec();
+    // Those that still look the same differ further on.
+    let alike = (0..texts.len()).into_group_map_by(|&at| labels[at].clone()).into_values();
+    for group in alike.filter(|group| (2..texts.len()).contains(&group.len())) {
+        let finer = told_apart(&group.iter().map(|&at| texts[at]).collect_vec());
+        for (at, label) in group.into_iter().zip(finer) {
+            labels[at] = label;
+        }
+    }
+    labels
 }
 
 /// A kernel's name as recorded, demangled, and demangled without its scopes.
@@ -199,6 +208,11 @@ mod tests {
         let long = "convolution_forward_with_bias_and_activation_and_pooling";
         let [half, single] = labels([&format!("{long}_half"), &format!("{long}_single")]);
         assert_eq!([half, single], ["convolution_forwar…half", "convolution_forwar…single"]);
+        let middle = "_tiled_over_rows_and_columns_and_channels";
+        let names =
+            [format!("{long}_a{middle}_4"), format!("{long}_a{middle}_8"), format!("{long}_b")];
+        let ends = labels(names.each_ref().map(String::as_str)).map(|label| label.chars().last());
+        assert_eq!(ends, ['4', '8', 'b'].map(Some));
     }
 
     #[test]

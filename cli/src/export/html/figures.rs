@@ -58,7 +58,7 @@ impl Figures {
 }
 
 fn typical_step(excerpt: &Excerpt, style: Style) -> Option<Markup> {
-    let step = excerpt.report.time_use.steps.as_ref()?.typical;
+    let step = excerpt.report.time_use.steps.as_ref()?.typical_timed;
     let caption = format!(
         "Step {}, which took {} as it was traced.",
         units::count(step.index + 1),
