@@ -83,9 +83,12 @@ pub(super) fn stagings(run: &Run, graph: &Graph) -> Vec<Staging> {
         let read = transfer(binding.from(), CommandKind::Read);
         let write = transfer(node, CommandKind::Write);
         let (transfer, _) = write.or(read)?;
-        if write.is_some() {
+        if let Some(command) = graph.command(node) {
+            let free_ns = free_ns(run, graph, command)?;
             // A write is staged in its call too.
-            ready_ns = free_ns(run, graph, transfer)?;
+            if write.is_some() {
+                ready_ns = free_ns;
+            }
         }
         let start_ns = graph.span(node).start_ns;
         let bytes = read.iter().chain(&write).map(|&(_, bytes)| bytes).sum();
