@@ -66,7 +66,7 @@ impl BlockLoader<'_> {
             if let Role::Enqueue(operation) = self.run.sites[call.site].role {
                 let arguments = first_arguments + row.arguments;
                 let command = self.command(&call, operation, ordinal, arguments);
-                let last_ns = command.end_ns.max(call.end_ns);
+                let last_ns = self.pending_until_ns(&command, ordinal).max(call.end_ns);
                 if !Span::new(call.begin_ns, last_ns).touches(self.run.span) {
                     continue;
                 }
@@ -163,6 +163,14 @@ impl BlockLoader<'_> {
             Err(reason) => Outcome::Untimed(reason),
         };
         command
+    }
+
+    /// A command without a device time may have held others back until the host saw it end.
+    #[inline]
+    fn pending_until_ns(&self, command: &Command, ordinal: u64) -> i64 {
+        let Outcome::Untimed(_) = command.outcome else { return command.end_ns };
+        let seen_ns = |seen: &Completion| seen.observed_ns as i64 + self.ids.process.shift_ns;
+        self.completions.of(ordinal).map_or(UNKNOWN_NS, seen_ns)
     }
 
     /// When a command ran, on the trace's clock.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clscope_analysis::synthetic::{Handle, Step};
 use clscope_analysis::{Report, Severity, Span, Totals, Trace, rule_names};
-use clscope_format::{AccessMode, Detail};
+use clscope_format::{AccessMode, Detail, Stamps};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
@@ -359,6 +359,27 @@ fn a_long_idle_gap_takes_its_reason_from_the_command_that_ends_it() {
     let summary = far_apart(|_| (), |bench, ()| _ = bench.run(|b| b.launch(0, 0, MS)));
     let idle = summary.totals.devices[clscope_analysis::DeviceIndex(0)].idle;
     assert!((300..302).contains(&(idle.host_blocked_ns / MS as i64)), "{idle:?}");
+}
+
+/// The host runs far ahead, so a range begins long after its commands were enqueued.
+#[test]
+fn a_pending_command_without_a_time_holds_others_back_in_any_range() {
+    let mut bench = Bench::gpus(2);
+    for _ in 0..100 {
+        bench.run(|b| b.launch(0, 0, MS));
+        let untimed =
+            bench.run(|b| Step { stamps: Some(Stamps::Read([0; 4])), ..b.launch(0, 0, US) });
+        bench.run(|b| b.launch(1, 1, US).after(untimed));
+        bench.flush();
+    }
+    for _ in 0..100 {
+        bench.now_ns += MS;
+        bench.call("clGetDeviceInfo", 0, &Detail::Plain, &[], US);
+        bench.flush();
+    }
+    bench.finish_all();
+    let trace = bench.script.open();
+    assert_ranges_add_up(&trace, [40 * MS as i64, 70 * MS as i64], 10);
 }
 
 #[test]
