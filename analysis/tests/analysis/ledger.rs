@@ -7,7 +7,7 @@ use clscope_analysis::{
 use clscope_format::{AccessMode, CommandKind, Detail};
 use proptest::prelude::*;
 
-use crate::bench::{Bench, MIB, MS, US, assert_absent, fixture, summary_of};
+use crate::bench::{Bench, MIB, MS, US, analysis_of, assert_absent, fixture, summary_of};
 use crate::looping_programs::programs;
 use crate::thinning::{Bursts, thinned};
 use crate::windows::seeded;
@@ -105,6 +105,7 @@ fn a_long_pause_between_two_quiet_loops_is_the_hosts() {
     let trace = thinned(&bench.script.open(), Bursts { burst: 10, period: 200 });
     let quiet = trace.catalog.quiet_spans(ProcessIndex(0), trace.span());
     assert_ms(quiet.map(Span::duration_ns).sum(), 19.0..21.0);
+    assert!(!analysis_of(&trace).idle_gap(DeviceIndex(0), 500 * MS as i64).unwrap().is_quiet);
 }
 
 #[test]

@@ -118,23 +118,22 @@ impl Target {
                 let title = format!("Exposed transfer, {}", units::duration(span.duration_ns()));
                 let mut sheet = Sheet::new(title, Some(BarKind::Exposed));
                 sheet.note =
-                    Some("Data moves to or from this device while it runs no kernel.".into());
+                    Some("Data moves to or from this device, or is staged for it, while it runs no kernel.".into());
                 sheet
             }
             Self::Gap { device, at_ns, y } => {
-                let IdleGap { span: gap, sentence, .. } =
+                let IdleGap { span: gap, is_quiet, sentence, .. } =
                     scene.excerpt?.analysis.idle_gap(device, at_ns)?;
                 let painter =
                     ui.painter().with_clip_rect(layout.plot(layout.pinned.union(layout.body)));
                 let rect = layout.scale.rect(gap, y.shrink(2.0), 1.0);
                 painter.rect_filled(rect, 0, theme(ui).text.gamma_multiply(0.09));
-                let catalog = &scene.shown.catalog;
-                let title = match catalog.quiet_spans(catalog.devices[device].process, gap).next() {
-                    Some(_) => "Not timed".into(),
-                    None if !scene.excerpt?.run().losses.is_empty() => {
-                        format!("Nothing recorded for {}", units::duration(gap.duration_ns()))
-                    }
-                    None => format!("Idle for {}", units::duration(gap.duration_ns())),
+                let title = if is_quiet {
+                    "Not timed".into()
+                } else if scene.excerpt?.run().losses.is_empty() {
+                    format!("Idle for {}", units::duration(gap.duration_ns()))
+                } else {
+                    format!("Nothing recorded for {}", units::duration(gap.duration_ns()))
                 };
                 let mut sheet = Sheet::new(title, None);
                 sheet.note = Some(sentence);

@@ -106,6 +106,8 @@ pub struct IdleGap {
     /// The command that ended it, and why that started no sooner.
     pub next: Option<(CommandIndex, StartCause)>,
     pub split: IdleSplit,
+    /// Most of it lies where commands were not timed, so the device may not have been idle.
+    pub is_quiet: bool,
     /// The main reason, with names.
     pub sentence: String,
 }
@@ -191,7 +193,9 @@ impl IdleReasons {
         }
         let next = next.map(|&next| (next, StartCause::of(run, graph, next)));
         let process = run.catalog.devices[device].process;
-        let sentence = if run.catalog.quiet_spans(process, span).next().is_some() {
+        let quiet_ns: i64 = run.catalog.quiet_spans(process, span).map(Span::duration_ns).sum();
+        let is_quiet = quiet_ns * 2 > span.duration_ns();
+        let sentence = if is_quiet {
             NOT_TIMED.into()
         } else if !run.losses.is_empty() {
             MAY_BE_LOST.into()
@@ -202,7 +206,7 @@ impl IdleReasons {
         } else {
             "The host had not enqueued its next command yet.".into()
         };
-        IdleGap { span, next, split, sentence }
+        IdleGap { span, next, split, is_quiet, sentence }
     }
 }
 

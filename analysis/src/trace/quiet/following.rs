@@ -25,7 +25,11 @@ pub(super) fn follow_waits(run: &mut Run, order: &Order, plan: &mut Plan) {
     let trends = trends(&chains);
     for (chain, trend) in chains.iter().zip(trends) {
         let path = &paths[chain.path.clone()];
-        chain.apply(run, plan, path, trend);
+        if chain.agrees() {
+            chain.confirm(run, plan, path);
+        } else {
+            chain.correct(run, plan, path, trend);
+        }
         shrink_to_fit(run, plan, path, chain.bounds);
     }
 }
@@ -268,7 +272,22 @@ impl Chain {
         (self.measured_ns - self.busy.length_ns).abs() <= self.tolerance_ns()
     }
 
-    fn apply(&self, run: &mut Run, plan: &mut Plan, path: &[CommandIndex], trend: f64) {
+    /// The margin that the wait gives to a total of this length.
+    fn margin(&self, length_ns: f64) -> f64 {
+        ((self.room_ns - length_ns).abs() + self.doubt_ns()) / length_ns
+    }
+
+    fn confirm(&self, run: &Run, plan: &mut Plan, path: &[CommandIndex]) {
+        let confirmed = self.margin(self.busy.length_ns) as f32;
+        for &command in &path[..self.busy.count] {
+            if may_change(run, plan, command, self.has_kernel) {
+                let margin = &mut plan.estimates[command].margin;
+                *margin = margin.min(confirmed);
+            }
+        }
+    }
+
+    fn correct(&self, run: &mut Run, plan: &mut Plan, path: &[CommandIndex], trend: f64) {
         let Sums { count, length_ns, scatter_ns, .. } = self.busy;
         let level_ns = length_ns + believed((trend - 1.0) * length_ns, self.tolerance_ns());
         let seen_ns = level_ns + believed(self.measured_ns - level_ns, self.tolerance_ns());
@@ -279,7 +298,7 @@ impl Chain {
         let changing = changing
             .filter(|&command| may_change(run, plan, command, self.has_kernel))
             .collect_vec();
-        let measured_margin = ((self.room_ns - new_ns).abs() + self.doubt_ns()) / new_ns;
+        let measured_margin = self.margin(new_ns);
         // The wait does not say which of several kernels has changed.
         let is_shared = !changing.iter().map(|&command| plan.kind(run, command).number).all_equal();
         let all_working_ns: f64 = changing.iter().map(|&command| working_ns(run, command)).sum();
