@@ -9,7 +9,7 @@ use clscope_format::CommandKind;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::graph::{Graph, Link, Node, Phase};
+use super::graph::{Edge, Graph, Link, Node, Phase};
 use super::residency::Residency;
 use crate::base::hardware::{MIN_COMPILE_NS, SLOWEST_STAGING_BYTES_PER_NS, USUAL_LATENCY_NS};
 use crate::base::span::{Span, SpanSet};
@@ -83,6 +83,12 @@ pub(super) fn stagings(run: &Run, graph: &Graph) -> Vec<Staging> {
         let read = transfer(binding.from(), CommandKind::Read);
         let write = transfer(node, CommandKind::Write);
         let (transfer, _) = write.or(read)?;
+        // A command without a time may stand for a user event, which a later window sets.
+        let is_untimed =
+            |edge: Edge| graph.command(edge.from()).is_some_and(|at| !graph.is_timed(at));
+        if !run.catalog.user_events.is_empty() && graph.edges(node).any(is_untimed) {
+            return None;
+        }
         if let Some(command) = graph.command(node) {
             let free_ns = free_ns(run, graph, command)?;
             // A write is staged in its call too.
