@@ -6,6 +6,9 @@ use super::thread::Thread;
 
 /// What it costs to reach a hook and to leave it, which no clock inside it can see.
 const ENTRY_NS: u64 = 3;
+/// A call that takes us longer has waited for memory, and has pushed the program's code and data out of the
+/// caches. On pyopencl's solver the program then pays about half as much again.
+const MAX_WARM_NS: i64 = 120;
 /// A reading of the clock that took longer was interrupted.
 const MAX_READING_NS: u64 = 200;
 
@@ -50,6 +53,7 @@ impl Thread {
         let drivers_ns = clocked_ns.unwrap_or(self.draw.in_driver_ns.get() + 2 * reading_ns);
         let counted_ns = self.journal.spent_ns().saturating_sub(self.draw.spent_ns.get());
         let whole_ns = left_ns - self.draw.arrived_ns.get() + ENTRY_NS;
-        self.meter.add_drawn(weight, whole_ns as i64 - (drivers_ns + counted_ns) as i64);
+        let own_ns = whole_ns as i64 - (drivers_ns + counted_ns) as i64;
+        self.meter.add_drawn(weight, own_ns + (own_ns - MAX_WARM_NS).max(0) / 2);
     }
 }

@@ -32,7 +32,7 @@ const REPORT_BURST_COMMANDS: u64 = 16;
 const REPORT_CALLS: u64 = 2048;
 const REPORT_NS: u64 = 100_000;
 /// A call that took us longer was interrupted. Our slow work is clocked each time, and not drawn.
-const MAX_DRAWN_NS: i64 = 4_000;
+const MAX_DRAWN_NS: i64 = 8_000;
 
 /// Commands of one kind do the same work on about the same amount of data.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
