@@ -317,7 +317,7 @@ impl ActiveCall {
 
     #[inline(always)]
     pub fn note_unknown_events(&self, events: &[EventId]) {
-        if events.iter().any(|&id| id == EventId::UNKNOWN) {
+        if events.contains(&EventId::UNKNOWN) {
             self.evidence(&Hole);
         }
     }
