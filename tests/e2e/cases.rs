@@ -305,3 +305,17 @@ fn fluidx3d_leads_with_pinning_and_keeps_its_halos() {
     let predicted_share = timed["findings"][0]["saving_share"].as_f64().unwrap();
     assert!((predicted_share / MEASURED_SHARE - 1.0).abs() <= 0.25, "{predicted_share}");
 }
+
+/// halo_at_rest.c, on a host whose driver copies at the link's rate and stages for five times as long.
+#[test]
+fn staging_alone_is_a_reason_to_pin() {
+    let trace = checkout().join("tests/cases/traces/h100-staged_halos.clscope");
+    let summary = Lab::without_driver().summary_of(&[trace]);
+    let transfers = summary["transfers"].as_array().unwrap().iter();
+    let staging_ns: i64 = transfers.filter_map(|row| row["staging_ns"].as_i64()).sum();
+    let saving_ns = only(&summary, "fix_kind", "pin-memory")["saving_alone_ns"].as_i64().unwrap();
+    assert!(
+        (staging_ns / 2..=staging_ns * 5 / 4).contains(&saving_ns),
+        "{saving_ns} of {staging_ns}"
+    );
+}

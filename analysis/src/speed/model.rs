@@ -54,7 +54,12 @@ impl<'a> Shared<'a> {
             catalog.own_memory(device)?;
             let pageable = hardware.pageable_rate(device, direction)?;
             let best = hardware.link_rate(device, direction);
-            (best.bytes_per_second > pageable.bytes_per_second * MIN_PINNING_GAIN).then_some(best)
+            // The driver may copy at the link's rate, and spend the time on staging instead.
+            let staged = totals.transfers.get(&(direction, false)).map_or(1.0, |transfers| {
+                transfers.cost_ns().max(1) as f64 / transfers.timed_ns.max(1) as f64
+            });
+            let gain = staged * best.bytes_per_second / pageable.bytes_per_second;
+            (gain > MIN_PINNING_GAIN).then_some(best)
         };
         let pinned_rates = catalog.devices.indexes().map(|device| {
             [Direction::HostToDevice, Direction::DeviceToHost].map(|way| pinned_rate(device, way))

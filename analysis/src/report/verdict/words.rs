@@ -292,9 +292,17 @@ impl Report {
             is_the_work || (is_large(cost.ns) && !choice.is_same_as(&Choice::Cost(cost)))
         });
         let mut named = Vec::from_iter(named.map(|&cost| (cost.ns, self.name_of(cost))));
-        let driver_ns = self.time_use.start_up[Part::Driver];
-        if is_large(driver_ns) {
-            named.push((driver_ns, "the driver's own start".into()));
+        let (run, start_up) = (&self.time_use.run, &self.time_use.start_up);
+        let in_loops = self.time_use.main + self.time_use.other;
+        let start_ns = start_up[Part::Driver];
+        let end_ns = run[Part::Driver] - start_ns - in_loops[Part::Driver];
+        if is_large(start_ns + end_ns) {
+            let name = if is_large(end_ns) {
+                "the driver's own start and end"
+            } else {
+                "the driver's own start"
+            };
+            named.push((start_ns + end_ns, name.into()));
         }
         named.sort_by_key(|&(ns, _)| Reverse(ns));
         let mut amounts =
