@@ -50,6 +50,8 @@ pub(crate) const LEADING_SHARE_OF_KERNELS: f64 = 0.12;
 /// Up to this share of the run, the host's time outside the loop counts at the second, beside other costs.
 pub(crate) const MIN_LEADING_HOST_SHARE: f64 = 0.4;
 pub(crate) const ONE_TIME_HOST_WEIGHT: f64 = 1.0 / 3.0;
+/// Python with NumPy and pyopencl computes for about a quarter of this before its first OpenCL call.
+pub(crate) const MIN_OWN_LEAD_IN_NS: u64 = 1_000_000_000;
 /// A second fix is named if it saves this share of what the leading one does.
 pub(crate) const RIVAL_SAVING_SHARE: f64 = 0.5;
 /// Beside a cost that no fix saves much of, one is named if it saves this share of the run.

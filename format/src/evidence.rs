@@ -31,7 +31,7 @@ pub use coverage::{BuildInputs, Hole, HostRows, UnitClusters, UnseenFunction};
 pub use host::{HostSample, Limitation, OwnWork, Slept, ThreadWatched};
 pub use machine::{JobRank, MachineGpu};
 pub use names::{Annotation, AnnotationKind, CreatedAt, FirstBinding, KernelResources};
-pub use origin::{Exported, KeptArguments};
+pub use origin::{Exported, KeptArguments, LeadIn};
 pub use refusal::{Given, HandleKind, Identity, Limit, PassedHandle, Refusal};
 pub use requests::{NewKernel, PythonInterpreter, PythonThread, SamplingRequest};
 pub use roles::{DeclaredRoles, Role};
@@ -79,6 +79,7 @@ kinds! {
     SideEffects = 27,
     Exported = 45,
     KeptArguments = 46,
+    LeadIn = 47,
     MachineGpu = 48,
     KeptRange = 49,
     SamplingRequest = 50,

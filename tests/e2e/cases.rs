@@ -319,3 +319,22 @@ fn staging_alone_is_a_reason_to_pin() {
         "{saving_ns} of {staging_ns}"
     );
 }
+
+#[test]
+fn a_saving_in_the_loop_is_not_bounded_by_the_drivers_start() {
+    for summary in on_gpu("scalar_readback") {
+        let ns = |key: &str| summary["run_parts"][key].as_i64().unwrap();
+        let run_ns = summary["verdict_facts"]["run_ns"].as_i64().unwrap();
+        let most_ns = only(&summary, "rule", "frequent-wait")["saving_high_ns"].as_i64().unwrap();
+        assert!(most_ns <= run_ns - ns("kernel_ns") - ns("driver_ns"), "{summary:#}");
+    }
+}
+
+/// Two queues run one kernel on the halves of a buffer, whose starts are an argument.
+#[test]
+fn launches_whose_offsets_are_arguments_get_no_error() {
+    let trace = checkout().join("tests/cases/traces/h100-halves_by_argument.clscope");
+    let summary = Lab::without_driver().summary_of(&[trace]);
+    assert_lacks(&summary, "severity", "error");
+    assert_eq!(summary["verdict_facts"]["lead"]["kind"], "host");
+}

@@ -84,6 +84,9 @@ pub(crate) const MIN_HELD_CALL_NS: i64 = 30_000;
 pub(crate) const NVIDIA_EVENT_NS: i64 = 8_000;
 /// What it costs any other. Measured likewise on PoCL, and rounded up.
 pub(crate) const USUAL_EVENT_NS: i64 = 1_000;
+/// A blocking transfer has to signal its end anyway, so its event costs only this share of those. Fitted
+/// to two loops of launches and tiny reads on an H100.
+pub(crate) const BLOCKING_EVENT_SHARE: f64 = 0.5;
 /// A query or a first launch that takes this long is compiling. Measured: NVIDIA takes 6 ms to build from its
 /// cache, and PoCL 70 ms for a launch.
 pub(crate) const MIN_COMPILE_NS: i64 = 5_000_000;

@@ -203,7 +203,7 @@ impl Finding {
     }
 
     /// Findings are listed in rising order of this. One without a saving comes ahead of the fixes
-    /// only where its rule leads the verdict.
+    /// only where its rule leads the verdict, and a mere note on a fault comes last.
     pub(crate) fn place_in_list(&self, leading_rule: Option<&str>) -> impl Ord + use<> {
         let gravity = if self.is_about_speed && !self.is_firm_fault() {
             None
@@ -211,6 +211,12 @@ impl Finding {
             Some(Reverse((self.severity, !self.is_firm_fault())))
         };
         let unknown_ns = if leading_rule == Some(self.rule) { i64::MAX } else { 0 };
-        (Reverse(gravity), self.is_doubtful, Reverse(self.saving_ns.unwrap_or(unknown_ns)))
+        let is_aside = self.severity == Severity::Note && !self.is_about_speed;
+        (
+            is_aside,
+            Reverse(gravity),
+            self.is_doubtful,
+            Reverse(self.saving_ns.unwrap_or(unknown_ns)),
+        )
     }
 }

@@ -68,8 +68,6 @@ pub(crate) struct CriticalPath {
 impl CriticalPath {
     pub fn add(&mut self, analysis: &Analysis) {
         let Analysis { run, graph, window, residency, stagings, .. } = analysis;
-        let queue_costs_ns =
-            run.catalog.queues.map_distinct(|queue, _| run.catalog.event_cost_ns(queue));
         let mut walker = Walker {
             run,
             graph,
@@ -77,7 +75,7 @@ impl CriticalPath {
             residency,
             stagings,
             behind: &self.behind,
-            event_costs_ns: run.operations.map(|operation| queue_costs_ns[operation.queue]),
+            event_costs_ns: run.operations.map(|operation| operation.event_cost_ns(&run.catalog)),
             has_transfers: residency.transfers.iter().map(|transfer| transfer.command).collect(),
             checkpoints: FxHashMap::default(),
             has_checkpoint: Marks::default(),

@@ -5,11 +5,11 @@
 //! lack this cost, so no fix is credited with it.
 
 use super::replay::{Cut, Cuts};
-use crate::base::hardware::MAX_USUAL_LATENCY_NS;
+use crate::base::hardware::{BLOCKING_EVENT_SHARE, MAX_USUAL_LATENCY_NS};
 use crate::base::table::{CallIndex, TableIndex};
 use crate::thresholds::MAX_TRACING_SHARE_OF_LAUNCH;
-use crate::trace::catalog::TracingCost;
-use crate::trace::run::{Role, Run};
+use crate::trace::catalog::{Catalog, TracingCost};
+use crate::trace::run::{Operation, Role, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct OwnCost {
@@ -21,6 +21,14 @@ pub(crate) struct OwnCost {
     pub is_negligible: bool,
 }
 
+impl Operation {
+    /// What timing it costs the driver.
+    pub(crate) fn event_cost_ns(&self, catalog: &Catalog) -> i64 {
+        let share = if self.blocking { BLOCKING_EVENT_SHARE } else { 1.0 };
+        (catalog.event_cost_ns(self.queue) as f64 * share) as i64
+    }
+}
+
 impl OwnCost {
     /// What takes the cost out of a run's calls and commands. `None` where it is negligible.
     pub fn cuts(&self, run: &Run) -> Option<Cuts> {
@@ -30,7 +38,7 @@ impl OwnCost {
         let mut cuts = Cuts::none(run);
         add_own_work(run, &mut cuts);
         let event_costs_ns = run.operations.map(|operation| {
-            self.measured_event_ns.unwrap_or(run.catalog.event_cost_ns(operation.queue))
+            self.measured_event_ns.unwrap_or(operation.event_cost_ns(&run.catalog))
         });
         for command in run.commands.iter() {
             let cut = cuts.of_call_mut(command.call);

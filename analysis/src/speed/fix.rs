@@ -45,6 +45,7 @@ pub(crate) enum Standing {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Condition {
     ValueOnlyDecidesStop,
+    ValueOnlyFeedsKernel,
     /// Events or one in-order queue take over the order that the waits make between commands.
     OrderKeptByEvents,
     /// The host does not use the memory of transfers or kernels that the waits protect.

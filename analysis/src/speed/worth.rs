@@ -11,7 +11,7 @@ use crate::thresholds::{
 };
 use crate::totals::TransferTotals;
 use crate::totals::overall::Overall;
-use crate::totals::time_use::Part;
+use crate::totals::time_use::{Part, TimeSplit};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Worth {
@@ -32,14 +32,18 @@ impl Worth {
     /// No saving exceeds what the ledger has for its cause, or for the loop that it lies in.
     pub(super) fn new(saving: Saving, fix: &Fix, model: &Model) -> Self {
         let time_use = &model.overall.time_use;
-        let cause_ns = cause_ns(fix, model);
         let run_ns = time_use.run.untraced_ns();
         let (loop_saving_ns, loop_ns) = match time_use.untraced_loop_ns() {
             Some(loop_ns) => (saving.looping_ns, loop_ns),
             None => (saving.whole_ns, run_ns),
         };
         let is_in_loops = loop_saving_ns as f64 >= saving.whole_ns as f64 * IN_LOOP_SHARE;
-        let most_ns = cause_ns.min(if is_in_loops { loop_ns } else { run_ns });
+        let scope = match time_use.steps {
+            Some(_) if is_in_loops => time_use.main + time_use.other,
+            _ => time_use.run,
+        };
+        let cause_ns = cause_ns(fix, model, &scope);
+        let most_ns = cause_ns.min(scope.untraced_ns());
         let whole_ns = saving.whole_ns.min(most_ns);
         let loop_saving_ns = loop_saving_ns.min(loop_ns).min(whole_ns);
         Self { whole_ns, most_ns, cause_ns, loop_saving_ns, loop_ns, is_in_loops }
@@ -75,8 +79,8 @@ impl Worth {
     }
 }
 
-/// The time of the whole run that a fix can shorten, as the summary shows it.
-fn cause_ns(fix: &Fix, model: &Model) -> i64 {
+/// The time that a fix can shorten, as the summary shows it. `scope` is the loops or the whole run.
+fn cause_ns(fix: &Fix, model: &Model, scope: &TimeSplit) -> i64 {
     let Shared { overall, totals, .. } = model.shared;
     let run = &overall.time_use.run;
     let sum = |times_ns: &mut dyn Iterator<Item = i64>| times_ns.fold(0, i64::saturating_add);
@@ -93,7 +97,11 @@ fn cause_ns(fix: &Fix, model: &Model) -> i64 {
     };
     // The ledger books one device's delays as the kernels of another that works meanwhile.
     let with_parts = |ns: i64, parts: &[Part]| {
-        if overall.working_devices() > 1 { i64::MAX } else { ns.saturating_add(run.sum_ns(parts)) }
+        if overall.working_devices() > 1 {
+            i64::MAX
+        } else {
+            ns.saturating_add(scope.sum_ns(parts))
+        }
     };
     let cause_ns = match &fix.cause {
         Cause::HiddenMoves(_) => transfers_ns,
@@ -118,7 +126,9 @@ fn cause_ns(fix: &Fix, model: &Model) -> i64 {
         | Cause::HostTurns(_)
         | Cause::Oversleeps(_)
         | Cause::FixedSleeps { .. }
-        | Cause::HostUpdates(_) => with_parts(run.untraced_ns() - run[Part::Kernels], &[]),
+        | Cause::HostUpdates(_) => {
+            with_parts(scope.untraced_ns() - scope.sum_ns(&[Part::Kernels, Part::Driver]), &[])
+        }
         _ => i64::MAX,
     };
     cause_ns.min(run.untraced_ns())

@@ -76,6 +76,7 @@ pub fn document(summary: &Report) -> Value {
         "findings": summary.findings,
         "findings_range": range(totals.span),
         "combined_saving_ns": summary.combined_saving_ns(),
+        "lead_in_ns": summary.lead_in_ns(),
         "tracing_cost_ns": totals.tracing_cost_ns,
     });
     for (key, value) in steps_json::keys(summary) {

@@ -104,6 +104,9 @@ pub fn brief(path: &Path, trace: &Trace, summary: Option<&Report>) -> Page {
     page
 }
 
+/// Nobody misses a shorter time before the first OpenCL call.
+const NAMED_LEAD_IN_NS: i64 = 1_000_000_000;
+
 fn headline(page: &mut Page, summary: &Report) {
     let totals = &summary.totals;
     let span = summary.totals.span;
@@ -125,6 +128,15 @@ fn headline(page: &mut Page, summary: &Report) {
             DIM,
             format!("This is the part from {from} until {until} of a run of {whole}."),
         ));
+    }
+    if let Some(ns) =
+        summary.lead_in_ns().filter(|&ns| ns >= NAMED_LEAD_IN_NS.max(span.duration_ns() / 10))
+    {
+        let line = format!(
+            "That counts from its first OpenCL call, which came after {}.",
+            units::duration(ns)
+        );
+        page.line(styled(DIM, line));
     }
     if let Some(ns) = summary.standstill_ns() {
         let line = format!("It then stood for {}, in which no call returned.", units::duration(ns));

@@ -7,6 +7,14 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeptArguments;
 
+/// The process ran for so long between loading the recorder and its first OpenCL call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeadIn {
+    pub duration_ns: u64,
+    /// Of all its threads.
+    pub cpu_ns: u64,
+}
+
 /// The trace was made from others by `clscope export`, so it is not the only record of its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exported;

@@ -7,6 +7,7 @@ pub mod guard;
 #[cfg(not(feature = "system-heap"))]
 mod heap;
 pub mod helper_thread;
+pub mod lead_in;
 pub mod lock;
 pub mod module;
 pub mod quick_clock;

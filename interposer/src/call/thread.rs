@@ -16,6 +16,7 @@ use super::watch::Watch;
 use crate::base::clock::now_ns;
 use crate::base::exit::is_abandoned;
 use crate::base::guard::guarded;
+use crate::base::lead_in;
 use crate::base::quick_clock::QuickClock;
 use crate::base::settings::{Settings, job_rank};
 use crate::contents::News;
@@ -101,6 +102,7 @@ impl Thread {
             if session.keeps_arguments {
                 thread.journal.evidence(0, 0, &clscope_format::KeptArguments);
             }
+            lead_in::until_now().inspect(|lead_in| thread.journal.evidence(0, 0, lead_in));
             job_rank().inspect(|rank| thread.journal.evidence(0, 0, rank));
             if let Some(window) = &session.window {
                 thread.journal.evidence(0, 0, &window.part);

@@ -59,6 +59,7 @@ static AT_LOAD: extern "C" fn() = {
         // Looked up now, so that a later `setenv` takes no lock and clears no `dlerror`.
         real_setenv();
         note_library_ahead();
+        crate::base::lead_in::note_loading();
     }
     at_load
 };

@@ -50,6 +50,7 @@ fixes! {
     waits::in_order_queue: "in-order-queue", Safe, Pocl, &[], [Guarded("user_event")];
     waits::order_by_events: "order-by-events", Safe, Pocl, &[], [Guarded("reused_source")];
     waits::read_less_often: "read-less-often", Conditional, Pocl, &[], [Guarded("overshoots")];
+    waits::feed_back: "update-in-kernel", Conditional, Pocl, &[], [Guarded("also_stops")];
     waits::pass_as_argument: "pass-as-argument", Safe, Pocl, &[], [Withheld("counter"), Guarded("pending_read")];
     waits::fill_buffer: "fill-buffer", Safe, Pocl, &[], [Guarded("no_pattern"), Guarded("pending_read")];
     waits::non_blocking_write: "non-blocking-write", Conditional, Pocl, &[], [Guarded("reused_source")];

@@ -3,7 +3,7 @@
 use clscope_format::Limitation;
 use serde_json::Value;
 
-use crate::support::{Lab, programs};
+use crate::support::{Lab, programs, python};
 
 fn host(flags: &[&str], scenario: &str) -> Value {
     let lab = Lab::pocl();
@@ -94,4 +94,20 @@ fn a_journal_that_is_packed_afterwards_says_that_it_has_no_samples() {
     shell.assert().success();
     lab.clscope(&["pack", "journal", "-o", Lab::TRACE]).assert().success();
     assert_unsampled_and_said(&lab);
+}
+
+#[test]
+fn long_work_before_the_first_call_leads_the_verdict() {
+    let script = "
+import time
+while time.process_time() < 2:
+    pass
+import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+cl.enqueue_copy(cl.CommandQueue(context), cl.Buffer(context, 0, 4), bytes(4))";
+    let lab = Lab::pocl();
+    lab.recorder().arg(python()).args(["-c", script]).assert().success();
+    let summary = lab.summary();
+    assert!(summary["lead_in_ns"].as_i64() > Some(1_900_000_000), "{summary:#}");
+    assert_eq!(summary["verdict_facts"]["lead"]["kind"], "lead_in");
 }

@@ -92,6 +92,30 @@ static void read_less_often(void) {
     collect(queues[0], data, CELLS);
 }
 
+// The host makes the next launch's argument from the value that it reads.
+static void feed_back(void) {
+    start();
+    cl_mem data = filled_buffer(queues[0], CELLS, 1000), level = zeroed(1);
+    cl_kernel by_value = kernel_from("kernel void work(global uint *data, float gain, long sim_ns) { data[I] += (uint)gain; }");
+    cl_kernel measure = kernel_from(
+        "kernel void work(global uint *level, global const uint *data, long sim_ns) { *level = *data / 3 % 997 + 1; }");
+    cl_kernel by_buffer =
+        kernel_from("kernel void work(global uint *data, global const uint *level, long sim_ns) { data[I] += *level; }");
+    for (cl_uint step = 0, first; step < STEPS; step++) {
+        if (fixed) {
+            run(queues[0], WITH(measure, level, data), 1);
+            run(queues[0], WITH(by_buffer, data, level), CELLS);
+            continue;
+        }
+        get(queues[0], data, CL_TRUE, 0, 1, &first);
+        // Trap: the value also decides when to stop.
+        if (is("also_stops") && first > 50000) break;
+        float gain = first / 3 % 997 + 1;
+        run(queues[0], WITH(by_value, data, gain), CELLS);
+    }
+    collect(queues[0], data, CELLS);
+}
+
 // Adds to a counter, which `spread` then reads.
 static cl_kernel counting_kernel(void) {
     return kernel_from("kernel void work(global uint *counter, global const uint *data, long sim_ns) {"
@@ -152,5 +176,5 @@ static void non_blocking_write(void) {
 }
 
 SCENARIOS(SCENARIO(drop_waits), SCENARIO(in_order_queue), SCENARIO(order_by_events),
-          SCENARIO(read_less_often), SCENARIO(pass_as_argument), SCENARIO(fill_buffer),
-          SCENARIO(non_blocking_write))
+          SCENARIO(read_less_often), SCENARIO(feed_back), SCENARIO(pass_as_argument),
+          SCENARIO(fill_buffer), SCENARIO(non_blocking_write))

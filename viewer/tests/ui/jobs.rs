@@ -69,10 +69,10 @@ fn see_an_instance_of_a_finding_and_where_the_data_goes() {
 }
 
 #[test]
-fn a_step_that_fingerprints_slowed_down_does_not_blame_the_program() {
+fn fingerprints_do_not_make_a_step_the_slowest() {
     job("deep", &[DEMO], |viewer| {
         viewer.press(Key::O);
-        assert!(viewer.says("in clscope's own") && !viewer.says("on the host, outside OpenCL"));
+        assert!(viewer.says("in kernel jacobi") && !viewer.says("on the host, outside OpenCL"));
     });
 }
 

@@ -58,10 +58,14 @@ fn a_failed_build_shows_its_log() {
 #[test]
 fn statistics_follow_the_range() {
     let mut viewer = Viewer::showing(slow_solver());
-    assert!(viewer.says("32.0 ms") && viewer.says("Durations of smooth"));
+    // The verdict, which stays that of the whole run, has such times within its sentences.
+    let has_cell = |viewer: &Viewer, text| viewer.harness.query_all_by_label(text).next().is_some();
+    assert!(has_cell(&viewer, "32.0 ms") && viewer.says("Durations of smooth"));
     let (kernel, y) = (viewer.rect_of(viewer.command(4)), viewer.layout().ruler.center().y);
     viewer.drag(Modifiers::NONE, pos2(kernel.left() - 5.0, y), pos2(kernel.right(), y));
-    assert!(viewer.says("Range of") && !viewer.says("32.0 ms") && !viewer.says("3.00 ms"));
+    assert!(
+        viewer.says("Range of") && !has_cell(&viewer, "32.0 ms") && !has_cell(&viewer, "3.00 ms")
+    );
     viewer.press(Key::Escape);
     viewer.click_label("From / to");
     assert_eq!(viewer.harness.query_all_by_label("256 MiB").count(), 4);

@@ -1,11 +1,11 @@
 //! What the claim that two unordered commands race rests on.
 
-use clscope_format::AccessMode;
+use clscope_format::{AccessMode, Argument};
 
 use super::history::Touch;
 use crate::base::table::{CommandIndex, MemoryIndex};
 use crate::model::effect::{Effect, bindings, effects};
-use crate::trace::run::{Launch, Run};
+use crate::trace::run::Run;
 
 /// From the firmest down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,9 +52,7 @@ impl Basis {
             }
             [Effect::Accumulates, Effect::Accumulates] => Self::Atomics,
             [Effect::Unknown | Effect::Reads | Effect::Nothing, _] => Self::UnknownDeclaration,
-            _ if one.launch.zip(other.launch).is_some_and(|pair| splits_a_range(run, pair)) => {
-                Self::SplitRange
-            }
+            _ if splits_a_range(run, commands, root) => Self::SplitRange,
             _ if let Some(part) = transferred_part(run, commands, root) => part,
             [Effect::Writes, _]
                 if commands.iter().all(|&command| surely_uses(run, command, root)) =>
@@ -71,12 +69,38 @@ impl Basis {
     }
 }
 
-fn splits_a_range(run: &Run, (one, other): (Launch, Launch)) -> bool {
-    let before = |a: &Launch, b: &Launch| {
-        (0..3).any(|axis| a.offset[axis].saturating_add(a.global[axis]) <= b.offset[axis])
+/// The second range starts where the first ends, or later: by its offset, or by an integer argument
+/// that stands for one.
+fn splits_a_range(run: &Run, commands: [CommandIndex; 2], root: MemoryIndex) -> bool {
+    let [Some(one), Some(other)] = commands.map(|command| run.operation(command).launch) else {
+        return false;
     };
-    run.catalog.kernels[one.kernel].name == run.catalog.kernels[other.kernel].name
-        && (before(&one, &other) || before(&other, &one))
+    if run.catalog.kernels[one.kernel].name != run.catalog.kernels[other.kernel].name {
+        return false;
+    }
+    let are_apart = |axis: usize, [one_start, other_start]: [u64; 2], spare_items: u64| {
+        let first = if one_start <= other_start { &one } else { &other };
+        one_start.abs_diff(other_start) >= first.global[axis].saturating_sub(spare_items).max(1)
+    };
+    let by_offset = (0..3).any(|axis| are_apart(axis, [one.offset[axis], other.offset[axis]], 0));
+    let size_bytes = run.catalog.memories[root].size_bytes;
+    let arguments = run.arguments(commands[0]).iter().zip(run.arguments(commands[1]));
+    let mut starts = arguments
+        .filter_map(|(one, other)| Some([integer(one)?, integer(other)?]))
+        .filter(|starts| starts.iter().all(|&start| start < size_bytes));
+    // Ranges are rounded up to whole work-groups. A step's number differs by less than any of them.
+    let stands_for_offset = |starts: [u64; 2], axis: usize| {
+        let spare_items = one.local.map_or(0, |local| local[axis].saturating_sub(1));
+        let group_items = spare_items.saturating_add(1);
+        one.global[axis] > group_items && are_apart(axis, starts, spare_items)
+    };
+    by_offset || starts.any(|starts| (0..3).any(|axis| stands_for_offset(starts, axis)))
+}
+
+fn integer(argument: &Argument) -> Option<u64> {
+    let Argument::Value(bytes) = argument else { return None };
+    let narrow = bytes[..].try_into().map(|bytes| u32::from_ne_bytes(bytes).into());
+    narrow.or_else(|_| bytes[..].try_into().map(u64::from_ne_bytes)).ok()
 }
 
 /// Where a kernel is given more of the object than a transfer names.

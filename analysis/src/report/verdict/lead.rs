@@ -14,7 +14,7 @@ use crate::report::Report;
 use crate::speed::cause::{HOST_BOUND, WRONG_DEVICE};
 use crate::thresholds::{
     BUSY_SHARE, LEADING_SHARE_OF_KERNELS, LEADING_SHARE_OF_ONE_TIME_COST, LEADING_SHARE_OF_PART,
-    MIN_LEADING_HOST_SHARE, NOTICEABLE_SHARE_OF_RUN, ONE_TIME_HOST_WEIGHT,
+    MIN_LEADING_HOST_SHARE, MIN_OWN_LEAD_IN_NS, NOTICEABLE_SHARE_OF_RUN, ONE_TIME_HOST_WEIGHT,
 };
 use crate::totals::time_use::{HostPlace, Part, TimeSplit, TimeUse};
 use crate::trace::catalog::Device;
@@ -43,6 +43,8 @@ pub enum LeadKind {
     /// Commands with no device time.
     Unknown,
     Host,
+    /// The host's work before the first OpenCL call, which lies outside the run.
+    LeadIn,
     /// The slowest rank of a job.
     Straggler,
 }
@@ -176,6 +178,7 @@ fn costs(report: &Report, scope: Scope) -> Vec<Cost<'_>> {
         cost(LeadKind::SetUp, 0, start_up[Part::Objects] + start_up[Part::Latency]),
         cost(LeadKind::Objects, main[Part::Objects] + repeated_driver_ns, other[Part::Objects]),
         cost(LeadKind::Latency, main[Part::Latency], other[Part::Latency]),
+        cost(LeadKind::LeadIn, 0, own_lead_in_ns(report).unwrap_or(0)),
     ];
     let phases = [
         (PhaseKind::Steady, &time_use.main, &time_use.host_places),
@@ -200,12 +203,18 @@ fn costs(report: &Report, scope: Scope) -> Vec<Cost<'_>> {
     parts.into_iter().chain(of_host).collect()
 }
 
+/// A shorter one is the start of an interpreter and its libraries, which the user cannot change.
+fn own_lead_in_ns(report: &Report) -> Option<i64> {
+    let cpu_ns = report.catalog.lead_in()?.cpu_ns;
+    report.lead_in_ns().filter(|&ns| cpu_ns.min(ns as u64) >= MIN_OWN_LEAD_IN_NS)
+}
+
 impl Cost<'_> {
     /// The host's code before and after a loop mostly makes input and checks results, which a program
     /// must do anyway. So it counts in full only where it is much of the run.
     fn weight_ns(self, run_ns: i64) -> i64 {
         let is_minor = self.ns as f64 <= run_ns as f64 * MIN_LEADING_HOST_SHARE;
-        if self.kind == LeadKind::Host && self.is_paid_once && is_minor {
+        if matches!(self.kind, LeadKind::Host | LeadKind::LeadIn) && self.is_paid_once && is_minor {
             (self.ns as f64 * ONE_TIME_HOST_WEIGHT) as i64
         } else {
             self.ns

@@ -29,6 +29,13 @@ pub struct VerdictFacts {
 }
 
 impl Report {
+    /// How long the program ran before the trace's clock starts. `None` where that is unknown, or the
+    /// report is of a part.
+    pub fn lead_in_ns(&self) -> Option<i64> {
+        let is_whole = self.totals.span.duration_ns() >= self.trace_duration_ns;
+        i64::try_from(self.catalog.lead_in().filter(|_| is_whole)?.duration_ns).ok()
+    }
+
     /// Gives the verdict anew, and puts the findings in its order, after a change to them or the ranks.
     pub(super) fn update_verdict(&mut self) {
         self.findings.sort_by_key(|finding| finding.place_in_list(None));

@@ -157,6 +157,12 @@ impl Report {
             (LeadKind::Transfers, ..) => {
                 format!("Move fewer bytes: transfers that no kernel overlaps take {amount}.")
             }
+            (LeadKind::LeadIn, ..) => format!(
+                "Speed up the host's own code before its first OpenCL call: that takes {}, and the run \
+                 from then on {}.",
+                units::duration(cost.ns),
+                units::duration(self.time_use.run.untraced_ns())
+            ),
             (LeadKind::Fills, ..) => format!("Fill and map less: that takes {amount}."),
             (LeadKind::Builds, ..) => format!(
                 "Build fewer programs, or keep their binaries between runs: building takes {amount}."
@@ -205,7 +211,10 @@ impl Report {
             format!("kernel {name} takes {about}{amount}")
         } else {
             let its = its_ns.map(|ns| format!(", with {}", units::duration(ns)));
-            format!("kernels take {about}{amount}, and {name} the most{}", its.unwrap_or_default())
+            format!(
+                "kernels take {about}{amount}, and kernel {name} the most{}",
+                its.unwrap_or_default()
+            )
         };
         format!(
             "{opening}: {which}. clscope does not look inside a kernel, so it may be at the device's \
@@ -273,6 +282,7 @@ impl Report {
             LeadKind::Kernels => Part::Kernels.label(),
             LeadKind::IdleDevices => "devices that stand idle beside each other",
             LeadKind::SharedDevice => "contexts that share a device",
+            LeadKind::LeadIn => "the host before its first OpenCL call",
             LeadKind::Transfers => "transfers",
             LeadKind::Fills => Part::Fills.label(),
             LeadKind::Builds => Part::Builds.label(),

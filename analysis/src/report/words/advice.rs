@@ -129,6 +129,10 @@ fn in_opencl_terms(model: &Model, fix: &Fix) -> String {
             "map with CL_MAP_WRITE_INVALIDATE_REGION in place of CL_MAP_WRITE, so that nothing is \
              downloaded first."
         }
+        (FixKind::UpdateInKernel, Cause::FrequentWaits(_)) => {
+            "work it out in a kernel, and let the next one read it from a buffer. An argument changes \
+             unevenly from step to step, so to fetch the value less often would probably change the result."
+        }
         (FixKind::UpdateInKernel, _) => {
             "move that update into a kernel, and keep its data on the device. Fetch it only when the host \
              needs it. Overlap cannot help where each step needs the last."

@@ -65,6 +65,9 @@ pub(super) fn clause(catalog: &Catalog, condition: Condition) -> String {
         Condition::ValueOnlyDecidesStop => {
             "the value just decides when to stop, and a few more iterations do no harm"
         }
+        Condition::ValueOnlyFeedsKernel => {
+            "the host needs the value just to work out a kernel's argument"
+        }
         Condition::SourceLeftAlone => {
             "the host leaves the source of each write alone until that has ended"
         }

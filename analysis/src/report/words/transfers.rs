@@ -16,7 +16,14 @@ use crate::speed::model::Model;
 use crate::trace::catalog::Catalog;
 use crate::trace::run::{Class, Direction};
 
-const THROUGH_HOST: &str = " That is a copy through the host.";
+/// Without the bytes, the host may as well have filled its array anew.
+fn through_host(are_bytes_compared: bool) -> &'static str {
+    if are_bytes_compared {
+        " That is a copy through the host."
+    } else {
+        " That is a copy through the host, unless the host changes the data."
+    }
+}
 
 /// The command that takes the missing fingerprints. A budget can leave all of a buffer's out.
 pub(in crate::report) fn proving_command(catalog: &Catalog) -> &'static str {
@@ -70,7 +77,8 @@ pub(super) fn needless(model: &Model, fix: &Fix, facts: &NeedlessUploads) -> Str
             "the device still held those bytes",
         ),
         Waste::Relayed => (
-            round_trip(format!("to {}, on the same device", writes.memories())) + THROUGH_HOST,
+            round_trip(format!("to {}, on the same device", writes.memories()))
+                + through_host(facts.proof != Proof::Addresses),
             "the host passed the bytes on unchanged",
         ),
         Waste::Repeated => (repeats, "the device already held those bytes"),
@@ -119,8 +127,9 @@ pub(super) fn relays(model: &Model, fix: &Fix, facts: &Relays) -> String {
             "In the {checked} with fingerprints, the bytes that were compared were the same."
         ),
     };
+    let through_host = through_host(facts.checked > 0);
     format!(
-        "{} of {} on {} are followed by {} of the same host memory to {} on {}.{THROUGH_HOST} {proof} The \
+        "{} of {} on {} are followed by {} of the same host memory to {} on {}.{through_host} {proof} The \
          saving assumes that the driver moves the data once.{}",
         reads.counted("read"),
         reads.memories(),

@@ -20,7 +20,7 @@ mod user_frame;
 
 use std::sync::{Arc, OnceLock};
 
-use clscope_format::{self as format, EventId, KeptArguments, ReadError, Reader};
+use clscope_format::{self as format, EventId, KeptArguments, LeadIn, ReadError, Reader};
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::build::ProcessFacts;
@@ -95,6 +95,7 @@ pub struct Process {
     pub info: format::Process,
     recorded_command_line: Vec<String>,
     pub(crate) keeps_arguments: bool,
+    lead_in: Option<LeadIn>,
     /// Added to the process's host times, this gives the trace's clock.
     pub(crate) shift_ns: i64,
     pub(crate) pacing: Pacing,
@@ -271,6 +272,7 @@ impl Catalog {
         let conduct = Conduct::read(&source);
         let pacing = Pacing::read(&source);
         let keeps_arguments = source.evidence::<KeptArguments>().next().is_some();
+        let lead_in = source.evidence::<LeadIn>().next();
         let is_intact = source.finish()?;
         self.extras = extras;
         let process = &mut self.processes[process];
@@ -278,7 +280,18 @@ impl Catalog {
         process.conduct = conduct;
         process.pacing = pacing;
         process.keeps_arguments = keeps_arguments;
+        process.lead_in = lead_in;
         Ok(is_intact)
+    }
+
+    /// That of the process which made the trace's first call, where it was recorded from then on.
+    pub(crate) fn lead_in(&self) -> Option<LeadIn> {
+        let starts = self
+            .threads
+            .iter()
+            .filter_map(|thread| Some((thread.active?.start_ns, thread.process)));
+        let first = &self.processes[starts.min()?.1];
+        first.lead_in.filter(|_| !first.is_partial())
     }
 
     pub(crate) fn id_of_command(&self, process: &Process, event: EventId) -> Option<u64> {

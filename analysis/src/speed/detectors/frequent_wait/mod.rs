@@ -3,6 +3,7 @@
 //! A `clFinish` and a blocking transfer of a few bytes are the same fault: it is latency, and no
 //! problem of transfers. Which fix keeps the result depends on what the waits protect.
 
+mod feedback;
 mod protection;
 mod solves;
 

@@ -4,6 +4,7 @@ use clscope_format::{CommandKind, MemoryKind};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::feedback;
 use crate::base::marks::Marks;
 use crate::base::table::{CommandIndex, MemoryIndex, QueueIndex, ThreadIndex};
 use crate::findings::fix_kind::FixKind;
@@ -32,6 +33,8 @@ pub(super) struct Protection {
     /// A kernel can reach any SVM or USM block through a pointer in another.
     has_pointers: bool,
     lacks_calls: bool,
+    /// The host seems to make a kernel's argument from what it reads.
+    has_feedback: bool,
 }
 
 impl Protection {
@@ -63,6 +66,7 @@ impl Protection {
             usages,
             reads_event_times: functions.any(|name| &**name == PROFILING_QUERY),
             has_pointers: run.catalog.memories.distinct().any(Memory::is_pointer),
+            has_feedback: feedback::is_seen(model),
             lacks_calls: !model.overall.losses.is_empty()
                 || run.catalog.processes.iter().any(Process::has_holes),
         }
@@ -85,7 +89,9 @@ impl Protection {
             waits.transfers.iter().any(|&tiny| run.operation(tiny).kind == CommandKind::Read);
         let writes = waits.transfers.iter().map(|&write| self.fix_for_write(model, write));
         // Where the waits order commands, no other fix is safe before that order is kept otherwise.
-        let kind = if reads {
+        let kind = if reads && self.has_feedback {
+            FixKind::UpdateInKernel
+        } else if reads {
             FixKind::ReadLessOften
         } else if joins_queues {
             FixKind::OrderByEvents
@@ -109,7 +115,8 @@ impl Protection {
         let prints =
             covered().any(|command| model.has_side_effect(command, |effects| effects.prints));
         let checks = [
-            (Condition::ValueOnlyDecidesStop, reads),
+            (Condition::ValueOnlyDecidesStop, kind == FixKind::ReadLessOften),
+            (Condition::ValueOnlyFeedsKernel, kind == FixKind::UpdateInKernel),
             (Condition::OrderKeptByEvents, reads && makes_order),
             (Condition::SourceLeftAlone, keeps_writes),
             (Condition::HostMemoryLeftAlone, protects_host_memory),
