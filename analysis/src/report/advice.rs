@@ -112,7 +112,7 @@ fn finding(models: &[Model], weights: &[f64], ranked: &Ranked, is_distorted: boo
         saving_high_ns: Some(times(high_factor).min(worth.most_ns)),
         cause_ns: Some(worth.cause_ns),
         saving_share: Some(worth.share()),
-        saving_alone_ns: Some(ranked.alone_ns),
+        saving_alone_ns: Some(ranked.alone_ns.min(worth.cause_ns)),
         after: if depends_on_others {
             ranked.after.iter().copied().unique().collect()
         } else {

@@ -103,7 +103,7 @@ static void feed_back(void) {
         kernel_from("kernel void work(global uint *data, global const uint *level, long sim_ns) { data[I] += *level; }");
     for (cl_uint step = 0, first; step < STEPS; step++) {
         if (fixed) {
-            run(queues[0], WITH(measure, level, data), 1);
+            run_part(queues[0], WITH(measure, level, data), 0, 1, 1);
             run(queues[0], WITH(by_buffer, data, level), CELLS);
             continue;
         }
