@@ -9,6 +9,10 @@ use crate::{DrawList, FONT};
 
 /// The longest side of a PNG. A taller chart is scaled down to it.
 const MAX_SIDE_PIXELS: f32 = 16_384.0;
+/// The signature and the header chunk, which come first in every PNG.
+const PNG_HEADER_BYTES: usize = 33;
+/// Names the maker of a PNG: a length, the chunk's type, a key, a text, and their CRC.
+const PNG_SOFTWARE_CHUNK: &[u8] = b"\0\0\0\x10tEXtSoftware\0clscope\xb6\xeb\x82\x89";
 
 #[derive(Clone, Debug)]
 pub struct Picture {
@@ -36,7 +40,9 @@ impl Picture {
         let mut pixels = Pixmap::new(size.x as u32, size.y as u32)
             .ok_or_else(|| PngError("it has no area".into()))?;
         resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
-        pixels.encode_png().map_err(|error| PngError(error.to_string()))
+        let png = pixels.encode_png().map_err(|error| PngError(error.to_string()))?;
+        let (header, rest) = png.split_at(PNG_HEADER_BYTES);
+        Ok([header, PNG_SOFTWARE_CHUNK, rest].concat())
     }
 }
 

@@ -1,5 +1,6 @@
 //! `clscope export`.
 
+mod authorship;
 mod chart;
 mod chrome;
 mod csv;

@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use clscope_format::{ChunkKind, Evidence, Exported, KeptRange, Reader};
 use clscope_output::{Destination, Kind, Stream};
 
+use super::authorship;
+
 pub const STANDARD_OUTPUT: &str = "-";
 
 pub fn is_terminal(path: &Path) -> bool {
@@ -27,6 +29,16 @@ fn destination(path: &Path, kind: Kind) -> Result<Destination> {
         "the output would replace {}, which is a recording; choose another name with -o",
         path.display()
     );
+    if let Destination::File(place) = &destination
+        && place.old.is_some()
+    {
+        ensure!(
+            !authorship::is_foreign(&place.path, kind)?,
+            "the output would replace {}, which clscope did not write; delete it first, or choose \
+             another name with -o",
+            path.display()
+        );
+    }
     Ok(destination)
 }
 

@@ -1,8 +1,9 @@
 //! The trace's file: its name, and how it takes the place of an older one.
 //!
-//! A recording never costs the user a file. A new name is written in place, so that it opens even
-//! if clscope is killed. Where the name is taken, the trace grows beside it. At the end it replaces
-//! the older trace, unless it is incomplete itself or the name has become another recording's.
+//! A recording never costs the user a file. A new name that ends in `.clscope` is written in place,
+//! so that it opens even if clscope is killed. Any other name may be one that the program writes, so
+//! the trace grows beside it, as it does beside an older trace. At the end it replaces that trace,
+//! unless it is incomplete itself or something else has written to the name.
 //!
 //! A trace is locked while it grows. That is how other recordings and `pack` know of its writer.
 
@@ -14,7 +15,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io, process};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clscope_output::{Destination, Kind, Place, Stream};
 use tempfile::TempPath;
 
@@ -39,6 +40,8 @@ pub struct Output {
 /// How the finished trace gets to its target.
 enum FinalStep {
     Nothing,
+    /// To this name, which was free at the start.
+    Move(PathBuf),
     Replace(OlderTrace),
     Copy(Stream),
 }
@@ -49,6 +52,9 @@ pub enum Completeness {
     /// The recording stopped early, as on a full disk.
     Cut,
 }
+
+/// Writes to a trace only as long as nothing else has, so that it spoils no other writer's data.
+pub struct Appender(File);
 
 /// The file that had the target's name at the start.
 struct OlderTrace {
@@ -83,7 +89,17 @@ impl Output {
                 return Ok(output);
             }
         };
+        let stem = shortened(place.path.file_stem().unwrap_or_default());
+        let growing = place.path.with_file_name([stem, suffix.as_ref()].join(OsStr::new(".")));
         let Some(old) = &place.old else {
+            if place.path.as_os_str().as_bytes().ends_with(b"/") {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
+            if place.path.extension() != Some("clscope".as_ref()) {
+                let mut output = with_free_name(&growing, |path| Self::create(path, PUBLIC))?;
+                output.final_step = FinalStep::Move(place.path);
+                return Ok(output);
+            }
             return match Self::create(&place.path, PUBLIC) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Self::create_at(path),
                 created => created,
@@ -92,8 +108,6 @@ impl Output {
         // In this order: a writer locks its file before it writes, so one of the two shows it.
         let at_start = old.metadata()?;
         let was_growing = is_growing(old);
-        let stem = shortened(place.path.file_stem().unwrap_or_default());
-        let growing = place.path.with_file_name([stem, suffix.as_ref()].join(OsStr::new(".")));
         let mut output = with_free_name(&growing, |path| Self::create(path, PRIVATE))?;
         place.pass_on_permissions(&output.file);
         output.final_step = FinalStep::Replace(OlderTrace { place, at_start, was_growing });
@@ -109,6 +123,10 @@ impl Output {
         Ok(Self { file, growing, target, final_step, is_kept: false })
     }
 
+    pub fn appender(&self) -> io::Result<Appender> {
+        self.file.try_clone().map(Appender)
+    }
+
     /// Whether [`Self::keep`] can wait for a reader.
     pub fn is_stream(&self) -> bool {
         matches!(self.final_step, FinalStep::Copy(_))
@@ -118,7 +136,7 @@ impl Output {
     pub fn replaced(&self) -> Option<&Path> {
         match &self.final_step {
             FinalStep::Replace(older) => Some(&older.place.path),
-            FinalStep::Nothing | FinalStep::Copy(_) => None,
+            FinalStep::Nothing | FinalStep::Move(_) | FinalStep::Copy(_) => None,
         }
     }
 
@@ -132,16 +150,21 @@ impl Output {
             copied.and_then(|()| fs::remove_file(&self.growing)).with_context(not_moved)?;
             return Ok(None);
         }
-        if self.file.metadata()?.nlink() == 0 {
+        ensure!(
+            !has_other_writer(&self.file)?,
+            "the trace is lost, since something else wrote to {growing}; choose another file with -o"
+        );
+        if !self.has_its_name() {
             let path = self.restore().with_context(|| format!("{growing} was deleted"))?;
             say(format_args!(
-                "{growing} was deleted or replaced, so the trace is {}",
+                "{growing} was deleted, moved or replaced, so the trace is {}",
                 path.display()
             ));
             return Ok(Some(path));
         }
         match &self.final_step {
             FinalStep::Replace(older) => self.replace(older, completeness).with_context(not_moved),
+            FinalStep::Move(name) => self.move_to_free_name(name).with_context(not_moved),
             FinalStep::Nothing | FinalStep::Copy(_) => Ok(self.target.clone()),
         }
         .map(Some)
@@ -163,27 +186,45 @@ impl Output {
             fs::rename(&self.growing, &older.place.path)?;
             return Ok(self.target.clone());
         }
-        let path = with_free_name(&self.target, |path| {
+        self.move_to_free_name(&self.target)
+    }
+
+    /// `wanted` is the target, or where its link leads.
+    fn move_to_free_name(&self, wanted: &Path) -> io::Result<PathBuf> {
+        let path = with_free_name(wanted, |path| {
             let mut growing = TempPath::try_from_path(&self.growing)?;
             growing.disable_cleanup(true);
             growing.persist_noclobber(path)?;
             Ok(path.to_owned())
         })?;
-        if path != self.target {
-            say(format_args!(
-                "something else wrote {target} meanwhile, so this trace is {}",
-                path.display()
-            ));
+        if path == wanted {
+            return Ok(self.target.clone());
         }
+        let (target, kept) = (self.target.display(), path.display());
+        say(format_args!("something else wrote {target} meanwhile, so this trace is {kept}"));
         Ok(path)
     }
 
-    /// Gives the content a name again, after the file has lost its own.
+    fn has_its_name(&self) -> bool {
+        let is_ours = |named: Metadata| {
+            self.file.metadata().is_ok_and(|ours| identity(&ours) == identity(&named))
+        };
+        self.growing.metadata().is_ok_and(is_ours)
+    }
+
+    /// Gives the content a name again, after the file has lost its own. Its folder may be gone too.
     fn restore(&self) -> io::Result<PathBuf> {
-        with_free_name(&self.target, |path| {
+        let name = Path::new(self.target.file_name().unwrap_or_default());
+        self.copy_to_free_name(&self.target)
+            .or_else(|_| self.copy_to_free_name(name))
+            .or_else(|_| self.copy_to_free_name(&env::temp_dir().join(name)))
+    }
+
+    fn copy_to_free_name(&self, wanted: &Path) -> io::Result<PathBuf> {
+        with_free_name(wanted, |path| {
             let mut copy = File::create_new(path)?;
             copy.set_permissions(self.file.metadata()?.permissions())?;
-            self.copy_to(&mut copy)?;
+            self.copy_to(&mut copy).inspect_err(|_| _ = fs::remove_file(path))?;
             Ok(path.to_owned())
         })
     }
@@ -198,12 +239,22 @@ impl Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        let is_ours = |named: Metadata| {
-            self.file.metadata().is_ok_and(|ours| identity(&ours) == identity(&named))
-        };
-        if !self.is_kept && self.growing.metadata().is_ok_and(is_ours) {
+        if !self.is_kept && self.has_its_name() && !has_other_writer(&self.file).unwrap_or(false) {
             let _ = fs::remove_file(&self.growing);
         }
+    }
+}
+
+impl Write for Appender {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if has_other_writer(&self.0)? {
+            return Err(io::Error::other("something else has written to it"));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -220,6 +271,11 @@ impl OlderTrace {
         let is_taken = |old: &File| matches!(old.try_lock(), Err(TryLockError::WouldBlock));
         !self.place.old.as_ref().is_some_and(is_taken) && is_unchanged()
     }
+}
+
+/// We only add to a trace, so it ends where we last wrote.
+fn has_other_writer(mut trace: &File) -> io::Result<bool> {
+    Ok(trace.metadata()?.len() != trace.stream_position()?)
 }
 
 /// Whether a recording is writing to this trace.

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use super::indexing::Attachments;
 use super::kernels::Kernels;
 use super::long_calls::{OpenCall, now_ns};
-use super::output::{Output, identity};
+use super::output::{Appender, Output, identity};
 use super::sampler::{Sampler, TracedThread};
 use super::symbols::Symbols;
 use super::{child, machine, say, unrecorded};
@@ -35,7 +35,8 @@ const WHOLE_RUN: u32 = 0;
 /// that read the trace.
 const MAX_OPENED: Size =
     Size { facts: 60_000, evidence: 500_000, checkpoints: 10_000, calls: 500_000_000 };
-const STOPPED: &str = "the recording stopped early, probably because a disk was full";
+const STOPPED: &str =
+    "the recording stopped early, since a part of it could not be written or read back";
 
 /// How far a trace had got when it was last flushed, so that another packer can go on from there.
 #[derive(Default, Serialize, Deserialize)]
@@ -64,7 +65,7 @@ struct Size {
 
 pub struct Packer {
     folder: Folder,
-    writer: Writer<BufWriter<File>>,
+    writer: Writer<BufWriter<Appender>>,
     /// Shares its position with the writer's file.
     file: File,
     path: PathBuf,
@@ -88,7 +89,7 @@ pub struct Packer {
 
 impl Packer {
     pub fn new(folder: Folder, output: &Output) -> io::Result<Self> {
-        let mut writer = Writer::new(BufWriter::new(output.file.try_clone()?))?;
+        let mut writer = Writer::new(BufWriter::new(output.appender()?))?;
         writer.flush()?;
         writer.set_scratch_file(tempfile::tempfile_in(output.growing.with_file_name(""))?);
         Ok(Self {

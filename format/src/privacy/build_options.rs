@@ -3,6 +3,7 @@
 //! Drivers split options in different ways. So a value runs up to the next word that is clearly an
 //! option, and too much is hidden where that is in doubt.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +13,8 @@ use rustc_hash::FxHashMap;
 const MIN_TELLING_BYTES: usize = 4;
 /// What compilers call the place of the definitions that options make.
 const PLACES_OF_DEFINITIONS: [&str; 3] = ["<command line>", "<command-line>", "<built-in>"];
+
+const MAX_NAME_BYTES: usize = 40;
 
 const MAX_KEPT_DIGITS: usize = 4;
 /// The reader of sources evaluates no octal number, so a condition on this one is in doubt.
@@ -78,12 +81,13 @@ impl<'a> BuildOptions<'a> {
     }
 
     /// The build's log without the definitions that it quotes, and with `<NAME>` for each word of a
-    /// macro's value.
+    /// macro's value, and for each end of a number in one.
     pub fn concealed_log(&self, log: &str) -> String {
         if self.definitions.is_empty() {
             return log.to_owned();
         }
         let names = self.names_by_word();
+        let numbers = self.numbers();
         let mut concealed = String::new();
         let mut may_quote_definition = false;
         for line in log.split_inclusive('\n') {
@@ -97,8 +101,8 @@ impl<'a> BuildOptions<'a> {
             }
             for piece in line.split_inclusive(is_separator) {
                 let word = piece.trim_end_matches(is_separator);
-                let is_telling = word.len() >= MIN_TELLING_BYTES || concealed.ends_with('\'');
-                match names.get(word) {
+                let is_telling = word.len() >= MIN_TELLING_BYTES || concealed.ends_with(is_quote);
+                match names.get(word).copied().or_else(|| numbers.name_by_piece(word)) {
                     Some(name) if is_telling => {
                         concealed.extend(["<", name, ">", &piece[word.len()..]]);
                     }
@@ -111,24 +115,60 @@ impl<'a> BuildOptions<'a> {
 
     /// The macro behind each word in which a compiler may repeat its value.
     fn names_by_word(&self) -> FxHashMap<String, &'a str> {
-        const MAX_NAME_BYTES: usize = 40;
         let mut names = FxHashMap::default();
-        for Definition { name, value } in &self.definitions {
-            let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
-            for word in self.text[value.clone()].split(is_separator) {
+        for (name, value) in self.shown_names_and_values() {
+            for word in value.split(is_separator) {
                 let hexadecimal = word.strip_prefix("0x").or(word.strip_prefix("0X"));
                 let decimal = hexadecimal.and_then(|digits| {
                     u64::from_str_radix(digits.trim_end_matches(['u', 'U', 'l', 'L']), 16).ok()
                 });
-                // What is no number is quoted from its first letter on, as an invalid suffix.
-                let suffix = word.trim_start_matches(|c: char| c.is_ascii_digit());
-                let digits = &word[..word.len() - suffix.len()];
-                let spellings = [word, suffix, digits].map(String::from).into_iter();
+                let spellings = std::iter::once(word.to_owned());
                 let spellings = spellings.chain(decimal.map(|number| number.to_string()));
                 names.extend(spellings.filter(|word| !word.is_empty()).map(|word| (word, name)));
             }
         }
         names
+    }
+
+    fn numbers(&self) -> Numbers<'a> {
+        let mut numbers = Numbers::default();
+        for (name, value) in self.shown_names_and_values() {
+            let tokens = value.split(is_outside_number).filter(|token| is_number(token));
+            for word in tokens.flat_map(|token| token.split(is_separator)) {
+                numbers.names.insert(word.to_owned(), name);
+                numbers.names_by_reversed.insert(reversed(word), name);
+            }
+        }
+        numbers
+    }
+
+    fn shown_names_and_values(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.definitions.iter().map(|&Definition { name, ref value }| {
+            (&name[..name.floor_char_boundary(MAX_NAME_BYTES)], &self.text[value.clone()])
+        })
+    }
+}
+
+/// The macro behind each word of a value that starts like a number. A compiler cuts such a word where
+/// the number ends, which depends on its base and form, and quotes either piece.
+#[derive(Default)]
+struct Numbers<'a> {
+    names: BTreeMap<String, &'a str>,
+    names_by_reversed: BTreeMap<String, &'a str>,
+}
+
+impl<'a> Numbers<'a> {
+    /// Of a word that starts or ends with `piece`.
+    fn name_by_piece(&self, piece: &str) -> Option<&'a str> {
+        if piece.is_empty() {
+            return None;
+        }
+        let by_start = |names: &BTreeMap<String, &'a str>, start: String| {
+            let (word, &name) = names.range(start.clone()..).next()?;
+            word.starts_with(&start).then_some(name)
+        };
+        by_start(&self.names, piece.to_owned())
+            .or_else(|| by_start(&self.names_by_reversed, reversed(piece)))
     }
 }
 
@@ -154,16 +194,14 @@ impl<'a> Definition<'a> {
 
 /// Short decimal numbers stay, since they decide conditions.
 fn without_literals(value: &str) -> String {
-    let is_outside_number = |c: char| is_separator(c) && c != '.' && c != '_';
     let mut kept = String::new();
     let mut is_in_string = false;
     for piece in value.split_inclusive(is_outside_number) {
         let word = piece.trim_end_matches(is_outside_number);
         let separator = &piece[word.len()..];
         let is_short_decimal = word.len() <= MAX_KEPT_DIGITS && word.parse::<u32>().is_ok();
-        let is_number = word.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
         if !is_in_string {
-            kept += if is_number && !is_short_decimal { UNKNOWN_NUMBER } else { word };
+            kept += if is_number(word) && !is_short_decimal { UNKNOWN_NUMBER } else { word };
         }
         if !is_in_string || separator == "\"" {
             kept += separator;
@@ -171,6 +209,18 @@ fn without_literals(value: &str) -> String {
         is_in_string ^= separator == "\"";
     }
     kept
+}
+
+fn is_number(token: &str) -> bool {
+    token.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit())
+}
+
+fn is_outside_number(c: char) -> bool {
+    is_separator(c) && c != '.' && c != '_'
+}
+
+fn reversed(word: &str) -> String {
+    word.chars().rev().collect()
 }
 
 fn is_quote(c: char) -> bool {
@@ -273,6 +323,21 @@ mod tests {
                         #define ...\n\
                         a.cl:2:1: changes value from <SALT>; invalid suffix '<T>'";
         assert_eq!(options.concealed_log(log), expected);
+    }
+
+    #[test]
+    fn a_log_loses_either_piece_of_what_starts_like_a_number() {
+        for number in
+            ["0xfeed", "0b101", "017", "1.5", "1.", ".5", "1e5", "1.e5", "2e-3", "0x1.fp3"]
+        {
+            let text = format!("-DPW={number}hunter2");
+            let log =
+                BuildOptions::new(&text).concealed_log("1:1: invalid suffix 'hunter2' on 'x'");
+            assert_eq!(log, "1:1: invalid suffix '<PW>' on 'x'", "{number}");
+        }
+        let options = BuildOptions::new("-DPW=0xfeedzz -DT=float4");
+        let log = options.concealed_log(r#"0xfeed has "zz", and is no 'float'"#);
+        assert_eq!(log, r#"<PW> has "<PW>", and is no 'float'"#);
     }
 
     proptest! {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use super::pipeline;
-use crate::support::{Lab, assert_one_message};
+use crate::support::{Lab, assert_one_message, checkout};
 
 #[test]
 fn the_extension_chooses_the_format() {
@@ -71,10 +71,10 @@ fn a_refused_export_changes_no_file() {
 fn a_private_file_stays_private_when_it_is_replaced() {
     let lab = pipeline();
     let path = lab.path("out.csv");
-    fs::write(&path, "old").unwrap();
+    fs::write(&path, include_str!("../released/format-1.csv")).unwrap();
     fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
     lab.printed(&["export", "-o", "out.csv", Lab::TRACE]);
-    assert!(fs::read(&path).unwrap().starts_with(b"id,"));
+    assert_eq!(fs::read_to_string(&path).unwrap().lines().count(), 6);
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
@@ -98,6 +98,35 @@ fn an_export_replaces_only_its_own_kind() {
     }
     for old in formats {
         export(old, old).success();
+    }
+}
+
+#[test]
+fn an_export_replaces_no_file_that_the_user_made() {
+    let lab = pipeline();
+    let picture = |name: &str| fs::read(checkout().join(name)).unwrap();
+    for (name, bytes) in [
+        ("index.html", b"<!DOCTYPE html><title>Notes on clscope</title>".to_vec()),
+        ("data.csv", b"id,pid,thread,score\n1,2,3,4\n".to_vec()),
+        ("logo.svg", picture("packaging/clscope.svg")),
+        ("photo.png", picture("docs/images/viewer.png")),
+    ] {
+        fs::write(lab.path(name), &bytes).unwrap();
+        let run = lab.clscope(&["export", "-o", name, Lab::TRACE]).assert();
+        assert_one_message(&run.code(2), "clscope did not write");
+        assert_eq!(fs::read(lab.path(name)).unwrap(), bytes);
+    }
+}
+
+#[test]
+fn an_export_replaces_those_of_the_first_release() {
+    let lab = pipeline();
+    // Each is the start of such an export.
+    for name in ["light.png", "dark.png", "chart.svg", "report.html"] {
+        let old = checkout().join("tests/e2e/released/export-starts").join(name);
+        fs::copy(&old, lab.path(name)).unwrap();
+        lab.printed(&["export", "--width", "400", "-o", name, Lab::TRACE]);
+        assert_ne!(fs::read(lab.path(name)).unwrap(), fs::read(old).unwrap());
     }
 }
 

@@ -135,3 +135,42 @@ fn a_trace_to_a_descriptor_follows_what_the_program_printed() {
     fs::write(lab.path(Lab::TRACE), both.strip_prefix(b"result\n").unwrap()).unwrap();
     assert_eq!(lab.contents().counts(), (14, 14));
 }
+
+#[test]
+fn a_new_name_that_the_program_writes_is_the_programs() {
+    for redirection in [">", ">>"] {
+        let lab = Lab::simulated();
+        let program = format!(r#""$0" ordinary; echo precious {redirection} late.txt"#);
+        let script = format!(r#""$0" record -qo late.txt sh -c '{program}' "$1""#);
+        assert_one_message(&shell(&lab, &script).assert().success(), "late-2.txt");
+        assert_eq!(lab.files(), ["late-2.txt", "late.txt"]);
+        assert_eq!(fs::read(lab.path("late.txt")).unwrap(), b"precious\n");
+        assert_eq!(Contents::read(&lab.path("late-2.txt")).counts(), (14, 14));
+    }
+}
+
+#[test]
+fn what_the_program_writes_over_a_growing_trace_stays() {
+    for (program, is_lost) in [(r#""$0" ordinary"#, true), ("true", false)] {
+        let lab = Lab::simulated();
+        let script = format!(
+            r#""$0" record -qo t.clscope sh -c 'echo precious > t.clscope; {program}' "$1""#
+        );
+        let run = shell(&lab, &script).assert();
+        assert!(!is_lost || stderr(&run).contains("something else"), "{}", stderr(&run));
+        assert_eq!(fs::read(lab.path(Lab::TRACE)).unwrap(), b"precious\n");
+    }
+}
+
+#[test]
+fn a_trace_whose_folder_is_taken_from_it_is_kept() {
+    for (name, taking) in
+        [("x.clscope", "rm -r sub"), ("x.clscope", "mv sub other"), ("x.out", "rm -r sub")]
+    {
+        let lab = Lab::simulated();
+        let program = format!(r#""$0" ordinary; {taking}; "$0" ordinary"#);
+        let script = format!(r#"mkdir sub; "$0" record -qo sub/{name} sh -c '{program}' "$1""#);
+        assert_one_message(&shell(&lab, &script).assert().success(), &format!("is {name}"));
+        assert_eq!(commands_in_each_file(&lab), [(name.to_owned(), 28)]);
+    }
+}

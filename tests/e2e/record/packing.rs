@@ -75,6 +75,7 @@ fn a_damaged_segment_keeps_what_came_before_and_makes_the_trace_incomplete() {
     lab.clscope(&["pack", "journal", "-o", Lab::TRACE]).assert().success();
     let summary = lab.summary();
     assert!(summary["complete"] == false && summary["calls"].as_u64() > Some(0), "{summary}");
+    assert!(!summary["caveats"].to_string().contains("disk"), "{summary}");
 }
 
 #[test]

@@ -28,8 +28,8 @@ use super::symbols::Symbols;
 /// The interposer counts its stacks up from 1.
 const FIRST_STACK_ID: u32 = 1 << 31;
 
-const NOT_FOLLOWED: &str = "The host's functions were not sampled, since only `clscope record` and \
-    `clscope explain` can do that, while the program runs.";
+const NOT_FOLLOWED: &str = "The host's functions were not sampled in what `clscope pack` took from \
+    the journal, since that needs `clscope record` or `clscope explain` to run beside the program.";
 const OUT_OF_REACH: &str = "The host's functions were not sampled in a process that ran in a \
     container of its own. Run clscope inside that container.";
 const NO_THREAD: &str =
