@@ -43,6 +43,12 @@ fn kernels_of_one_name_are_one_step_where_their_programs_take_turns() {
 }
 
 #[test]
+fn short_threads_are_parts_of_the_steps_that_start_them() {
+    let trace = checkout().join("tests/cases/traces/pocl-workers_and_main.clscope");
+    assert_eq!(steps_with_warm_up(&Lab::holding_file(&trace).summary()), 40);
+}
+
+#[test]
 fn explain_runs_once_and_answers_on_standard_error() {
     let lab = Lab::pocl();
     let mut explain = lab.clscope(&[

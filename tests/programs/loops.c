@@ -223,6 +223,11 @@ static void new_threads(long step) {
     if (step == steps - 1) REQUIRE(entries(getenv("CLSCOPE_JOURNAL")) < 100);
 }
 
+static void workers_and_main(long step) {
+    for (int worker = 0; worker < 3; worker++) new_threads(0);
+    launch_once(NULL);
+}
+
 // For a driver that starts no thread.
 static void stays_alone(long step) {
     launch(&bench, 1);
@@ -273,7 +278,8 @@ int main(int argc, char **argv) {
                SCENARIO(new_events), SCENARIO(new_arguments), SCENARIO(small_writes),
                SCENARIO(like_stages), SCENARIO(rebuilt_stage), SCENARIO(from_second_burst),
                SCENARIO(storm), SCENARIO(timing_itself), SCENARIO(new_threads),
-               SCENARIO(stays_alone), SCENARIO(random_graph), SCENARIO(rare_failures)};
+               SCENARIO(stays_alone), SCENARIO(random_graph), SCENARIO(rare_failures),
+               SCENARIO(workers_and_main)};
     REQUIRE(argc > 1);
     steps = argc > 2 ? atol(argv[2]) : 10;
     for (size_t at = 0; at < sizeof all / sizeof *all; at++) {

@@ -203,6 +203,7 @@ impl LoopFinder {
                 Source::Thread(thread) => catalog.threads[thread].process,
                 Source::ShortThreads(process) => process,
             };
+            stream.is_pooled = matches!(source, Source::ShortThreads(_));
             streams.push((process, stream));
         }
         Structure::new(&streams, range, trace_duration_ns)

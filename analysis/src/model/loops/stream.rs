@@ -32,6 +32,8 @@ pub(super) struct Stream {
     pub first_command_ns: Option<i64>,
     /// Of its last command or wait.
     pub last_end_ns: i64,
+    /// It holds the tokens of many short threads.
+    pub is_pooled: bool,
 }
 
 /// A loop in some of a segment's tokens. Its pattern counts from their start.

@@ -37,6 +37,19 @@ pub(crate) struct Structure {
 struct Loop<'a> {
     process: ProcessIndex,
     series: &'a Series,
+    is_pooled: bool,
+}
+
+impl Loop<'_> {
+    /// Short threads that work throughout the loop of a lasting thread are parts of its steps.
+    fn serves(&self, other: &Self) -> bool {
+        let steps = &self.series.sample;
+        let within = steps.iter().filter(|step| other.series.span.touches(step.span));
+        self.is_pooled
+            && !other.is_pooled
+            && self.process == other.process
+            && within.count() > steps.len() / 2
+    }
 }
 
 impl Structure {
@@ -47,12 +60,13 @@ impl Structure {
     ) -> Self {
         let mut structure = Self::default();
         let loops = loops_that_matter(streams);
-        let main = loops.iter().min_by_key(|Loop { series, .. }| {
+        let leading = loops.iter().filter(|found| !loops.iter().any(|other| found.serves(other)));
+        let main = leading.min_by_key(|Loop { series, .. }| {
             (series.name.is_none(), Reverse(stepping_ns(series)))
         });
         let mut busy = working_span(streams, range);
         let mut steady = Vec::new();
-        if let Some(&Loop { process, series: main }) = main {
+        if let Some(&Loop { process, series: main, .. }) = main {
             let beside = loops.iter().filter(|other| other.process == process);
             let steps = steps_of(main, process, beside.map(|other| other.series));
             let pauses = pauses(main, steps.median_ns);
@@ -118,7 +132,11 @@ fn loops_that_matter(streams: &[(ProcessIndex, Stream)]) -> Vec<Loop<'_>> {
     let mut loops = Vec::new();
     for (process, stream) in streams {
         let lasting = stream.loops.iter().filter(|series| !series.span.is_empty());
-        loops.extend(lasting.map(|series| Loop { process: *process, series }));
+        loops.extend(lasting.map(|series| Loop {
+            process: *process,
+            series,
+            is_pooled: stream.is_pooled,
+        }));
     }
     let duration_ns = |found: &Loop| found.series.span.duration_ns() as f64;
     let longest_ns = loops.iter().map(duration_ns).fold(0.0, f64::max);

@@ -58,6 +58,8 @@ impl BudgetOutcome {
             _ => ("run", run.percent()),
         };
         let excuse = (reached_percent > self.allowed_percent).then(|| {
+            // A near miss is rounded up, or it would read as the budget itself.
+            let reached_percent = (reached_percent * 10.0).ceil() / 10.0;
             format!(
                 "The budget of {}% could not be met in the {slowed}, which recording slowed by about \
                  {reached_percent:.*}% (estimated). It added {} to the run, mostly for {}.",
