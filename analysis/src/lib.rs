@@ -39,7 +39,9 @@ pub use report::{Report, rule_names};
 pub use timeline::attachments::attachments;
 pub use totals::step_detail::{StepCommand, StepDetail};
 pub use totals::time_use::{Part, Scaling, TimeSplit, TimeUse};
-pub use totals::{DeviceTotals, ErrorTotals, KernelTotals, STRIP_BINS, StripBin, Totals};
+pub use totals::{
+    DeviceTotals, ErrorTotals, KernelTotals, LaunchTime, STRIP_BINS, StripBin, Totals,
+};
 pub use totals::{LaunchSize, LaunchTotals, RangeTotals, Redundancy, WorkTotals};
 pub use trace::catalog::{Catalog, HostFunctions, Process, SourceSite, demangled};
 pub use trace::clock::NoTime;

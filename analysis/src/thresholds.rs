@@ -176,6 +176,10 @@ pub(crate) const STALL_SHARE: f64 = 0.02;
 /// The quiet steps alone stand for a loop if there are this many, and they are this share of all.
 pub(crate) const MIN_QUIET_STEPS: u64 = 4;
 pub(crate) const MIN_QUIET_STEP_SHARE: f64 = 0.25;
+/// They do not if the median timed step differs from theirs by more than this share, and this much for
+/// each command. Judgements: the second is six times what an event costs NVIDIA's driver.
+pub(crate) const LIKE_STEP_SHARE: f64 = 0.25;
+pub(crate) const MAX_TIMING_COST_NS: i64 = 50_000;
 
 // Transfers.
 

@@ -25,8 +25,10 @@ pub fn time(ns: Option<i64>, is_estimate: bool) -> String {
 
 /// `name` must be printable.
 pub fn kernel(name: String, kernel: &KernelTotals) -> [String; 6] {
-    let spread_ns = kernel.spread_ns();
-    let [min, median, max] = [0, 1, 2].map(|at| time(spread_ns.map(|ns| ns[at]), false));
+    let [min, median, max] = match kernel.spread_with_estimates() {
+        Some(spread) => spread.map(|launch| time(Some(launch.ns), launch.is_estimated)),
+        None => [UNKNOWN; 3].map(String::from),
+    };
     let total = total(kernel.total_ns(), kernel.estimated_count > 0, kernel.margin_ns());
     [name, units::count(kernel.count), total, min, median, max]
 }
@@ -165,8 +167,13 @@ pub fn step_lines(report: &Report) -> Vec<(&'static str, String)> {
         let name =
             steps.name.as_ref().map(|name| format!(" ranges \"{name}\"")).unwrap_or_default();
         let quiet = if steps.measured_count < steps.count { " untimed" } else { "" };
+        let length = if steps.has_spread {
+            format!("the median{quiet} step takes {median}, and most {low} to {high}")
+        } else {
+            format!("the mean{quiet} step takes {}", units::duration(steps.mean_ns))
+        };
         format!(
-            "{}{name} of {}; the median{quiet} step takes {median}, and most {low} to {high}",
+            "{}{name} of {}; {length}",
             units::count(steps.count),
             units::counted(steps.commands_per_step, "command"),
         )

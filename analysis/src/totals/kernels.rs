@@ -19,6 +19,13 @@ pub struct KernelTotals {
     sum_ns: i64,
     margin_ns: Option<i64>,
     measured: Durations,
+    estimated: Durations,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchTime {
+    pub ns: i64,
+    pub is_estimated: bool,
 }
 
 impl KernelTotals {
@@ -33,6 +40,7 @@ impl KernelTotals {
             Outcome::Timed => self.measured.push(duration_ns),
             Outcome::Estimated => {
                 self.estimated_count += 1;
+                self.estimated.push(duration_ns);
                 self.add_margin(run.margin_ns(index));
             }
             Outcome::Untimed(_) | Outcome::Unfinished => self.untimed_count += 1,
@@ -47,6 +55,8 @@ impl KernelTotals {
         self.add_margin(other.margin_ns);
         other.measured.flush();
         self.measured.merge(&other.measured);
+        other.estimated.flush();
+        self.estimated.merge(&other.estimated);
     }
 
     fn add_margin(&mut self, more_ns: Option<i64>) {
@@ -72,6 +82,23 @@ impl KernelTotals {
     /// The least, the median and the most, of the measured launches.
     pub fn spread_ns(&self) -> Option<[i64; 3]> {
         self.measured.spread_ns()
+    }
+
+    /// The least, the median and the most, of the launches in the total. One estimate says little, so the
+    /// extremes are measured ones unless the median or the mean lies beyond them.
+    pub fn spread_with_estimates(&self) -> Option<[LaunchTime; 3]> {
+        let mut all = self.measured.clone();
+        all.merge(&self.estimated);
+        let [_, median_ns, _] = all.spread_ns()?;
+        let mean_ns = self.sum_ns / (self.count - self.untimed_count) as i64;
+        let measured_ns = self.spread_ns().map(|[least_ns, _, most_ns]| [least_ns, most_ns]);
+        let extremes_ns = measured_ns.into_iter().flatten();
+        let extreme = |pick: fn(i64, i64) -> i64| {
+            let ns = extremes_ns.clone().fold(pick(median_ns, mean_ns), pick);
+            LaunchTime { ns, is_estimated: !extremes_ns.clone().any(|seen_ns| seen_ns == ns) }
+        };
+        let median = LaunchTime { ns: median_ns, is_estimated: self.estimated_count > 0 };
+        Some([extreme(i64::min), median, extreme(i64::max)])
     }
 }
 

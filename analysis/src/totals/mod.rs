@@ -29,7 +29,7 @@ pub use errors::ErrorTotals;
 pub(crate) use errors::{failures, is_routine_refusal};
 pub use functions::FunctionTotals;
 pub use host::HostTotals;
-pub use kernels::KernelTotals;
+pub use kernels::{KernelTotals, LaunchTime};
 pub use launches::{LaunchSize, LaunchTotals};
 pub use ranges::{RangeTotals, WorkTotals};
 pub use redundancy::Redundancy;

@@ -171,3 +171,46 @@ fn each_estimate_of_gaussian_lies_between_its_enqueue_and_its_wait() {
     }
     assert_eq!(count, 3584);
 }
+
+#[test]
+fn kernels_that_are_shorter_untimed_agree_with_their_total_and_its_interval() {
+    let mut bench = Bench::with(1, |device| device.vendor = "NVIDIA Corporation".into());
+    for step in 0..4000 {
+        bench.run(|b| b.launch(0, 0, if step < 100 { 39 * US } else { 36 * US }));
+    }
+    bench.finish_all();
+    let report = summary_of(&thinned(&bench.script.open(), Bursts { burst: 100, period: 4000 }));
+    let kernel = &report.totals.kernels["work"];
+    let total_ns = kernel.total_ns().unwrap();
+    let [least, median, most] = kernel.spread_with_estimates().unwrap();
+    assert!(least.ns * kernel.count as i64 <= total_ns);
+    assert!(least.is_estimated && median.is_estimated && !most.is_estimated);
+    let interval_ns = total_ns..total_ns + kernel.margin_ns().unwrap();
+    assert!(interval_ns.contains(&(4000 * 39_000)), "{interval_ns:?}");
+    let steps = report.time_use.steps.unwrap();
+    assert!(!steps.has_spread && steps.slowest.iter().all(|step| step.is_timed));
+}
+
+#[test]
+fn the_figures_of_a_loop_whose_work_shrinks_are_of_all_its_steps() {
+    let trace = fixture("explained/lud");
+    let report = summary_of(&trace);
+    let [_, median, most] = report.totals.kernels["lud_internal"].spread_with_estimates().unwrap();
+    assert!((1_150_000..1_310_000).contains(&median.ns), "{median:?}");
+    let steps = report.time_use.steps.unwrap();
+    assert_eq!(steps.measured_count, steps.count);
+    assert!(steps.slowest[0].span.duration_ns() >= most.ns);
+    assert!((steps.spread_ns[0]..steps.spread_ns[1]).contains(&steps.mean_ns));
+    assert!((1_100_000..1_400_000).contains(&steps.median_ns), "{}", steps.median_ns);
+}
+
+#[test]
+fn a_range_gives_its_estimates_none_of_the_time_of_commands_before_it() {
+    let trace = fixture("explained/lud");
+    let steps = summary_of(&trace).time_use.steps.unwrap();
+    // The step that ends a quiet stretch, while the host is 70 ms ahead.
+    let detail = steps.detail(&trace, steps.sample[1067]).unwrap();
+    let perimeter = &detail.commands[0];
+    assert!(perimeter.is_estimated && perimeter.label == "lud_perimeter");
+    assert!(perimeter.ran.unwrap().duration_ns() < 33_000, "{perimeter:?}");
+}

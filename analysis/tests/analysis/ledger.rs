@@ -192,3 +192,10 @@ fn a_timed_migration_comes_from_where_its_data_lay() {
         ]
     );
 }
+
+#[test]
+fn readying_a_large_mapping_is_no_latency() {
+    let start_up = explained("mixbench").time_use.start_up;
+    assert_ms(start_up[Part::Fills], 103.0..105.0);
+    assert_ms(start_up[Part::Latency], 0.0..1.0);
+}

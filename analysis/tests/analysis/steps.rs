@@ -416,3 +416,10 @@ fn the_recorders_work_makes_no_step_slow() {
     assert_eq!((steps.count, steps.slowest[0].index), (60, 40));
     assert_eq!(steps.typical.span.duration_ns(), steps.median_ns);
 }
+
+#[test]
+fn the_wait_before_a_loop_is_no_step() {
+    let steps = summary_of(&fixture("explained/pathfinder")).time_use.steps.unwrap();
+    assert_eq!(steps.count, 50);
+    assert!(steps.sample.iter().all(|step| step.commands == 1));
+}

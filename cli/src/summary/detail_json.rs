@@ -38,7 +38,7 @@ pub fn kernel_devices(report: &Report, name: &str) -> Value {
             "id": device.0,
             "count": launches.times.count,
             "total_ns": launches.times.total_ns(),
-            "median_ns": launches.times.spread_ns().map(|ns| ns[1]),
+            "median_ns": launches.times.spread_with_estimates().map(|[_, median, _]| median.ns),
             "estimated": launches.times.estimated_count > 0,
             "sizes": Value::from_iter(sizes),
             "resources": launches.resources(&report.catalog, device),

@@ -138,7 +138,7 @@ fn device(summary: &Report, index: DeviceIndex) -> Value {
 
 fn kernels(summary: &Report) -> Value {
     let kernels = summary.totals.kernels_by_time().into_iter().map(|(name, kernel)| {
-        let spread_ns = kernel.spread_ns();
+        let spread_ns = kernel.spread_with_estimates().map(|spread| spread.map(|launch| launch.ns));
         let [low_ns, high_ns] = interval(kernel.total_ns(), kernel.margin_ns());
         json!({
             "name": name,

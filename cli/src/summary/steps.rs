@@ -29,11 +29,19 @@ pub fn listing(page: &mut Page, trace: &Trace, report: &Report, all: bool) -> Re
     let typical = steps.detail(trace, steps.typical)?;
     commands(page, &typical, all);
     let has_tracing = steps.slowest.iter().any(|step| step.tracing_ns > 0);
-    page.heading(if has_tracing {
-        "Slowest steps, without clscope's own work"
+    let among = if steps.measured_count == steps.count {
+        ""
+    } else if steps.slowest.iter().all(|step| step.is_timed) {
+        " timed"
+    } else if steps.has_spread {
+        " untimed"
     } else {
-        "Slowest steps"
-    });
+        ""
+    };
+    let without = if has_tracing { ", without clscope's own work" } else { "" };
+    if !steps.slowest.is_empty() {
+        page.heading(&format!("Slowest{among} steps{without}"));
+    }
     for &step in &steps.slowest {
         let differences = steps.detail(trace, step)?.differences(&typical);
         let [length, start] = [step.untraced_ns(), step.span.start_ns].map(units::duration);
@@ -77,10 +85,11 @@ fn commands(page: &mut Page, typical: &StepDetail, all: bool) {
             .try_fold(0_i64, |ns, command| Some(ns.saturating_add(command.ran?.duration_ns())));
         let bytes =
             run.iter().try_fold(0_u64, |bytes, command| Some(bytes.saturating_add(command.bytes?)));
+        let placed = if step.is_even_share { None } else { first.ran };
         [
             times + &fitted(&first.label, rows::KERNEL_NAME_COLUMNS),
             first.device.map(|device| device.0.to_string()).unwrap_or_default(),
-            rows::time(first.ran.map(|ran| ran.start_ns - step.span.start_ns), is_estimated),
+            rows::time(placed.map(|ran| ran.start_ns - step.span.start_ns), is_estimated),
             rows::time(total_ns, is_estimated),
             bytes.map(units::bytes).unwrap_or_default(),
             fitted(first.source_line.as_deref().unwrap_or_default(), 20),

@@ -38,8 +38,8 @@ pub struct Steps {
     pub count: u64,
     pub warm_up_count: u64,
     pub span: Span,
-    /// How many steps the times below are of. Where most steps were not timed, they are of those
-    /// alone, since timing slows a step down.
+    /// How many steps the times below are of. Where many steps were not timed, and differ from the
+    /// others only by what timing costs, they are of those alone.
     pub measured_count: u64,
     pub min_ns: i64,
     pub median_ns: i64,
@@ -47,13 +47,15 @@ pub struct Steps {
     pub max_ns: i64,
     /// A tenth of the steps are shorter than the first, and a tenth longer than the second.
     pub spread_ns: [i64; 2],
+    /// Most of those steps have lengths of their own. Otherwise only their mean is known.
+    pub has_spread: bool,
     /// The median, with the commands of other threads' loops that run beside this one.
     pub commands_per_step: u64,
     /// A step near the median: of the usual shape, and timed, where such a one is near it.
     pub typical: StepTime,
     /// The one to draw: typical of the timed steps, which can all be slower than the median.
     pub typical_timed: StepTime,
-    /// By falling [`StepTime::untraced_ns`].
+    /// By falling [`StepTime::untraced_ns`]. None is an even share.
     pub slowest: Vec<StepTime>,
     /// All steps, or an even sample of some 30,000. In order.
     pub sample: Vec<StepTime>,
@@ -71,6 +73,8 @@ pub struct StepTime {
     pub commands: u32,
     /// Most of its commands were given an event.
     pub is_timed: bool,
+    /// `span` is an even share of the time between two known ends, and its commands may lie elsewhere.
+    pub is_even_share: bool,
     /// For how much of `span` the recorder took stacks and fingerprints.
     pub tracing_ns: i64,
 }

@@ -295,6 +295,13 @@ impl Pattern {
                 pair[1].saturating_sub(head).max(pair[0] + 1)
             }
         });
-        [first - head].into_iter().chain(starts).chain([last + tail]).collect()
+        let mut boundaries =
+            [first - head].into_iter().chain(starts).chain([last + tail]).collect_vec();
+        // Where a wait is the anchor, the first one may be for the set-up.
+        if !kinds[boundaries[0]..boundaries[1]].iter().any(|&kind| traits[kind as usize].is_command)
+        {
+            boundaries.remove(0);
+        }
+        boundaries
     }
 }

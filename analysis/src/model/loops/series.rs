@@ -140,6 +140,7 @@ impl Batch<'_> {
                 calls,
                 commands,
                 is_timed: skipped * 2 < commands.max(1),
+                is_even_share: false,
                 tracing_ns: 0,
             };
             let end_ns = if is_synchronous {
@@ -147,20 +148,21 @@ impl Batch<'_> {
             } else if waits || is_last {
                 next_call_ns.max(last_ns)
             } else if has_unknown_end {
-                unplaced.push(step);
+                unplaced.push(StepTime { is_even_share: true, ..step });
                 continue;
             } else {
                 last_ns
             };
             let end_ns = end_ns.max(start_ns);
-            if !unplaced.is_empty() {
+            let is_even_share = !unplaced.is_empty();
+            if is_even_share {
                 let each_ns = (end_ns - start_ns) / (unplaced.len() as i64 + 1);
                 for earlier in unplaced.drain(..) {
                     take(StepTime { span: Span::new(start_ns, start_ns + each_ns), ..earlier });
                     start_ns += each_ns;
                 }
             }
-            take(StepTime { span: Span::new(start_ns, end_ns), ..step });
+            take(StepTime { span: Span::new(start_ns, end_ns), is_even_share, ..step });
             start_ns = end_ns;
         }
     }

@@ -12,8 +12,8 @@ use crate::base::span::{Span, SpanSet};
 use crate::base::table::ProcessIndex;
 use crate::base::units;
 use crate::thresholds::{
-    MAX_PAUSES, MIN_LOOP_SHARE, MIN_QUIET_STEP_SHARE, MIN_QUIET_STEPS, PAUSE_FACTOR, PAUSE_SHARE,
-    STALL_FACTOR, STALL_SHARE, TYPICAL_STEP_SHARE,
+    LIKE_STEP_SHARE, MAX_PAUSES, MAX_TIMING_COST_NS, MIN_LOOP_SHARE, MIN_QUIET_STEP_SHARE,
+    MIN_QUIET_STEPS, PAUSE_FACTOR, PAUSE_SHARE, STALL_FACTOR, STALL_SHARE, TYPICAL_STEP_SHARE,
 };
 
 /// How a range of a run is built.
@@ -153,11 +153,22 @@ fn loops_that_matter(streams: &[(ProcessIndex, Stream)]) -> Vec<Loop<'_>> {
 /// The steps that stand for the program as it runs untraced.
 fn measured_groups(series: &Series) -> Vec<&Group> {
     let enough = MIN_QUIET_STEPS.max((series.count() as f64 * MIN_QUIET_STEP_SHARE) as u64);
-    if series.quiet.count >= enough {
+    if series.quiet.count >= enough && !differs_beyond_timing(series) {
         vec![&series.quiet]
     } else {
         vec![&series.quiet, &series.timed]
     }
+}
+
+/// Whether the timed steps did other work than the quiet ones, as in a loop whose work shrinks.
+fn differs_beyond_timing(series: &Series) -> bool {
+    let medians_ns = [true, false].map(|is_timed| {
+        let alike = series.sample.iter().filter(|step| step.is_timed == is_timed);
+        percentile(alike.map(StepTime::untraced_ns), 50)
+    });
+    let [Some(timed_ns), Some(quiet_ns)] = medians_ns else { return false };
+    let timing_ns = i64::from(series.usual_commands()) * MAX_TIMING_COST_NS;
+    (timed_ns - quiet_ns).abs() > timing_ns + (quiet_ns as f64 * LIKE_STEP_SHARE) as i64
 }
 
 /// Of the steps' lengths; 0 without any.
@@ -176,7 +187,11 @@ fn steps_of<'a>(
     let median_ns = percentile_ns(measured.clone(), 50);
     let has_timed = main.sample.iter().any(|step| step.is_timed);
     let timed = main.sample.iter().filter(|step| step.is_timed || !has_timed);
-    let slowest = groups.iter().flat_map(|group| &group.slowest).copied();
+    let even_shares = measured.clone().filter(|step| step.is_even_share).count();
+    let has_spread = even_shares * 2 <= measured.clone().count();
+    let ranked = if has_spread { groups.clone() } else { vec![&main.quiet, &main.timed] };
+    let slowest = ranked.iter().flat_map(|group| &group.slowest).copied();
+    let slowest = slowest.filter(|step| !step.is_even_share);
     let slowest = slowest.sorted_by_key(|step| Reverse(step.untraced_ns())).take(MAX_SLOWEST);
     let measured_count: u64 = groups.iter().map(|group| group.count).sum();
     let commands = beside.map(|series| {
@@ -195,6 +210,7 @@ fn steps_of<'a>(
         mean_ns: groups.iter().map(|group| group.total_ns).sum::<i64>() / measured_count as i64,
         max_ns: groups.iter().map(|group| group.max_ns).max().unwrap_or(0),
         spread_ns: [10, 90].map(|percent| percentile_ns(measured.clone(), percent)),
+        has_spread,
         commands_per_step: commands.sum::<f64>().round() as u64,
         typical: typical(main.sample.iter(), main.usual_commands(), median_ns),
         typical_timed: typical(timed.clone(), main.usual_commands(), percentile_ns(timed, 50)),
@@ -213,7 +229,8 @@ fn typical<'a>(
     let is_near =
         |step: &&StepTime| distance_ns(step) as f64 <= median_ns as f64 * TYPICAL_STEP_SHARE;
     let best_near = steps.clone().filter(is_near).min_by_key(|step| {
-        (step.commands.abs_diff(commands), !step.is_timed, step.tracing_ns, distance_ns(step))
+        let shape = step.commands.abs_diff(commands);
+        (shape, step.is_even_share, !step.is_timed, step.tracing_ns, distance_ns(step))
     });
     *best_near.or_else(|| steps.min_by_key(distance_ns)).expect("a loop has steps")
 }

@@ -12,7 +12,7 @@ pub enum Part {
     Kernels,
     /// Data moved, as measured or inferred, or the driver staged it.
     Transfers,
-    /// Fills, and mappings that copy nothing.
+    /// Fills, mappings that copy nothing, and the time in which the driver readies a large mapping.
     Fills,
     /// From here on, every device is idle. The host was building a program.
     Builds,

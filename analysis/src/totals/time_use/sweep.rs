@@ -3,6 +3,7 @@
 //! Each part is a set of spans, and takes from the time that the parts before it have left. A
 //! moment's part therefore depends on that moment alone, and not on where a window ends.
 
+use clscope_format::CommandKind;
 use enum_map::EnumMap;
 use rustc_hash::FxHashMap;
 
@@ -14,6 +15,7 @@ use crate::base::span::{Span, SpanSet};
 use crate::base::table::{CallIndex, CommandIndex, KernelIndex};
 use crate::model::activity::{ByKind, DeviceActivity, TRANSFERS, kind_of};
 use crate::model::analysis::Analysis;
+use crate::thresholds::SMALL_BYTES;
 use crate::trace::catalog::{Catalog, Object};
 use crate::trace::run::{Class, Outcome, Role, Run, Site};
 
@@ -144,6 +146,11 @@ impl Sweep {
             let latency = SpanSet::union_of(std::mem::take(&mut parts[Part::Latency]));
             parts[Part::Latency] = latency.without(&held).spans().to_vec();
         }
+        let mapping = readying_mappings(run, &nearby.calls);
+        if !mapping.spans().is_empty() {
+            let building = SpanSet::union_of(parts[Part::Builds].clone());
+            parts[Part::Fills].extend(mapping.without(&held).without(&building).spans());
+        }
         let mut left = spans;
         for (part, part_spans) in parts {
             if !part_spans.is_empty() {
@@ -227,6 +234,25 @@ fn held_by_user_events(analysis: &Analysis) -> SpanSet {
         Some(Span::new(call.start_ns, until_ns).clip(call))
     });
     held.collect()
+}
+
+/// Where a call that maps or unmaps much memory lasts too long for latency. On a device with memory of
+/// its own, the driver then allocates and pins the host's copy, outside the command's time.
+fn readying_mappings(run: &Run, calls: &[CallIndex]) -> SpanSet {
+    let readying = calls.iter().filter_map(|&index| {
+        let call = run.calls[index].span();
+        if call.duration_ns() <= MAX_LAUNCH_LATENCY_NS {
+            return None;
+        }
+        let command = run.command_of(index)?;
+        let operation = run.operation(command);
+        run.catalog.own_memory(operation.real_device()?)?;
+        // Without a time, the call may have waited for other commands that have none.
+        run.commands[command].span()?;
+        let maps = matches!(operation.kind, CommandKind::Map | CommandKind::Unmap);
+        (maps && operation.bytes? >= SMALL_BYTES).then_some(call)
+    });
+    readying.collect()
 }
 
 fn add_calls(run: &Run, calls: &[CallIndex], spans: &SpanSet, parts: &mut PartSpans) {

@@ -20,8 +20,9 @@ use crate::thresholds::{
 };
 use crate::trace::run::{Class, Run};
 
-pub(super) fn follow_waits(run: &mut Run, order: &Order, plan: &mut Plan) {
-    let Walk { chains, paths, .. } = Walk::through(run, order, plan);
+/// `run` may lack untimed commands that were enqueued before `complete_from_ns`.
+pub(super) fn follow_waits(run: &mut Run, order: &Order, plan: &mut Plan, complete_from_ns: i64) {
+    let Walk { chains, paths, .. } = Walk::through(run, order, plan, complete_from_ns);
     let trends = trends(&chains);
     for (chain, trend) in chains.iter().zip(trends) {
         let path = &paths[chain.path.clone()];
@@ -70,6 +71,7 @@ struct Sums {
 struct Walk<'a> {
     run: &'a Run,
     plan: &'a Plan,
+    complete_from_ns: i64,
     rivals: Rivals,
     ends_ns: Table<CommandIndex, i64>,
     /// The predecessor that ended last.
@@ -81,10 +83,11 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn through(run: &'a Run, order: &Order, plan: &'a Plan) -> Self {
+    fn through(run: &'a Run, order: &Order, plan: &'a Plan, complete_from_ns: i64) -> Self {
         let mut walk = Self {
             run,
             plan,
+            complete_from_ns,
             rivals: Rivals::of(run, order),
             ends_ns: run.commands.map(|_| 0),
             behind: run.commands.map(|_| None),
@@ -152,7 +155,8 @@ impl<'a> Walk<'a> {
         let path = &self.paths[first..];
         let Some(&final_command) = path.first() else { return };
         // Before a run that starts within the trace, commands may be pending that it does not hold.
-        is_known &= anchor.is_some() || run.span.start_ns == 0;
+        is_known &= run.span.start_ns == 0
+            || anchor.is_some_and(|anchor| run.call_of(anchor).begin_ns >= self.complete_from_ns);
         let waking = match waiter {
             Some(waiter) => plan.kind(run, waiter).delays[Delay::AfterCommand],
             None => plan.kind(run, final_command).delays[Delay::Waking],
@@ -330,8 +334,8 @@ fn scale(run: &mut Run, command: CommandIndex, factor: f64) {
 }
 
 /// Where the last commands of a path cannot fit before the wait's end even without delays, all of them give
-/// way alike.
-fn shrink_to_fit(run: &mut Run, plan: &Plan, path: &[CommandIndex], bounds: Span) {
+/// way alike. An event can lengthen the command that it times, so their intervals still hold the old lengths.
+fn shrink_to_fit(run: &mut Run, plan: &mut Plan, path: &[CommandIndex], bounds: Span) {
     let mut length_ns = 0.0;
     let mut least_factor = 1.0;
     let mut count = 0;
@@ -343,7 +347,10 @@ fn shrink_to_fit(run: &mut Run, plan: &Plan, path: &[CommandIndex], bounds: Span
             count = position + 1;
         }
     }
-    for &command in path[..count].iter().filter(|&&at| plan.freedom(at) != Freedom::Fixed) {
-        scale(run, command, least_factor);
+    for &command in &path[..count] {
+        if plan.freedom(command) != Freedom::Fixed {
+            scale(run, command, least_factor);
+            plan.estimates[command].margin += (1.0 / least_factor - 1.0).min(1.0) as f32;
+        }
     }
 }

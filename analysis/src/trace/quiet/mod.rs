@@ -62,7 +62,9 @@ impl Trace {
         let measurements = self.measurements()?;
         let order = Order::of(run);
         let mut plan = Plan::make(run, &order, measurements, from_ns);
-        following::follow_waits(run, &order, &mut plan);
+        // A window is handed the commands that are pending at its start. Any other run lacks them.
+        let complete_from_ns = if from_ns == i64::MIN { run.span.start_ns } else { 0 };
+        following::follow_waits(run, &order, &mut plan, complete_from_ns);
         placement::place(run, &order, &plan);
         bounds::confine(run, &order);
         plan.note_margins(run);
