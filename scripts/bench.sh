@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 cargo build --release --locked --package clscope --package clscope-analysis --bins --examples
-scripts/bench-record.py basic loops long hashcat threads memory "$@"
+scripts/bench-record.py explain basic loops long hashcat threads memory "$@"
 scripts/bench-reading.py
 scripts/bench-exports.py formats ranks
 scripts/bench-viewing.py
