@@ -359,6 +359,10 @@ impl Report {
             return (!cores.is_empty())
                 .then(|| format!("the {} devices overlap well.{cores}", scaling.devices));
         }
-        Some(format!("the {} devices lose {}.{cores}", scaling.devices, list(losses.into_iter())))
+        Some(format!(
+            "on average, each of the {} devices loses {}.{cores}",
+            scaling.devices,
+            list(losses.into_iter())
+        ))
     }
 }
