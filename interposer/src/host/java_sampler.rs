@@ -15,8 +15,7 @@ use clscope_format::{Frame, HostSample, sampling};
 use rustc_hash::FxHashMap;
 
 use super::java_agent;
-use super::sleep::clock_ns;
-use crate::base::clock::now_ns;
+use crate::base::clock::{clock_ns, now_ns};
 use crate::base::guard::guarded;
 use crate::base::lock::Lock;
 use crate::driver::array;

@@ -11,7 +11,7 @@
 
 use std::sync::OnceLock;
 
-use crate::base::clock::now_ns;
+use crate::base::clock::{clock_ns, now_ns};
 use crate::base::quick_clock::QuickClock;
 use crate::journal::Journal;
 
@@ -127,14 +127,6 @@ impl SleepMeter {
 
 fn processor_ns() -> u64 {
     clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-/// 0 for the clock of a thread that has ended.
-pub(super) fn clock_ns(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a valid place for the answer.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
 fn voluntary_switches() -> i64 {
